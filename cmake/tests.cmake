@@ -1,0 +1,26 @@
+# Each tests/unit/NAME_test.c becomes the cmocka program tests/NAME_test in the build folder.
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*_test.c)
+file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
+
+add_library(test_settings INTERFACE)
+target_include_directories(test_settings INTERFACE tests/unit)
+target_compile_definitions(test_settings INTERFACE TEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(test_settings INTERFACE ${libraries} ${CMOCKA_LIBRARY})
+set(test_libraries test_settings)
+
+if(support_sources)
+  add_library(test_support STATIC ${support_sources})
+  target_link_libraries(test_support PUBLIC test_settings)
+  set(test_libraries test_support)
+endif()
+
+foreach(source IN LISTS test_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${test_libraries})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
+endforeach()
