@@ -1,0 +1,1 @@
+"""Measures Tenon beside its peers. `python -m bench --help` lists the options."""
