@@ -1,0 +1,33 @@
+"""Fixtures for tests that drive the `tenon` command."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import ROOT, Tenon  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache of compiled objects."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TENON_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tenon_path():
+    """The command under test: $TENON, or else build/tenon. The libraries lie beside it."""
+    path = Path(os.environ.get("TENON") or ROOT / "build/tenon").resolve()
+    if not path.is_file():
+        pytest.fail(f"{path} does not exist; run `make`, or set TENON", pytrace=False)
+    return path
+
+
+@pytest.fixture
+def tenon(tenon_path, tmp_path):
+    """The command, working in the test's `tmp_path`."""
+    return Tenon(tenon_path, tmp_path)
