@@ -1,0 +1,163 @@
+// How an artifact describes itself. These structs are the ABI between an artifact and the loader:
+// a change to them, or to context.h, raises TENON_ABI_VERSION.
+//
+// An artifact is linked from three kinds of C file, in which `#include "..."` lines are dropped:
+//
+//   kernels   context.h, then generated code. Only these are built with the target's instructions.
+//   host      `#define TENON_HOST NAME_host`, `#define _GNU_SOURCE`, context.h, this file, host.h,
+//             then every .c file of this folder in any order. It depends on NAME alone.
+//   wrapper   context.h, this file, NAME.h, the tables below, and one line for each function of
+//             NAME.h. tests/data/handmade_artifact.c is a complete example.
+#ifndef TENON_RUNTIME_EMBED_ARTIFACT_H
+#define TENON_RUNTIME_EMBED_ARTIFACT_H
+
+#include "runtime/embed/context.h"
+
+#define TENON_ABI_VERSION 1
+
+#define TENON_EXPORT __attribute__((visibility("default")))
+#define TENON_HIDDEN __attribute__((visibility("hidden")))
+
+// A size that the caller chooses. Wherever `sizes` appear, they are in the order of this table.
+typedef struct {
+  const char *name;
+  int64_t min, max; // inclusive; INT64_MAX for no limit
+} TenonSymbol;
+
+// A number {224, -1, NULL}, a symbol {-1, 0, "batch"}, or, in outputs only, an expression
+// {-1, -1, "past + seq"} or an extent that depends on data {-1, -1, NULL}.
+typedef struct {
+  int64_t extent;
+  int32_t symbol;
+  const char *text;
+} TenonDimension;
+
+// Has the layout and the codes of DLPack's DLDataType: int 0, uint 1, float 2, bfloat 4, bool 6.
+typedef struct {
+  uint8_t code, bits;
+  uint16_t lanes;
+} TenonElement;
+
+// An input or an output, dense and in row-major order.
+typedef struct {
+  const char *name;
+  TenonElement type;
+  int32_t rank;
+  const TenonDimension *shape;
+} TenonPort;
+
+typedef struct {
+  double operations; // a multiply-add is two
+  double bytes;      // of the operands and results, each counted once
+} TenonCost;
+
+// A kernel call. Its place in the table is the number that tenon_observe gets.
+typedef struct {
+  const char *kernel;
+  const char *nodes;                       // the model's nodes that it computes, joined by ", "
+  TenonCost (*cost)(const int64_t *sizes); // calls of equal cost can share one
+} TenonCall;
+
+// Both generated functions return 0, or the result of tenon_fail. `extents` holds the shapes of
+// all the outputs, end to end, with -1 for an extent that depends on data.
+//
+// Of the context, this one uses only `workers` and the error buffer. Each size is in its range.
+typedef int32_t TenonMeasure(TenonContext *context, const int64_t *sizes, int64_t *extents,
+                             int64_t *workspace_bytes);
+// The core entry. `extents` is as TenonMeasure left it. An output sized by data comes from the
+// context's allocator: the entry stores its address in `outputs` and completes `extents`.
+typedef int32_t TenonEntry(TenonContext *context, const int64_t *sizes, const void *const *inputs,
+                           void **outputs, int64_t *extents);
+
+typedef struct {
+  int32_t abi_version; // first in every version
+  const char *name;
+  const char *target;
+  const char *cpu_features; // separated by spaces, as in GCC's -m options: "avx2 fma"
+
+  int32_t symbol_count, input_count, output_count, call_count;
+  const TenonSymbol *symbols; // each is a dimension of some input
+  const TenonPort *inputs, *outputs;
+  const TenonCall *calls;
+
+  const unsigned char *weights;
+  int64_t weight_bytes;
+
+  TenonMeasure *measure;
+  TenonEntry *entry;
+  const struct TenonHost *host;
+} TenonArtifact;
+
+// What the loader looks for. It is weak so that several artifacts link into one program.
+TENON_EXPORT __attribute__((weak)) const TenonArtifact *tenon_artifact(void);
+
+// The rest is the interface of the host: the hand-written part of an artifact.
+
+// Has the layout of DLPack's DLTensor.
+typedef struct {
+  void *data;
+  int32_t device_type, device_id;
+  int32_t rank;
+  TenonElement type;
+  int64_t *shape, *strides;
+  uint64_t byte_offset;
+} TenonTensorView;
+
+enum { TENON_VALUE_NONE = 0, TENON_VALUE_POINTER = 4, TENON_VALUE_TENSOR = 7 };
+
+// An argument or result of a packed function, in the layout and codes of Apache tvm-ffi.
+typedef struct {
+  int32_t code;
+  uint32_t zero;
+  union {
+    int64_t integer;
+    double real;
+    void *pointer;
+  } as;
+} TenonValue;
+
+// Threads that a call borrows. `acquire` returns how many workers the call gets, at most `wanted`;
+// if that is more than one, `release` follows.
+typedef struct {
+  int32_t (*acquire)(void *self, int32_t wanted);
+  TenonParallelFor *parallel_for;
+  void (*release)(void *self);
+  void *self;
+} TenonThreads;
+
+typedef struct TenonInstance TenonInstance;
+
+// What a packed function gets as `self`.
+typedef struct {
+  TenonInstance *instance;
+  void (*observe)(void *observer, int32_t call, int32_t done); // optional
+  void *observer;
+} TenonCaller;
+
+// A function that fails returns NULL or non-zero, and leaves a message for `error`.
+typedef struct TenonHost {
+  // `threads` is 0 for the default. Without `shared`, the instance has a pool of its own.
+  TenonInstance *(*open)(const TenonArtifact *artifact, int32_t threads,
+                         const TenonThreads *shared);
+  void (*close)(TenonInstance *instance);
+  int32_t (*threads)(const TenonInstance *instance);
+
+  // Reads the sizes from the inputs' shapes, after checking those and their types.
+  int32_t (*bind)(const TenonInstance *instance, const TenonTensorView *inputs, int64_t *sizes);
+  // `shapes` has an array for each output. It, any of its arrays, or `workspace_bytes` may be NULL.
+  int32_t (*measure)(const TenonInstance *instance, const int64_t *sizes, int64_t *const *shapes,
+                     int64_t *workspace_bytes);
+
+  // For an output sized by data, `outputs` has the address of a pointer and `shapes` an array, both
+  // to be filled. `shapes` may be NULL in a model that has no such output.
+  int32_t (*run)(TenonInstance *instance, const int64_t *sizes, const void *const *inputs,
+                 void *const *outputs, int64_t *const *shapes);
+  // The packed function. Takes the inputs, then the outputs of known size. If there are others,
+  // `result` points to an array of their views; the caller frees it and the data of each.
+  int (*packed)(void *caller, const TenonValue *arguments, int32_t count, TenonValue *result);
+
+  void (*free)(void *block);
+  const char *(*error)(void); // of this thread's latest failure
+} TenonHost;
+
+#endif

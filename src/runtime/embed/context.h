@@ -1,0 +1,97 @@
+// All that generated code knows about the program around it. This file is pasted at the top of
+// every generated C file, so it stays small and is plain C99.
+#ifndef TENON_RUNTIME_EMBED_CONTEXT_H
+#define TENON_RUNTIME_EMBED_CONTEXT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The weights, the workspace and the allocator's blocks start at multiples of this. The caller's
+// inputs and outputs are aligned only to their element type.
+#define TENON_ALIGNMENT 64
+
+// Does iterations [begin, end) of a parallel loop. Tasks that run at the same time have different
+// `worker`s, each below the context's `workers`.
+typedef void TenonTask(void *data, int64_t begin, int64_t end, int32_t worker);
+
+// Covers [0, count) with calls of `task`, and returns when all of them have.
+typedef void TenonParallelFor(void *threads, TenonTask *task, void *data, int64_t count);
+
+// One call of a model. Concurrent calls have a context each.
+typedef struct TenonContext {
+  const unsigned char *weights;
+  unsigned char *workspace; // holds whatever an earlier call left
+
+  int32_t workers;
+  TenonParallelFor *parallel_for;
+  void *threads;
+
+  // These three take `host` first. `allocate` and `lookup` give NULL when they fail.
+  void *(*allocate)(void *host, int64_t bytes);
+  void (*release)(void *host, void *block);
+  void *(*lookup)(void *host, const char *function);
+  void *host;
+
+  const struct TenonDeviceTable *device; // NULL on the CPU
+  void *stream;
+
+  // If set, called before (done = 0) and after (done = 1) each kernel call.
+  void (*observe)(void *observer, int32_t call, int32_t done);
+  void *observer;
+
+  // The first check that failed inside a kernel, for the host function to turn into an error.
+  int32_t failed;
+  int32_t failed_check;
+  int64_t failed_value;
+
+  char *error;
+  size_t error_capacity; // at least 1
+} TenonContext;
+
+static inline void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
+  if (count > 1 && context->workers > 1)
+    context->parallel_for(context->threads, task, data, count);
+  else if (count > 0)
+    task(data, 0, count, 0);
+}
+
+static inline void tenon_observe(TenonContext *context, int32_t call, int32_t done) {
+  if (context->observe) context->observe(context->observer, call, done);
+}
+
+// Any task may call this. The record may be read once the launch has returned.
+static inline void tenon_check_failed(TenonContext *context, int32_t check, int64_t value) {
+#ifdef __ATOMIC_RELAXED
+  if (__atomic_exchange_n(&context->failed, 1, __ATOMIC_RELAXED)) return;
+#else
+  if (context->failed) return;
+  context->failed = 1;
+#endif
+  context->failed_check = check;
+  context->failed_value = value;
+}
+
+// Sets the error to `text` with the next of `values` in each {}, and returns 1. A literal brace is
+// written twice.
+static inline int32_t tenon_fail(TenonContext *context, const char *text, const int64_t *values) {
+  char *out = context->error, *const end = out + context->error_capacity - 1;
+  for (; *text && out < end; text++) {
+    if (text[0] == '{' && text[1] == '}') {
+      const int64_t value = *values++;
+      uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+      char digits[20];
+      int length = 0;
+      for (; rest || !length; rest /= 10) digits[length++] = (char)('0' + rest % 10);
+      if (value < 0) *out++ = '-';
+      while (length && out < end) *out++ = digits[--length];
+      text++;
+    } else {
+      if ((text[0] == '{' || text[0] == '}') && text[1] == text[0]) text++;
+      *out++ = *text;
+    }
+  }
+  *out = '\0';
+  return 1;
+}
+
+#endif
