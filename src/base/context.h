@@ -1,0 +1,59 @@
+// The context owns everything that one compilation makes: its memory, its open resources and its
+// error. Nothing is freed singly, so a failure can jump straight to the public entry point.
+#ifndef TENON_BASE_CONTEXT_H
+#define TENON_BASE_CONTEXT_H
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PRINTF_LIKE(pattern, first) __attribute__((format(printf, pattern, first)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof(*(array))))
+
+typedef enum ErrorKind {
+  ERROR_NONE,
+  ERROR_INVALID,     // the input is wrong
+  ERROR_UNSUPPORTED, // the input is right, and we cannot handle it
+  ERROR_INTERNAL,    // our bug
+} ErrorKind;
+
+typedef struct Context {
+  struct Chunk *chunks; // the arena
+  char *free_space;
+  size_t free_size;
+  struct Cleanup *cleanups;
+
+  jmp_buf *handler;
+  ErrorKind error_kind;
+  const char *error;
+
+  // Tables that later folders keep here, so that the compiler has no globals.
+  struct Set *names, *expressions, *buffers;
+  struct Map *quotations;
+  const struct OperatorTable *operators;
+} Context;
+
+// Returns NULL when memory is exhausted.
+Context *context_create(void);
+// Runs the cleanups, last first, and frees the arena.
+void context_destroy(Context *c);
+void context_defer(Context *c, void (*cleanup)(void *), void *resource);
+
+// Zeroed memory, aligned for any scalar, that lives as long as the context.
+void *allocate(Context *c, size_t size);
+void *allocate_copy(Context *c, const void *source, size_t size);
+#define NEW(c, type) ((type *)allocate(c, sizeof(type)))
+#define NEW_ARRAY(c, type, count) ((type *)allocate(c, sizeof(type) * (size_t)(count)))
+#define CLONE(c, pointer) allocate_copy(c, pointer, sizeof(*(pointer)))
+
+// Runs `action`, and returns false if it failed; `c->error` and `c->error_kind` then say why.
+bool attempt(Context *c, void (*action)(Context *, void *), void *data);
+// Jumps to the innermost `attempt`.
+_Noreturn void fail(Context *c, ErrorKind kind, const char *pattern, ...) PRINTF_LIKE(3, 4);
+
+// States what the compiler itself must have ensured.
+#define EXPECT(c, condition)                                                                       \
+  ((condition) ? (void)0 : fail(c, ERROR_INTERNAL, "%s: expected %s", __func__, #condition))
+
+#endif

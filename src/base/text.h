@@ -1,0 +1,42 @@
+// Strings in the arena: formatting, a builder, and interned names.
+#ifndef TENON_BASE_TEXT_H
+#define TENON_BASE_TEXT_H
+
+#include <stdarg.h>
+
+#include "base/list.h"
+#include "base/map.h"
+
+const char *format(Context *c, const char *pattern, ...) PRINTF_LIKE(2, 3);
+const char *format_list(Context *c, const char *pattern, va_list arguments) PRINTF_LIKE(2, 0);
+const char *join(Context *c, StringList parts, const char *separator);
+bool string_equal(const char *a, const char *b);
+
+// `{0}` is an empty builder.
+typedef struct Text {
+  char *bytes;
+  size_t size, capacity;
+} Text;
+
+void text_add_bytes(Context *c, Text *text, const void *bytes, size_t size);
+void text_add(Context *c, Text *text, const char *string);
+void text_format(Context *c, Text *text, const char *pattern, ...) PRINTF_LIKE(3, 4);
+const char *text_string(const Text *text);
+
+// An interned string: equal names are the same pointer.
+typedef const char *Name;
+typedef LIST(Name) NameList;
+
+Name name_of(Context *c, const char *string);
+Name name_of_bytes(Context *c, const char *bytes, size_t size);
+Name name_format(Context *c, const char *pattern, ...) PRINTF_LIKE(2, 3);
+
+// Hands out names that differ from each other: `x`, then `x_2`, `x_3`. `{0}` has taken none.
+typedef struct Namer {
+  Map taken;
+} Namer;
+
+Name namer_fresh(Context *c, Namer *namer, const char *wish);
+void namer_reserve(Context *c, Namer *namer, Name name);
+
+#endif

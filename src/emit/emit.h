@@ -1,0 +1,21 @@
+// Prints lowered kernels and host functions as C.
+#ifndef TENON_EMIT_EMIT_H
+#define TENON_EMIT_EMIT_H
+
+#include "ir/kernel.h"
+#include "target/target.h"
+
+// One C file that defines `kernels` and declares those that they call. It needs the text of
+// runtime/embed/context.h before it. Each function is hidden, is named `emit_symbol`, and takes the
+// context, a pointer for each parameter, and an int64_t for each size. A host function returns 0,
+// or else has left a message in the context. Calls are numbered from `first_call` in the order
+// printed.
+const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
+                   int first_call);
+const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);
+const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel);
+
+// Any text as a C string literal.
+const char *emit_string(Context *c, const char *text);
+
+#endif

@@ -1,0 +1,67 @@
+// Builds a module binding by binding. The builder types each call, turns what an operator requires
+// into checks, keeps names unique, and merges equal kernels. A graph pass is a function that is
+// shown each old binding in turn and builds what replaces it.
+#ifndef TENON_IR_BUILDER_H
+#define TENON_IR_BUILDER_H
+
+#include "ir/operator.h"
+
+typedef struct Builder {
+  Context *c;
+  Module module;
+  Graph graph;        // the one being built
+  const Facts *facts; // the symbols' ranges and the checks so far
+  Namer names;
+  Set kernels;
+  Map added_kernels, replacements;
+} Builder;
+
+Builder *builder_create(Context *c);
+void builder_begin_graph(Builder *b, const char *name);
+void builder_symbol(Builder *b, Symbol symbol);
+void builder_output(Builder *b, const char *label, const Value *value);
+void builder_end_graph(Builder *b);
+// Drops the constants and kernels that no graph needs; a module without graphs keeps all.
+const Module *builder_finish(Builder *b);
+
+// A value's name is a wish, made unique if need be; a draft's `definition` is ignored.
+const Value *builder_parameter(Builder *b, Value draft);
+// Adds any binding, with new values like the drafts in its `results`, and returns it. A draft
+// without a type gets the one that its operator or kernel gives. With a type, an operator's result
+// must provably have that shape. Data is always constant, and small data gets known elements.
+// A check that is already a fact adds nothing and returns NULL.
+const Binding *builder_add(Builder *b, Binding draft);
+// The module's kernel that equals this one, which is added if there is none.
+const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
+
+// Shorthands for bindings with one result.
+ValueList builder_draft(Builder *b, const char *name, const char *label, const Type *type);
+const Value *builder_operator(Builder *b, const char *op, ValueList arguments,
+                              AttributeList attributes, Site site); // at the newest opset
+const Value *builder_data(Builder *b, const char *name, DType type, ExprList shape,
+                          const void *bytes);
+
+// Rewriting. Constants carry over as they are; `visit` sees the bindings of `graph`, over old
+// values, and must give each result that is still needed a replacement.
+typedef struct Rewriter {
+  void (*enter)(Builder *b, const Graph *graph, void *data); // optional; parameters exist by now
+  void (*visit)(Builder *b, const Binding *old, void *data);
+  void (*leave)(Builder *b, const Graph *graph, void *data); // optional; may edit the new outputs
+  void *data;
+} Rewriter;
+
+const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter);
+const Value *builder_current(Builder *b, const Value *old);
+void builder_replace(Builder *b, const Value *old, const Value *replacement);
+// `old` over the current values, ready to be edited and added.
+Binding builder_redraft(Builder *b, const Binding *old);
+// Adds `draft` and makes its results replace those of `old`.
+const Binding *builder_add_for(Builder *b, const Binding *old, Binding draft);
+void builder_keep(Builder *b, const Binding *old);
+
+// Changes each kernel that runs at run time, once. Its inputs and outputs must stay as they are.
+typedef const Kernel *KernelChange(Context *c, const Kernel *kernel, void *data);
+const Module *module_change_kernels(Context *c, const Module *module, KernelChange *change,
+                                    void *data);
+
+#endif

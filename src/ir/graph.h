@@ -1,0 +1,149 @@
+// Graph functions and modules. A graph is typed SSA bindings in order. The module's own bindings
+// are its constants: data, and calls on other constants, which are evaluated only when someone
+// needs their bytes. Build both with ir/builder.h.
+#ifndef TENON_IR_GRAPH_H
+#define TENON_IR_GRAPH_H
+
+#include "ir/kernel.h"
+
+typedef struct Value Value;
+typedef struct Binding Binding;
+typedef LIST(const Value *) ValueList;
+typedef LIST(const Binding *) BindingList;
+
+// Where a tensor's elements are. Operators never see this.
+typedef struct Layout {
+  const Value *storage; // the value that owns the memory; NULL if this one does
+  const Expr *offset;   // in elements
+  ExprList strides;
+} Layout;
+
+typedef enum TypeKind { TYPE_TENSOR, TYPE_TUPLE, TYPE_SEQUENCE, TYPE_OPTIONAL } TypeKind;
+
+typedef struct Type Type;
+typedef LIST(const Type *) TypeList;
+
+enum { MAX_KNOWN_ELEMENTS = 64 };
+
+struct Type {
+  TypeKind kind;
+  TypeList parts; // of a tuple; a sequence or an optional has one
+  DType element;
+  ExprList shape;
+  Layout layout;
+  // A small tensor's elements, row-major, where they are known as expressions over the symbols. An
+  // integer that is a size is a cast of an index.
+  bool known;
+  ExprList elements;
+};
+
+const Type *type_tensor(Context *c, DType element, ExprList shape); // row-major, in its own memory
+const Type *type_with_layout(Context *c, const Type *type, Layout layout);
+const Type *type_with_elements(Context *c, const Type *type, ExprList elements);
+bool type_is_row_major(Context *c, const Type *type);
+// The number of elements, or -1 if it depends on a symbol.
+int64_t type_count(Context *c, const Type *type);
+
+struct Value {
+  Name name;         // an identifier, unique in the module
+  const char *label; // the model's name for it, any text; or NULL
+  const Type *type;
+  const Binding *definition; // NULL for a parameter
+};
+
+bool value_is_constant(const Value *value);
+const Value *value_storage(const Value *value); // itself, if it owns its memory
+
+typedef enum AttributeKind {
+  ATTRIBUTE_INTEGER,
+  ATTRIBUTE_REAL,
+  ATTRIBUTE_STRING,
+  ATTRIBUTE_INTEGERS,
+  ATTRIBUTE_REALS,
+} AttributeKind;
+
+typedef LIST(double) RealList;
+
+typedef struct Attribute {
+  Name name;
+  AttributeKind kind;
+  union {
+    int64_t integer;
+    double real;
+    const char *string;
+    IntegerList integers;
+    RealList reals;
+  };
+} Attribute;
+
+typedef LIST(Attribute) AttributeList;
+
+typedef enum BindingKind {
+  BINDING_OPERATOR, // results = operator(arguments, attributes)
+  BINDING_KERNEL,   // results = kernel(arguments); its sizes are the graph's symbols of those names
+  BINDING_CHECK,    // stops the run unless a condition on symbols holds; it is a fact from then on
+  BINDING_DATA,     // a constant's bytes, row-major
+  BINDING_STORAGE,  // memory for later values to lie in
+  BINDING_VIEW,     // no work: the result's layout finds its elements among those of the arguments
+} BindingKind;
+
+struct Binding {
+  BindingKind kind;
+  bool constant;       // belongs to the module
+  ValueList arguments; // an operator's omitted argument is NULL
+  ValueList results;
+  Site site;
+  union {
+    struct {
+      const struct Operator *op;
+      AttributeList attributes;
+      const struct Instance *instance; // the definition at these types; the builder fills it in
+    } call;
+    const Kernel *kernel; // its buffers have the shapes and strides of the arguments and results
+    struct {
+      const Expr *condition;
+      Message message;
+    } check;
+    struct {
+      const void *bytes; // of any alignment
+      const char *path;  // the file that they are mapped from, or NULL
+      int64_t offset;
+    } data;
+  };
+};
+
+typedef struct Output {
+  const char *label;
+  const Value *value;
+} Output;
+
+typedef LIST(Output) OutputList;
+
+typedef struct Graph {
+  Name name;
+  SymbolList symbols; // each is a whole extent of some parameter
+  ValueList parameters;
+  BindingList bindings;
+  OutputList outputs;
+} Graph;
+
+typedef LIST(const Graph *) GraphList;
+
+typedef struct Module {
+  BindingList constants;
+  KernelList kernels; // with unique names, callees first
+  GraphList graphs;   // the last is the entry
+} Module;
+
+// Who reads each value: a binding once for each time that it is an argument.
+typedef struct Uses {
+  Map readers, outputs;
+} Uses;
+
+Uses graph_uses(Context *c, const Graph *graph);
+BindingList uses_readers(const Uses *uses, const Value *value);
+bool uses_is_output(const Uses *uses, const Value *value);
+// The one binding that reads `value`, if it is no output and nothing else reads it; or NULL.
+const Binding *uses_only_reader(const Uses *uses, const Value *value);
+
+#endif

@@ -1,0 +1,71 @@
+// A kernel is a function with loops over elements.
+#ifndef TENON_IR_KERNEL_H
+#define TENON_IR_KERNEL_H
+
+#include "ir/stmt.h"
+
+// A size that is known only at run time.
+typedef struct Symbol {
+  const Expr *variable; // an index, whose name has no dot
+  int64_t low, high;    // inclusive; 0 and INT64_MAX unless narrowed
+  const char *label;    // the model's name for it, or NULL
+} Symbol;
+
+typedef LIST(Symbol) SymbolList;
+
+typedef enum Role {
+  ROLE_INPUT,
+  ROLE_CONSTANT, // an input known at compile time, so that work on it alone can be hoisted
+  ROLE_OUTPUT,   // shares no element with another parameter
+  ROLE_SCRATCH,  // bytes of workspace, aligned to 64; its extent may use the size `workers`
+} Role;
+
+typedef struct Parameter {
+  const Buffer *buffer;
+  Role role;
+} Parameter;
+
+typedef LIST(Parameter) ParameterList;
+
+typedef enum KernelKind {
+  KERNEL_COMPUTE,
+  KERNEL_HOST, // asserts and calls: what a graph is lowered to
+} KernelKind;
+
+typedef struct Kernel {
+  Name name;
+  KernelKind kind;
+  ParameterList parameters; // inputs and constants, then outputs, then at most one scratch
+  SymbolList sizes;         // every variable that the kernel does not bind itself
+  StmtList body;
+  const char *trace; // schedule steps still to be applied, a line each; or NULL
+  const Expr *work;  // arithmetic operations of one call, as defined; NULL until it is scheduled
+} Kernel;
+
+typedef LIST(const Kernel *) KernelList;
+
+// The size that counts the threads of a run. No model's symbol has its name.
+Symbol symbol_workers(Context *c);
+const Facts *symbols_facts(Context *c, SymbolList symbols);
+
+const Kernel *kernel_with_body(Context *c, const Kernel *kernel, StmtList body);
+// Fills in `sizes` with those of `symbols` that the draft uses.
+const Kernel *kernel_close(Context *c, Kernel draft, SymbolList symbols);
+BufferList kernel_inputs(Context *c, const Kernel *kernel); // constants too
+BufferList kernel_outputs(Context *c, const Kernel *kernel);
+const Parameter *kernel_parameter(const Kernel *kernel, const Buffer *buffer); // or NULL
+// A namer that has taken every name in the kernel.
+Namer kernel_namer(Context *c, const Kernel *kernel);
+// Counts the arithmetic of its blocks; a multiply-add is two.
+const Expr *kernel_work(Context *c, const Kernel *kernel);
+
+// Structural, and blind to the kernels' own names.
+uint64_t kernel_hash(Context *c, const Kernel *kernel);
+bool kernel_equal(Context *c, const Kernel *a, const Kernel *b);
+
+// The plain loop nest of a block whose axes have no bindings yet: the loop of axis `i` in block `y`
+// is `y.i`, and the loops are in the order of the axes. A reduction axis has its loop even when its
+// extent is 1.
+const Stmt *block_nest(Context *c, Block block);
+
+#endif

@@ -1,0 +1,171 @@
+// Statements: loops around named blocks, and what blocks are lowered to.
+//
+// A let or an allocation holds for the rest of its list. Variables and buffers share one namespace,
+// and no name shadows another. While a kernel has blocks, its loops and blocks have unique names.
+#ifndef TENON_IR_STMT_H
+#define TENON_IR_STMT_H
+
+#include "ir/facts.h"
+#include "ir/walk.h"
+
+typedef struct Stmt Stmt;
+typedef LIST(const Stmt *) StmtList;
+
+// X(kind, spelling)
+#define LOOP_KINDS(X)                                                                              \
+  X(SERIAL, "range")                                                                               \
+  X(PARALLEL, "parallel")                                                                          \
+  X(VECTORIZED, "vectorize")                                                                       \
+  X(UNROLLED, "unroll")                                                                            \
+  X(THREAD, "bind")
+
+typedef enum LoopKind {
+#define X(kind, spelling) LOOP_##kind,
+  LOOP_KINDS(X)
+#undef X
+} LoopKind;
+
+// Counts from 0 below `extent`.
+typedef struct Loop {
+  const Expr *variable, *extent;
+  LoopKind kind;
+  Name thread; // THREAD: "threadIdx.x"
+  StmtList body;
+} Loop;
+
+// A variable of a block. Wherever the predicate holds, 0 <= binding < extent.
+typedef struct Axis {
+  const Expr *variable, *extent, *binding;
+  bool reduces;
+} Axis;
+
+typedef LIST(Axis) AxisList;
+
+// The unit of scheduling. Its instances may run in any order, except that those which differ only
+// in reduction axes update the same elements, one after another.
+//
+// A loop that the binding of a reduction axis uses is a reduction loop of the block. `init` runs
+// once for each point of the spatial axes, before the first of those loops, even if they are empty.
+// The predicate is over loop variables; its terms that use a reduction loop do not apply to `init`.
+typedef struct Block {
+  Name name;
+  AxisList axes;
+  const Expr *predicate;
+  StmtList init, body; // lets, then stores; they may also use the variables of enclosing loops
+  bool opaque;         // holds any statements, and its instances keep their order
+} Block;
+
+// Text with a `{}` for each value, and `{{` and `}}` for braces.
+typedef struct Message {
+  const char *text;
+  ExprList values;
+} Message;
+
+typedef LIST(Message) MessageList;
+
+// What a call knows about the model, so that its kernel need not.
+typedef struct Site {
+  StringList origins; // the names of the model's nodes
+  MessageList faults; // one for each check of the kernel; the first `{}` is the offending value
+} Site;
+
+typedef enum StmtKind {
+  STMT_LOOP,
+  STMT_BLOCK,
+  STMT_LET,
+  STMT_STORE,
+  STMT_ALLOCATE,
+  STMT_IF,
+  STMT_PREFETCH,
+  STMT_ASSERT,
+  STMT_CALL,
+} StmtKind;
+
+struct Stmt {
+  StmtKind kind;
+  union {
+    Loop loop;
+    Block block;
+    struct {
+      const Expr *variable, *value;
+    } let;
+    struct {
+      const Expr *target, *value; // the target is a LOAD, or a PARTIAL of one
+    } store;
+    struct {
+      const Buffer *buffer;
+      const Expr *address; // where it lies in another buffer; NULL until scratch is planned
+    } allocate;
+    struct {
+      const Expr *condition;
+      StmtList then, otherwise;
+    } branch;
+    struct {
+      const Expr *target; // a scalar LOAD, which may be out of range
+    } prefetch;
+    struct {
+      const Expr *condition;
+      Message message;
+    } assertion;
+    struct {
+      const struct Kernel *kernel;
+      ExprList arguments; // an ADDRESS for each parameter, then each size
+      Site site;
+    } call;
+  };
+};
+
+const char *loop_kind_name(LoopKind kind);
+
+const Stmt *stmt_loop(Context *c, Loop loop);
+const Stmt *stmt_block(Context *c, Block block); // a NULL predicate is true
+const Stmt *stmt_let(Context *c, const Expr *variable, const Expr *value);
+const Stmt *stmt_store(Context *c, const Expr *target, const Expr *value);
+const Stmt *stmt_allocate(Context *c, const Buffer *buffer, const Expr *address);
+const Stmt *stmt_if(Context *c, const Expr *condition, StmtList then, StmtList otherwise);
+const Stmt *stmt_prefetch(Context *c, const Expr *target);
+const Stmt *stmt_assert(Context *c, const Expr *condition, Message message);
+const Stmt *stmt_call(Context *c, const struct Kernel *kernel, ExprList arguments, Site site);
+StmtList stmt_list(Context *c, const Stmt *only);
+
+// The LOAD that a store writes, without its PARTIAL.
+const Expr *stmt_target(const Stmt *store);
+
+// A statement's own expressions (not the variables it binds) and its own lists of statements, for
+// passes that treat most kinds alike. `stmt_rebuild` takes lists of the same lengths.
+typedef LIST(StmtList) BodyList;
+ExprList stmt_expressions(Context *c, const Stmt *s);
+BodyList stmt_bodies(Context *c, const Stmt *s);
+const Stmt *stmt_rebuild(Context *c, const Stmt *s, ExprList expressions, BodyList bodies);
+
+// What holds inside the body number `body` of `s`, and what holds after `s`.
+const Facts *stmt_facts_inside(Context *c, const Facts *facts, const Stmt *s, int body);
+const Facts *stmt_facts_after(Context *c, const Facts *facts, const Stmt *s);
+
+// Rebuilds bottom-up: `change` gets each statement over its changed bodies, with the facts that
+// hold there, and returns what stands in its place.
+typedef StmtList StmtChange(Context *c, const Facts *facts, const Stmt *s, void *data);
+StmtList stmts_transform(Context *c, const Facts *facts, StmtList list, StmtChange *change,
+                         void *data);
+// Applies `expr_transform`, or a substitution, to every expression, targets included.
+StmtList stmts_transform_exprs(Context *c, StmtList list, ExprChange *change, void *data);
+StmtList stmts_substitute(Context *c, StmtList list, ExprList from, ExprList to);
+// Moves every access and the allocation of one buffer to another of the same rank.
+StmtList stmts_replace_buffer(Context *c, StmtList list, const Buffer *from, const Buffer *to);
+
+// Every statement of one kind, outermost first; every distinct expression of one kind.
+StmtList stmts_find(Context *c, StmtList list, StmtKind kind);
+ExprList stmts_find_exprs(Context *c, StmtList list, ExprKind kind);
+// The distinct LOADs that are read, and those that are written.
+ExprList stmts_reads(Context *c, StmtList list);
+ExprList stmts_writes(Context *c, StmtList list);
+bool stmts_use(Context *c, StmtList list, const Expr *variable);
+// Reserves every name that the statements bind.
+void stmts_reserve_names(Context *c, StmtList list, Namer *namer);
+
+// Substitutes the lets of a straight list of lets and stores, leaving the stores. `stmts_share` is
+// the reverse: it names what is computed twice, outside of guarded branches.
+StmtList stmts_expand_lets(Context *c, StmtList list);
+StmtList stmts_share(Context *c, StmtList stores, Namer *namer, const char *prefix);
+
+#endif

@@ -1,0 +1,67 @@
+// The one grammar, a subset of Python's, as a tree without meaning. IR text, operator definitions,
+// rewrite rules and traces are all read from it.
+#ifndef TENON_TEXT_SYNTAX_H
+#define TENON_TEXT_SYNTAX_H
+
+#include "base/text.h"
+
+typedef struct Source {
+  const char *name, *text;
+} Source;
+
+typedef enum SyntaxKind {
+  SYNTAX_NAME,      // word; dots are part of a name: `k.o`. True, False and None are names.
+  SYNTAX_INTEGER,   // integer; a minus sign before a number is folded in
+  SYNTAX_REAL,      // real
+  SYNTAX_STRING,    // word
+  SYNTAX_TUPLE,     // (items)
+  SYNTAX_LIST,      // [items]
+  SYNTAX_UNARY,     // word value
+  SYNTAX_BINARY,    // left word right; `a < b < c` arrives as `a < b and b < c`
+  SYNTAX_TERNARY,   // left if condition else right
+  SYNTAX_CALL,      // value(items)
+  SYNTAX_KEYWORD,   // word=value, among a call's items
+  SYNTAX_SUBSCRIPT, // value[items]
+  SYNTAX_LAMBDA,    // lambda items: value
+  SYNTAX_PARAMETER, // word: annotation = value; both optional. `*` and `*rest` keep the star.
+
+  SYNTAX_ASSIGN, // left: annotation word right, where the word is `=`, `+=`, ...
+  SYNTAX_FOR,    // for left in right: body
+  SYNTAX_IF,     // if condition: body else: otherwise
+  SYNTAX_WITH,   // with value: body
+  SYNTAX_DEF,    // @decorators def word(items) -> annotation: body
+  SYNTAX_RETURN, // return value
+  SYNTAX_ASSERT, // assert condition, value
+} SyntaxKind;
+
+typedef struct Syntax Syntax;
+typedef LIST(const Syntax *) SyntaxList;
+
+// An expression may stand as a statement; `pass` leaves nothing.
+struct Syntax {
+  SyntaxKind kind;
+  const Source *source;
+  int begin, end; // offsets in the source
+  Name word;
+  union {
+    int64_t integer;
+    double real;
+  };
+  const Syntax *value, *left, *right, *condition, *annotation;
+  SyntaxList items, body, otherwise, decorators;
+};
+
+SyntaxList syntax_parse(Context *c, const char *name, const char *text);
+const Syntax *syntax_parse_expression(Context *c, const char *name, const char *text);
+SyntaxList syntax_parse_parameters(Context *c, const char *name, const char *text);
+
+bool syntax_is_name(const Syntax *s, const char *word);
+bool syntax_is_call(const Syntax *s, const char *callee);
+const Syntax *syntax_keyword(const Syntax *call, const char *word); // its value, or NULL
+const char *syntax_text(Context *c, const Syntax *s);               // as written
+
+// Fails as invalid input, with the file, line and column, and the line with a caret.
+_Noreturn void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...)
+    PRINTF_LIKE(3, 4);
+
+#endif

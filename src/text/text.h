@@ -1,0 +1,21 @@
+// IR text: the parser and the printer. What is printed reads back as the same module.
+#ifndef TENON_TEXT_TEXT_H
+#define TENON_TEXT_TEXT_H
+
+#include "ir/graph.h"
+#include "text/syntax.h"
+
+const Module *read_module(Context *c, const char *name, const char *text);
+// `variables` are the names in scope. A bare integer is an index unless its neighbour says
+// otherwise.
+const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables);
+
+const char *print_module(Context *c, const Module *module);
+const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, if it has one
+
+// A formula over expressions: quote(c, "_1 + _2 if _1 < 0 else _1", index, extent). A bare number
+// takes the type and lanes of its neighbour. The formula must be a literal: it is parsed once.
+#define quote(c, formula, ...) quote_list(c, formula, LIST_OF(c, ExprList, __VA_ARGS__))
+const Expr *quote_list(Context *c, const char *formula, ExprList arguments);
+
+#endif
