@@ -98,6 +98,9 @@ TENON_API TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inp
                                           int32_t input_count, DLTensor *outputs,
                                           int32_t output_count, TenonCallProfile *calls);
 
+// Such as "float32" or "bool"; "unknown" for a type that no model can have.
+TENON_API const char *tenon_dtype_name(DLDataType dtype);
+
 // The size of a dense tensor, or SIZE_MAX if an extent is negative or the size does not fit.
 TENON_API size_t tenon_tensor_bytes(const DLTensor *tensor);
 

@@ -1,0 +1,135 @@
+// What the files of this folder share. In an artifact they are one translation unit whose only
+// external name is TENON_HOST; in Tenon's own library they are compiled one by one.
+#ifndef TENON_RUNTIME_EMBED_HOST_H
+#define TENON_RUNTIME_EMBED_HOST_H
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "runtime/embed/artifact.h"
+
+#ifdef TENON_HOST
+#define TENON_PRIVATE static
+#else
+#define TENON_PRIVATE TENON_HIDDEN
+#define TENON_HOST tenon_host
+#endif
+
+extern TENON_HIDDEN const TenonHost TENON_HOST;
+
+// errors.c
+
+#define TENON_ERROR_CAPACITY 1024
+
+// Sets this thread's message, and returns 1.
+TENON_PRIVATE __attribute__((format(printf, 1, 2))) int32_t tenon_error_set(const char *format,
+                                                                            ...);
+TENON_PRIVATE const char *tenon_error_get(void);
+
+// A piece of a message. What does not fit is dropped.
+typedef struct {
+  char text[256];
+} TenonPhrase;
+
+TENON_PRIVATE __attribute__((format(printf, 2, 3))) void tenon_phrase_add(TenonPhrase *phrase,
+                                                                          const char *format, ...);
+
+// cpu.c
+
+TENON_PRIVATE int32_t tenon_cpu_check(const TenonArtifact *artifact);
+// The CPUs that the quotas of a process allow, rounded up, or INT32_MAX. `membership` is its
+// /proc/PID/cgroup, and `root` is where the groups are mounted.
+TENON_PRIVATE int32_t tenon_cpu_quota(const char *membership, const char *root);
+// How many threads to use when `requested` are asked for. Returns 0 on failure.
+TENON_PRIVATE int32_t tenon_cpu_threads(int32_t requested);
+
+// pool.c
+
+#define TENON_MAX_THREADS 256
+#define TENON_OWN_LINE _Alignas(128) // keeps what different threads write in different cache lines
+
+typedef struct {
+  TENON_OWN_LINE _Atomic int64_t next; // what is left of its share is [next, end)
+  int64_t end;
+  atomic_bool asleep;
+  sem_t alarm;
+  pthread_t thread;
+  struct TenonPool *pool;
+} TenonWorker;
+
+// All zeros is a pool that has not started. Worker 0 is the thread that holds the pool.
+typedef struct TenonPool {
+  TENON_OWN_LINE _Atomic uint64_t launch; // a serial number above the count of invited workers
+  TenonTask *task;
+  void *data;
+  int64_t grain;
+  atomic_bool stopping;
+  _Atomic pid_t holder; // the process in which a call holds the pool, or 0
+
+  TENON_OWN_LINE atomic_int inside; // workers that may be reading the launch
+
+  TENON_OWN_LINE pid_t process; // where the threads live
+  int32_t granted, started;
+  uint64_t serial;
+  TenonWorker workers[TENON_MAX_THREADS];
+} TenonPool;
+
+TENON_PRIVATE TenonThreads tenon_pool_threads(TenonPool *pool);
+// Joins the threads, unless a call holds the pool. A later launch starts them again.
+TENON_PRIVATE void tenon_pool_stop(TenonPool *pool);
+
+// memory.c
+
+// Workspaces that no call is using. All zeros is an empty cache.
+typedef struct {
+  _Atomic(void *) spare[64];
+} TenonWorkspaces;
+
+TENON_PRIVATE void *tenon_memory_allocate(int64_t bytes);
+TENON_PRIVATE void *tenon_workspace_take(TenonWorkspaces *cache, int64_t bytes);
+TENON_PRIVATE void tenon_workspace_return(TenonWorkspaces *cache, void *workspace);
+TENON_PRIVATE void tenon_workspace_clear(TenonWorkspaces *cache);
+
+// signature.c
+
+TENON_PRIVATE const char *tenon_element_name(TenonElement type);
+TENON_PRIVATE bool tenon_port_is_sized_by_data(const TenonPort *port);
+// The ranks of all the outputs, summed.
+TENON_PRIVATE int32_t tenon_signature_extent_count(const TenonArtifact *artifact);
+TENON_PRIVATE int32_t tenon_signature_bind(const TenonArtifact *artifact,
+                                           const TenonTensorView *inputs, int64_t *sizes);
+TENON_PRIVATE int32_t tenon_signature_check_sizes(const TenonArtifact *artifact,
+                                                  const int64_t *sizes);
+// Checks that an argument has the type and the shape that its port has in this call.
+TENON_PRIVATE int32_t tenon_signature_check_output(const TenonPort *port, const int64_t *extents,
+                                                   const TenonTensorView *output);
+// Checks that a tensor is on the CPU, dense and aligned.
+TENON_PRIVATE int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
+                                                   const TenonTensorView *tensor);
+
+// instance.c
+
+struct TenonInstance {
+  const TenonArtifact *artifact;
+  int32_t thread_count;
+  TenonThreads threads;
+  TenonPool *own_pool;
+  TenonWorkspaces workspaces;
+};
+
+TENON_PRIVATE int32_t tenon_instance_measure(const TenonInstance *instance, const int64_t *sizes,
+                                             int64_t *extents, int64_t *workspace_bytes);
+// Runs the core entry, whose `outputs` and `extents` these are.
+TENON_PRIVATE int32_t tenon_instance_call(const TenonCaller *caller, const int64_t *sizes,
+                                          const void *const *inputs, void **outputs,
+                                          int64_t *extents);
+
+// packed.c
+
+TENON_PRIVATE int tenon_packed_call(void *caller, const TenonValue *arguments, int32_t count,
+                                    TenonValue *result);
+
+#endif

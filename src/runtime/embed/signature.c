@@ -1,0 +1,153 @@
+// Checks a caller's tensors and sizes against an artifact's signature.
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/embed/host.h"
+
+const char *tenon_element_name(TenonElement type) {
+  static const struct {
+    uint8_t code, bits;
+    const char *name;
+  } names[] = {
+      {0, 8, "int8"},     {0, 16, "int16"},   {0, 32, "int32"},   {0, 64, "int64"},
+      {1, 8, "uint8"},    {1, 16, "uint16"},  {1, 32, "uint32"},  {1, 64, "uint64"},
+      {2, 16, "float16"}, {2, 32, "float32"}, {2, 64, "float64"}, {4, 16, "bfloat16"},
+      {6, 8, "bool"},
+  };
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (names[i].code == type.code && names[i].bits == type.bits && type.lanes == 1)
+      return names[i].name;
+  return "unknown";
+}
+
+bool tenon_port_is_sized_by_data(const TenonPort *port) {
+  for (int32_t axis = 0; axis < port->rank; axis++)
+    if (port->shape[axis].extent < 0 && !port->shape[axis].text) return true;
+  return false;
+}
+
+int32_t tenon_signature_extent_count(const TenonArtifact *artifact) {
+  int32_t count = 0;
+  for (int32_t i = 0; i < artifact->output_count; i++) count += artifact->outputs[i].rank;
+  return count;
+}
+
+static TenonPhrase describe_extents(TenonElement type, int32_t rank, const int64_t *extents) {
+  TenonPhrase phrase = {""};
+  tenon_phrase_add(&phrase, "%s[", tenon_element_name(type));
+  for (int32_t axis = 0; axis < rank; axis++)
+    tenon_phrase_add(&phrase, "%s%" PRId64, axis ? ", " : "", extents[axis]);
+  tenon_phrase_add(&phrase, "]");
+  return phrase;
+}
+
+static TenonPhrase describe_input(const TenonPort *port) {
+  TenonPhrase phrase = {""};
+  tenon_phrase_add(&phrase, "%s[", tenon_element_name(port->type));
+  for (int32_t axis = 0; axis < port->rank; axis++) {
+    const TenonDimension *dimension = &port->shape[axis];
+    if (dimension->text)
+      tenon_phrase_add(&phrase, "%s%s", axis ? ", " : "", dimension->text);
+    else
+      tenon_phrase_add(&phrase, "%s%" PRId64, axis ? ", " : "", dimension->extent);
+  }
+  tenon_phrase_add(&phrase, "]");
+  return phrase;
+}
+
+static bool has_type_and_rank(const TenonTensorView *tensor, const TenonPort *port) {
+  return !memcmp(&tensor->type, &port->type, sizeof port->type) && tensor->rank == port->rank;
+}
+
+static int32_t check_input(const TenonPort *port, const TenonTensorView *input) {
+  if (input->rank > 0 && !input->shape)
+    return tenon_error_set("input '%s' has a NULL shape", port->name);
+  bool fits = has_type_and_rank(input, port);
+  for (int32_t axis = 0; fits && axis < port->rank; axis++)
+    fits = port->shape[axis].extent < 0 ? input->shape[axis] >= 0
+                                        : input->shape[axis] == port->shape[axis].extent;
+  if (fits) return 0;
+  TenonPhrase given = describe_extents(input->type, input->rank, input->shape);
+  TenonPhrase wanted = describe_input(port);
+  return tenon_error_set("input '%s' is %s, but the model takes %s", port->name, given.text,
+                         wanted.text);
+}
+
+int32_t tenon_signature_bind(const TenonArtifact *artifact, const TenonTensorView *inputs,
+                             int64_t *sizes) {
+  const char *bound_by[artifact->symbol_count + 1];
+  memset(bound_by, 0, sizeof bound_by);
+  for (int32_t i = 0; i < artifact->symbol_count; i++) sizes[i] = artifact->symbols[i].min;
+  for (int32_t i = 0; i < artifact->input_count; i++) {
+    const TenonPort *port = &artifact->inputs[i];
+    if (check_input(port, &inputs[i])) return 1;
+    for (int32_t axis = 0; axis < port->rank; axis++) {
+      int32_t symbol = port->shape[axis].symbol;
+      int64_t extent = inputs[i].shape[axis];
+      if (symbol < 0) continue;
+      if (bound_by[symbol] && sizes[symbol] != extent)
+        return tenon_error_set(
+            "%s is %" PRId64 " in input '%s' but %" PRId64 " in input '%s'; the two must be equal",
+            artifact->symbols[symbol].name, sizes[symbol], bound_by[symbol], extent, port->name);
+      bound_by[symbol] = port->name;
+      sizes[symbol] = extent;
+    }
+  }
+  return 0;
+}
+
+int32_t tenon_signature_check_sizes(const TenonArtifact *artifact, const int64_t *sizes) {
+  for (int32_t i = 0; i < artifact->symbol_count; i++) {
+    const TenonSymbol *symbol = &artifact->symbols[i];
+    if (sizes[i] >= symbol->min && sizes[i] <= symbol->max) continue;
+    TenonPhrase upper = {" or more"};
+    if (symbol->max != INT64_MAX) {
+      *upper.text = '\0';
+      tenon_phrase_add(&upper, " to %" PRId64, symbol->max);
+    }
+    return tenon_error_set("%s is %" PRId64 ", but the model was compiled for %" PRId64 "%s",
+                           symbol->name, sizes[i], symbol->min, upper.text);
+  }
+  return 0;
+}
+
+int32_t tenon_signature_check_output(const TenonPort *port, const int64_t *extents,
+                                     const TenonTensorView *output) {
+  if (output->rank > 0 && !output->shape)
+    return tenon_error_set("output '%s' has a NULL shape", port->name);
+  bool fits = has_type_and_rank(output, port);
+  for (int32_t axis = 0; fits && axis < port->rank; axis++)
+    fits = output->shape[axis] == extents[axis];
+  if (fits) return 0;
+  TenonPhrase given = describe_extents(output->type, output->rank, output->shape);
+  TenonPhrase wanted = describe_extents(port->type, port->rank, extents);
+  return tenon_error_set("output '%s' is %s, but these inputs give %s", port->name, given.text,
+                         wanted.text);
+}
+
+// The stride of an axis of extent 1 is never used, and neither is any stride of an empty tensor.
+static bool is_dense(const TenonTensorView *tensor) {
+  bool dense = true;
+  uint64_t stride = 1;
+  for (int32_t axis = tensor->rank - 1; tensor->strides && axis >= 0; axis--) {
+    if (tensor->shape[axis] == 0) return true;
+    dense &= tensor->shape[axis] == 1 || (uint64_t)tensor->strides[axis] == stride;
+    stride *= (uint64_t)tensor->shape[axis];
+  }
+  return dense;
+}
+
+int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
+                                     const TenonTensorView *tensor) {
+  enum { CPU = 1, PINNED_BY_CUDA = 3 };
+  if (tensor->device_type != CPU && tensor->device_type != PINNED_BY_CUDA)
+    return tenon_error_set("%s '%s' is on DLPack device type %" PRId32 "; copy it to the CPU", role,
+                           port->name, tensor->device_type);
+  if (!is_dense(tensor))
+    return tenon_error_set("%s '%s' is strided; pass a dense, row-major copy", role, port->name);
+  unsigned alignment = (port->type.bits + 7U) / 8;
+  if (((uintptr_t)tensor->data + tensor->byte_offset) % alignment)
+    return tenon_error_set("%s '%s' must start at a multiple of %u bytes", role, port->name,
+                           alignment);
+  return 0;
+}
