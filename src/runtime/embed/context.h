@@ -10,6 +10,12 @@
 // inputs and outputs are aligned only to their element type.
 #define TENON_ALIGNMENT 64
 
+#ifdef __GNUC__
+#define TENON_HELPER static inline __attribute__((unused))
+#else
+#define TENON_HELPER static inline
+#endif
+
 // Does iterations [begin, end) of a parallel loop. Tasks that run at the same time have different
 // `worker`s, each below the context's `workers`.
 typedef void TenonTask(void *data, int64_t begin, int64_t end, int32_t worker);
@@ -48,19 +54,19 @@ typedef struct TenonContext {
   size_t error_capacity; // at least 1
 } TenonContext;
 
-static inline void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
+TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
   if (count > 1 && context->workers > 1)
     context->parallel_for(context->threads, task, data, count);
   else if (count > 0)
     task(data, 0, count, 0);
 }
 
-static inline void tenon_observe(TenonContext *context, int32_t call, int32_t done) {
+TENON_HELPER void tenon_observe(TenonContext *context, int32_t call, int32_t done) {
   if (context->observe) context->observe(context->observer, call, done);
 }
 
 // Any task may call this. The record may be read once the launch has returned.
-static inline void tenon_check_failed(TenonContext *context, int32_t check, int64_t value) {
+TENON_HELPER void tenon_check_failed(TenonContext *context, int32_t check, int64_t value) {
 #ifdef __ATOMIC_RELAXED
   if (__atomic_exchange_n(&context->failed, 1, __ATOMIC_RELAXED)) return;
 #else
@@ -73,7 +79,7 @@ static inline void tenon_check_failed(TenonContext *context, int32_t check, int6
 
 // Sets the error to `text` with the next of `values` in each {}, and returns 1. A literal brace is
 // written twice.
-static inline int32_t tenon_fail(TenonContext *context, const char *text, const int64_t *values) {
+TENON_HELPER int32_t tenon_fail(TenonContext *context, const char *text, const int64_t *values) {
   char *out = context->error, *const end = out + context->error_capacity - 1;
   for (; *text && out < end; text++) {
     if (text[0] == '{' && text[1] == '}') {
