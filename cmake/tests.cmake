@@ -24,3 +24,11 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
 endforeach()
+
+# The loader's test needs an artifact that is built with the same sanitizers.
+add_library(handmade MODULE tests/data/handmade_artifact.c)
+target_compile_definitions(handmade PRIVATE scores_host=tenon_host)
+target_link_libraries(handmade PRIVATE tenon_runtime)
+set_target_properties(handmade PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_compile_definitions(loader_test PRIVATE HANDMADE_ARTIFACT="$<TARGET_FILE:handmade>")
+add_dependencies(loader_test handmade)

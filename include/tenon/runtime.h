@@ -93,7 +93,11 @@ TENON_API TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs,
                                       int32_t input_count, DLTensor *outputs, int32_t output_count);
 TENON_API void tenon_model_free(const TenonModel *model, void *data);
 
-// Runs the model and fills `calls`, which has room for the signature's `call_count`.
+// Fills all but the times of `calls`, which has room for the signature's `call_count`.
+TENON_API TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *inputs,
+                                                 int32_t input_count, TenonCallProfile *calls);
+
+// Runs the model, and fills `calls` with the times too.
 TENON_API TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs,
                                           int32_t input_count, DLTensor *outputs,
                                           int32_t output_count, TenonCallProfile *calls);

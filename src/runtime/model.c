@@ -236,8 +236,8 @@ static void time_call(void *observer, int32_t call, int32_t done) {
   watch->start = now;
 }
 
-TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs, int32_t input_count,
-                                DLTensor *outputs, int32_t output_count, TenonCallProfile *calls) {
+TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *inputs,
+                                       int32_t input_count, TenonCallProfile *calls) {
   const TenonArtifact *artifact = model->library.artifact;
   int64_t sizes[artifact->symbol_count + 1];
   if (bind_sizes(model, inputs, input_count, sizes)) return TENON_ERROR_INVALID;
@@ -248,6 +248,12 @@ TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs, int32
     TenonCost cost = call->cost(sizes);
     calls[i] = (TenonCallProfile){call->kernel, call->nodes, 0, cost.operations, cost.bytes};
   }
+  return TENON_OK;
+}
+
+TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs, int32_t input_count,
+                                DLTensor *outputs, int32_t output_count, TenonCallProfile *calls) {
+  if (tenon_model_describe_calls(model, inputs, input_count, calls)) return TENON_ERROR_INVALID;
   TenonCaller caller = {.observe = time_call, .observer = &(Stopwatch){.calls = calls}};
   return call_packed(model, caller, inputs, input_count, outputs, output_count);
 }
