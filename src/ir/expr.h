@@ -75,7 +75,7 @@ enum {
   X(LANE_MIN, "lane_min", 1, 0)                                                                    \
   X(LANE_MAX, "lane_max", 1, 0)                                                                    \
   X(PEEL, "peel", 1, IS_HINT) /* a tail's guard: whole tiles get a copy without it */              \
-  X(PAD, "pad", 1, IS_HINT)   /* the same, and dropped where the excess lands in spare room */
+  X(PAD, "pad", 1, IS_HINT)   /* a tail's guard, dropped where the excess lands in spare room */
 
 typedef enum ExprKind {
 #define X(kind, spelling, arity, flags) EXPR_##kind,

@@ -1,0 +1,23 @@
+// The passes over graph functions, one a file, in the order in which they first run.
+#ifndef TENON_GRAPH_PASSES_H
+#define TENON_GRAPH_PASSES_H
+
+#include "pass/pass.h"
+
+// Over operators.
+extern const Pass pass_fold_shapes;
+extern const Pass pass_fold_constants;
+extern const Pass pass_simplify_algebra;
+extern const Pass pass_fold_batch_norm;
+extern const Pass pass_eliminate_common;
+extern const Pass pass_eliminate_dead;
+extern const Pass pass_expand_operators;
+
+// Over blocks: these know no operator.
+extern const Pass pass_separate_blocks;
+extern const Pass pass_choose_layouts;
+extern const Pass pass_fuse;
+extern const Pass pass_place_values;
+extern const Pass pass_merge_axes;
+
+#endif
