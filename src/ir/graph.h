@@ -60,6 +60,7 @@ typedef enum AttributeKind {
   ATTRIBUTE_STRING,
   ATTRIBUTE_INTEGERS,
   ATTRIBUTE_REALS,
+  ATTRIBUTE_EXPRESSIONS, // typed, over the symbols
 } AttributeKind;
 
 typedef LIST(double) RealList;
@@ -73,6 +74,7 @@ typedef struct Attribute {
     const char *string;
     IntegerList integers;
     RealList reals;
+    ExprList expressions;
   };
 } Attribute;
 
