@@ -1,0 +1,41 @@
+// The whole compiler, top to bottom.
+#include "driver/pipeline.h"
+
+#include "graph/passes.h"
+#include "schedule/passes.h"
+
+static const Pass *const passes[] = {
+    // A graph of operators.
+    &pass_fold_shapes,
+    &pass_eliminate_dead,
+    &pass_expand_operators,
+};
+
+const Pass *pipeline_find(const char *name) {
+  FOR_RANGE (i, COUNT_OF(passes))
+    if (string_equal(passes[i]->name, name)) return passes[i];
+  return NULL;
+}
+
+StringList pipeline_names(Context *c) {
+  StringList names = {0};
+  FOR_RANGE (i, COUNT_OF(passes)) PUSH_UNIQUE(c, names, passes[i]->name);
+  return names;
+}
+
+// The first row of that name that is met when stepping from `row`.
+static int find_row(Context *c, const char *name, int row, int step) {
+  if (!name) return row;
+  for (; 0 <= row && row < COUNT_OF(passes); row += step)
+    if (string_equal(passes[row]->name, name)) return row;
+  fail(c, ERROR_INVALID, "there is no pass '%s'; the passes are %s", name,
+       join(c, pipeline_names(c), ", "));
+}
+
+const Module *pipeline_run(const PassContext *context, const Module *module, const char *first,
+                           const char *last) {
+  int begin = find_row(context->c, first, 0, 1);
+  int end = find_row(context->c, last, COUNT_OF(passes) - 1, -1);
+  for (int row = begin; row <= end; row++) module = pass_run(context, passes[row], module);
+  return module;
+}
