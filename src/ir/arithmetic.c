@@ -1,0 +1,269 @@
+// The meaning of each arithmetic kind. A row is computed in 64 bits and then narrowed to its type,
+// which for + - * / and sqrt rounds exactly as computing in that type would.
+#include "ir/arithmetic.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/integer.h"
+
+// A binary floating-point format of 16 bits.
+typedef struct Half {
+  int fraction_bits, bias;
+} Half;
+
+static Half half_format(DType type) {
+  return type == DTYPE_FLOAT16 ? (Half){10, 15} : (Half){7, 127};
+}
+
+static double half_decode(Half half, uint16_t bits) {
+  int one = 1 << half.fraction_bits, fraction = bits & (one - 1);
+  int exponent = (bits & 0x7fff) >> half.fraction_bits;
+  double magnitude = exponent > 2 * half.bias ? (fraction ? NAN : INFINITY)
+                     : exponent ? ldexp(one + fraction, exponent - half.bias - half.fraction_bits)
+                                : ldexp(fraction, 1 - half.bias - half.fraction_bits);
+  return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+// Rounds to nearest, ties to even. A fraction that rounds up carries into the exponent.
+static uint16_t half_encode(Half half, double value) {
+  int one = 1 << half.fraction_bits, infinity = (2 * half.bias + 1) * one;
+  int sign = signbit(value) ? 0x8000 : 0;
+  if (isnan(value)) return (uint16_t)(sign | infinity | one / 2);
+  int exponent = value == 0 ? 1 - half.bias : (int)integer_max(ilogb(value), 1 - half.bias);
+  if (exponent > half.bias) return (uint16_t)(sign | infinity);
+  int significand = (int)nearbyint(ldexp(fabs(value), half.fraction_bits - exponent));
+  return (uint16_t)(sign | ((exponent + half.bias - 1) * one + significand));
+}
+
+#define EACH(field, ...)                                                                           \
+  do {                                                                                             \
+    for (int64_t i = 0; i < count; i++) row[i].field = (__VA_ARGS__);                              \
+  } while (0)
+
+static int64_t shift_right_signed(int64_t a, uint64_t places) {
+  if (places > 63) places = 63;
+  return a < 0 ? ~(~a >> places) : a >> places;
+}
+
+// Rounds or wraps a row of 64-bit results to `type`.
+static void narrow(DType type, Scalar *row, int64_t count) {
+  int excess = 64 - dtype_bits(type);
+  if (type == DTYPE_FLOAT32)
+    EACH(real, (float)row[i].real);
+  else if (type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16)
+    EACH(real, half_decode(half_format(type), half_encode(half_format(type), row[i].real)));
+  else if (type == DTYPE_BOOL)
+    EACH(integer, row[i].integer != 0);
+  else if (excess && dtype_class(type) == CLASS_UNSIGNED)
+    EACH(integer, row[i].integer & (int64_t)(UINT64_MAX >> excess));
+  else if (excess)
+    EACH(integer, shift_right_signed((int64_t)((uint64_t)row[i].integer << excess), excess));
+}
+
+static int64_t saturate(DType type, double value) {
+  if (isnan(value)) return 0;
+  bool is_signed = dtype_class(type) != CLASS_UNSIGNED;
+  uint64_t greatest = UINT64_MAX >> (64 - dtype_bits(type) + is_signed);
+  int64_t least = is_signed ? -(int64_t)greatest - 1 : 0;
+  if (value >= (double)greatest) return (int64_t)greatest;
+  if (value <= (double)least) return least;
+  return is_signed ? (int64_t)value : (int64_t)(uint64_t)value;
+}
+
+// Bits that a double cannot hold become one sticky bit, so that narrowing rounds only once.
+static double integer_to_real(DType from, DType to, int64_t value) {
+  bool negative = value < 0 && from != DTYPE_UINT64;
+  uint64_t magnitude = negative ? 0 - (uint64_t)value : (uint64_t)value;
+  if (to != DTYPE_FLOAT64 && magnitude >> 53 && magnitude & 0x7ff)
+    magnitude = (magnitude | 0x800) & ~(uint64_t)0x7ff;
+  return negative ? -(double)magnitude : (double)magnitude;
+}
+
+static void cast(DType from, DType to, const Scalar *x, Scalar *row, int64_t count) {
+  if (dtype_is_float(from) == dtype_is_float(to))
+    EACH(integer, x[i].integer);
+  else if (dtype_is_float(to))
+    EACH(real, integer_to_real(from, to, x[i].integer));
+  else if (to == DTYPE_BOOL)
+    EACH(integer, x[i].real != 0);
+  else
+    EACH(integer, saturate(to, x[i].real));
+}
+
+static void bitcast(DType from, DType to, const Scalar *x, Scalar *row, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    char bytes[sizeof(Scalar)] = {0};
+    arithmetic_store(from, bytes, 1, &x[i], 1);
+    arithmetic_load(to, bytes, 1, &row[i], 1);
+  }
+}
+
+static double real_floor_mod(double a, double b) {
+  double rest = fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// The two divisions' signed cases; C leaves x / 0 and INT64_MIN / -1 undefined.
+static int64_t quotient(int64_t a, int64_t b, bool floored) {
+  if (b == 0 || b == -1) return (int64_t)((uint64_t)a * (uint64_t)b);
+  return floored ? integer_floor_div(a, b) : a / b;
+}
+
+static int64_t remainder_of(int64_t a, int64_t b, bool floored) {
+  if (b == 0 || b == -1) return 0;
+  return floored ? integer_floor_mod(a, b) : a % b;
+}
+
+// The operands of element i: as reals, as signed integers, and as unsigned ones.
+#define A x[i].real
+#define B y[i].real
+#define M x[i].integer
+#define N y[i].integer
+#define U ((uint64_t)M)
+#define V ((uint64_t)N)
+
+#define REAL(...) EACH(real, __VA_ARGS__)
+#define INTEGER(...) EACH(integer, (int64_t)(__VA_ARGS__))
+#define BY_CLASS(field, on_reals, on_signed, on_unsigned)                                          \
+  if (class == CLASS_FLOAT)                                                                        \
+    EACH(field, on_reals);                                                                         \
+  else if (class == CLASS_UNSIGNED)                                                                \
+    INTEGER(on_unsigned);                                                                          \
+  else                                                                                             \
+    INTEGER(on_signed)
+#define NUMBER(...) BY_CLASS(real, __VA_ARGS__)
+#define COMPARE(op) BY_CLASS(integer, A op B, M op N, U op V)
+
+static void compute(ExprKind kind, DType from, DType to, const Scalar *const *operands, Scalar *row,
+                    int64_t count) {
+  int arity = expr_info(kind)->arity;
+  const Scalar *x = operands[0], *y = operands[arity > 1], *z = operands[arity - 1];
+  DTypeClass class = dtype_class(from);
+  switch (kind) {
+  case EXPR_CAST: cast(from, to, x, row, count); break;
+  case EXPR_BITCAST: bitcast(from, to, x, row, count); break;
+  case EXPR_ADD: NUMBER(A + B, U + V, U + V); break;
+  case EXPR_SUB: NUMBER(A - B, U - V, U - V); break;
+  case EXPR_MUL: NUMBER(A * B, U * V, U * V); break;
+  case EXPR_DIV: NUMBER(A / B, quotient(M, N, false), V ? U / V : 0); break;
+  case EXPR_REM: NUMBER(fmod(A, B), remainder_of(M, N, false), V ? U % V : 0); break;
+  case EXPR_FLOOR_DIV:
+    NUMBER(floor(to == DTYPE_FLOAT64 ? A / B : (float)(A / B)), quotient(M, N, true),
+           V ? U / V : 0);
+    break;
+  case EXPR_FLOOR_MOD: NUMBER(real_floor_mod(A, B), remainder_of(M, N, true), V ? U % V : 0); break;
+  case EXPR_MIN: NUMBER(A < B || isnan(A) ? A : B, M < N ? M : N, U < V ? U : V); break;
+  case EXPR_MAX: NUMBER(A > B || isnan(A) ? A : B, M > N ? M : N, U > V ? U : V); break;
+  case EXPR_BROADCAST: INTEGER(M == 1 ? N : M); break;
+  case EXPR_LT: COMPARE(<); break;
+  case EXPR_LE: COMPARE(<=); break;
+  case EXPR_EQ: COMPARE(==); break;
+  case EXPR_NE: COMPARE(!=); break;
+  case EXPR_NOT: INTEGER(!M); break;
+  case EXPR_AND:
+  case EXPR_BIT_AND: INTEGER(M & N); break;
+  case EXPR_OR:
+  case EXPR_BIT_OR: INTEGER(M | N); break;
+  case EXPR_BIT_XOR: INTEGER(M ^ N); break;
+  case EXPR_SHIFT_LEFT: INTEGER(V < 64 ? U << V : 0); break;
+  case EXPR_SHIFT_RIGHT: NUMBER(0, shift_right_signed(M, V), V < 64 ? U >> V : 0); break;
+  case EXPR_NEG: NUMBER(-A, 0 - U, 0 - U); break;
+  case EXPR_ABS: NUMBER(fabs(A), M < 0 ? 0 - U : U, U); break;
+  case EXPR_FMA: REAL(A * B + z[i].real); break;
+  case EXPR_POWER: REAL(pow(A, B)); break;
+  case EXPR_SQRT: REAL(sqrt(A)); break;
+  case EXPR_FLOOR: REAL(floor(A)); break;
+  case EXPR_CEIL: REAL(ceil(A)); break;
+  case EXPR_ROUND: REAL(nearbyint(A)); break;
+  case EXPR_EXP: REAL(exp(A)); break;
+  case EXPR_EXPM1: REAL(expm1(A)); break;
+  case EXPR_LOG: REAL(log(A)); break;
+  case EXPR_LOG1P: REAL(log1p(A)); break;
+  case EXPR_TANH: REAL(tanh(A)); break;
+  case EXPR_ERF: REAL(erf(A)); break;
+  case EXPR_SIN: REAL(sin(A)); break;
+  case EXPR_COS: REAL(cos(A)); break;
+  case EXPR_SELECT: INTEGER(M ? N : z[i].integer); break;
+  case EXPR_CONSTANT:
+  case EXPR_VARIABLE:
+  case EXPR_WORKER:
+  case EXPR_LOAD:
+  case EXPR_ADDRESS:
+  case EXPR_CONDITIONAL:
+  case EXPR_CHECKED:
+  case EXPR_SPLAT:
+  case EXPR_RAMP:
+  case EXPR_PARTIAL:
+  case EXPR_LANE_SUM:
+  case EXPR_LANE_MIN:
+  case EXPR_LANE_MAX:
+  case EXPR_PEEL:
+  case EXPR_PAD: break;
+  }
+}
+
+void arithmetic_apply(ExprKind kind, DType from, DType to, const Scalar *const *operands,
+                      Scalar *result, int64_t count) {
+  compute(kind, from, to, operands, result, count);
+  if (!(expr_info(kind)->flags & IS_COMPARISON)) narrow(to, result, count);
+}
+
+// X(kind, C type, field): the types that C can read as they are.
+#define PLAIN_TYPES(X)                                                                             \
+  X(INDEX, int64_t, integer)                                                                       \
+  X(INT8, int8_t, integer)                                                                         \
+  X(INT16, int16_t, integer)                                                                       \
+  X(INT32, int32_t, integer)                                                                       \
+  X(INT64, int64_t, integer)                                                                       \
+  X(UINT8, uint8_t, integer)                                                                       \
+  X(UINT16, uint16_t, integer)                                                                     \
+  X(UINT32, uint32_t, integer)                                                                     \
+  X(UINT64, int64_t, integer)                                                                      \
+  X(FLOAT32, float, real)                                                                          \
+  X(FLOAT64, double, real)                                                                         \
+  X(STRING, int64_t, integer)                                                                      \
+  X(ADDRESS, int64_t, integer)
+
+#define READ(type, field, ...)                                                                     \
+  for (int64_t i = 0; i < count; i++) {                                                            \
+    type element;                                                                                  \
+    memcpy(&element, (const char *)memory + i * stride * (int64_t)sizeof(type), sizeof(type));     \
+    row[i].field = (__VA_ARGS__);                                                                  \
+  }                                                                                                \
+  break;
+
+void arithmetic_load(DType type, const void *memory, int64_t stride, Scalar *row, int64_t count) {
+  switch (type) {
+#define X(kind, c_type, field)                                                                     \
+  case DTYPE_##kind: READ(c_type, field, element)
+    PLAIN_TYPES(X) // NOLINT(bugprone-signed-char-misuse): int8 is a number
+#undef X
+  case DTYPE_BOOL: READ(uint8_t, integer, element != 0)
+  case DTYPE_INT4: READ(uint8_t, integer, ((element & 15) ^ 8) - 8)
+  case DTYPE_UINT4: READ(uint8_t, integer, element & 15)
+  case DTYPE_FLOAT16:
+  case DTYPE_BFLOAT16: READ(uint16_t, real, half_decode(half_format(type), element))
+  }
+}
+
+#define WRITE(type, ...)                                                                           \
+  for (int64_t i = 0; i < count; i++) {                                                            \
+    type element = (type)(__VA_ARGS__);                                                            \
+    memcpy((char *)memory + i * stride * (int64_t)sizeof(type), &element, sizeof(type));           \
+  }                                                                                                \
+  break;
+
+void arithmetic_store(DType type, void *memory, int64_t stride, const Scalar *row, int64_t count) {
+  switch (type) {
+#define X(kind, c_type, field)                                                                     \
+  case DTYPE_##kind: WRITE(c_type, row[i].field)
+    PLAIN_TYPES(X)
+#undef X
+  case DTYPE_BOOL:
+  case DTYPE_INT4:
+  case DTYPE_UINT4: WRITE(uint8_t, row[i].integer & 15)
+  case DTYPE_FLOAT16:
+  case DTYPE_BFLOAT16: WRITE(uint16_t, half_encode(half_format(type), row[i].real))
+  }
+}
