@@ -1,6 +1,6 @@
 # Builds the runtime library, the compiler library, the `tenon` command and the unit tests.
 # Sources are found by folder, so adding a file needs no change here.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(tenon VERSION 0.1.0 LANGUAGES C)
 
 option(TENON_WERROR "Treat warnings as errors" OFF)
