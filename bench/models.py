@@ -57,15 +57,14 @@ def cat_inputs() -> Arrays:
 def text_inputs(repository: str, batch: int = 1, length: int = 128) -> Arrays:
     """Tokenised prose. Row 0 fills `length`; each later row is shorter, and padded."""
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    from tokenizers import Padding, Tokenizer, Truncation
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
-    tokenizer.enable_padding(length=length)
+    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json")).compile()
     rows = []
     for row in range(batch):
-        tokenizer.enable_truncation(max(3, length - row * length // batch))
+        truncation = Truncation(max(3, length - row * length // batch))
         text = " ".join(SENTENCES[(row + i) % len(SENTENCES)] for i in range(length))
-        rows.append(tokenizer.encode(text))
+        rows.append(tokenizer.encode(text, truncation=truncation, padding=Padding(length=length)))
     return {
         "input_ids": np.array([row.ids for row in rows], np.int64),
         "attention_mask": np.array([row.attention_mask for row in rows], np.int64),
@@ -96,7 +95,7 @@ def seeded(name: str) -> Any:
             torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
             torch.nn.init.uniform_(layer.bias, 0.0, 1.0)
     with torch.no_grad():
-        network(torch.from_numpy(np.concatenate([photograph(name) for name in PHOTOGRAPHS])))
+        network(torch.from_numpy(np.concatenate([photograph(each) for each in PHOTOGRAPHS])))
     return network
 
 
