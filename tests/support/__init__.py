@@ -8,7 +8,7 @@ def test_relu(tenon):
 
 from pathlib import Path
 
-from .command import Tenon
+from .command import Tenon, run_program
 from .models import make_model, node, random_array
 from .reference import assert_close, assert_outputs_close, run_onnxruntime
 
@@ -23,4 +23,5 @@ __all__ = [
     "node",
     "random_array",
     "run_onnxruntime",
+    "run_program",
 ]

@@ -16,6 +16,27 @@ TIMEOUT_SECONDS = 600
 SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 
+def run_program(*words, status=0, env=None, cwd=None):
+    """Runs any program, checks its exit status, and returns the finished process."""
+    command = [str(word) for word in words]
+    process = subprocess.run(
+        command,
+        cwd=cwd,
+        env=SANITIZER_OPTIONS | dict(os.environ) | (env or {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=TIMEOUT_SECONDS,
+    )
+    if process.returncode != status:
+        raise AssertionError(
+            f"{shlex.join(command)}\n"
+            f"exited with {process.returncode}, not {status}:\n{process.stderr}"
+        )
+    return process
+
+
 class Tenon:
     """The command at `path`, run in `folder`. A model is a ModelProto or the path of a file."""
 
@@ -26,23 +47,7 @@ class Tenon:
 
     def __call__(self, *arguments, status=0, env=None):
         """Runs the command, checks its exit status, and returns the finished process."""
-        command = [str(word) for word in (self.path, *arguments)]
-        process = subprocess.run(
-            command,
-            cwd=self.folder,
-            env=SANITIZER_OPTIONS | dict(os.environ) | (env or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=TIMEOUT_SECONDS,
-        )
-        if process.returncode != status:
-            raise AssertionError(
-                f"{shlex.join(command)}\n"
-                f"exited with {process.returncode}, not {status}:\n{process.stderr}"
-            )
-        return process
+        return run_program(self.path, *arguments, status=status, env=env, cwd=self.folder)
 
     def error(self, *arguments, env=None):
         """Runs a command that must refuse its input, and returns the message."""
@@ -79,6 +84,13 @@ class Tenon:
         outputs = self.run(self.compile(model, *flags), inputs)
         assert_outputs_close(outputs, run_onnxruntime(model, inputs), tolerance)
         return outputs
+
+    def link(self, source, artifact):
+        """Builds a C program against an artifact and its header, and returns its path."""
+        program = self.folder / source.stem
+        flags = ["-Wall", "-Wextra", "-Werror", "-I", artifact.parent]
+        run_program("cc", *flags, source, artifact, "-o", program)
+        return program
 
     def _new_path(self, stem, suffix):
         return self.folder / f"{stem}{next(self._numbers)}{suffix}"

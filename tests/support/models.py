@@ -21,22 +21,26 @@ def node(operator, inputs, outputs, **attributes):
 
 
 def _declare(name, value):
+    if value is None:
+        return helper.make_empty_tensor_value_info(name)
     dtype, shape = value if isinstance(value, tuple) else (value.dtype, value.shape)
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, element, shape)
 
 
 def make_model(nodes, inputs, outputs, constants=None, opset=20):
-    """A model whose output types are left to ONNX's shape inference.
+    """A model of the given nodes.
 
     `inputs` maps a name to an example array, or to a pair such as `("float32", ["batch", 3])`.
-    `outputs` lists names, and `constants` maps names to arrays.
+    `outputs` is the same, or just a list of names, whose types ONNX then infers. `constants` maps
+    names to arrays.
     """
+    declared = outputs if isinstance(outputs, dict) else dict.fromkeys(outputs)
     graph = helper.make_graph(
         nodes,
         "test",
         [_declare(name, value) for name, value in inputs.items()],
-        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [_declare(name, value) for name, value in declared.items()],
         [numpy_helper.from_array(np.asarray(v), name) for name, v in (constants or {}).items()],
     )
     opsets = [helper.make_opsetid("", opset)]

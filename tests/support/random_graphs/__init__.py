@@ -1,0 +1,43 @@
+"""Seeded random ONNX graphs whose results are well conditioned, so that a mismatch is a fault.
+
+`graph.py` grows a graph node by node and `families.py` says what may be added. To cover more
+operators, write a function there.
+"""
+
+import random
+
+from .families import FAMILIES, WIDTHS, count
+from .graph import MAX_ELEMENTS, Graph, RejectedError
+
+MAX_NODES = 30
+
+
+def _first_shape(graph):
+    """Odd extents leave tails; large ones fill vector tiles and give two threads work."""
+    pick, extent = graph.random.choice, graph.extent
+    batch = extent("batch", [1, 1, 2, 3], symbol_sizes=[(1, 3), (2, 1)])
+    rows = extent("rows", [1, 29, 67, 131, 197, 301], symbol_sizes=[(131, 5), (1, 77), (13, 190)])
+    height = extent("height", [7, 14, 23, 29, 45], symbol_sizes=[(37, 9), (7, 28)])
+    width = extent("width", [7, 14, 19, 35, 67], symbol_sizes=[(11, 39), (33, 8)])
+    image = [batch, pick([3, 5, 16, 19, 32, 67]), height, width]
+    shape = pick([image, image, [batch, rows, pick(WIDTHS)], [rows, pick(WIDTHS)]])
+    return shape if count(shape) <= MAX_ELEMENTS else _first_shape(graph)
+
+
+def random_graph(seed):
+    """A graph of 2 to 30 nodes. About a third have symbolic dimensions, and two sets of inputs."""
+    generator = random.Random(seed)
+    graph = Graph(generator, runs=2 if generator.random() < 0.35 else 1)
+    graph.input(_first_shape(graph))
+    wanted = generator.randint(2, MAX_NODES)
+    for _ in range(100 * MAX_NODES):
+        [family] = generator.choices(list(FAMILIES), list(FAMILIES.values()))
+        try:
+            with graph.attempt():
+                family(graph, graph.pick())
+                graph.require(len(graph.nodes) <= wanted)
+        except RejectedError:
+            continue
+        if len(graph.nodes) == wanted:
+            return graph
+    raise AssertionError(f"the graph of seed {seed} could not grow to {wanted} nodes")
