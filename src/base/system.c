@@ -167,7 +167,7 @@ void folder_make(Context *c, const char *path) {
   if (stat(path, &status) || !S_ISDIR(status.st_mode)) refuse(c, "make the folder", path, code);
 }
 
-static void remove_folder(void *path) {
+void folder_remove(const char *path) {
   DIR *folder = opendir(path);
   if (!folder) return;
   for (const struct dirent *entry; (entry = readdir(folder));)
@@ -175,6 +175,8 @@ static void remove_folder(void *path) {
   closedir(folder);
   rmdir(path);
 }
+
+static void remove_folder(void *path) { folder_remove(path); }
 
 const char *folder_temporary(Context *c) {
   const char *root = system_variable("TMPDIR");

@@ -37,6 +37,7 @@ void file_write(Context *c, const char *path, const void *bytes, size_t size); /
 void folder_make(Context *c, const char *path); // and its parents
 // A new folder under TMPDIR. It is removed with the files in it.
 const char *folder_temporary(Context *c);
+void folder_remove(const char *path); // a temporary one, before the context ends
 
 // A program to run, found in PATH and given its arguments as they are: there is no shell.
 typedef struct Command {
