@@ -7,10 +7,15 @@
 
 // One instruction that the C compiler would not find by itself, as a C expression in which $0, $1
 // and $2 stand for the operands. An operation without one gets the printer's portable spelling.
+//
+// Besides the IR's operations there are `larger`, which is `$0 > $1 ? $0 : $1` in each lane, its
+// twin `smaller`, and `load_partial` and `store_partial`. In the last two, $0 is the address, $1
+// the number of active lanes (none to all), $2 those lanes as a vector mask, and $3 what is stored.
 typedef struct Builtin {
   const char *operation; // as the IR spells it: "fma", "max"
   const char *type;      // with its lanes: "float32x8"
   const char *spelling;
+  const char *clang_spelling; // NULL where Clang and GCC agree
 } Builtin;
 
 typedef LIST(Builtin) BuiltinList;
@@ -23,12 +28,14 @@ typedef struct Target {
   int64_t cache_line_bytes, level1_bytes, level2_bytes; // data caches of one core
   int64_t stack_bytes;                                  // the most that one kernel may use
   BuiltinList builtins;
-  StringList features;       // what the CPU must have, as `__builtin_cpu_supports` spells it
+  StringList features;       // what the CPU must have, as GCC's -m options spell it
   StringList compiler_flags; // what makes the C compiler use them
 } Target;
 
 // Reads `native`, a target's name, or one of TVM's spellings. The error lists what is accepted.
 const Target *target_parse(Context *c, const char *text);
+// NULL if the target has none.
+const Builtin *target_builtin(const Target *target, const char *operation, const char *type);
 
 // How many elements of `element_bytes` fill a vector; at least 1.
 static inline int target_lanes(const Target *target, int element_bytes) {

@@ -1,0 +1,197 @@
+// The table of targets. Builtins are the compilers' own, because including <immintrin.h> would
+// take longer than compiling a kernel does.
+#include "target/table.h"
+
+// One builtin, and one that GCC and Clang spell differently.
+#define BOTH(operation, type, spelling)                                                            \
+  { operation, type, spelling, NULL }
+#define EACH(operation, type, gcc, clang)                                                          \
+  { operation, type, gcc, clang }
+
+// The immediates of x86's rounding: a direction, plus 8 to raise no exception.
+#define X86_ROUNDING(type, function, rest)                                                         \
+  BOTH("round", type, function "($0, 8" rest ")"),                                                 \
+      BOTH("floor", type, function "($0, 9" rest ")"),                                             \
+      BOTH("ceil", type, function "($0, 10" rest ")")
+
+#define X86_FLOATS(type, suffix)                                                                   \
+  BOTH("larger", type, "__builtin_ia32_max" suffix "($0, $1)"),                                    \
+      BOTH("smaller", type, "__builtin_ia32_min" suffix "($0, $1)"),                               \
+      BOTH("sqrt", type, "__builtin_ia32_sqrt" suffix "($0)"),                                     \
+      X86_ROUNDING(type, "__builtin_ia32_round" suffix, "")
+
+// -1 selects every lane, and 4 the current rounding mode.
+#define X86_FLOATS_512(type, suffix)                                                               \
+  EACH("larger", type, "__builtin_ia32_max" suffix "512_mask($0, $1, $0, -1, 4)",                  \
+       "__builtin_ia32_max" suffix "512($0, $1, 4)"),                                              \
+      EACH("smaller", type, "__builtin_ia32_min" suffix "512_mask($0, $1, $0, -1, 4)",             \
+           "__builtin_ia32_min" suffix "512($0, $1, 4)"),                                          \
+      EACH("sqrt", type, "__builtin_ia32_sqrt" suffix "512_mask($0, $0, -1, 4)",                   \
+           "__builtin_ia32_sqrt" suffix "512($0, 4)"),                                             \
+      BOTH("fma", type, "__builtin_ia32_vfmadd" suffix "512_mask($0, $1, $2, -1, 4)"),             \
+      X86_ROUNDING(type, "__builtin_ia32_rndscale" suffix "_mask", ", $0, -1, 4")
+
+#define AVX_PARTIALS(type, suffix)                                                                 \
+  BOTH("load_partial", type, "__builtin_ia32_maskload" suffix "((const void *)$0, $2)"),           \
+      BOTH("store_partial", type, "__builtin_ia32_maskstore" suffix "((void *)$0, $2, $3)")
+
+#define AVX512_PARTIALS(type, suffix)                                                              \
+  BOTH("load_partial", type,                                                                       \
+       "__builtin_ia32_loadu" suffix "_mask((const void *)$0, (" type "){0}, (1u << $1) - 1)"),    \
+      BOTH("store_partial", type,                                                                  \
+           "__builtin_ia32_storeu" suffix "_mask((void *)$0, $3, (1u << $1) - 1)")
+
+#define SCALAR_FMA                                                                                 \
+  BOTH("fma", "float32", "__builtin_fmaf($0, $1, $2)"),                                            \
+      BOTH("fma", "float64", "__builtin_fma($0, $1, $2)")
+
+static const Builtin sse_builtins[] = {
+    X86_FLOATS("float32x4", "ps"),
+    X86_FLOATS("float64x2", "pd"),
+};
+
+static const Builtin avx_builtins[] = {
+    X86_FLOATS("float32x8", "ps256"),
+    X86_FLOATS("float64x4", "pd256"),
+    SCALAR_FMA,
+    BOTH("fma", "float32x4", "__builtin_ia32_vfmaddps($0, $1, $2)"),
+    BOTH("fma", "float32x8", "__builtin_ia32_vfmaddps256($0, $1, $2)"),
+    BOTH("fma", "float64x2", "__builtin_ia32_vfmaddpd($0, $1, $2)"),
+    BOTH("fma", "float64x4", "__builtin_ia32_vfmaddpd256($0, $1, $2)"),
+    AVX_PARTIALS("float32x4", "ps"),
+    AVX_PARTIALS("float32x8", "ps256"),
+};
+
+static const Builtin avx512_builtins[] = {
+    X86_FLOATS_512("float32x16", "ps"),     X86_FLOATS_512("float64x8", "pd"),
+    AVX512_PARTIALS("float32x4", "ps128"),  AVX512_PARTIALS("float32x8", "ps256"),
+    AVX512_PARTIALS("float32x16", "ps512"),
+};
+
+// NEON's builtins differ between compilers and between their versions; its mnemonics do not.
+#define NEON_UNARY(operation, mnemonic)                                                            \
+  BOTH(operation, "float32x4",                                                                     \
+       "({ float32x4 r; __asm__(\"" mnemonic " %0.4s, %1.4s\" : \"=w\"(r) : \"w\"($0)); r; })")
+#define NEON_BINARY(operation, mnemonic)                                                           \
+  BOTH(operation, "float32x4",                                                                     \
+       "({ float32x4 r; __asm__(\"" mnemonic " %0.4s, %1.4s, %2.4s\""                              \
+       " : \"=w\"(r) : \"w\"($0), \"w\"($1)); r; })")
+
+static const Builtin neon_builtins[] = {
+    SCALAR_FMA,
+    EACH("fma", "float32x4", "__builtin_aarch64_fmav4sf($0, $1, $2)",
+         "__builtin_neon_vfmaq_v($2, $0, $1, 41)"),
+    NEON_BINARY("max", "fmax"),
+    NEON_BINARY("min", "fmin"),
+    NEON_UNARY("sqrt", "fsqrt"),
+    NEON_UNARY("round", "frintn"),
+    NEON_UNARY("floor", "frintm"),
+    NEON_UNARY("ceil", "frintp"),
+};
+
+typedef struct Row {
+  const char *name;
+  const char *extends; // a row whose features, flags and builtins this one has too
+  int vector_bytes, vector_registers;
+  bool has_fma;
+  int level1_kilobytes, level2_kilobytes;
+  const char *features[8], *flags[8];
+  const Builtin *builtins;
+  int builtin_count;
+} Row;
+
+#define BUILTINS(array) .builtins = (array), .builtin_count = COUNT_OF(array)
+
+static const Row rows[] = {
+    {.name = "x86-64-v2",
+     .extends = "c",
+     .vector_bytes = 16,
+     .vector_registers = 16,
+     .level1_kilobytes = 32,
+     .level2_kilobytes = 256,
+     .features = {"ssse3", "sse4.1", "sse4.2", "popcnt"},
+     .flags = {"-msse4.2", "-mpopcnt", "-Wno-psabi"},
+     BUILTINS(sse_builtins)},
+    {.name = "x86-64-v3",
+     .extends = "x86-64-v2",
+     .vector_bytes = 32,
+     .vector_registers = 16,
+     .has_fma = true,
+     .level1_kilobytes = 32,
+     .level2_kilobytes = 256,
+     .features = {"avx", "avx2", "fma", "bmi", "bmi2"},
+     .flags = {"-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mtune=skylake"},
+     BUILTINS(avx_builtins)},
+    {.name = "x86-64-v4",
+     .extends = "x86-64-v3",
+     .vector_bytes = 64,
+     .vector_registers = 32,
+     .has_fma = true,
+     .level1_kilobytes = 32,
+     .level2_kilobytes = 1024,
+     .features = {"avx512f", "avx512vl", "avx512bw", "avx512dq"},
+     .flags = {"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mtune=skylake-avx512",
+               "-mprefer-vector-width=512"},
+     BUILTINS(avx512_builtins)},
+    {.name = "aarch64",
+     .extends = "c",
+     .vector_bytes = 16,
+     .vector_registers = 32,
+     .has_fma = true,
+     .level1_kilobytes = 32,
+     .level2_kilobytes = 512,
+     .features = {"neon"},
+     .flags = {"-Wno-psabi"},
+     BUILTINS(neon_builtins)},
+    // Only the IR fuses a multiply with an add; nobody reads errno; and one stretch of workspace
+    // holds values of different types in turn.
+    {.name = "c",
+     .vector_registers = 16,
+     .level1_kilobytes = 32,
+     .level2_kilobytes = 256,
+     .flags = {"-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"}},
+};
+
+static const Row *row_named(const char *name) {
+  FOR_RANGE (i, COUNT_OF(rows))
+    if (string_equal(rows[i].name, name)) return &rows[i];
+  return NULL;
+}
+
+// A row's own flags and builtins come last, where they override those that it inherits.
+static void add_lists(Context *c, Target *target, const Row *row) {
+  if (row->extends) add_lists(c, target, row_named(row->extends));
+  for (const char *const *word = row->features; *word; word++) PUSH(c, target->features, *word);
+  for (const char *const *word = row->flags; *word; word++) PUSH(c, target->compiler_flags, *word);
+  FOR_RANGE (i, row->builtin_count) PUSH(c, target->builtins, row->builtins[i]);
+}
+
+const Target *target_named(Context *c, const char *name) {
+  const Row *row = row_named(name);
+  if (!row) return NULL;
+  Target target = {.name = row->name,
+                   .vector_bytes = row->vector_bytes,
+                   .vector_registers = row->vector_registers,
+                   .has_fma = row->has_fma,
+                   .cache_line_bytes = 64,
+                   .level1_bytes = row->level1_kilobytes * 1024,
+                   .level2_bytes = row->level2_kilobytes * 1024,
+                   .stack_bytes = 16 * 1024};
+  add_lists(c, &target, row);
+  return CLONE(c, &target);
+}
+
+StringList target_names(Context *c) {
+  StringList names = {0};
+  FOR_RANGE (i, COUNT_OF(rows)) PUSH(c, names, rows[i].name);
+  return names;
+}
+
+const Builtin *target_builtin(const Target *target, const char *operation, const char *type) {
+  for (int i = target->builtins.count; i-- > 0;) {
+    const Builtin *builtin = &target->builtins.items[i];
+    if (string_equal(builtin->operation, operation) && string_equal(builtin->type, type))
+      return builtin;
+  }
+  return NULL;
+}

@@ -1,0 +1,142 @@
+// Reads the ways of naming a target: ours, `native`, and TVM's.
+//
+//   x86-64-v3      llvm -mcpu=haswell      {"kind": "llvm", "mcpu": "haswell"}
+#include <string.h>
+#include <unistd.h>
+
+#include "target/table.h"
+
+// LLVM's names for processors, and for the features that decide a row; the least able row first.
+static const struct {
+  const char *target, *processors, *features;
+} families[] = {
+    {"x86-64-v2",
+     "x86-64-v2 nehalem corei7 westmere sandybridge corei7-avx ivybridge core-avx-i silvermont "
+     "goldmont goldmont-plus tremont btver2 bdver1 bdver2 bdver3",
+     "+sse4.2 +avx"},
+    {"x86-64-v3",
+     "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake "
+     "lunarlake sierraforest knl knm bdver4 znver1 znver2 znver3",
+     "+avx2"},
+    {"x86-64-v4",
+     "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client "
+     "icelake-server tigerlake rocketlake sapphirerapids emeraldrapids graniterapids znver4 znver5",
+     "+avx512f +avx512bw +avx512vnni"},
+    {"aarch64",
+     "cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73 cortex-a75 cortex-a76 cortex-a77 "
+     "cortex-a78 cortex-x1 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 "
+     "apple-m3 apple-m4 carmel",
+     "+neon"},
+};
+
+static StringList split(Context *c, const char *text, const char *separators) {
+  StringList words = {0};
+  while (*(text += strspn(text, separators))) {
+    size_t length = strcspn(text, separators);
+    PUSH(c, words, name_of_bytes(c, text, length));
+    text += length;
+  }
+  return words;
+}
+
+static bool has_word(Context *c, const char *words, const char *word) {
+  return CONTAINS(split(c, words, " "), name_of(c, word));
+}
+
+static const char *native_name(void) {
+#if defined(__x86_64__)
+#define HAS __builtin_cpu_supports
+  if (!(HAS("sse4.2") && HAS("popcnt"))) return "c";
+  if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))) return "x86-64-v2";
+  if (!(HAS("avx512f") && HAS("avx512vl") && HAS("avx512bw") && HAS("avx512dq")))
+    return "x86-64-v3";
+  return "x86-64-v4";
+#elif defined(__aarch64__)
+  return "aarch64";
+#else
+  return "c";
+#endif
+}
+
+static const Target *target_native(Context *c) {
+  Target *target = CLONE(c, target_named(c, native_name()));
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  long level1 = sysconf(_SC_LEVEL1_DCACHE_SIZE), level2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (level1 > 0) target->level1_bytes = level1;
+  if (level2 > 0) target->level2_bytes = level2;
+#endif
+  return target;
+}
+
+static _Noreturn void refuse(Context *c, const char *text, const char *reason) {
+  fail(c, ERROR_INVALID,
+       "cannot compile for the target '%s': %s; use native, %s, or TVM's spelling of one, such as "
+       "'llvm -mcpu=haswell'",
+       text, reason, join(c, target_names(c), ", "));
+}
+
+// What a TVM target says, in either of its forms.
+typedef struct Request {
+  const char *kind, *processor, *triple;
+  StringList features;
+} Request;
+
+// `llvm -mcpu=haswell -mattr=+a,+b` and `{"kind": "llvm", "mattr": ["+a", "+b"]}` are both keys
+// followed by their values, once the punctuation is gone.
+static Request request_read(Context *c, const char *text) {
+  bool is_json = text[strspn(text, " \t\r\n")] == '{';
+  Request request = {0};
+  const char *key = "kind";
+  FOR_EACH (word, split(c, text, " \t\r\n{}[]\"':,=")) {
+    bool is_key = has_word(c, "kind mcpu mtriple mattr num-cores keys model opt-level",
+                           word + strspn(word, "-"));
+    if (is_key)
+      key = word + strspn(word, "-");
+    else if (string_equal(key, "kind") && !request.kind)
+      request.kind = word;
+    else if (string_equal(key, "mcpu") && !request.processor)
+      request.processor = word;
+    else if (string_equal(key, "mtriple") && !request.triple)
+      request.triple = word;
+    else if (string_equal(key, "mattr") && word[0] == '+')
+      PUSH(c, request.features, word);
+    else if (has_word(c, "kind mcpu mtriple mattr", key) || (!is_json && word[0] == '-'))
+      refuse(c, text, format(c, "'%s' is not an option that is known", word));
+  }
+  if (!request.kind) refuse(c, text, "it names no kind of machine");
+  return request;
+}
+
+// The name of the ablest row that the request asks for, or NULL if it asks for none.
+static const char *request_row(Context *c, const char *text, Request request) {
+  const char *name = NULL;
+  bool known = !request.processor || has_word(c, "native generic", request.processor);
+  FOR_RANGE (i, COUNT_OF(families)) {
+    if (request.processor && has_word(c, families[i].processors, request.processor)) {
+      name = families[i].target;
+      known = true;
+    }
+    FOR_EACH (feature, request.features)
+      if (has_word(c, families[i].features, feature)) name = families[i].target;
+  }
+  if (!known) refuse(c, text, format(c, "the processor '%s' is unknown", request.processor));
+  if (!request.triple) return name;
+
+  const char *machine = name_of_bytes(c, request.triple, strcspn(request.triple, "-"));
+  if (has_word(c, "aarch64 arm64", machine)) return "aarch64";
+  if (!string_equal(machine, "x86_64"))
+    refuse(c, text, format(c, "the architecture '%s' is not supported", machine));
+  return name ? name : "x86-64-v2";
+}
+
+const Target *target_parse(Context *c, const char *text) {
+  Request request = request_read(c, text);
+  const char *name = request_row(c, text, request);
+  if (string_equal(request.kind, "llvm")) return name ? target_named(c, name) : target_native(c);
+
+  const Target *target =
+      string_equal(request.kind, "native") ? target_native(c) : target_named(c, request.kind);
+  if (!target) refuse(c, text, "there is none of that name");
+  if (name) refuse(c, text, "only 'llvm' takes a processor");
+  return target;
+}
