@@ -1,0 +1,194 @@
+// Imports the part of a model that the options select, and sums it up.
+#include "import/onnx/importer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/diagnose.h"
+#include "import/onnx/part.h"
+#include "import/onnx/tensor.h"
+#include "ir/spell.h"
+#include "ops/ops.h"
+
+static void refuse(Importer *im, const OnnxNode *node, Name reason) {
+  Context *c = im->c;
+  if (!map_get_integer(&im->refusal_numbers, reason)) {
+    PUSH(c, im->refusals, (Refusal){.reason = reason});
+    map_put_integer(c, &im->refusal_numbers, reason, im->refusals.count);
+  }
+  Refusal *refusal = &im->refusals.items[map_get_integer(&im->refusal_numbers, reason) - 1];
+  if (node && !(refusal->nodes.count && LAST(refusal->nodes) == node->name))
+    PUSH(c, refusal->nodes, node->name);
+}
+
+void importer_note(Importer *im, const OnnxNode *node, ErrorKind kind, const char *text) {
+  Context *c = im->c;
+  // The builder's messages start with the node; refusals are grouped without it.
+  const char *prefix = node ? format(c, "node '%s': ", node->name) : "";
+  if (strncmp(text, prefix, strlen(prefix)) == 0) text += strlen(prefix);
+  if (kind == ERROR_INTERNAL) fail(c, kind, "%s%s", prefix, text);
+  if (kind == ERROR_UNSUPPORTED) refuse(im, node, name_of(c, text));
+  // Past a refusal, types rest on the model's hints, and an error may be theirs.
+  if (kind == ERROR_INVALID && !im->invalid && !im->refusals.count)
+    im->invalid = format(c, "%s%s", prefix, text);
+}
+
+void importer_note_failure(Importer *im, const OnnxNode *node) {
+  importer_note(im, node, im->c->error_kind, im->c->error);
+}
+
+static Importer *begin(Context *c, const OnnxModel *model, const ImportOptions *options) {
+  Importer im = {.c = c, .model = model, .options = options, .builder = builder_create(c)};
+  builder_begin_graph(im.builder, "main");
+  namer_reserve(c, &im.builder->names, symbol_workers(c).variable->name);
+  return CLONE(c, &im);
+}
+
+// The declared results of a refused node stand in for the real ones, so that the nodes after it can
+// be typed too. Integers do not, since they may be shapes that those nodes would need to know.
+static void add_nodes(Importer *im, OnnxNodeList nodes) {
+  FOR_EACH (node, nodes) {
+    if (importer_add_node(im, node) || !im->refusals.count) continue;
+    FOR_EACH (output, node->outputs) {
+      const OnnxDeclaration *hint = output ? map_get(&im->model->declarations, output) : NULL;
+      DType type;
+      if (hint && hint->shape.count > 1 && onnx_element_type(hint->element, &type) &&
+          dtype_is_float(type))
+        importer_add_input(im, hint);
+    }
+  }
+}
+
+// An extent that is a formula becomes a dimension of its own, since a symbol is a whole extent.
+static const OnnxDeclaration *declare_value(const Importer *im, Name name, const Type *type) {
+  Context *c = im->c;
+  OnnxDeclaration result = {name, NULL, onnx_element_number(type->element), true, {0}};
+  FOR_EACH (extent, type->shape) {
+    OnnxDimension dimension = {-1, name_of(c, spell_expr(c, extent))};
+    if (expr_is_constant(extent)) dimension = (OnnxDimension){extent->constant.integer, NULL};
+    FOR_EACH (symbol, im->builder->graph.symbols)
+      if (symbol.variable == extent) dimension.name = symbol.label;
+    PUSH(c, result.shape, dimension);
+  }
+  return CLONE(c, &result);
+}
+
+// `survey`, if not NULL, has imported what comes before the inputs.
+static OnnxDeclarationList declare_inputs(Context *c, const OnnxModel *model, NameList inputs,
+                                          Importer *survey) {
+  OnnxDeclarationList declarations = {0};
+  FOR_EACH (name, inputs) {
+    const Value *value = survey ? importer_value(survey, name, NULL) : NULL;
+    const OnnxDeclaration *declaration =
+        value ? declare_value(survey, name, value->type) : map_get(&model->declarations, name);
+    PUSH(c, declarations, declaration ? declaration : CLONE(c, &(OnnxDeclaration){.name = name}));
+  }
+  return declarations;
+}
+
+// To learn the types at a cut, the nodes before it are imported into a module that is thrown away.
+// Its obstacles do not count: they may be the very reason for the cut.
+static Importer *survey_cut(Context *c, const OnnxModel *model, const ImportOptions *options) {
+  Importer *survey = begin(c, model, options);
+  importer_add_inputs(survey, declare_inputs(c, model, model->inputs, NULL));
+  if (options->input_names.count)
+    add_nodes(survey, onnx_select_part(c, model, (StringList){0}, options->input_names).nodes);
+  return survey;
+}
+
+static void add_signature(Importer *im, Part part) {
+  Context *c = im->c;
+  bool cut = im->options->input_names.count || im->options->output_names.count;
+  Importer *survey = cut ? survey_cut(c, im->model, im->options) : NULL;
+  importer_add_inputs(im, declare_inputs(c, im->model, part.inputs, survey));
+  NameList inputs = part.inputs, dimensions = im->dimensions;
+  if (survey) {
+    FOR_EACH (input, im->model->inputs) PUSH_UNIQUE(c, inputs, input);
+    FOR_EACH (dimension, survey->dimensions) PUSH_UNIQUE(c, dimensions, dimension);
+  }
+  importer_check_options(im, inputs, dimensions);
+}
+
+static PortList describe(const Importer *im, NameList names) {
+  Context *c = im->c;
+  PortList ports = {0};
+  FOR_EACH (name, names) {
+    if (!name) continue;
+    const Value *value = map_get(&im->values, name);
+    const char *type = value ? spell_tensor(c, value->type->element, value->type->shape)
+                             : onnx_spell_declaration(c, map_get(&im->model->declarations, name));
+    PUSH(c, ports, (Port){name, type});
+  }
+  return ports;
+}
+
+static int compare_counts(const void *left, const void *right) {
+  const OperatorCount *a = left, *b = right;
+  return a->count != b->count ? b->count - a->count : strcmp(a->name, b->name);
+}
+
+static OperatorCountList count_operators(Context *c, OnnxNodeList nodes) {
+  OperatorCountList counts = {0};
+  Map numbers = {0};
+  FOR_EACH (node, nodes) {
+    if (!map_get_integer(&numbers, node->op)) {
+      PUSH(c, counts, (OperatorCount){node->op, 0});
+      map_put_integer(c, &numbers, node->op, counts.count);
+    }
+    counts.items[map_get_integer(&numbers, node->op) - 1].count++;
+  }
+  if (counts.count)
+    qsort(counts.items, (size_t)counts.count, sizeof(OperatorCount), compare_counts);
+  return counts;
+}
+
+static ModelSummary summarise(const Importer *im, Part part) {
+  Context *c = im->c;
+  const OnnxModel *model = im->model;
+  NameList values = {0};
+  FOR_EACH (node, part.nodes) APPEND(c, values, node->outputs);
+  return (ModelSummary){
+      .format = format(c, "ONNX, opset %lld%s%s", (long long)model->opset,
+                       *model->producer ? ", from " : "", model->producer),
+      .inputs = describe(im, part.inputs),
+      .outputs = describe(im, part.outputs),
+      .values = describe(im, values),
+      .operators = count_operators(c, part.nodes),
+      .weight_bytes = im->weight_bytes,
+      .refusals = im->refusals,
+  };
+}
+
+// Results are keyed by name, so an output that is listed twice is one output.
+static NameList distinct(Context *c, NameList names) {
+  NameList result = {0};
+  Map seen = {0};
+  FOR_EACH (name, names) {
+    if (!map_get(&seen, name)) PUSH(c, result, name);
+    map_put(c, &seen, name, name);
+  }
+  return result;
+}
+
+const Module *onnx_import(Context *c, const OnnxModel *model, const ImportOptions *options,
+                          ModelSummary *summary) {
+  if (model->opset > OPS_NEWEST_OPSET)
+    fail(c, ERROR_UNSUPPORTED,
+         "'%s' uses opset %lld, and the newest that Tenon knows is %d; export it with an older "
+         "opset, or lower it with onnx.version_converter",
+         model->path, (long long)model->opset, OPS_NEWEST_OPSET);
+  Part part = onnx_select_part(c, model, options->input_names, options->output_names);
+  part.outputs = distinct(c, part.outputs);
+  Importer *im = begin(c, model, options);
+  add_signature(im, part);
+  add_nodes(im, part.nodes);
+  FOR_EACH (output, part.outputs) importer_value(im, output, NULL);
+
+  *summary = summarise(im, part);
+  if (im->invalid) fail(c, ERROR_INVALID, "%s", im->invalid);
+  if (im->refusals.count)
+    fail(c, ERROR_UNSUPPORTED, "%s", diagnose_refusals(c, model->path, im->refusals));
+  FOR_EACH (output, part.outputs) builder_output(im->builder, output, map_get(&im->values, output));
+  builder_end_graph(im->builder);
+  return builder_finish(im->builder);
+}

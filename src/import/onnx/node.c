@@ -1,0 +1,171 @@
+// A node becomes a call of the operator's row for the model's opset, and a Constant node or an
+// initializer becomes data.
+#include "import/onnx/importer.h"
+#include "import/onnx/tensor.h"
+#include "ir/arithmetic.h"
+#include "ir/spell.h"
+#include "ops/ops.h"
+
+// What an `attempt` works on.
+typedef struct Task {
+  Importer *importer;
+  const OnnxNode *node;
+  Name name; // of an initializer
+  Binding draft;
+} Task;
+
+static ValueList draft_value(Importer *im, Name name, const Type *type) {
+  return builder_draft(im->builder, spell_identifier(im->c, name ? name : "unused"), name, type);
+}
+
+static void add_data(Importer *im, Name name, TensorData data) {
+  Binding draft = {.kind = BINDING_DATA, .results = draft_value(im, name, data.type)};
+  draft.data.bytes = data.bytes;
+  draft.data.path = data.path;
+  draft.data.offset = data.offset;
+  map_put(im->c, &im->values, name, builder_add(im->builder, draft)->results.items[0]);
+  im->weight_bytes += type_count(im->c, data.type) * dtype_bytes(data.type->element);
+}
+
+static void add_initializer(Context *c, void *data) {
+  const Task *task = data;
+  Importer *im = task->importer;
+  const OnnxTensor *tensor = map_get(&im->model->initializers, task->name);
+  const char *what = format(c, "the tensor '%s'", task->name);
+  add_data(im, task->name, onnx_tensor_data(c, im->model, &im->files, tensor, what));
+}
+
+const Value *importer_value(Importer *im, Name name, const OnnxNode *reader) {
+  bool unread = !map_get(&im->values, name) && !map_get(&im->inputs, name) &&
+                map_get(&im->model->initializers, name);
+  if (unread && !attempt(im->c, add_initializer, &(Task){.importer = im, .name = name}))
+    importer_note_failure(im, im->c->error_kind == ERROR_UNSUPPORTED ? reader : NULL);
+  return map_get(&im->values, name);
+}
+
+// The value of a Constant node that is written as a number or a list of them.
+static TensorData plain_data(Context *c, Attribute value) {
+  bool integers = value.kind == ATTRIBUTE_INTEGERS, reals = value.kind == ATTRIBUTE_REALS;
+  DType type = integers || value.kind == ATTRIBUTE_INTEGER ? DTYPE_INT64 : DTYPE_FLOAT32;
+  int count = integers ? value.integers.count : reals ? value.reals.count : 1;
+  Scalar *row = NEW_ARRAY(c, Scalar, count);
+  FOR_RANGE (i, count) {
+    if (type == DTYPE_INT64) row[i].integer = integers ? value.integers.items[i] : value.integer;
+    if (type == DTYPE_FLOAT32) row[i].real = reals ? value.reals.items[i] : value.real;
+  }
+  void *bytes = allocate(c, (size_t)count * (size_t)dtype_bytes(type));
+  arithmetic_store(type, bytes, 1, row, count);
+  ExprList shape = integers || reals ? LIST_OF(c, ExprList, expr_index(c, count)) : (ExprList){0};
+  return (TensorData){.type = type_tensor(c, type, shape), .bytes = bytes};
+}
+
+static void add_constant(Context *c, void *data) {
+  Importer *im = ((Task *)data)->importer;
+  const OnnxNode *node = ((Task *)data)->node;
+  if (node->attributes.count != 1 || node->outputs.count != 1 || node->inputs.count)
+    fail(c, ERROR_INVALID, "Constant takes one attribute and no input, and has one output");
+  OnnxAttribute value = node->attributes.items[0];
+  if (value.exotic) fail(c, ERROR_UNSUPPORTED, "a constant that is %s", value.exotic);
+  if (!value.tensor && value.plain.kind == ATTRIBUTE_STRING)
+    fail(c, ERROR_UNSUPPORTED, "the type string");
+  add_data(im, node->outputs.items[0],
+           value.tensor ? onnx_tensor_data(c, im->model, &im->files, value.tensor, "its value")
+                        : plain_data(c, value.plain));
+}
+
+static Attribute tensor_attribute(Importer *im, const OnnxNode *node, OnnxAttribute attribute) {
+  Context *c = im->c;
+  const char *what = format(c, "the attribute '%s' of %s", attribute.plain.name, node->op);
+  TensorData data = onnx_tensor_data(c, im->model, &im->files, attribute.tensor, what);
+  int64_t count = type_count(c, data.type);
+  if (count > MAX_KNOWN_ELEMENTS)
+    fail(c, ERROR_UNSUPPORTED, "more than %d elements in %s", MAX_KNOWN_ELEMENTS, what);
+  Scalar row[MAX_KNOWN_ELEMENTS];
+  arithmetic_load(data.type->element, data.bytes, 1, row, count);
+  Attribute result = {attribute.plain.name, ATTRIBUTE_EXPRESSIONS, .expressions = {0}};
+  FOR_RANGE (i, count) PUSH(c, result.expressions, expr_constant(c, data.type->element, row[i]));
+  return result;
+}
+
+static bool names_a_type(Attribute attribute) {
+  return attribute.kind == ATTRIBUTE_INTEGER &&
+         (string_equal(attribute.name, "to") || string_equal(attribute.name, "dtype"));
+}
+
+static void convert_attributes(Context *c, void *data) {
+  Task *task = data;
+  const OnnxNode *node = task->node;
+  FOR_EACH (attribute, node->attributes) {
+    Attribute plain = attribute.plain;
+    DType type;
+    if (attribute.exotic)
+      fail(c, ERROR_UNSUPPORTED, "%s as the attribute '%s' of %s", attribute.exotic, plain.name,
+           node->op);
+    if (attribute.tensor) plain = tensor_attribute(task->importer, node, attribute);
+    if (names_a_type(plain) && !onnx_element_type(plain.integer, &type))
+      fail(c, ERROR_UNSUPPORTED, "the type %s", onnx_element_name(c, plain.integer));
+    PUSH(c, task->draft.call.attributes, plain);
+  }
+}
+
+// Refuses the node, and returns NULL, if there is no row for it.
+static const Operator *find_operator(Importer *im, const OnnxNode *node) {
+  Context *c = im->c;
+  const OnnxModel *model = im->model;
+  bool ours = node->standard && !string_equal(node->op, "tensor");
+  const Operator *op = ours ? c->operators->find(node->op, (int)model->opset) : NULL;
+  if (op) return op;
+  const char *kind = CONTAINS(model->functions, node->op) ? "local function" : "operator";
+  const char *reason = format(c, "the %s %s", kind, node->op);
+  for (int opset = OPS_NEWEST_OPSET; ours && opset > model->opset; opset--)
+    if (c->operators->find(node->op, opset))
+      reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
+                      (long long)model->opset, opset);
+  importer_note(im, node, ERROR_UNSUPPORTED, reason);
+  return NULL;
+}
+
+static bool check_call(Importer *im, const OnnxNode *node, const Operator *op) {
+  Context *c = im->c;
+  NameList names = {0};
+  FOR_EACH (attribute, node->attributes) PUSH(c, names, attribute.plain.name);
+  MismatchList mismatches = ops_check_call(c, op, node->inputs.count, names);
+  FOR_EACH (mismatch, mismatches) importer_note(im, node, mismatch.kind, mismatch.text);
+  return !mismatches.count;
+}
+
+static void add_call(Context *c, void *data) {
+  Task *task = data;
+  Importer *im = task->importer;
+  NameList outputs = task->node->outputs;
+  FOR_EACH (output, outputs) PUSH(c, task->draft.results, draft_value(im, output, NULL).items[0]);
+  ValueList results = builder_add(im->builder, task->draft)->results;
+  FOR_EACH (result, results) onnx_check_shape(c, "its result", result->type->shape);
+  FOR_RANGE (i, outputs.count)
+    if (outputs.items[i] && !map_get(&im->inputs, outputs.items[i]))
+      map_put(c, &im->values, outputs.items[i], results.items[i]);
+}
+
+static bool try_step(Task *task, void (*step)(Context *, void *)) {
+  if (attempt(task->importer->c, step, task)) return true;
+  importer_note_failure(task->importer, task->node);
+  return false;
+}
+
+bool importer_add_node(Importer *im, const OnnxNode *node) {
+  Context *c = im->c;
+  Task task = {.importer = im, .node = node, .draft = {.kind = BINDING_OPERATOR}};
+  if (string_equal(node->op, "Constant")) return try_step(&task, add_constant);
+
+  const Operator *op = find_operator(im, node);
+  bool ready = op && check_call(im, node, op);
+  if (op) ready &= try_step(&task, convert_attributes);
+  FOR_EACH (input, node->inputs) {
+    const Value *value = input ? importer_value(im, input, node) : NULL;
+    ready &= value || !input;
+    PUSH(c, task.draft.arguments, value);
+  }
+  task.draft.call.op = op;
+  task.draft.site.origins = LIST_OF(c, StringList, node->name);
+  return ready && try_step(&task, add_call);
+}
