@@ -151,12 +151,13 @@ static int32_t instance_run(TenonInstance *instance, const int64_t *sizes,
   if (check_open(instance)) return 1;
   const TenonArtifact *artifact = instance->artifact;
   void *data[artifact->output_count + 1];
+  memset(data, 0, sizeof data);
   for (int32_t i = 0; i < artifact->output_count; i++) {
     bool allocated = tenon_port_is_sized_by_data(&artifact->outputs[i]);
     if (allocated && !outputs[i])
       return tenon_error_set("output '%s' is sized by data; pass the address of a pointer for it",
                              artifact->outputs[i].name);
-    data[i] = allocated ? NULL : outputs[i];
+    if (!allocated) data[i] = outputs[i];
   }
   int64_t extents[tenon_signature_extent_count(artifact) + 1];
   if (tenon_instance_call(&(TenonCaller){.instance = instance}, sizes, inputs, data, extents))
