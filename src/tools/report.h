@@ -1,0 +1,30 @@
+// What `tenon run` and `tenon inspect` say about an artifact.
+#ifndef TENON_TOOLS_REPORT_H
+#define TENON_TOOLS_REPORT_H
+
+#include "tools/session.h"
+
+// The results of a session, and which of them to report.
+typedef struct Report {
+  const Session *session;
+  bool summary; // each output's range and mean
+  int top;      // how many of each row's largest elements, or 0
+  const Timing *timing;
+  const TenonCallProfile *profile;
+} Report;
+
+const char *report_text(Context *c, const Report *report);
+const char *report_json(Context *c, const Report *report);
+
+// The signature, and the arithmetic and memory at the inputs' shapes. `calls` lists each one.
+const char *report_artifact(Context *c, const Session *session, const DLTensor *inputs, bool calls);
+
+// The top elements are found in each row of an output: each entry of the first axis, which is the
+// batch, or the whole of a vector.
+typedef struct Rows {
+  int64_t count, length;
+} Rows;
+
+Rows report_rows(const DLTensor *output);
+
+#endif

@@ -1,0 +1,31 @@
+// A loaded artifact with arrays for its inputs and outputs, to be run, timed or profiled.
+#ifndef TENON_TOOLS_SESSION_H
+#define TENON_TOOLS_SESSION_H
+
+#include "tools/array.h"
+
+typedef struct Session {
+  TenonModel *model;
+  const TenonSignature *signature;
+  double load_seconds;
+  DLTensor *inputs, *outputs;
+  bool *sized_by_data; // for each output
+} Session;
+
+typedef struct Timing {
+  int runs;
+  double first, median, min, max; // in seconds; the first run is not one of the others
+} Timing;
+
+// The context closes it. `threads` is 0 for the default.
+Session *session_open(Context *c, const char *path, int threads);
+// Checks the inputs, and makes room for the outputs.
+void session_bind(Context *c, Session *session, DLTensor *inputs);
+void session_run(Context *c, Session *session);
+
+// These two warm up, then measure `repeat` runs or, if that is 0, about a second's worth.
+Timing session_time(Context *c, Session *session, int repeat);
+// Gives each call its median time.
+TenonCallProfile *session_profile(Context *c, Session *session, int repeat);
+
+#endif
