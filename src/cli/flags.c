@@ -1,0 +1,186 @@
+// Every flag, in one table that gives the parser, the help and the suggestions.
+#include "cli/command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/integer.h"
+#include "driver/shapes.h"
+#include "tools/table.h"
+
+enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, ALL = ~0 };
+
+// clang-format off
+static const Flag flags[] = {
+  {"output",        'o', "OUT.so",  COMPILE, false, "the library to write; OUT.h goes beside it"},
+  {"output-format", 'f', "FORMAT",  COMPILE, true,  "so (the default), or source: a folder of C"},
+  {"name",          0,   "NAME",    COMPILE, true,  "starts the C functions' names (default: model)"},
+
+  {"inputs",        'i', "IN.npz",  RUN, false, "arrays, named after the model's inputs"},
+  {"outputs",       'o', "OUT.npz", RUN, false, "where to save the outputs"},
+  {"fill-mode",     0,   "MODE",    RUN, false, "zeros, ones or random, for inputs not given"},
+  {"threads",       0,   "N",       RUN, false, "default: TENON_NUM_THREADS, or every CPU allowed"},
+  {"repeat",        0,   "N",       RUN, false, "how many runs (timing's default: a second's worth)"},
+  {"print-time",    0,   NULL,      RUN, false, "warm up, then time the model"},
+  {"print-top",     0,   "N",       RUN, false, "show each output's N largest elements"},
+  {"profile",       0,   NULL,      RUN, false, "show each kernel's time, speed and model nodes"},
+  {"json",          0,   NULL,      RUN, false, "print one JSON object instead of text"},
+
+  {"values",        0,   NULL,      INSPECT, false, "list a model's values, or an artifact's calls"},
+
+  {"input-shapes",  0,   "SHAPES",  ALL, true, "such as \"x:[1,3,224,224] mask:[1,128]\""},
+  {"dim",           0,   "NAME=N",  ALL, true, "sets a dimension; NAME=MIN..MAX bounds a model's"},
+  {"input-names",   0,   "A,B",     ALL, true, "cut the graph: make these values its inputs"},
+  {"output-names",  0,   "C,D",     ALL, true, "cut the graph: make these values its outputs"},
+  {"target",        0,   "TARGET",  ALL, true, "native (the default), or \"llvm -mcpu=haswell\""},
+  {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
+  {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,loop,c"},
+  {"help",          'h', NULL,      ALL, false, "show this help"},
+};
+// clang-format on
+
+static int edit_distance(Context *c, const char *a, const char *b) {
+  int length = (int)strlen(b), *row = NEW_ARRAY(c, int, length + 1);
+  FOR_RANGE (j, length + 1) row[j] = j;
+  for (; *a; a++) {
+    int diagonal = row[0]++;
+    FOR_RANGE (j, length) {
+      int replaced = diagonal + (*a != b[j]);
+      diagonal = row[j + 1];
+      row[j + 1] = (int)integer_min(replaced, integer_min(row[j], row[j + 1]) + 1);
+    }
+  }
+  return row[length];
+}
+
+const char *flags_suggest(Context *c, const char *word, StringList choices) {
+  const char *nearest = NULL, *letters = word + strspn(word, "-");
+  int least = strlen(letters) < 4 ? 2 : 3;
+  FOR_EACH (choice, choices) {
+    int distance = edit_distance(c, word, choice);
+    if (strlen(letters) > 2 && strstr(choice, letters)) distance = (int)integer_min(distance, 2);
+    if (distance < least || (distance == least && !nearest && strstr(choice, letters)))
+      nearest = choice, least = distance;
+  }
+  return nearest ? format(c, "; did you mean %s?", nearest) : "";
+}
+
+// `spelling` is --name or -x.
+static const Flag *find_flag(Context *c, Invocation *invocation, const char *spelling) {
+  StringList choices = {0};
+  bool exists = false;
+  FOR_RANGE (i, COUNT_OF(flags)) {
+    const char *name = format(c, "--%s", flags[i].name);
+    bool matches = string_equal(spelling, name) || spelling[1] == flags[i].letter;
+    exists |= matches;
+    if (!(flags[i].verbs & invocation->command->verb)) continue;
+    if (matches) return &flags[i];
+    PUSH(c, choices, name);
+  }
+  MISUSE(c, invocation, "%s %s%s",
+         exists ? format(c, "tenon %s does not take", invocation->command->name) : "unknown flag",
+         spelling, spelling[1] == '-' ? flags_suggest(c, spelling, choices) : "");
+}
+
+// Reads --name VALUE, --name=VALUE, -x VALUE or -xVALUE, and leaves `*at` on its last word.
+static Setting parse_setting(Context *c, Invocation *invocation, int *at) {
+  StringList words = invocation->words;
+  const char *word = words.items[*at];
+  int length = word[1] == '-' ? (int)strcspn(word, "=") : 2;
+  const char *spelling = format(c, "%.*s", length, word);
+  Setting setting = {find_flag(c, invocation, spelling), ""};
+  if (!setting.flag->value) {
+    if (word[length]) MISUSE(c, invocation, "%s takes no value", spelling);
+    return setting;
+  }
+  if (word[length])
+    setting.value = word + length + (word[length] == '=');
+  else if (*at + 1 < words.count && strncmp(words.items[*at + 1], "--", 2))
+    setting.value = words.items[++*at];
+  if (!*setting.value)
+    MISUSE(c, invocation, "%s needs a value: %s %s", spelling, spelling, setting.flag->value);
+  return setting;
+}
+
+bool flags_parse(Context *c, Invocation *invocation) {
+  bool only_files = false;
+  for (int at = 1; at < invocation->words.count; at++) {
+    const char *word = invocation->words.items[at];
+    if (!only_files && string_equal(word, "--")) {
+      only_files = true;
+    } else if (!only_files && word[0] == '-' && word[1]) {
+      PUSH(c, invocation->settings, parse_setting(c, invocation, &at));
+      if (flag_value(invocation, "help")) return false;
+    } else if (invocation->file) {
+      MISUSE(c, invocation, "expected one file, but got '%s' and '%s'%s", invocation->file, word,
+             strchr(word, '[') ? "; put all of --input-shapes in one pair of quotes" : "");
+    } else {
+      invocation->file = word;
+    }
+  }
+  if (!invocation->file)
+    MISUSE(c, invocation, "no file is named: tenon %s %s", invocation->command->name,
+           invocation->command->operands);
+  return true;
+}
+
+const char *flags_help(Context *c, const Subcommand *command) {
+  Table table = {.alignment = "lll"};
+  FOR_RANGE (i, COUNT_OF(flags)) {
+    const Flag *flag = &flags[i];
+    if (!(flag->verbs & command->verb)) continue;
+    const char *letter = flag->letter ? format(c, "-%c,", flag->letter) : "   ";
+    TABLE_ROW(c, table, "",
+              format(c, "%s --%s %s", letter, flag->name, flag->value ? flag->value : ""),
+              flag->help);
+  }
+  Text help = {0};
+  text_format(c, &help, "usage: tenon %s %s [FLAGS]\n\n%s\n\n", command->name, command->operands,
+              command->details);
+  table_print(c, &help, &table);
+  return text_string(&help);
+}
+
+const char *flag_value(const Invocation *invocation, const char *name) {
+  const char *value = NULL;
+  FOR_EACH (setting, invocation->settings)
+    if (string_equal(setting.flag->name, name)) value = setting.value;
+  return value;
+}
+
+int flag_count(Context *c, Invocation *invocation, const char *name) {
+  const char *value = flag_value(invocation, name);
+  if (!value) return 0;
+  char *end;
+  long long count = strtoll(value, &end, 10);
+  if (*end || count < 1 || count > INT32_MAX)
+    MISUSE(c, invocation, "--%s takes a whole number from 1 to %d, not '%s'", name, INT32_MAX,
+           value);
+  return (int)count;
+}
+
+InputRequest flags_sizes(Context *c, Invocation *invocation) {
+  InputRequest request = {0};
+  invocation->misused = true; // if a parser fails
+  FOR_EACH (setting, invocation->settings) {
+    if (string_equal(setting.flag->name, "input-shapes"))
+      APPEND(c, request.shapes, shapes_parse_inputs(c, setting.value));
+    if (string_equal(setting.flag->name, "dim"))
+      PUSH(c, request.sizes, shapes_parse_dimension(c, setting.value));
+  }
+  FOR_EACH (size, request.sizes)
+    if (size.low != size.high)
+      MISUSE(c, invocation, "a compiled model runs at one size: use --dim %s=N", size.name);
+  invocation->misused = false;
+  return request;
+}
+
+void flags_refuse_compiler_options(Context *c, Invocation *invocation) {
+  FOR_EACH (setting, invocation->settings) {
+    const char *name = setting.flag->name;
+    if (setting.flag->for_compiler && !string_equal(name, "input-shapes") &&
+        !string_equal(name, "dim"))
+      MISUSE(c, invocation, "--%s applies to a model, and '%s' is already compiled", name,
+             invocation->file);
+  }
+}
