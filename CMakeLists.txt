@@ -67,6 +67,9 @@ endif()
 if(command_sources)
   add_executable(tenon ${command_sources})
   target_link_libraries(tenon PRIVATE ${libraries})
+  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/driver/compiler.c) # which the command needs to link
+    set_target_properties(tenon PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endif()
 
 if(TENON_TESTS)
