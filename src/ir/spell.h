@@ -10,6 +10,37 @@ const char *spell_dtype(Context *c, DType type, int lanes);          // "float32
 const char *spell_tensor(Context *c, DType element, ExprList shape); // "float32[batch, 64]"
 const char *spell_string(Context *c, const char *string);            // in quotes, with escapes
 
+// A number as it is written where its type goes without saying: `3`, `0.5`, `-inf`, `True`.
+const char *spell_scalar(Context *c, DType type, Scalar value);
+
+// Python takes a dot only in some places, but this letter in any name; it reads as a dot.
+#define RAISED_DOT "\xc2\xb7"
+const char *spell_name(Context *c, Name name);
+const char *spell_undotted(Context *c, Name name); // for a parameter, a keyword or a function
+// Whether the text would read back as a name.
+bool spell_is_name(const char *text);
+
+typedef enum Precedence {
+  PRECEDENCE_NONE,
+  PRECEDENCE_CONDITIONAL,
+  PRECEDENCE_OR,
+  PRECEDENCE_AND,
+  PRECEDENCE_NOT,
+  PRECEDENCE_COMPARISON,
+  PRECEDENCE_BIT_OR,
+  PRECEDENCE_BIT_XOR,
+  PRECEDENCE_BIT_AND,
+  PRECEDENCE_SHIFT,
+  PRECEDENCE_SUM,
+  PRECEDENCE_PRODUCT,
+  PRECEDENCE_SIGN,
+  PRECEDENCE_POWER,
+  PRECEDENCE_ATOM,
+} Precedence;
+
+// How tightly an infix operator binds; NONE for any other word.
+Precedence spell_precedence(const char *word);
+
 // Any text as an identifier without dots that is no word of the language.
 const char *spell_identifier(Context *c, const char *text);
 // Any text as part of a `Message`: its braces are doubled.

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+enum { MAX_NESTING = 2000 };
+
 typedef struct Source {
   const char *name, *text;
 } Source;
@@ -21,11 +23,12 @@ typedef enum SyntaxKind {
   SYNTAX_TERNARY,   // left if condition else right
   SYNTAX_CALL,      // value(items)
   SYNTAX_KEYWORD,   // word=value, among a call's items
-  SYNTAX_SUBSCRIPT, // value[items]
+  SYNTAX_SUBSCRIPT, // value[items]; `x[()]` has none
   SYNTAX_LAMBDA,    // lambda items: value
   SYNTAX_PARAMETER, // word: annotation = value; both optional. `*` and `*rest` keep the star.
 
-  SYNTAX_ASSIGN, // left: annotation word right, where the word is `=`, `+=`, ...
+  SYNTAX_ASSIGN, // left: annotation word right, where the word is `=`, `+=`, ...; a bare
+                 // declaration has no right
   SYNTAX_FOR,    // for left in right: body
   SYNTAX_IF,     // if condition: body else: otherwise
   SYNTAX_WITH,   // with value: body
@@ -41,7 +44,9 @@ typedef LIST(const Syntax *) SyntaxList;
 struct Syntax {
   SyntaxKind kind;
   const Source *source;
-  int begin, end; // offsets in the source
+  int begin, end;   // offsets in the source
+  int height;       // of an expression's tree
+  bool above_int64; // INTEGER: `integer` holds the bits of a uint64
   Name word;
   union {
     int64_t integer;
@@ -58,10 +63,13 @@ SyntaxList syntax_parse_parameters(Context *c, const char *name, const char *tex
 bool syntax_is_name(const Syntax *s, const char *word);
 bool syntax_is_call(const Syntax *s, const char *callee);
 const Syntax *syntax_keyword(const Syntax *call, const char *word); // its value, or NULL
+SyntaxList syntax_positional(const Syntax *call);                   // the items before the keywords
 const char *syntax_text(Context *c, const Syntax *s);               // as written
 
 // Fails as invalid input, with the file, line and column, and the line with a caret.
 _Noreturn void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...)
     PRINTF_LIKE(3, 4);
+// Runs an action that builds what `at` says; if it fails, so does this, pointing there.
+void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data);
 
 #endif

@@ -1,0 +1,170 @@
+// Parses statements and their indented suites.
+#include <string.h>
+
+#include "text/parser.h"
+
+static SyntaxList parse_lines(Parser *p, int outer_indent);
+
+// Comparisons end in `=` too, but the expression before has taken those.
+static bool sees_assignment(const Parser *p) {
+  const Token *token = &p->lexer.token;
+  return token->kind == TOKEN_SYMBOL && token->word[strlen(token->word) - 1] == '=';
+}
+
+static bool sees_statement_end(const Parser *p) {
+  return p->lexer.token.kind == TOKEN_NEWLINE || parser_sees(p, ";");
+}
+
+static void expect_line_end(Parser *p) {
+  if (p->lexer.token.kind != TOKEN_NEWLINE) parser_fail_expecting(p, "the end of the line");
+  lexer_advance(&p->lexer);
+}
+
+static void refuse_other_statements(const Parser *p) {
+  static const char *const words[] = {"while", "break", "continue", "import", "from", "class",
+                                      "try",   "raise", "global",   "del",    "yield"};
+  const Token *token = &p->lexer.token;
+  FOR_RANGE (i, COUNT_OF(words))
+    if (token->kind == TOKEN_NAME && string_equal(token->word, words[i]))
+      lexer_fail(&p->lexer, token->begin, format(p->c, "the language has no `%s`", words[i]));
+}
+
+static const Syntax *parse_simple(Parser *p) {
+  int begin = p->lexer.token.begin;
+  Syntax s = {.kind = SYNTAX_ASSIGN};
+  refuse_other_statements(p);
+  if (parser_accept(p, "return")) {
+    s.kind = SYNTAX_RETURN;
+    if (!sees_statement_end(p)) s.value = parse_expressions(p);
+  } else if (parser_accept(p, "assert")) {
+    s.kind = SYNTAX_ASSERT;
+    s.condition = parse_expression(p);
+    if (parser_accept(p, ",")) s.value = parse_expression(p);
+  } else {
+    s.left = parse_expressions(p);
+    if (parser_accept(p, ":")) s.annotation = parse_expression(p);
+    if (!s.annotation && !sees_assignment(p)) return s.left;
+    s.word = name_of(p->c, "=");
+    if (sees_assignment(p)) {
+      s.word = p->lexer.token.word;
+      lexer_advance(&p->lexer);
+      s.right = parse_expressions(p);
+    }
+  }
+  return parser_node(p, begin, s);
+}
+
+// a; b; c
+static void parse_simple_line(Parser *p, SyntaxList *list) {
+  do {
+    if (!parser_accept(p, "pass")) PUSH(p->c, *list, parse_simple(p));
+  } while (parser_accept(p, ";") && p->lexer.token.kind != TOKEN_NEWLINE);
+  expect_line_end(p);
+}
+
+static SyntaxList parse_suite(Parser *p) {
+  int indent = p->lexer.token.indent;
+  parser_expect(p, ":");
+  SyntaxList list = {0};
+  if (p->lexer.token.kind != TOKEN_NEWLINE) {
+    parse_simple_line(p, &list);
+    return list;
+  }
+  lexer_advance(&p->lexer);
+  if (p->lexer.token.kind == TOKEN_END || p->lexer.token.indent <= indent)
+    parser_fail_expecting(p, "an indented line");
+  return parse_lines(p, indent);
+}
+
+// What follows `if` or `elif`.
+static const Syntax *parse_if(Parser *p, int begin) {
+  parser_descend(p);
+  int indent = p->lexer.token.indent;
+  Syntax s = {.kind = SYNTAX_IF, .condition = parse_expression(p)};
+  s.body = parse_suite(p);
+  Token next = p->lexer.token;
+  if (next.indent == indent && parser_accept(p, "elif"))
+    PUSH(p->c, s.otherwise, parse_if(p, next.begin));
+  else if (next.indent == indent && parser_accept(p, "else"))
+    s.otherwise = parse_suite(p);
+  p->depth--;
+  return parser_node(p, begin, s);
+}
+
+static void parse_def_header(Parser *p, Syntax *s) {
+  s->word = parser_expect_name(p);
+  parser_expect(p, "(");
+  s->items = parse_parameters(p, true);
+  if (!parser_accept(p, ")")) parser_fail_expecting(p, "a parameter, `,` or `)`");
+  if (parser_accept(p, "->")) s->annotation = parse_expression(p);
+}
+
+// A statement with a suite, or NULL if none starts here.
+static const Syntax *parse_compound(Parser *p) {
+  Syntax s = {0};
+  while (parser_accept(p, "@")) {
+    PUSH(p->c, s.decorators, parse_expression(p));
+    expect_line_end(p);
+  }
+  if (s.decorators.count && !parser_sees(p, "def")) parser_fail_expecting(p, "`def`");
+  int begin = p->lexer.token.begin;
+  if (parser_accept(p, "if")) return parse_if(p, begin);
+  if (parser_accept(p, "def")) {
+    s.kind = SYNTAX_DEF;
+    parse_def_header(p, &s);
+  } else if (parser_accept(p, "for")) {
+    s.kind = SYNTAX_FOR;
+    s.left = parse_expressions(p);
+    parser_expect(p, "in");
+    s.right = parse_expression(p);
+  } else if (parser_accept(p, "with")) {
+    s.kind = SYNTAX_WITH;
+    s.value = parse_expression(p);
+  } else {
+    return NULL;
+  }
+  s.body = parse_suite(p);
+  return parser_node(p, begin, s);
+}
+
+static SyntaxList parse_lines(Parser *p, int outer_indent) {
+  parser_descend(p);
+  const Token *token = &p->lexer.token;
+  int indent = token->indent;
+  SyntaxList list = {0};
+  while (token->kind != TOKEN_END && token->indent > outer_indent) {
+    if (token->indent != indent)
+      lexer_fail(&p->lexer, token->begin, "this line's indentation matches no line above it");
+    const Syntax *compound = parse_compound(p);
+    if (compound)
+      PUSH(p->c, list, compound);
+    else
+      parse_simple_line(p, &list);
+  }
+  p->depth--;
+  return list;
+}
+
+static void expect_text_end(Parser *p) {
+  if (p->lexer.token.kind == TOKEN_NEWLINE) lexer_advance(&p->lexer);
+  if (p->lexer.token.kind != TOKEN_END) parser_fail_expecting(p, "the end of the text");
+}
+
+SyntaxList syntax_parse(Context *c, const char *name, const char *text) {
+  Parser p = {.c = c, .lexer = lexer_open(c, name, text)};
+  return parse_lines(&p, -1);
+}
+
+const Syntax *syntax_parse_expression(Context *c, const char *name, const char *text) {
+  Parser p = {.c = c, .lexer = lexer_open(c, name, text)};
+  const Syntax *s = parse_expressions(&p);
+  expect_text_end(&p);
+  return s;
+}
+
+SyntaxList syntax_parse_parameters(Context *c, const char *name, const char *text) {
+  Parser p = {.c = c, .lexer = lexer_open(c, name, text)};
+  SyntaxList parameters = parse_parameters(&p, true);
+  expect_text_end(&p);
+  return parameters;
+}

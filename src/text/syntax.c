@@ -1,0 +1,78 @@
+// Questions about syntax trees, and errors that point into their source.
+#include "text/syntax.h"
+
+#include <string.h>
+
+// How much of a long line is shown on each side of the caret.
+enum { EXCERPT_REACH = 70 };
+
+bool syntax_is_name(const Syntax *s, const char *word) {
+  return s && s->kind == SYNTAX_NAME && string_equal(s->word, word);
+}
+
+bool syntax_is_call(const Syntax *s, const char *callee) {
+  return s && s->kind == SYNTAX_CALL && syntax_is_name(s->value, callee);
+}
+
+const Syntax *syntax_keyword(const Syntax *call, const char *word) {
+  FOR_EACH (item, call->items)
+    if (item->kind == SYNTAX_KEYWORD && string_equal(item->word, word)) return item->value;
+  return NULL;
+}
+
+SyntaxList syntax_positional(const Syntax *call) {
+  int count = 0;
+  while (count < call->items.count && call->items.items[count]->kind != SYNTAX_KEYWORD) count++;
+  return SLICE(call->items, 0, count);
+}
+
+const char *syntax_text(Context *c, const Syntax *s) {
+  return format(c, "%.*s", s->end - s->begin, s->source->text + s->begin);
+}
+
+static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
+
+// The line that starts at `line`, and under it a caret at `at`.
+static const char *excerpt(Context *c, const char *line, const char *at) {
+  const char *line_end = at + strcspn(at, "\r\n");
+  const char *begin = at - line > EXCERPT_REACH ? at - EXCERPT_REACH : line;
+  const char *end = line_end - at > EXCERPT_REACH ? at + EXCERPT_REACH : line_end;
+  while (begin < at && continues_character(*begin)) begin++;
+  while (continues_character(*end)) end++;
+  Text text = {0};
+  text_format(c, &text, "  %s%.*s%s\n  %s", begin > line ? "..." : "", (int)(end - begin), begin,
+              end < line_end ? "..." : "", begin > line ? "   " : "");
+  for (const char *p = begin; p < at; p++)
+    if (!continues_character(*p)) text_add(c, &text, *p == '\t' ? "\t" : " ");
+  text_add(c, &text, "^");
+  return text_string(&text);
+}
+
+static _Noreturn void fail_at(Context *c, ErrorKind kind, const Syntax *at, const char *message) {
+  const char *line = at->source->text, *position = line + at->begin;
+  int number = 1, column = 1;
+  for (const char *p = line; p < position; p++) {
+    if (*p == '\n' || (*p == '\r' && p[1] != '\n')) {
+      line = p + 1;
+      number++;
+      column = 1;
+    } else if (!continues_character(*p)) {
+      column++;
+    }
+  }
+  fail(c, kind, "%s:%d:%d: %s\n%s", at->source->name, number, column, message,
+       excerpt(c, line, position));
+}
+
+void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {
+  va_list arguments;
+  va_start(arguments, pattern);
+  const char *message = format_list(c, pattern, arguments);
+  va_end(arguments);
+  fail_at(c, ERROR_INVALID, at, message);
+}
+
+void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data) {
+  if (attempt(c, action, data)) return;
+  fail_at(c, c->error_kind == ERROR_INTERNAL ? ERROR_INVALID : c->error_kind, at, c->error);
+}
