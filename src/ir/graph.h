@@ -80,6 +80,13 @@ typedef struct Attribute {
 
 typedef LIST(Attribute) AttributeList;
 
+// NULL if there is none of that name.
+static inline const Attribute *attribute_find(AttributeList attributes, const char *name) {
+  FOR_RANGE (i, attributes.count)
+    if (string_equal(attributes.items[i].name, name)) return &attributes.items[i];
+  return NULL;
+}
+
 typedef enum BindingKind {
   BINDING_OPERATOR, // results = operator(arguments, attributes)
   BINDING_KERNEL,   // results = kernel(arguments); its sizes are the graph's symbols of those names
