@@ -1,0 +1,264 @@
+// The rewriter visits each call once, in order, and matches it against the new graph, in which its
+// arguments are already rewritten. So one pass collapses a chain of any length.
+#include "pass/rewrite.h"
+
+#include <limits.h>
+#include <math.h>
+
+#include "text/syntax.h"
+
+enum { MAX_STEPS = 16, MAX_ARITY = 4 };
+
+typedef struct Engine {
+  SyntaxList rules;
+  const RuleFunction *functions;
+  Uses uses;   // of the old graph
+  Map readers; // how often each new value is read or returned, by calls built and still to come
+} Engine;
+
+typedef struct Capture {
+  Name name;
+  Operand operand;
+} Capture;
+
+typedef struct Match {
+  Builder *b;
+  Engine *engine;
+  LIST(Capture) captures;
+  BindingList calls; // inner ones first
+  unsigned swaps;    // a bit for each commutative call, in the order met
+  int commutative_count;
+} Match;
+
+static bool is_word(const Syntax *s, SyntaxKind kind, const char *word) {
+  return s->kind == kind && string_equal(s->word, word);
+}
+
+static bool is_commutative(const Binding *call) {
+  static const char *const names[] = {"Add", "Mul", "And",        "Or",        "Xor",       "Equal",
+                                      "Min", "Max", "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
+  FOR_RANGE (i, COUNT_OF(names))
+    if (string_equal(call->call.op->name, names[i])) return call->arguments.count == 2;
+  return false;
+}
+
+static const Operand *captured(const Match *m, Name name) {
+  FOR_RANGE (i, m->captures.count)
+    if (m->captures.items[i].name == name) return &m->captures.items[i].operand;
+  return NULL;
+}
+
+static bool holds_only(Context *c, Operand operand, double number) {
+  if (operand.value) {
+    const Type *type = operand.value->type;
+    if (!type->known || (!dtype_is_float(type->element) && number != trunc(number))) return false;
+    FOR_EACH (element, type->elements)
+      if (element != expr_number(c, type->element, number)) return false;
+    return true;
+  }
+  const Attribute *a = operand.attribute;
+  if (a && a->kind == ATTRIBUTE_INTEGER) return (double)a->integer == number;
+  if (a && a->kind == ATTRIBUTE_REAL)
+    return a->real == number && !signbit(a->real) == !signbit(number);
+  if (!a || a->kind != ATTRIBUTE_INTEGERS) return false;
+  FOR_EACH (integer, a->integers)
+    if ((double)integer != number) return false;
+  return true;
+}
+
+static bool match_call(Match *m, const Syntax *pattern, const Binding *call);
+
+static bool match(Match *m, const Syntax *pattern, Operand operand) {
+  Context *c = m->b->c;
+  const Value *value = operand.value;
+  const Attribute *attribute = operand.attribute;
+  if (is_word(pattern, SYNTAX_BINARY, "|"))
+    return match(m, pattern->left, operand) || match(m, pattern->right, operand);
+  if (pattern->kind == SYNTAX_INTEGER) return holds_only(c, operand, (double)pattern->integer);
+  if (pattern->kind == SYNTAX_REAL) return holds_only(c, operand, pattern->real);
+  if (pattern->kind == SYNTAX_STRING)
+    return attribute && attribute->kind == ATTRIBUTE_STRING &&
+           string_equal(attribute->string, pattern->word);
+  if (pattern->kind == SYNTAX_CALL)
+    return value && value->definition && !value_is_constant(value) &&
+           value->definition->results.count == 1 &&
+           map_get_integer(&m->engine->readers, value) == 1 &&
+           match_call(m, pattern, value->definition);
+  if (pattern->kind != SYNTAX_NAME) syntax_fail(c, pattern, "this is not a pattern");
+  if (syntax_is_name(pattern, "_")) return true;
+  if (syntax_is_name(pattern, "None")) return !value && !attribute;
+  const Operand *earlier = captured(m, pattern->word);
+  if (earlier) return earlier->value == value && earlier->attribute == attribute;
+  PUSH(c, m->captures, (Capture){pattern->word, operand});
+  return true;
+}
+
+static bool names_operator(const Syntax *callee, const Operator *op) {
+  if (is_word(callee, SYNTAX_BINARY, "|"))
+    return names_operator(callee->left, op) || names_operator(callee->right, op);
+  return syntax_is_name(callee, op->name);
+}
+
+static bool match_call(Match *m, const Syntax *pattern, const Binding *call) {
+  if (call->kind != BINDING_OPERATOR || !names_operator(pattern->value, call->call.op))
+    return false;
+  ValueList arguments = call->arguments;
+  if (is_commutative(call) && (m->swaps >> m->commutative_count++ & 1))
+    arguments = LIST_OF(m->b->c, ValueList, arguments.items[1], arguments.items[0]);
+  int position = 0;
+  FOR_EACH (item, pattern->items) {
+    bool keyword = item->kind == SYNTAX_KEYWORD;
+    Operand operand = {0};
+    if (keyword) operand.attribute = attribute_find(call->call.attributes, item->word);
+    if (!keyword && position < arguments.count) operand.value = arguments.items[position++];
+    if (!match(m, keyword ? item->value : item, operand)) return false;
+  }
+  while (position < arguments.count)
+    if (arguments.items[position++]) return false;
+  PUSH(m->b->c, m->calls, call);
+  return true;
+}
+
+static Operand evaluate(Match *m, const Syntax *s);
+
+// Finds the function that `call` names, and evaluates its operands.
+static const RuleFunction *prepare(Match *m, const Syntax *call, bool predicate,
+                                   Operand operands[MAX_ARITY]) {
+  for (const RuleFunction *f = m->engine->functions; f->name; f++) {
+    if (!syntax_is_call(call, f->name) || call->items.count != f->arity) continue;
+    if (predicate != (f->holds != NULL)) continue;
+    EXPECT(m->b->c, f->arity <= MAX_ARITY);
+    FOR_RANGE (i, f->arity) operands[i] = evaluate(m, call->items.items[i]);
+    return f;
+  }
+  syntax_fail(m->b->c, call, "this is no %s that the rules know",
+              predicate ? "condition" : "name or function");
+}
+
+static Operand evaluate(Match *m, const Syntax *s) {
+  Context *c = m->b->c;
+  if (s->kind == SYNTAX_NAME && captured(m, s->word)) return *captured(m, s->word);
+  if (s->kind == SYNTAX_INTEGER) {
+    Attribute integer = {.kind = ATTRIBUTE_INTEGER, .integer = s->integer};
+    return (Operand){.attribute = CLONE(c, &integer)};
+  }
+  Operand operands[MAX_ARITY];
+  return prepare(m, s, false, operands)->compute(m->b, operands);
+}
+
+static bool holds(Match *m, const Syntax *s) {
+  if (is_word(s, SYNTAX_UNARY, "not")) return !holds(m, s->value);
+  if (is_word(s, SYNTAX_BINARY, "and")) return holds(m, s->left) && holds(m, s->right);
+  if (is_word(s, SYNTAX_BINARY, "or")) return holds(m, s->left) || holds(m, s->right);
+  Operand operands[MAX_ARITY];
+  return prepare(m, s, true, operands)->holds(m->b, operands);
+}
+
+static bool can_replace(const Value *replacement, const Value *result) {
+  return replacement && replacement->type->element == result->type->element &&
+         LISTS_EQUAL(replacement->type->shape, result->type->shape);
+}
+
+// Tries each way of swapping the operands of the commutative calls.
+static bool match_rule(Match *m, const Syntax *rule, const Binding *root) {
+  const Syntax *pattern = rule->items.items[0], *replacement = rule->items.items[1];
+  if (!names_operator(pattern->value, root->call.op)) return false;
+  const Syntax *condition = syntax_keyword(rule, "when");
+  const Value *result = root->results.items[0];
+  int depth = 0;
+  for (unsigned swaps = 0; swaps < 1u << depth; swaps++) {
+    *m = (Match){.b = m->b, .engine = m->engine, .swaps = swaps};
+    PUSH(m->b->c, m->captures, (Capture){name_of(m->b->c, "result"), {.value = result}});
+    if (match_call(m, pattern, root) && (!condition || holds(m, condition)) &&
+        (replacement->kind == SYNTAX_CALL || can_replace(evaluate(m, replacement).value, result)))
+      return true;
+    if (m->commutative_count > depth) depth = m->commutative_count;
+  }
+  return false;
+}
+
+static Binding build_call(Match *m, const Syntax *call, const Binding *root) {
+  Context *c = m->b->c;
+  bool like = syntax_keyword(call, "like") != NULL;
+  Binding draft = {BINDING_OPERATOR, .results = SLICE(root->results, 0, 1)};
+  draft.call.op = like ? root->call.op : c->operators->find(syntax_text(c, call->value), INT_MAX);
+  if (!draft.call.op) syntax_fail(c, call->value, "there is no such operator");
+  FOR_EACH (attribute, root->call.attributes)
+    if (like && !syntax_keyword(call, attribute.name)) PUSH(c, draft.call.attributes, attribute);
+  FOR_EACH (item, call->items) {
+    if (is_word(item, SYNTAX_KEYWORD, "like")) continue;
+    Operand operand = evaluate(m, item->kind == SYNTAX_KEYWORD ? item->value : item);
+    if (item->kind != SYNTAX_KEYWORD) PUSH(c, draft.arguments, operand.value);
+    if (item->kind != SYNTAX_KEYWORD || !operand.attribute) continue;
+    PUSH(c, draft.call.attributes, *operand.attribute);
+    LAST(draft.call.attributes).name = item->word;
+  }
+  while (draft.arguments.count && !LAST(draft.arguments)) draft.arguments.count--;
+  draft.site.origins = m->calls.items[0]->site.origins;
+  FOR_EACH (matched, SLICE(m->calls, 1, m->calls.count))
+    APPEND(c, draft.site.origins, matched->site.origins);
+  return draft;
+}
+
+static void count_readers(Context *c, Engine *engine, const Value *value, int64_t change) {
+  if (value)
+    map_put_integer(c, &engine->readers, value, map_get_integer(&engine->readers, value) + change);
+}
+
+static int old_readers(const Engine *engine, const Value *old) {
+  return uses_readers(&engine->uses, old).count + uses_is_output(&engine->uses, old);
+}
+
+// A rule replaces a call's first result, so any others must be unread.
+static const Syntax *find_rule(Match *m, const Binding *root) {
+  if (root->kind != BINDING_OPERATOR) return NULL;
+  FOR_EACH (result, SLICE(root->results, 1, root->results.count))
+    if (old_readers(m->engine, result)) return NULL;
+  FOR_EACH (rule, m->engine->rules)
+    if (match_rule(m, rule, root)) return rule;
+  return NULL;
+}
+
+static void replace(Builder *b, Engine *engine, const Value *old, const Value *value) {
+  builder_replace(b, old, value);
+  count_readers(b->c, engine, value, old_readers(engine, old));
+}
+
+static void visit(Builder *b, const Binding *old, void *data) {
+  Context *c = b->c;
+  Engine *engine = data;
+  Binding draft = builder_redraft(b, old);
+  Match m = {.b = b, .engine = engine};
+  const Syntax *rule;
+  for (int step = 0; step < MAX_STEPS && (rule = find_rule(&m, &draft)); step++) {
+    FOR_EACH (call, m.calls)
+      FOR_EACH (argument, call->arguments) count_readers(c, engine, argument, -1);
+    const Syntax *replacement = rule->items.items[1];
+    if (replacement->kind != SYNTAX_CALL) {
+      replace(b, engine, old->results.items[0], evaluate(&m, replacement).value);
+      return;
+    }
+    draft = build_call(&m, replacement, &draft);
+    FOR_EACH (argument, draft.arguments) count_readers(c, engine, argument, 1);
+  }
+  const Binding *added = builder_add(b, draft);
+  FOR_RANGE (i, draft.results.count)
+    replace(b, engine, old->results.items[i], added->results.items[i]);
+}
+
+static void enter(Builder *b, const Graph *graph, void *data) {
+  ((Engine *)data)->uses = graph_uses(b->c, graph);
+}
+
+const Module *rewrite_module(Context *c, const Module *module, RuleSet set) {
+  Engine engine = {.functions = set.functions};
+  for (const char *const *text = set.rules; *text; text++) {
+    const Syntax *rule = syntax_parse_expression(c, "rule", *text);
+    if (!syntax_is_call(rule, "rewrite") ||
+        rule->items.count != (syntax_keyword(rule, "when") ? 3 : 2) ||
+        rule->items.items[0]->kind != SYNTAX_CALL)
+      syntax_fail(c, rule, "expected rewrite(CALL, REPLACEMENT) or the same with when=CONDITION");
+    PUSH(c, engine.rules, rule);
+  }
+  return module_rewrite(c, module, (Rewriter){enter, visit, .data = &engine});
+}

@@ -1,0 +1,46 @@
+// Rewrites operator calls by rules that are written as text:
+//
+//   rewrite(Mul(x, 1), x)
+//   rewrite(Transpose(x, perm=p), x, when=is_identity(p))
+//
+// In a pattern,
+//   - a name stands for any argument or attribute, even an omitted one, and `_` for one to ignore;
+//   - `None` matches what is omitted, a string an attribute, and a number an attribute or a known
+//     tensor that holds nothing else (0.0 and -0.0 differ);
+//   - `a | b` matches either, among literals or operators: `(Min | Max)(x)`;
+//   - a call has no more arguments than are shown, and any attributes besides those shown. An inner
+//     call matches only if nothing else reads it. Commutative operators match both ways.
+//
+// The replacement is one of the names, or a call of an operator at its newest opset on the names
+// and on functions of them. `result` names the matched value, and with `like=result` the call
+// keeps that operator's opset and other attributes. A name replaces only a value of its own type
+// and shape. The condition is made of functions, `and`, `or` and `not`.
+#ifndef TENON_PASS_REWRITE_H
+#define TENON_PASS_REWRITE_H
+
+#include "ir/builder.h"
+
+// What a name stands for. Both are NULL if it was omitted.
+typedef struct Operand {
+  const Value *value;
+  const Attribute *attribute;
+} Operand;
+
+// Has one of the two functions.
+typedef struct RuleFunction {
+  const char *name;
+  int arity;
+  bool (*holds)(Builder *b, const Operand *operands);
+  Operand (*compute)(Builder *b, const Operand *operands);
+} RuleFunction;
+
+// Both arrays end with a NULL. The first rule that fits is applied, and then again to what it made.
+typedef struct RuleSet {
+  const char *const *rules;
+  const RuleFunction *functions;
+} RuleSet;
+
+// The inner calls of a match are left behind, dead.
+const Module *rewrite_module(Context *c, const Module *module, RuleSet set);
+
+#endif
