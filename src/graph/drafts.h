@@ -1,0 +1,14 @@
+// Drafts of bindings that several graph passes build.
+#ifndef TENON_GRAPH_DRAFTS_H
+#define TENON_GRAPH_DRAFTS_H
+
+#include "ir/builder.h"
+
+// A binding that gives `value`'s known elements to a value like it: data, or a call of `tensor` if
+// they use symbols.
+Binding draft_known(Context *c, const Value *value);
+
+// The same kernel call, with ROLE_CONSTANT for exactly the inputs that constants feed.
+Binding draft_with_roles(Context *c, Binding call);
+
+#endif

@@ -1,0 +1,27 @@
+// Each operator call that runs at run time becomes a call of its definition's kernel. An argument
+// that only shaped the definition is dropped.
+//
+//   y = Reshape(x, shape)     becomes     y = reshape(x)
+#include "graph/drafts.h"
+#include "graph/passes.h"
+
+static void visit(Builder *b, const Binding *old, void *data) {
+  (void)data;
+  if (old->kind != BINDING_OPERATOR) {
+    builder_keep(b, old);
+    return;
+  }
+  const Instance *instance = old->call.instance;
+  Binding call = builder_redraft(b, old);
+  Binding draft = {BINDING_KERNEL, .results = call.results, .site = call.site,
+                   .kernel = instance->kernel};
+  FOR_EACH (position, instance->arguments)
+    PUSH(b->c, draft.arguments, call.arguments.items[position]);
+  builder_add_for(b, old, draft_with_roles(b->c, draft));
+}
+
+static const Module *expand_operators(const PassContext *context, const Module *module) {
+  return module_rewrite(context->c, module, (Rewriter){.visit = visit});
+}
+
+const Pass pass_expand_operators = {"expand-operators", 0, .on_module = expand_operators};

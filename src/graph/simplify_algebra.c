@@ -1,0 +1,128 @@
+// Removes and merges calls by identities that hold bit for bit. So `x * 0` stays, for NaN's sake,
+// and `x + 0` stays for floats, since it changes the sign of -0.0.
+//
+//   a = Transpose(x, perm=[1, 0])
+//   b = Mul(a, one)                    becomes      y = Relu(x)
+//   d = Transpose(b, perm=[1, 0])
+//   y = Relu(d)
+#include "graph/drafts.h"
+#include "graph/passes.h"
+#include "pass/rewrite.h"
+
+#define RESHAPE "(Reshape | Flatten | Squeeze | Unsqueeze)"
+#define CONSTANT_MODE "mode=None | 'constant'"
+#define INTO_CONV(pad)                                                                             \
+  "rewrite(Conv(" pad ", w, b, pads=q, auto_pad=None | 'NOTSET'),"                                 \
+  " Conv(x, w, b, pads=add_pads(p, q), like=result), when=pads_only_space(p))"
+
+// The engine sees to it that `x` has the type and the shape of what it replaces.
+static const char *const RULES[] = {
+    "rewrite((Identity | Cast | Concat | Sum | Mean | Min | Max)(x), x)",
+    "rewrite((CastLike | Expand | Tile | Split)(x, _), x)",
+    "rewrite(Dropout(x, _, None | 0), x)",
+    "rewrite(Slice(x, _, _, _, None | 1), x)",
+    "rewrite(Pad(x, 0, _, _), x)",
+    "rewrite(Pad(x, pads=0), x)",
+
+    "rewrite((Mul | Div | Pow | And)(x, 1), x)",
+    "rewrite((Sub | Or | Xor)(x, 0), x)",
+    "rewrite(Add(x, -0.0), x)",
+    "rewrite(Pow(x, 2), Mul(x, x))",
+    "rewrite(Where(1, x, _), x)",
+    "rewrite(Where(0, _, x), x)",
+    "rewrite(Neg(Neg(x)), x)",
+    "rewrite(Not(Not(x)), x)",
+    "rewrite(Relu(Relu(x)), Relu(x))",
+
+    "rewrite(" RESHAPE "(x, _), x)",
+    "rewrite(" RESHAPE "(" RESHAPE "(x, _), _), Reshape(x, shape_of(result), allowzero=1))",
+    "rewrite(Transpose(x, perm=p), x, when=keeps_order(x, p))",
+    "rewrite(Transpose(Transpose(x, perm=p), perm=q), Transpose(x, perm=compose(x, p, q)))",
+
+    INTO_CONV("Pad(x, p, None | 0, " CONSTANT_MODE ")"),
+    INTO_CONV("Pad(x, pads=p, value=None | 0, " CONSTANT_MODE ")"),
+    NULL,
+};
+
+static Operand integers_operand(Context *c, IntegerList integers) {
+  Attribute attribute = {.kind = ATTRIBUTE_INTEGERS, .integers = integers};
+  return (Operand){.attribute = CLONE(c, &attribute)};
+}
+
+// An attribute's integers, or a tensor's; none if it is omitted or one of them is not a number.
+static IntegerList integers_of(Context *c, Operand operand) {
+  IntegerList integers = {0};
+  if (operand.attribute && operand.attribute->kind == ATTRIBUTE_INTEGERS)
+    return operand.attribute->integers;
+  if (!operand.value || !operand.value->type->known) return integers;
+  FOR_EACH (element, operand.value->type->elements) {
+    if (!expr_is_constant(element)) return (IntegerList){0};
+    PUSH(c, integers, element->constant.integer);
+  }
+  return integers;
+}
+
+// Without a permutation, Transpose reverses the axes.
+static IntegerList permutation(Context *c, const Value *x, Operand given) {
+  int rank = x->type->shape.count;
+  IntegerList axes = integers_of(c, given), order = {0};
+  FOR_RANGE (i, rank) PUSH(c, order, axes.count ? (axes.items[i] + rank) % rank : rank - 1 - i);
+  return order;
+}
+
+static bool keeps_order(Builder *b, const Operand *operands) {
+  IntegerList order = permutation(b->c, operands[0].value, operands[1]);
+  FOR_RANGE (i, order.count)
+    if (order.items[i] != i) return false;
+  return true;
+}
+
+static Operand compose(Builder *b, const Operand *operands) {
+  IntegerList first = permutation(b->c, operands[0].value, operands[1]), both = {0};
+  FOR_EACH (axis, permutation(b->c, operands[0].value, operands[2]))
+    PUSH(b->c, both, first.items[axis]);
+  return integers_operand(b->c, both);
+}
+
+static Operand shape_of(Builder *b, const Operand *operands) {
+  Context *c = b->c;
+  const Value *x = operands[0].value;
+  ExprList extents = {0};
+  FOR_EACH (extent, x->type->shape) PUSH(c, extents, expr_cast(c, DTYPE_INT64, extent));
+  const Type *type =
+      type_tensor(c, DTYPE_INT64, LIST_OF(c, ExprList, expr_index(c, extents.count)));
+  Value shape = {name_format(c, "%s_shape", x->name), .type = type_with_elements(c, type, extents)};
+  return (Operand){.value = builder_add(b, draft_known(c, CLONE(c, &shape)))->results.items[0]};
+}
+
+// Pads list each axis's beginning and then each one's end. The batch and the channels come first.
+static bool pads_only_space(Builder *b, const Operand *operands) {
+  IntegerList pads = integers_of(b->c, operands[0]);
+  FOR_RANGE (i, pads.count)
+    if (pads.items[i] < 0 || (pads.items[i] && i % (pads.count / 2) < 2)) return false;
+  return pads.count > 0;
+}
+
+static Operand add_pads(Builder *b, const Operand *operands) {
+  IntegerList outer = integers_of(b->c, operands[0]), own = integers_of(b->c, operands[1]);
+  IntegerList sum = {0};
+  FOR_RANGE (i, outer.count)
+    if (i % (outer.count / 2) >= 2)
+      PUSH(b->c, sum, outer.items[i] + (own.count ? own.items[sum.count] : 0));
+  return integers_operand(b->c, sum);
+}
+
+static const RuleFunction FUNCTIONS[] = {
+    {"keeps_order", 2, .holds = keeps_order}, {"pads_only_space", 1, .holds = pads_only_space},
+    {"compose", 3, .compute = compose},       {"shape_of", 1, .compute = shape_of},
+    {"add_pads", 2, .compute = add_pads},     {0},
+};
+
+// Dead calls would count as readers, here and in the passes that follow.
+static const Module *simplify_algebra(const PassContext *context, const Module *module) {
+  module = pass_eliminate_dead.on_module(context, module);
+  module = rewrite_module(context->c, module, (RuleSet){RULES, FUNCTIONS});
+  return pass_eliminate_dead.on_module(context, module);
+}
+
+const Pass pass_simplify_algebra = {"simplify-algebra", 1, .on_module = simplify_algebra};
