@@ -108,7 +108,7 @@ struct Binding {
       AttributeList attributes;
       const struct Instance *instance; // the definition at these types; the builder fills it in
     } call;
-    const Kernel *kernel; // its buffers have the shapes and strides of the arguments and results
+    const Kernel *kernel; // its buffers cover the arguments and results, perhaps with axes merged
     struct {
       const Expr *condition;
       Message message;

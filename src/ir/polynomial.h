@@ -25,7 +25,19 @@ bool polynomial_linear(Context *c, const Expr *e, const Expr *atom, const Expr *
 void polynomial_divide(Context *c, const Expr *e, const Expr *divisor, const Expr **quotient,
                        const Expr **rest);
 
-// For the constructors: sums, products, floor division and comparisons, in normal form.
+// The terms of a sum, in no order, for work on the stack. Start one with `count = 0`.
+enum { MAX_TERMS = 128 };
+
+typedef struct Sum {
+  int count;
+  Term terms[MAX_TERMS];
+} Sum;
+
+void sum_add_term(Context *c, Sum *sum, Term term);
+void sum_add(Context *c, Sum *sum, const Expr *e, int64_t factor);
+const Expr *sum_expr(Context *c, Sum *sum);
+
+// For the constructors: an operation on scalar indices in normal form, or NULL if it has none.
 const Expr *polynomial_combine(Context *c, ExprKind kind, const Expr *left, const Expr *right);
 
 #endif

@@ -163,8 +163,9 @@ bool stmts_use(Context *c, StmtList list, const Expr *variable);
 // Reserves every name that the statements bind.
 void stmts_reserve_names(Context *c, StmtList list, Namer *namer);
 
-// Substitutes the lets of a straight list of lets and stores, leaving the stores. `stmts_share` is
-// the reverse: it names what is computed twice, outside of guarded branches.
+// Substitutes the lets of a list of lets and then stores, leaving stores that all read before any
+// writes. `stmts_share` is the reverse: it names what is computed twice outside of guarded
+// branches.
 StmtList stmts_expand_lets(Context *c, StmtList list);
 StmtList stmts_share(Context *c, StmtList stores, Namer *namer, const char *prefix);
 

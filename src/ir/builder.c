@@ -1,0 +1,241 @@
+// Adding bindings to a module.
+#include "ir/builder.h"
+
+#include <limits.h>
+
+#include "ir/arithmetic.h"
+#include "ir/spell.h"
+
+// Floats matter at compile time only as scalars and as one scale for each axis.
+enum { MAX_KNOWN_FLOATS = 8 };
+
+Builder *builder_create(Context *c) { return CLONE(c, &(Builder){.c = c}); }
+
+void builder_begin_graph(Builder *b, const char *name) {
+  b->graph = (Graph){.name = namer_fresh(b->c, &b->names, name)};
+  b->facts = NULL;
+}
+
+void builder_symbol(Builder *b, Symbol symbol) {
+  namer_reserve(b->c, &b->names, symbol.variable->name);
+  PUSH(b->c, b->graph.symbols, symbol);
+  b->facts = facts_range(b->c, b->facts, symbol.variable, expr_index(b->c, symbol.low),
+                         symbol.high == INT64_MAX ? NULL : expr_index(b->c, symbol.high));
+}
+
+void builder_output(Builder *b, const char *label, const Value *value) {
+  PUSH(b->c, b->graph.outputs, (Output){label, value});
+}
+
+void builder_end_graph(Builder *b) { PUSH(b->c, b->module.graphs, CLONE(b->c, &b->graph)); }
+
+static void mark_kernel(Context *c, Map *needed, const Kernel *kernel) {
+  if (map_get(needed, kernel)) return;
+  map_put(c, needed, kernel, kernel);
+  if (kernel->kind == KERNEL_HOST)
+    FOR_EACH (call, stmts_find(c, kernel->body, STMT_CALL))
+      mark_kernel(c, needed, call->call.kernel);
+}
+
+static void mark_value(Context *c, Map *needed, const Value *value) {
+  if (value && value_is_constant(value)) map_put(c, needed, value->definition, value);
+}
+
+static void mark_operands(Context *c, Map *needed, const Binding *binding) {
+  if (binding->kind == BINDING_KERNEL) mark_kernel(c, needed, binding->kernel);
+  FOR_EACH (argument, binding->arguments) mark_value(c, needed, argument);
+  FOR_EACH (result, binding->results) mark_value(c, needed, result->type->layout.storage);
+}
+
+const Module *builder_finish(Builder *b) {
+  Context *c = b->c;
+  if (!b->module.graphs.count) return CLONE(c, &b->module);
+  Map needed = {0};
+  FOR_EACH (graph, b->module.graphs) {
+    FOR_EACH (binding, graph->bindings) mark_operands(c, &needed, binding);
+    FOR_EACH (output, graph->outputs) mark_value(c, &needed, output.value);
+  }
+  for (int i = b->module.constants.count - 1; i >= 0; i--)
+    if (map_get(&needed, b->module.constants.items[i]))
+      mark_operands(c, &needed, b->module.constants.items[i]);
+
+  Module module = {.graphs = b->module.graphs};
+  FOR_EACH (constant, b->module.constants)
+    if (map_get(&needed, constant)) PUSH(c, module.constants, constant);
+  FOR_EACH (kernel, b->module.kernels)
+    if (map_get(&needed, kernel)) PUSH(c, module.kernels, kernel);
+  return CLONE(c, &module);
+}
+
+typedef struct Candidate {
+  Context *c;
+  const Kernel *kernel;
+} Candidate;
+
+static bool same_kernel(const void *stored, const void *candidate) {
+  const Candidate *wanted = candidate;
+  return kernel_equal(wanted->c, stored, wanted->kernel);
+}
+
+const Kernel *builder_kernel(Builder *b, const Kernel *kernel) {
+  Context *c = b->c;
+  const Kernel *own = map_get(&b->added_kernels, kernel);
+  if (own) return own;
+  uint64_t hash = kernel_hash(c, kernel);
+  own = set_find(&b->kernels, hash, same_kernel, &(Candidate){c, kernel});
+  if (!own) {
+    Kernel named = *kernel;
+    named.name = namer_fresh(c, &b->names, kernel->name);
+    own = named.name == kernel->name ? kernel : CLONE(c, &named);
+    set_add(c, &b->kernels, hash, own);
+    PUSH(c, b->module.kernels, own);
+  }
+  map_put(c, &b->added_kernels, kernel, own);
+  return own;
+}
+
+static const Value *new_value(Builder *b, Value draft, const Binding *definition) {
+  draft.name = namer_fresh(b->c, &b->names, draft.name);
+  draft.definition = definition;
+  return CLONE(b->c, &draft);
+}
+
+const Value *builder_parameter(Builder *b, Value draft) {
+  PUSH(b->c, b->graph.parameters, new_value(b, draft, NULL));
+  return LAST(b->graph.parameters);
+}
+
+static Message naming_node(Context *c, const Binding *call, Message message) {
+  StringList origins = call->site.origins;
+  const char *op = call->call.op->name;
+  message.text = origins.count ? format(c, "node '%s' (%s): %s",
+                                        spell_literally(c, origins.items[0]), op, message.text)
+                               : format(c, "%s: %s", op, message.text);
+  return message;
+}
+
+static const Type *agreed_type(Builder *b, const Value *draft, const Type *inferred) {
+  Context *c = b->c;
+  const Type *given = draft->type;
+  if (!given || given == inferred) return inferred;
+  bool agrees = given->element == inferred->element && given->shape.count == inferred->shape.count;
+  for (int i = 0; agrees && i < given->shape.count; i++)
+    agrees = prove_equal(c, b->facts, given->shape.items[i], inferred->shape.items[i]);
+  if (!agrees)
+    fail(c, ERROR_INVALID, "`%s` is declared as %s, but is %s", draft->name,
+         spell_tensor(c, given->element, given->shape),
+         spell_tensor(c, inferred->element, inferred->shape));
+  return inferred->known ? type_with_elements(c, given, inferred->elements) : given;
+}
+
+static TypeList type_operator(Builder *b, Binding *call) {
+  Context *c = b->c;
+  int count = call->results.count;
+  if (!call->call.instance) {
+    Binding untyped = *call;
+    untyped.results = (ValueList){0};
+    call->call.instance = c->operators->instantiate(c, b->graph.symbols, b->facts, &untyped, count);
+  }
+  const Instance *instance = call->call.instance;
+  EXPECT(c, instance->results.count == count);
+  FOR_EACH (requirement, instance->requirements)
+    builder_add(
+        b, (Binding){BINDING_CHECK, .site = {.origins = call->site.origins},
+                     .check = {requirement.condition, naming_node(c, call, requirement.message)}});
+  call->site.faults = (MessageList){0};
+  FOR_EACH (fault, instance->faults) PUSH(c, call->site.faults, naming_node(c, call, fault));
+  TypeList types = {0};
+  FOR_RANGE (i, count)
+    PUSH(c, types, agreed_type(b, call->results.items[i], instance->results.items[i]));
+  return types;
+}
+
+static TypeList type_kernel(Builder *b, Binding *call) {
+  Context *c = b->c;
+  call->kernel = builder_kernel(b, call->kernel);
+  BufferList outputs = kernel_outputs(c, call->kernel);
+  if (outputs.count != call->results.count)
+    fail(c, ERROR_INVALID, "`%s` has %d results, not %d", call->kernel->name, outputs.count,
+         call->results.count);
+  TypeList types = {0};
+  FOR_RANGE (i, outputs.count) {
+    const Buffer *output = outputs.items[i];
+    const Type *type = call->results.items[i]->type;
+    if (!type)
+      type = type_with_layout(c, type_tensor(c, output->type, output->shape),
+                              (Layout){.strides = output->strides});
+    PUSH(c, types, type);
+  }
+  return types;
+}
+
+static const Type *type_data(Context *c, const Type *type, const void *bytes) {
+  int64_t count = type_count(c, type);
+  int most = dtype_is_float(type->element) ? MAX_KNOWN_FLOATS : MAX_KNOWN_ELEMENTS;
+  if (type->known || count < 0 || count > most || dtype_bits(type->element) < 8 ||
+      dtype_class(type->element) == CLASS_HANDLE)
+    return type;
+  Scalar row[MAX_KNOWN_ELEMENTS];
+  if (count) arithmetic_load(type->element, bytes, 1, row, count);
+  ExprList elements = {0};
+  FOR_RANGE (i, count) PUSH(c, elements, expr_constant(c, type->element, row[i]));
+  return type_with_elements(c, type, elements);
+}
+
+static TypeList type_results(Builder *b, Binding *binding) {
+  if (binding->kind == BINDING_OPERATOR) return type_operator(b, binding);
+  if (binding->kind == BINDING_KERNEL) return type_kernel(b, binding);
+  TypeList types = {0};
+  FOR_EACH (result, binding->results) {
+    EXPECT(b->c, result->type);
+    PUSH(b->c, types,
+         binding->kind == BINDING_DATA ? type_data(b->c, result->type, binding->data.bytes)
+                                       : result->type);
+  }
+  return types;
+}
+
+const Binding *builder_add(Builder *b, Binding draft) {
+  Context *c = b->c;
+  if (draft.kind == BINDING_CHECK) {
+    if (prove(c, b->facts, draft.check.condition)) return NULL;
+    b->facts = facts_assume(c, b->facts, draft.check.condition);
+  }
+  Binding *binding = CLONE(c, &draft);
+  binding->constant = draft.constant || draft.kind == BINDING_DATA;
+  TypeList types = type_results(b, binding);
+  binding->results = LIST_COPY(c, draft.results);
+  FOR_RANGE (i, types.count) {
+    Value result = *draft.results.items[i];
+    result.type = types.items[i];
+    binding->results.items[i] = new_value(b, result, binding);
+  }
+  if (binding->constant)
+    PUSH(c, b->module.constants, binding);
+  else
+    PUSH(c, b->graph.bindings, binding);
+  return binding;
+}
+
+ValueList builder_draft(Builder *b, const char *name, const char *label, const Type *type) {
+  Value draft = {name, label, type, NULL};
+  return LIST_OF(b->c, ValueList, CLONE(b->c, &draft));
+}
+
+const Value *builder_operator(Builder *b, const char *op, ValueList arguments,
+                              AttributeList attributes, Site site) {
+  const Operator *row = b->c->operators->find(op, INT_MAX);
+  EXPECT(b->c, row);
+  Binding call = {BINDING_OPERATOR, .arguments = arguments,
+                  .results = builder_draft(b, "value", NULL, NULL), .site = site,
+                  .call = {row, attributes, NULL}};
+  return builder_add(b, call)->results.items[0];
+}
+
+const Value *builder_data(Builder *b, const char *name, DType type, ExprList shape,
+                          const void *bytes) {
+  Binding data = {BINDING_DATA,
+                  .results = builder_draft(b, name, NULL, type_tensor(b->c, type, shape)),
+                  .data = {.bytes = bytes}};
+  return builder_add(b, data)->results.items[0];
+}

@@ -1,0 +1,22 @@
+// One link of a chain of facts, for the files that reason with them.
+#ifndef TENON_IR_FACT_H
+#define TENON_IR_FACT_H
+
+#include "ir/facts.h"
+
+typedef enum FactKind {
+  FACT_RANGE,       // the subject, a product of atoms, lies between `low` and `high`
+  FACT_NONNEGATIVE, // the subject is a sum of several terms
+  FACT_TRUE,        // the subject is any other condition
+} FactKind;
+
+struct Facts {
+  const Facts *previous;
+  FactKind kind;
+  const Expr *subject;
+  const Expr *low, *high;
+  Interval interval; // of the range, as known when it was stated
+  bool binds;        // the range is where its variable begins, not something learnt later
+};
+
+#endif

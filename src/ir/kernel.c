@@ -1,0 +1,154 @@
+// Questions about a whole kernel.
+#include "ir/kernel.h"
+
+Symbol symbol_workers(Context *c) {
+  return (Symbol){expr_index_variable(c, "workers"), 1, INT64_MAX, NULL};
+}
+
+const Facts *symbols_facts(Context *c, SymbolList symbols) {
+  const Facts *facts = NULL;
+  FOR_EACH (symbol, symbols)
+    facts = facts_range(c, facts, symbol.variable, expr_index(c, symbol.low),
+                        symbol.high == INT64_MAX ? NULL : expr_index(c, symbol.high));
+  return facts;
+}
+
+const Kernel *kernel_with_body(Context *c, const Kernel *kernel, StmtList body) {
+  Kernel *copy = CLONE(c, kernel);
+  copy->body = body;
+  return copy;
+}
+
+const Kernel *kernel_close(Context *c, Kernel draft, SymbolList symbols) {
+  draft.name = name_of(c, draft.name);
+  draft.sizes = (SymbolList){0};
+  FOR_EACH (symbol, symbols) {
+    bool used = draft.work && expr_uses(c, draft.work, symbol.variable);
+    FOR_EACH (parameter, draft.parameters)
+      used = used || exprs_use(c, parameter.buffer->shape, symbol.variable) ||
+             exprs_use(c, parameter.buffer->strides, symbol.variable);
+    symbol.label = NULL;
+    if (used || stmts_use(c, draft.body, symbol.variable)) PUSH(c, draft.sizes, symbol);
+  }
+  return CLONE(c, &draft);
+}
+
+static BufferList buffers_in_roles(Context *c, const Kernel *kernel, Role one, Role other) {
+  BufferList buffers = {0};
+  FOR_EACH (parameter, kernel->parameters)
+    if (parameter.role == one || parameter.role == other) PUSH(c, buffers, parameter.buffer);
+  return buffers;
+}
+
+BufferList kernel_inputs(Context *c, const Kernel *kernel) {
+  return buffers_in_roles(c, kernel, ROLE_INPUT, ROLE_CONSTANT);
+}
+
+BufferList kernel_outputs(Context *c, const Kernel *kernel) {
+  return buffers_in_roles(c, kernel, ROLE_OUTPUT, ROLE_OUTPUT);
+}
+
+const Parameter *kernel_parameter(const Kernel *kernel, const Buffer *buffer) {
+  FOR_RANGE (i, kernel->parameters.count)
+    if (kernel->parameters.items[i].buffer == buffer) return &kernel->parameters.items[i];
+  return NULL;
+}
+
+Namer kernel_namer(Context *c, const Kernel *kernel) {
+  Namer namer = {0};
+  FOR_EACH (parameter, kernel->parameters) namer_reserve(c, &namer, parameter.buffer->name);
+  FOR_EACH (size, kernel->sizes) namer_reserve(c, &namer, size.variable->name);
+  namer_reserve(c, &namer, symbol_workers(c).variable->name);
+  stmts_reserve_names(c, kernel->body, &namer);
+  return namer;
+}
+
+static int64_t count_arithmetic(Context *c, Map *seen, const Expr *e) {
+  if (e->kind == EXPR_LOAD || e->type == DTYPE_INDEX || map_get(seen, e)) return 0;
+  map_put(c, seen, e, e);
+  bool counts = (expr_info(e->kind)->flags & IS_ARITHMETIC) && e->type != DTYPE_BOOL;
+  int64_t count = counts + (e->kind == EXPR_FMA);
+  FOR_EACH (operand, expr_operands(e)) count += count_arithmetic(c, seen, operand);
+  return count;
+}
+
+const Expr *kernel_work(Context *c, const Kernel *kernel) {
+  const Expr *work = expr_index(c, 0);
+  FOR_EACH (s, stmts_find(c, kernel->body, STMT_BLOCK)) {
+    Map seen = {0};
+    int64_t each = 0;
+    FOR_EACH (part, s->block.body)
+      FOR_EACH (e, stmt_expressions(c, part)) each += count_arithmetic(c, &seen, e);
+    const Expr *total = expr_index(c, each);
+    FOR_EACH (axis, s->block.axes) total = expr_mul(c, total, axis.extent);
+    work = expr_add(c, work, total);
+  }
+  return work;
+}
+
+// Expressions, buffers and names are interned, so a kernel's structure is a flat list of words.
+static void describe_list(Context *c, StmtList list, IntegerList *words);
+
+static void describe_stmt(Context *c, const Stmt *s, IntegerList *words) {
+  PUSH(c, *words, s->kind);
+  if (s->kind == STMT_LOOP) {
+    PUSH(c, *words, (intptr_t)s->loop.variable + s->loop.kind);
+    PUSH(c, *words, (intptr_t)s->loop.thread);
+  } else if (s->kind == STMT_BLOCK) {
+    PUSH(c, *words, (intptr_t)s->block.name + s->block.opaque);
+    FOR_EACH (axis, s->block.axes) PUSH(c, *words, (intptr_t)axis.variable + axis.reduces);
+  } else if (s->kind == STMT_LET) {
+    PUSH(c, *words, (intptr_t)s->let.variable);
+  } else if (s->kind == STMT_ALLOCATE) {
+    PUSH(c, *words, (intptr_t)s->allocate.buffer);
+  } else if (s->kind == STMT_ASSERT) {
+    PUSH(c, *words, (intptr_t)name_of(c, s->assertion.message.text));
+  } else if (s->kind == STMT_CALL) {
+    PUSH(c, *words, (intptr_t)s->call.kernel);
+    FOR_EACH (origin, s->call.site.origins) PUSH(c, *words, (intptr_t)name_of(c, origin));
+    FOR_EACH (fault, s->call.site.faults) PUSH(c, *words, (intptr_t)name_of(c, fault.text));
+  }
+  FOR_EACH (e, stmt_expressions(c, s)) PUSH(c, *words, (intptr_t)e);
+  FOR_EACH (body, stmt_bodies(c, s)) describe_list(c, body, words);
+}
+
+static void describe_list(Context *c, StmtList list, IntegerList *words) {
+  PUSH(c, *words, list.count);
+  FOR_EACH (s, list) describe_stmt(c, s, words);
+}
+
+static IntegerList describe(Context *c, const Kernel *kernel) {
+  IntegerList words = LIST_OF(c, IntegerList, kernel->kind, (intptr_t)kernel->work,
+                              kernel->trace ? (intptr_t)name_of(c, kernel->trace) : 0);
+  FOR_EACH (parameter, kernel->parameters)
+    PUSH(c, words, (intptr_t)parameter.buffer + parameter.role);
+  FOR_EACH (size, kernel->sizes)
+    APPEND(c, words, LIST_OF(c, IntegerList, (intptr_t)size.variable, size.low, size.high));
+  describe_list(c, kernel->body, &words);
+  return words;
+}
+
+uint64_t kernel_hash(Context *c, const Kernel *kernel) {
+  IntegerList words = describe(c, kernel);
+  return hash_bytes(0, words.items, ITEM_SIZE(words) * (size_t)words.count);
+}
+
+bool kernel_equal(Context *c, const Kernel *a, const Kernel *b) {
+  if (a == b) return true;
+  IntegerList first = describe(c, a), second = describe(c, b);
+  return LISTS_EQUAL(first, second);
+}
+
+const Stmt *block_nest(Context *c, Block block) {
+  block.axes = LIST_COPY(c, block.axes);
+  FOR_RANGE (i, block.axes.count) {
+    Axis *axis = &block.axes.items[i];
+    axis->binding = expr_index_variable(c, format(c, "%s.%s", block.name, axis->variable->name));
+  }
+  const Stmt *nest = stmt_block(c, block);
+  for (int i = block.axes.count - 1; i >= 0; i--) {
+    Axis axis = block.axes.items[i];
+    nest = stmt_loop(c, (Loop){axis.binding, axis.extent, .body = stmt_list(c, nest)});
+  }
+  return nest;
+}

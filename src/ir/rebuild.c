@@ -1,0 +1,117 @@
+// Building a module from an older one.
+#include "ir/builder.h"
+
+const Value *builder_current(Builder *b, const Value *old) {
+  if (!old) return NULL;
+  const Value *current = map_get(&b->replacements, old);
+  return current ? current : old;
+}
+
+void builder_replace(Builder *b, const Value *old, const Value *replacement) {
+  map_put(b->c, &b->replacements, old, replacement);
+}
+
+Binding builder_redraft(Builder *b, const Binding *old) {
+  Context *c = b->c;
+  Binding draft = *old;
+  draft.arguments = LIST_COPY(c, old->arguments);
+  FOR_RANGE (i, draft.arguments.count)
+    draft.arguments.items[i] = builder_current(b, old->arguments.items[i]);
+  if (old->kind == BINDING_OPERATOR) draft.call.instance = NULL;
+  draft.results = LIST_COPY(c, old->results);
+  FOR_RANGE (i, draft.results.count) {
+    Value result = *old->results.items[i];
+    Layout layout = result.type->layout;
+    if (old->kind != BINDING_OPERATOR && !layout.storage) continue;
+    layout.storage = builder_current(b, layout.storage);
+    result.type = old->kind == BINDING_OPERATOR ? NULL : type_with_layout(c, result.type, layout);
+    draft.results.items[i] = CLONE(c, &result);
+  }
+  return draft;
+}
+
+const Binding *builder_add_for(Builder *b, const Binding *old, Binding draft) {
+  const Binding *added = builder_add(b, draft);
+  FOR_RANGE (i, old->results.count)
+    builder_replace(b, old->results.items[i], added->results.items[i]);
+  return added;
+}
+
+// Whether an operator would see no difference.
+static bool alike(const Value *a, const Value *b) {
+  if (a == b || a->type == b->type) return true;
+  return a->type->element == b->type->element && LISTS_EQUAL(a->type->shape, b->type->shape) &&
+         a->type->known == b->type->known && LISTS_EQUAL(a->type->elements, b->type->elements);
+}
+
+void builder_keep(Builder *b, const Binding *old) {
+  Binding draft = builder_redraft(b, old);
+  bool unchanged = old->kind == BINDING_OPERATOR;
+  FOR_RANGE (i, old->arguments.count)
+    unchanged = unchanged && alike(old->arguments.items[i], draft.arguments.items[i]);
+  if (unchanged) {
+    draft.call.instance = old->call.instance;
+    draft.results = old->results;
+  }
+  builder_add_for(b, old, draft);
+}
+
+static Builder *builder_with_constants(Context *c, const Module *module) {
+  Builder *b = builder_create(c);
+  b->module.constants = module->constants;
+  FOR_EACH (constant, module->constants) {
+    if (constant->kind == BINDING_KERNEL) builder_kernel(b, constant->kernel);
+    FOR_EACH (result, constant->results) namer_reserve(c, &b->names, result->name);
+  }
+  return b;
+}
+
+const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter) {
+  if (!module->graphs.count) return module;
+  Builder *b = builder_with_constants(c, module);
+  FOR_EACH (graph, module->graphs) {
+    builder_begin_graph(b, graph->name);
+    FOR_EACH (symbol, graph->symbols) builder_symbol(b, symbol);
+    FOR_EACH (parameter, graph->parameters)
+      builder_replace(b, parameter, builder_parameter(b, *parameter));
+    if (rewriter.enter) rewriter.enter(b, graph, rewriter.data);
+    FOR_EACH (binding, graph->bindings) rewriter.visit(b, binding, rewriter.data);
+    FOR_EACH (output, graph->outputs)
+      builder_output(b, output.label, builder_current(b, output.value));
+    if (rewriter.leave) rewriter.leave(b, graph, rewriter.data);
+    builder_end_graph(b);
+  }
+  return builder_finish(b);
+}
+
+typedef struct Changes {
+  KernelChange *change;
+  void *data;
+  Map done;
+} Changes;
+
+static void change_call(Builder *b, const Binding *old, void *data) {
+  Changes *changes = data;
+  if (old->kind != BINDING_KERNEL) {
+    builder_keep(b, old);
+    return;
+  }
+  Binding draft = builder_redraft(b, old);
+  draft.kernel = map_get(&changes->done, old->kernel);
+  if (!draft.kernel) {
+    draft.kernel = changes->change(b->c, old->kernel, changes->data);
+    map_put(b->c, &changes->done, old->kernel, draft.kernel);
+  }
+  builder_add_for(b, old, draft);
+}
+
+const Module *module_change_kernels(Context *c, const Module *module, KernelChange *change,
+                                    void *data) {
+  Changes changes = {.change = change, .data = data};
+  if (module->graphs.count)
+    return module_rewrite(c, module, (Rewriter){.visit = change_call, .data = &changes});
+  Builder *b = builder_with_constants(c, module);
+  FOR_EACH (kernel, module->kernels)
+    if (!map_get(&b->added_kernels, kernel)) builder_kernel(b, change(c, kernel, data));
+  return builder_finish(b);
+}
