@@ -1,0 +1,61 @@
+// Small constructions over statements.
+#include "loop/statements.h"
+
+const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyChange *change,
+                          void *data) {
+  BodyList bodies = stmt_bodies(c, s), changed = {0};
+  if (!bodies.count) return s;
+  FOR_RANGE (i, bodies.count)
+    PUSH(c, changed, change(c, stmt_facts_inside(c, facts, s, i), bodies.items[i], data));
+  return stmt_rebuild(c, s, stmt_expressions(c, s), changed);
+}
+
+StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
+  ExprList from = {0}, to = {0};
+  StmtList renamed = {0};
+  FOR_EACH (s, list) {
+    if (s->kind == STMT_LET) {
+      const Expr *old = s->let.variable;
+      PUSH(c, from, old);
+      PUSH(c, to, expr_variable(c, namer_fresh(c, namer, old->name), old->type, old->lanes));
+      s = stmt_let(c, LAST(to), s->let.value);
+    }
+    PUSH(c, renamed, s);
+  }
+  if (from.count) renamed = stmts_substitute(c, renamed, from, to);
+  FOR_EACH (s, renamed) {
+    if (s->kind != STMT_ALLOCATE) continue;
+    Buffer draft = *s->allocate.buffer;
+    draft.name = namer_fresh(c, namer, draft.name);
+    renamed = stmts_replace_buffer(c, renamed, s->allocate.buffer, buffer_make(c, draft));
+  }
+  return renamed;
+}
+
+StmtList guard(Context *c, const Expr *condition, StmtList body) {
+  if (!body.count || expr_is(condition, false)) return (StmtList){0};
+  if (expr_is(condition, true)) return body;
+  return stmt_list(c, stmt_if(c, condition, body, (StmtList){0}));
+}
+
+const Stmt *only_guard(StmtList list) {
+  if (list.count != 1) return NULL;
+  const Stmt *s = list.items[0];
+  return s->kind == STMT_IF && !s->branch.otherwise.count ? s : NULL;
+}
+
+const Stmt *loop_with(Context *c, Loop loop, const Expr *extent, StmtList body) {
+  loop.extent = extent;
+  loop.body = body;
+  return stmt_loop(c, loop);
+}
+
+const Stmt *loop_slice(Context *c, Loop loop, const Expr *begin, const Expr *end) {
+  StmtList body = loop.body;
+  if (!expr_is(begin, 0)) {
+    const Expr *shifted = expr_add(c, loop.variable, begin);
+    body = stmts_substitute(c, body, LIST_OF(c, ExprList, loop.variable),
+                            LIST_OF(c, ExprList, shifted));
+  }
+  return loop_with(c, loop, expr_sub(c, end, begin), body);
+}

@@ -1,0 +1,26 @@
+// Ways of taking statements apart and putting them together that several loop passes need.
+#ifndef TENON_LOOP_STATEMENTS_H
+#define TENON_LOOP_STATEMENTS_H
+
+#include "ir/stmt.h"
+
+// Rebuilds `s` over changed bodies. Unlike `stmts_transform`, this leaves the descent to `change`,
+// so that a pass can work from the top down.
+typedef StmtList BodyChange(Context *c, const Facts *facts, StmtList body, void *data);
+const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyChange *change,
+                          void *data);
+
+// Gives new names to the lets and allocations of `list` itself, so that other statements can follow
+// it in one list.
+StmtList rename_bindings(Context *c, Namer *namer, StmtList list);
+
+// `body` under a condition: bare if that is true, and nothing if it is false or the body is empty.
+StmtList guard(Context *c, const Expr *condition, StmtList body);
+// The `if` without an `else` that is all of `list`, or NULL.
+const Stmt *only_guard(StmtList list);
+
+const Stmt *loop_with(Context *c, Loop loop, const Expr *extent, StmtList body);
+// The iterations of `loop` from `begin` below `end`, counted from 0 again.
+const Stmt *loop_slice(Context *c, Loop loop, const Expr *begin, const Expr *end);
+
+#endif
