@@ -12,11 +12,10 @@ static void visit(Builder *b, const Binding *old, void *data) {
     return;
   }
   const Instance *instance = old->call.instance;
-  Binding call = builder_redraft(b, old);
-  Binding draft = {BINDING_KERNEL, .results = call.results, .site = call.site,
+  Binding draft = {BINDING_KERNEL, .results = old->results, .site = old->site,
                    .kernel = instance->kernel};
   FOR_EACH (position, instance->arguments)
-    PUSH(b->c, draft.arguments, call.arguments.items[position]);
+    PUSH(b->c, draft.arguments, builder_current(b, old->arguments.items[position]));
   builder_add_for(b, old, draft_with_roles(b->c, draft));
 }
 

@@ -202,7 +202,6 @@ static void rebuild(const Product *p, const Binding *last, StringList origins) {
   draft.site = (Site){.origins = origins};
   draft.arguments =
       LIST_OF(c, ValueList, draft.arguments.items[0], p->scale ? scaled_weights(p) : p->weights);
-  draft.call.instance = NULL;
   draft.call.attributes = (AttributeList){0};
   FOR_EACH (attribute, p->call->call.attributes)
     if (!string_equal(attribute.name, "beta")) PUSH(c, draft.call.attributes, attribute);
@@ -213,7 +212,7 @@ static void rebuild(const Product *p, const Binding *last, StringList origins) {
                       .call.op = c->operators->find("Add", OPS_NEWEST_OPSET)};
   }
   if (p->bias) PUSH(c, draft.arguments, p->bias);
-  draft.results = last->results;
+  draft.results = builder_redraft(b, last).results;
   builder_add_for(b, last, draft);
 }
 

@@ -23,26 +23,28 @@ static int64_t total_bytes(Context *c, ValueList values) {
   return total;
 }
 
-static bool is_foldable(Context *c, const Binding *call, const Kernel *kernel) {
-  FOR_EACH (argument, call->arguments)
-    if (argument && !value_is_constant(argument)) return false;
-  FOR_EACH (result, call->results)
+static bool is_foldable(Builder *b, const Binding *old) {
+  if (old->kind != BINDING_OPERATOR && old->kind != BINDING_KERNEL) return false;
+  FOR_EACH (argument, old->arguments)
+    if (argument && !value_is_constant(builder_current(b, argument))) return false;
+  FOR_EACH (result, old->results)
     if (result->type->layout.storage) return false;
-  int64_t bytes = total_bytes(c, call->results);
+  const Kernel *kernel = old->kind == BINDING_KERNEL ? old->kernel : old->call.instance->kernel;
+  int64_t bytes = total_bytes(b->c, old->results);
   return !kernel->sizes.count && bytes >= 0 &&
-         bytes <= FREE_BYTES + MAX_GROWTH * total_bytes(c, call->arguments);
+         bytes <= FREE_BYTES + MAX_GROWTH * total_bytes(b->c, old->arguments);
 }
 
 static void visit(Builder *b, const Binding *old, void *data) {
   (void)data;
-  Binding draft = builder_redraft(b, old);
-  if (old->kind == BINDING_OPERATOR)
-    draft.constant = is_foldable(b->c, &draft, old->call.instance->kernel);
-  if (old->kind == BINDING_KERNEL) {
-    draft.constant = is_foldable(b->c, &draft, old->kernel);
-    draft = draft_with_roles(b->c, draft);
+  bool foldable = is_foldable(b, old);
+  if (!foldable && old->kind != BINDING_KERNEL) {
+    builder_keep(b, old);
+    return;
   }
-  builder_add_for(b, old, draft);
+  Binding draft = builder_redraft(b, old);
+  draft.constant = foldable;
+  builder_add_for(b, old, old->kind == BINDING_KERNEL ? draft_with_roles(b->c, draft) : draft);
 }
 
 static const Module *fold_constants(const PassContext *context, const Module *module) {

@@ -24,6 +24,7 @@ typedef struct Capture {
 typedef struct Match {
   Builder *b;
   Engine *engine;
+  const Value *result; // in the old graph
   LIST(Capture) captures;
   BindingList calls; // inner ones first
   unsigned swaps;    // a bit for each commutative call, in the order met
@@ -164,10 +165,10 @@ static bool match_rule(Match *m, const Syntax *rule, const Binding *root) {
   const Syntax *pattern = rule->items.items[0], *replacement = rule->items.items[1];
   if (!names_operator(pattern->value, root->call.op)) return false;
   const Syntax *condition = syntax_keyword(rule, "when");
-  const Value *result = root->results.items[0];
+  const Value *result = m->result;
   int depth = 0;
   for (unsigned swaps = 0; swaps < 1u << depth; swaps++) {
-    *m = (Match){.b = m->b, .engine = m->engine, .swaps = swaps};
+    *m = (Match){m->b, m->engine, result, .swaps = swaps};
     PUSH(m->b->c, m->captures, (Capture){name_of(m->b->c, "result"), {.value = result}});
     if (match_call(m, pattern, root) && (!condition || holds(m, condition)) &&
         (replacement->kind == SYNTAX_CALL || can_replace(evaluate(m, replacement).value, result)))
@@ -209,41 +210,46 @@ static int old_readers(const Engine *engine, const Value *old) {
   return uses_readers(&engine->uses, old).count + uses_is_output(&engine->uses, old);
 }
 
-// A rule replaces a call's first result, so any others must be unread.
 static const Syntax *find_rule(Match *m, const Binding *root) {
-  if (root->kind != BINDING_OPERATOR) return NULL;
-  FOR_EACH (result, SLICE(root->results, 1, root->results.count))
-    if (old_readers(m->engine, result)) return NULL;
   FOR_EACH (rule, m->engine->rules)
     if (match_rule(m, rule, root)) return rule;
   return NULL;
 }
 
-static void replace(Builder *b, Engine *engine, const Value *old, const Value *value) {
-  builder_replace(b, old, value);
-  count_readers(b->c, engine, value, old_readers(engine, old));
-}
-
-static void visit(Builder *b, const Binding *old, void *data) {
+// Applies rules until none fits. Returns false if none did.
+static bool apply_rules(Builder *b, Engine *engine, const Binding *old) {
   Context *c = b->c;
-  Engine *engine = data;
   Binding draft = builder_redraft(b, old);
-  Match m = {.b = b, .engine = engine};
-  const Syntax *rule;
-  for (int step = 0; step < MAX_STEPS && (rule = find_rule(&m, &draft)); step++) {
+  Match m = {.b = b, .engine = engine, .result = old->results.items[0]};
+  int steps = 0;
+  for (const Syntax *rule; steps < MAX_STEPS && (rule = find_rule(&m, &draft)); steps++) {
     FOR_EACH (call, m.calls)
       FOR_EACH (argument, call->arguments) count_readers(c, engine, argument, -1);
     const Syntax *replacement = rule->items.items[1];
     if (replacement->kind != SYNTAX_CALL) {
-      replace(b, engine, old->results.items[0], evaluate(&m, replacement).value);
-      return;
+      builder_replace(b, m.result, evaluate(&m, replacement).value);
+      return true;
     }
     draft = build_call(&m, replacement, &draft);
     FOR_EACH (argument, draft.arguments) count_readers(c, engine, argument, 1);
   }
-  const Binding *added = builder_add(b, draft);
-  FOR_RANGE (i, draft.results.count)
-    replace(b, engine, old->results.items[i], added->results.items[i]);
+  if (steps) builder_replace(b, m.result, builder_add(b, draft)->results.items[0]);
+  return steps > 0;
+}
+
+// A rule replaces a call's first result, so any others must be unread.
+static bool is_candidate(const Engine *engine, const Binding *old) {
+  if (old->kind != BINDING_OPERATOR) return false;
+  FOR_EACH (result, SLICE(old->results, 1, old->results.count))
+    if (old_readers(engine, result)) return false;
+  return true;
+}
+
+static void visit(Builder *b, const Binding *old, void *data) {
+  Engine *engine = data;
+  if (!is_candidate(engine, old) || !apply_rules(b, engine, old)) builder_keep(b, old);
+  FOR_EACH (result, old->results)
+    count_readers(b->c, engine, builder_current(b, result), old_readers(engine, result));
 }
 
 static void enter(Builder *b, const Graph *graph, void *data) {

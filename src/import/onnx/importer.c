@@ -24,7 +24,7 @@ static void refuse(Importer *im, const OnnxNode *node, Name reason) {
 void importer_note(Importer *im, const OnnxNode *node, ErrorKind kind, const char *text) {
   Context *c = im->c;
   // The builder's messages start with the node; refusals are grouped without it.
-  const char *prefix = node ? format(c, "node '%s': ", node->name) : "";
+  const char *prefix = node ? format(c, "node '%s' (%s): ", node->name, node->op) : "";
   if (strncmp(text, prefix, strlen(prefix)) == 0) text += strlen(prefix);
   if (kind == ERROR_INTERNAL) fail(c, kind, "%s%s", prefix, text);
   if (kind == ERROR_UNSUPPORTED) refuse(im, node, name_of(c, text));
