@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/table.h"
 #include "driver/shapes.h"
-#include "tools/table.h"
 
 enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, ALL = ~0 };
 

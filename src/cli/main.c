@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "tools/table.h"
+#include "base/table.h"
 
 enum { EXIT_DONE, EXIT_BAD_INPUT, EXIT_BAD_USAGE };
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "tools/table.h"
+#include "base/table.h"
 
 static void start_section(Context *c, Text *out) {
   if (out->size) text_add(c, out, "\n");

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "tools/table.h"
+#include "base/table.h"
 
 static const char *describe_range(Context *c, const TenonSymbolInfo *symbol) {
   if (symbol->max == INT64_MAX) return format(c, "%" PRId64 " or more", symbol->min);

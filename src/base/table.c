@@ -1,5 +1,5 @@
 // Text in aligned columns.
-#include "tools/table.h"
+#include "base/table.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // Text in aligned columns, and quantities in readable units.
-#ifndef TENON_TOOLS_TABLE_H
-#define TENON_TOOLS_TABLE_H
+#ifndef TENON_BASE_TABLE_H
+#define TENON_BASE_TABLE_H
 
 #include "base/text.h"
 
