@@ -80,7 +80,7 @@ typedef struct {
   const TenonPort *inputs, *outputs;
   const TenonCall *calls;
 
-  const unsigned char *weights;
+  const unsigned char *weights; // NULL if they lie in a file beside the library
   int64_t weight_bytes;
 
   TenonMeasure *measure;

@@ -110,10 +110,17 @@ TENON_PRIVATE int32_t tenon_signature_check_output(const TenonPort *port, const 
 TENON_PRIVATE int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
                                                    const TenonTensorView *tensor);
 
+// weights.c
+
+TENON_PRIVATE int32_t tenon_weights_open(const TenonArtifact *artifact,
+                                         const unsigned char **weights);
+TENON_PRIVATE void tenon_weights_close(const TenonArtifact *artifact, const unsigned char *weights);
+
 // instance.c
 
 struct TenonInstance {
   const TenonArtifact *artifact;
+  const unsigned char *weights;
   int32_t thread_count;
   TenonThreads threads;
   TenonPool *own_pool;

@@ -9,18 +9,21 @@ static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threa
                                     const TenonThreads *shared) {
   if (tenon_cpu_check(artifact)) return NULL;
   int32_t thread_count = tenon_cpu_threads(threads);
-  if (!thread_count) return NULL;
+  const unsigned char *weights = NULL;
+  if (!thread_count || tenon_weights_open(artifact, &weights)) return NULL;
 
   TenonInstance *instance = calloc(1, sizeof *instance);
   TenonPool *pool = shared ? NULL : aligned_alloc(_Alignof(TenonPool), sizeof *pool);
   if (!instance || (!shared && !pool)) {
     free(instance);
     free(pool);
+    tenon_weights_close(artifact, weights);
     tenon_error_set("out of memory");
     return NULL;
   }
   if (pool) memset(pool, 0, sizeof *pool);
   instance->artifact = artifact;
+  instance->weights = weights;
   instance->thread_count = thread_count;
   instance->threads = shared ? *shared : tenon_pool_threads(pool);
   instance->own_pool = pool;
@@ -31,6 +34,7 @@ static void instance_close(TenonInstance *instance) {
   if (!instance) return;
   if (instance->own_pool) tenon_pool_stop(instance->own_pool);
   tenon_workspace_clear(&instance->workspaces);
+  tenon_weights_close(instance->artifact, instance->weights);
   free(instance->own_pool);
   free(instance);
 }
@@ -124,7 +128,7 @@ int32_t tenon_instance_call(const TenonCaller *caller, const int64_t *sizes,
   const TenonThreads *threads = &instance->threads;
   int32_t workers = threads->acquire(threads->self, instance->thread_count);
   char error[TENON_ERROR_CAPACITY];
-  TenonContext context = {.weights = artifact->weights,
+  TenonContext context = {.weights = instance->weights,
                           .workspace = workspace,
                           .workers = workers,
                           .parallel_for = threads->parallel_for,
