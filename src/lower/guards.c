@@ -1,0 +1,88 @@
+// The asserts at the start of a host function. They are what lets the rest of the compiler treat an
+// `index` as a number that never overflows.
+#include "lower/guards.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "ir/spell.h"
+#include "lower/storage.h"
+
+#define SIZE_LIMIT 0x1p62
+
+static const char *symbol_words(Context *c, Symbol symbol) {
+  return spell_literally(c, symbol.label ? symbol.label : symbol.variable->name);
+}
+
+static const Stmt *guard_range(Context *c, Symbol symbol) {
+  const Expr *n = symbol.variable, *holds = expr_le(c, expr_index(c, symbol.low), n);
+  const char *range = format(c, "at least %" PRId64, symbol.low);
+  if (symbol.high < INT64_MAX) {
+    holds = expr_and(c, holds, expr_le(c, n, expr_index(c, symbol.high)));
+    range = format(c, "from %" PRId64 " to %" PRId64, symbol.low, symbol.high);
+  }
+  const char *text =
+      format(c, "dimension '%s' is {}, and must be %s", symbol_words(c, symbol), range);
+  return stmt_assert(c, holds, (Message){text, LIST_OF(c, ExprList, n)});
+}
+
+// A float that is at least as large as `e` and as every step of computing it.
+static const Expr *magnitude(Context *c, const Expr *e) {
+  if (expr_is_constant(e)) {
+    double value = dtype_is_float(e->type) ? e->constant.real : (double)e->constant.integer;
+    return expr_number(c, DTYPE_FLOAT64, fmax(1, fabs(value)));
+  }
+  if (e->kind == EXPR_VARIABLE)
+    return expr_max(c, expr_cast(c, DTYPE_FLOAT64, e), expr_number(c, DTYPE_FLOAT64, 1));
+  if (e->kind == EXPR_FLOOR_DIV && expr_is_constant(e->right)) return magnitude(c, e->left);
+  const Expr *bound = NULL;
+  FOR_EACH (operand, expr_operands(e)) {
+    const Expr *part = magnitude(c, operand);
+    bound = bound ? expr_binary(c, e->kind == EXPR_MUL ? EXPR_MUL : EXPR_ADD, bound, part) : part;
+  }
+  return bound;
+}
+
+// Returns NULL if the symbols' ranges leave no doubt.
+static const Stmt *guard_overflow(Context *c, SymbolList symbols, const Expr *size) {
+  const Expr *fits = expr_lt(c, magnitude(c, size), expr_number(c, DTYPE_FLOAT64, SIZE_LIMIT));
+  ExprList variables = {0}, highs = {0};
+  StringList words = {0};
+  FOR_EACH (symbol, symbols) {
+    if (!expr_uses(c, size, symbol.variable)) continue;
+    PUSH(c, variables, symbol.variable);
+    PUSH(c, highs, expr_index(c, symbol.high));
+    PUSH(c, words, format(c, "%s = {}", symbol_words(c, symbol)));
+  }
+  if (!variables.count || expr_is(expr_substitute(c, fits, variables, highs), true)) return NULL;
+  const char *text =
+      format(c, "with %s, the tensors are too large for any memory; use smaller sizes",
+             join(c, words, ", "));
+  return stmt_assert(c, fits, (Message){text, variables});
+}
+
+static const Expr *port_bytes(Context *c, const Value *value) {
+  return storage_bytes(c, value->type->element, expr_product(c, value->type->shape));
+}
+
+StmtList guards_for(Context *c, const Graph *graph, const Expr *workspace_bytes) {
+  ExprList sizes = LIST_OF(c, ExprList, workspace_bytes);
+  FOR_EACH (input, graph->parameters) PUSH_UNIQUE(c, sizes, port_bytes(c, input));
+  FOR_EACH (output, graph->outputs) PUSH_UNIQUE(c, sizes, port_bytes(c, output.value));
+  StmtList guards = {0}, checks = {0};
+  FOR_EACH (binding, graph->bindings) {
+    if (binding->kind != BINDING_CHECK) continue;
+    PUSH(c, checks, stmt_assert(c, binding->check.condition, binding->check.message));
+    FOR_EACH (product, expr_find(c, binding->check.condition, EXPR_MUL))
+      PUSH_UNIQUE(c, sizes, product);
+  }
+
+  FOR_EACH (symbol, graph->symbols) PUSH(c, guards, guard_range(c, symbol));
+  FOR_EACH (size, sizes) {
+    if (expr_is_constant(size)) storage_limit(c, (double)size->constant.integer);
+    const Stmt *guard = guard_overflow(c, graph->symbols, size);
+    if (guard) PUSH(c, guards, guard);
+  }
+  APPEND(c, guards, checks);
+  return guards;
+}

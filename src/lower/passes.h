@@ -1,0 +1,12 @@
+// The passes that take a graph of kernels to its host function, in the order in which they run.
+#ifndef TENON_LOWER_PASSES_H
+#define TENON_LOWER_PASSES_H
+
+#include "pass/pass.h"
+
+extern const Pass pass_separate_outputs; // before scheduling, since it adds kernels
+extern const Pass pass_hoist_constants;
+extern const Pass pass_plan_memory;
+extern const Pass pass_lower_graphs;
+
+#endif

@@ -1,0 +1,23 @@
+// What lower-graphs leaves of a graph, taken apart for whoever builds an artifact around it.
+#ifndef TENON_LOWER_PROGRAM_H
+#define TENON_LOWER_PROGRAM_H
+
+#include "lower/weights.h"
+
+typedef struct Program {
+  const Graph *graph; // the signature
+  // Takes the inputs, the weights if there are any, the outputs, and the workspace if there is one.
+  const Kernel *entry;
+  const Kernel *guard; // takes sizes only, and is the first thing that the entry calls; or NULL
+  const Expr *workspace_bytes;
+  WeightList weights;
+  int64_t weight_bytes;
+  KernelList kernels; // all that run at run time, callees first
+} Program;
+
+// Of the module's entry.
+Program program_of(Context *c, const Module *module);
+// The calls of compute kernels that one kernel makes itself.
+StmtList program_calls(Context *c, const Kernel *kernel);
+
+#endif

@@ -1,0 +1,49 @@
+// Sizes and positions of tensors, in bytes.
+#include "lower/storage.h"
+
+const Expr *storage_bytes(Context *c, DType element, const Expr *count) {
+  if (dtype_bits(element) >= 8) return expr_scale(c, count, dtype_bytes(element));
+  return expr_ceil_div(c, count, expr_index(c, 8 / dtype_bits(element)));
+}
+
+const Expr *storage_size(Context *c, const Facts *facts, const Type *type) {
+  const Expr *span = type_is_row_major(c, type)
+                         ? expr_product(c, type->shape)
+                         : strides_span(c, type->shape, type->layout.strides);
+  const Expr *end = expr_add(c, type->layout.offset, span);
+  return simplify(c, facts, storage_bytes(c, type->element, end));
+}
+
+const Expr *storage_align(Context *c, const Expr *bytes) {
+  const Expr *lines = expr_ceil_div(c, bytes, expr_index(c, STORAGE_ALIGNMENT));
+  return expr_scale(c, lines, STORAGE_ALIGNMENT);
+}
+
+void storage_limit(Context *c, double bytes) {
+  if (bytes > 0x1p48)
+    fail(c, ERROR_INVALID, "the model needs %.3g bytes of memory; give it smaller shapes", bytes);
+}
+
+Parameter storage_parameter(Context *c, const char *name, const Type *type, Role role) {
+  Buffer draft = {.name = name_of(c, name),
+                  .type = type->element,
+                  .shape = type->shape,
+                  .strides = type->layout.strides};
+  return (Parameter){buffer_make(c, draft), role};
+}
+
+const Type *storage_type(Context *c, const Expr *bytes) {
+  return type_tensor(c, DTYPE_UINT8, LIST_OF(c, ExprList, bytes));
+}
+
+bool storage_is_temporary(const Map *output_storages, const Value *storage) {
+  return storage->definition && !value_is_constant(storage) &&
+         !map_get_integer(output_storages, storage);
+}
+
+Map storage_of_outputs(Context *c, const Graph *graph) {
+  Map positions = {0};
+  FOR_RANGE (i, graph->outputs.count)
+    map_put_integer(c, &positions, value_storage(graph->outputs.items[i].value), i + 1);
+  return positions;
+}

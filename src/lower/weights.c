@@ -1,0 +1,152 @@
+// Lays out the weights. No constant is evaluated here: two are equal if they have the same bytes in
+// the model, or come from the same work on equal constants.
+#include "lower/weights.h"
+
+#include <string.h>
+
+#include "base/integer.h"
+#include "base/system.h"
+#include "lower/storage.h"
+
+// A constant, described in terms of the first of each set of equal constants.
+typedef struct Recipe {
+  Context *c;
+  const Value *value;
+  Bytes bytes;          // of data
+  const Kernel *kernel; // of a call
+  int result;
+  ValueList sources;
+} Recipe;
+
+static bool same_recipe(const void *stored, const void *candidate) {
+  const Recipe *a = stored, *b = candidate;
+  const Type *x = a->value->type, *y = b->value->type;
+  if (a->value->definition->kind != b->value->definition->kind || x->element != y->element ||
+      !LISTS_EQUAL(x->shape, y->shape) || !LISTS_EQUAL(x->layout.strides, y->layout.strides) ||
+      x->layout.offset != y->layout.offset || !LISTS_EQUAL(a->sources, b->sources))
+    return false;
+  if (a->kernel)
+    return a->result == b->result &&
+           (a->kernel == b->kernel || kernel_equal(a->c, a->kernel, b->kernel));
+  return !a->bytes.size || !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
+}
+
+static uint64_t recipe_hash(const Recipe *recipe) {
+  enum { SAMPLE_BYTES = 4096 }; // enough to tell most weights apart without reading the file
+  uint64_t hash = hash_bytes(0, recipe->bytes.data, integer_min(recipe->bytes.size, SAMPLE_BYTES));
+  FOR_EACH (source, recipe->sources) hash = hash_pointer(hash, source);
+  FOR_EACH (extent, recipe->value->type->shape) hash = hash_pointer(hash, extent);
+  return hash_pointer(hash, recipe->value->type->layout.offset);
+}
+
+static int64_t constant_bytes(Context *c, const Value *constant) {
+  const Expr *bytes = storage_size(c, NULL, constant->type);
+  EXPECT(c, expr_is_constant(bytes));
+  return bytes->constant.integer;
+}
+
+static const Value *original(const Weights *weights, const Value *constant) {
+  const Value *first = map_get(&weights->originals, constant);
+  return first ? first : constant;
+}
+
+// Returns false for a constant that equals no other.
+static bool describe(Context *c, const Weights *weights, Recipe *recipe) {
+  const Binding *binding = recipe->value->definition;
+  ValueList sources = binding->arguments;
+  switch (binding->kind) {
+  case BINDING_DATA:
+    recipe->bytes = (Bytes){binding->data.bytes, constant_bytes(c, recipe->value)};
+    break;
+  case BINDING_KERNEL: recipe->kernel = binding->kernel; break;
+  case BINDING_OPERATOR:
+    recipe->kernel = binding->call.instance->kernel;
+    sources = (ValueList){0};
+    FOR_EACH (i, binding->call.instance->arguments) PUSH(c, sources, binding->arguments.items[i]);
+    break;
+  case BINDING_VIEW: sources = LIST_OF(c, ValueList, value_storage(recipe->value)); break;
+  case BINDING_STORAGE:
+  case BINDING_CHECK: return false;
+  }
+  FOR_EACH (source, sources) PUSH(c, recipe->sources, original(weights, source));
+  return true;
+}
+
+Weights weights_create(Context *c, const Module *module) {
+  Weights weights = {0};
+  Set recipes = {0};
+  FOR_EACH (binding, module->constants) {
+    FOR_RANGE (i, binding->results.count) {
+      Recipe recipe = {.c = c, .value = binding->results.items[i], .result = i};
+      if (!describe(c, &weights, &recipe)) continue;
+      uint64_t hash = recipe_hash(&recipe);
+      const Recipe *first = set_find(&recipes, hash, same_recipe, &recipe);
+      if (first)
+        map_put(c, &weights.originals, recipe.value, first->value);
+      else
+        set_add(c, &recipes, hash, CLONE(c, &recipe));
+    }
+  }
+  return weights;
+}
+
+int64_t weights_place(Context *c, Weights *weights, const Value *constant) {
+  constant = original(weights, constant);
+  const Weight *part = map_get(&weights->offsets, constant);
+  if (part) return part->offset;
+  Weight added = {constant, weights->bytes, constant_bytes(c, constant)};
+  storage_limit(c, (double)added.offset + (double)added.bytes);
+  weights->bytes += integer_round_up(added.bytes, STORAGE_ALIGNMENT);
+  PUSH(c, weights->parts, added);
+  map_put(c, &weights->offsets, constant, CLONE(c, &added));
+  return added.offset;
+}
+
+static const Kernel *copy_bytes_kernel(Context *c) {
+  const Expr *count = expr_index_variable(c, "count"), *i = expr_index_variable(c, "i");
+  Parameter from = storage_parameter(c, "source", storage_type(c, count), ROLE_INPUT);
+  Parameter to = storage_parameter(c, "target", storage_type(c, count), ROLE_OUTPUT);
+  ExprList at = LIST_OF(c, ExprList, i);
+  const Stmt *move = stmt_store(c, expr_load(c, to.buffer, at), expr_load(c, from.buffer, at));
+  Loop loop = {.variable = i, .extent = count, .body = stmt_list(c, move)};
+  Kernel kernel = {.name = name_of(c, "copy_bytes"),
+                   .parameters = LIST_OF(c, ParameterList, from, to),
+                   .sizes = LIST_OF(c, SymbolList, {.variable = count, .high = INT64_MAX}),
+                   .body = stmt_list(c, stmt_loop(c, loop))};
+  return CLONE(c, &kernel);
+}
+
+const Value *weights_bind(Builder *b, const Weights *weights) {
+  Context *c = b->c;
+  const Kernel *copy = builder_kernel(b, copy_bytes_kernel(c));
+  const Type *type = storage_type(c, expr_index(c, weights->bytes));
+  Parameter whole = storage_parameter(c, "whole", type, ROLE_OUTPUT);
+  Kernel gather = {.name = name_of(c, "gather_weights"), .kind = KERNEL_HOST};
+  Binding call = {.kind = BINDING_KERNEL, .constant = true};
+  FOR_EACH (part, weights->parts) {
+    const char *name = format(c, "part%d", call.arguments.count);
+    Parameter source = storage_parameter(c, name, part.constant->type, ROLE_CONSTANT);
+    ExprList arguments = LIST_OF(c, ExprList, expr_address(c, source.buffer, expr_index(c, 0)),
+                                 expr_address(c, whole.buffer, expr_index(c, part.offset)),
+                                 expr_index(c, part.bytes));
+    PUSH(c, gather.parameters, source);
+    PUSH(c, gather.body, stmt_call(c, copy, arguments, (Site){0}));
+    PUSH(c, call.arguments, builder_current(b, part.constant));
+  }
+  PUSH(c, gather.parameters, whole);
+  call.kernel = builder_kernel(b, CLONE(c, &gather));
+  call.results = builder_draft(b, "weights", NULL, type);
+  return builder_add(b, call)->results.items[0];
+}
+
+WeightList weights_parts(Context *c, const Value *whole) {
+  const Binding *gather = whole->definition;
+  WeightList parts = {0};
+  FOR_RANGE (i, gather->arguments.count) {
+    const Expr *const *arguments = gather->kernel->body.items[i]->call.arguments.items;
+    PUSH(c, parts,
+         (Weight){gather->arguments.items[i], arguments[1]->value->constant.integer,
+                  arguments[2]->constant.integer});
+  }
+  return parts;
+}
