@@ -18,6 +18,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def verified_passes():
+    """Has the compiler verify the module, and read it back as printed, after every pass."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TENON_VERIFY", "1")
+        yield
+
+
 @pytest.fixture(scope="session")
 def tenon_path():
     """The command under test: $TENON, or else build/tenon. The libraries lie beside it."""

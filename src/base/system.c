@@ -110,8 +110,9 @@ PendingFile *file_begin(Context *c, const char *path) {
   PendingFile *file = CLONE(c, (&(PendingFile){.path = path, .descriptor = -1}));
   context_defer(c, discard, file);
   // Not mkstemp, whose files ignore the user's umask.
-  for (int serial = 0; file->descriptor < 0; serial++) {
-    file->temporary = format(c, "%s/.tenon-%d-%d", path_folder(c, path), (int)getpid(), serial);
+  while (file->descriptor < 0) {
+    file->temporary =
+        format(c, "%s/.tenon-%d-%.0f", path_folder(c, path), (int)getpid(), system_seconds() * 1e9);
     file->descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->descriptor >= 0 || errno == EEXIST) continue;
     if (errno == ENOENT)
@@ -133,12 +134,7 @@ void file_append(Context *c, PendingFile *file, const void *bytes, size_t size) 
   }
 }
 
-void file_make_executable(Context *c, PendingFile *file) {
-  struct stat status;
-  if (fstat(file->descriptor, &status)) refuse(c, "write", file->path, errno);
-  // For those who may read it. A file system without modes refuses, and runs the file anyway.
-  fchmod(file->descriptor, status.st_mode | (status.st_mode & 0444) >> 2);
-}
+const char *file_pending_path(const PendingFile *file) { return file->temporary; }
 
 void file_commit(Context *c, PendingFile *file) {
   int descriptor = file->descriptor;

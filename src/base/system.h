@@ -30,7 +30,7 @@ typedef struct PendingFile PendingFile;
 
 PendingFile *file_begin(Context *c, const char *path);
 void file_append(Context *c, PendingFile *file, const void *bytes, size_t size);
-void file_make_executable(Context *c, PendingFile *file);
+const char *file_pending_path(const PendingFile *file); // for another program to write
 void file_commit(Context *c, PendingFile *file);
 void file_write(Context *c, const char *path, const void *bytes, size_t size); // all three steps
 

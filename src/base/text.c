@@ -67,6 +67,16 @@ const char *join(Context *c, StringList parts, const char *separator) {
   return text_string(&text);
 }
 
+StringList string_split(Context *c, const char *text, const char *separators) {
+  StringList words = {0};
+  while (*(text += strspn(text, separators))) {
+    size_t length = strcspn(text, separators);
+    PUSH(c, words, name_of_bytes(c, text, length));
+    text += length;
+  }
+  return words;
+}
+
 bool string_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
 typedef struct Spelling {

@@ -10,6 +10,8 @@
 const char *format(Context *c, const char *pattern, ...) PRINTF_LIKE(2, 3);
 const char *format_list(Context *c, const char *pattern, va_list arguments) PRINTF_LIKE(2, 0);
 const char *join(Context *c, StringList parts, const char *separator);
+// The words between any of `separators`; none is empty.
+StringList string_split(Context *c, const char *text, const char *separators);
 bool string_equal(const char *a, const char *b);
 
 // `{0}` is an empty builder.

@@ -15,6 +15,7 @@ static const Flag flags[] = {
   {"output",        'o', "OUT.so",  COMPILE, false, "the library to write; OUT.h goes beside it"},
   {"output-format", 'f', "FORMAT",  COMPILE, true,  "so (the default), or source: a folder of C"},
   {"name",          0,   "NAME",    COMPILE, true,  "starts the C functions' names (default: model)"},
+  {"weights",       0,   "separate", COMPILE, true, "put the weights in OUT.weights (always above 1 GB)"},
 
   {"inputs",        'i', "IN.npz",  RUN, false, "arrays, named after the model's inputs"},
   {"outputs",       'o', "OUT.npz", RUN, false, "where to save the outputs"},
@@ -34,7 +35,7 @@ static const Flag flags[] = {
   {"output-names",  0,   "C,D",     ALL, true, "cut the graph: make these values its outputs"},
   {"target",        0,   "TARGET",  ALL, true, "native (the default), or \"llvm -mcpu=haswell\""},
   {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
-  {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,loop,c"},
+  {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},
   {"help",          'h', NULL,      ALL, false, "show this help"},
 };
 // clang-format on

@@ -2,13 +2,49 @@
 #include "driver/pipeline.h"
 
 #include "graph/passes.h"
+#include "loop/passes.h"
+#include "lower/passes.h"
 #include "schedule/passes.h"
 
+// Each pass carries the lowest level at which it runs.
 static const Pass *const passes[] = {
     // A graph of operators.
     &pass_fold_shapes,
+    &pass_fold_constants,
+    &pass_simplify_algebra,
+    &pass_fold_batch_norm,
+    &pass_eliminate_common,
     &pass_eliminate_dead,
     &pass_expand_operators,
+
+    // A graph of kernels, each as it was defined.
+    &pass_eliminate_dead,
+    &pass_separate_outputs,
+
+    // Kernels of scheduled blocks.
+    &pass_hoist_constants,
+
+    // Kernels of loops.
+    &pass_pad_tails,
+    &pass_lower_blocks,
+    &pass_peel_tails,
+    &pass_narrow_loops,
+    &pass_simplify_statements,
+    &pass_form_fmas,
+    &pass_plan_scratch,
+    &pass_flatten_buffers,
+    &pass_vectorize_loops,
+    &pass_unroll_loops,
+    &pass_simplify_statements,
+    &pass_promote_locals,
+    &pass_approximate_math,
+    &pass_hoist_invariants,
+    &pass_share_expressions,
+    &pass_lower_divisions,
+
+    // The host function.
+    &pass_plan_memory,
+    &pass_lower_graphs,
 };
 
 const Pass *pipeline_find(const char *name) {

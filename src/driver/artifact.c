@@ -1,0 +1,131 @@
+// Compiles a model to files. What can be found wrong cheaply is looked at first: the model, the
+// place for the output, the C compiler. The outputs take their names only when all of them are
+// whole.
+#include <string.h>
+
+#include "base/integer.h"
+#include "base/system.h"
+#include "driver/sources.h"
+#include "driver/toolchain.h"
+#include "ir/interpret.h"
+#include "lower/storage.h"
+
+// The split does not depend on this machine's CPUs, so neither does the library.
+enum { MAX_KERNEL_FILES = 16 };
+
+// Code reaches its data by 32-bit offsets, so a library cannot be much larger than this.
+#define MAX_WEIGHTS_INSIDE (INT64_C(1) << 30)
+
+static Sources prepare(const Job *job, const Module *module, Signature signature) {
+  Sources sources =
+      sources_create(job->c, job->target, job_lower(job, module), signature, path_base(job->model));
+  int64_t bytes = sources.program.weight_bytes;
+  sources.separate_weights = bytes > (job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE);
+  job_progress(job, "emitting C", 0, 0);
+  if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(&sources, 1).items[0]);
+  return sources;
+}
+
+// Data goes straight from the model's file. Any other constant exists only while it is written.
+static void write_weights(const Job *job, Toolchain *toolchain, WeightList parts,
+                          PendingFile *file) {
+  static const char padding[STORAGE_ALIGNMENT];
+  Context *c = job->c;
+  int64_t largest = 0;
+  FOR_EACH (part, parts)
+    if (part.constant->definition->kind != BINDING_DATA) largest = integer_max(largest, part.bytes);
+  void *room = allocate(c, largest);
+
+  FOR_RANGE (i, parts.count) {
+    job_progress(job, "packing weights", i, parts.count);
+    Weight part = parts.items[i];
+    const Binding *definition = part.constant->definition;
+    const void *bytes = definition->kind == BINDING_DATA ? definition->data.bytes : room;
+    if (bytes == room) constant_evaluate(c, part.constant, memset(room, 0, part.bytes));
+    file_append(c, file, bytes, part.bytes);
+    file_append(c, file, padding, integer_floor_mod(-part.bytes, STORAGE_ALIGNMENT));
+    toolchain_tend(toolchain);
+  }
+}
+
+static PendingFile *begin_output(const Job *job, const char *path) {
+  if (file_same(path, job->model))
+    fail(job->c, ERROR_INVALID, "'%s' is the model itself; name another output", path);
+  return file_begin(job->c, path);
+}
+
+static void check_library_name(Context *c, const char *output) {
+  const char *extension = path_extension(output);
+  if (string_equal(extension, ".a"))
+    fail(c, ERROR_UNSUPPORTED, "cannot write '%s': libraries are shared; name it '%s'", output,
+         path_with_extension(c, output, ".so"));
+  if (string_equal(extension, ".h") || string_equal(extension, ".weights"))
+    fail(c, ERROR_INVALID, "'%s' is the name of a file that goes beside the library; use '%s'",
+         output, path_with_extension(c, output, ".so"));
+}
+
+static void write_library(const Job *job, const Module *module, Signature signature,
+                          const char *output) {
+  Context *c = job->c;
+  check_library_name(c, output);
+  PendingFile *library = begin_output(job, output);
+  PendingFile *header = begin_output(job, path_with_extension(c, output, ".h"));
+  Toolchain *toolchain = toolchain_open(job);
+  toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, signature.name)});
+
+  Sources sources = prepare(job, module, signature);
+  StringList files = sources_kernels(&sources, MAX_KERNEL_FILES);
+  FOR_RANGE (i, files.count)
+    toolchain_add(toolchain, (Unit){format(c, "kernels%d", i), files.items[i],
+                                    .flags = job->target->compiler_flags});
+  toolchain_add(toolchain, (Unit){"wrapper", .source = sources_wrapper(&sources)});
+
+  const char *place = sources.separate_weights
+                          ? path_with_extension(c, output, ".weights")
+                          : format(c, "%s/weights", toolchain_folder(toolchain));
+  PendingFile *weights = begin_output(job, place);
+  write_weights(job, toolchain, sources.program.weights, weights);
+  if (sources.program.weight_bytes && !sources.separate_weights) {
+    file_commit(c, weights);
+    toolchain_add(toolchain,
+                  (Unit){"weights", sources_weights(&sources, place), .includes_files = true});
+  }
+  file_append(c, header, sources.header, strlen(sources.header));
+  toolchain_link(toolchain, file_pending_path(library));
+
+  job_progress(job, "finishing", 0, 0);
+  if (sources.separate_weights) file_commit(c, weights);
+  file_commit(c, header);
+  file_commit(c, library);
+}
+
+static void write_sources(const Job *job, const Module *module, Signature signature,
+                          const char *folder) {
+  Context *c = job->c;
+  Sources sources = prepare(job, module, signature);
+  const struct {
+    const char *name, *text;
+  } files[] = {
+      {format(c, "%s.h", signature.name), sources.header},
+      {"kernels.c", sources_kernels(&sources, 1).items[0]},
+      {"wrapper.c", sources_wrapper(&sources)},
+      {"host.c", sources_host(c, signature.name)},
+  };
+  PendingFile *pending[COUNT_OF(files)];
+  job_progress(job, "finishing", 0, 0);
+  folder_make(c, folder);
+  FOR_RANGE (i, COUNT_OF(files)) {
+    pending[i] = begin_output(job, format(c, "%s/%s", folder, files[i].name));
+    file_append(c, pending[i], files[i].text, strlen(files[i].text));
+  }
+  FOR_RANGE (i, COUNT_OF(files)) file_commit(c, pending[i]);
+}
+
+void job_compile(const Job *job, const char *output) {
+  const Module *module = job_load(job, NULL);
+  Signature signature = signature_of(job->c, LAST(module->graphs), job->options->name);
+  switch (job->options->format) {
+  case FORMAT_LIBRARY: write_library(job, module, signature, output); break;
+  case FORMAT_SOURCE: write_sources(job, module, signature, output); break;
+  }
+}

@@ -1,0 +1,116 @@
+// Describes a model. What the file says comes first, and is shown even if the model is unsupported;
+// the arithmetic and the memory are then those of the program that it compiles to.
+#include <inttypes.h>
+
+#include "base/integer.h"
+#include "base/table.h"
+#include "driver/job.h"
+#include "ir/spell.h"
+#include "lower/program.h"
+
+typedef struct Reading {
+  const Job *job;
+  ModelSummary summary;
+  const Module *module;
+} Reading;
+
+static void read_model(Context *c, void *data) {
+  Reading *reading = data;
+  (void)c;
+  reading->module = job_load(reading->job, &reading->summary);
+}
+
+static void say_table(const Job *job, const Table *table, const char *before) {
+  Text text = {0};
+  text_add(job->c, &text, before);
+  table_print(job->c, &text, table);
+  if (table->cells.count) job_say(job, text_string(&text));
+}
+
+static const char *symbol_label(Symbol symbol) {
+  return symbol.label ? symbol.label : symbol.variable->name;
+}
+
+static void say_signature(const Job *job, const ModelSummary *summary, SymbolList symbols) {
+  Context *c = job->c;
+  Table table = {.alignment = "lll"};
+  FOR_EACH (port, summary->inputs) TABLE_ROW(c, table, "input", port.name, port.type);
+  FOR_EACH (port, summary->outputs) TABLE_ROW(c, table, "output", port.name, port.type);
+  FOR_EACH (symbol, symbols)
+    TABLE_ROW(c, table, "dimension", symbol_label(symbol),
+              symbol.high == INT64_MAX
+                  ? format(c, "%" PRId64 " or more", symbol.low)
+                  : format(c, "%" PRId64 " to %" PRId64, symbol.low, symbol.high));
+  say_table(job, &table, "");
+}
+
+static void say_contents(const Job *job, const ModelSummary *summary, bool with_values) {
+  Context *c = job->c;
+  Table operators = {.alignment = "lr"}, values = {.alignment = "ll"};
+  TABLE_ROW(c, operators, "operator", "nodes");
+  FOR_EACH (each, summary->operators)
+    TABLE_ROW(c, operators, each.name, format(c, "%d", each.count));
+  if (summary->operators.count) say_table(job, &operators, "\n");
+  TABLE_ROW(c, values, "value", "type");
+  FOR_EACH (value, summary->values) TABLE_ROW(c, values, value.name, value.type);
+  if (with_values) say_table(job, &values, "\n");
+}
+
+// A formula is shown as one while it is short enough to read.
+static const char *amount(Context *c, const Expr *e, const char *unit, SymbolList symbols) {
+  enum { MAX_FORMULA_NODES = 25, EXAMPLE_SIZE = 128 };
+  if (expr_is_constant(e)) return table_quantity(c, (double)e->constant.integer, unit);
+  if (e->size <= MAX_FORMULA_NODES) return format(c, "%s %s", spell_expr(c, e), unit);
+  StringList sizes = {0};
+  FOR_EACH (symbol, symbols) {
+    int64_t size =
+        integer_min(integer_max(sizes.count ? EXAMPLE_SIZE : 1, symbol.low), symbol.high);
+    e = expr_replace(c, e, symbol.variable, expr_index(c, size));
+    PUSH(c, sizes, format(c, "%s=%" PRId64, symbol_label(symbol), size));
+  }
+  return format(c, "%s at %s; --dim gives other sizes", amount(c, e, unit, symbols),
+                join(c, sizes, ", "));
+}
+
+static void add_costs(Context *c, Table *facts, const Program *program) {
+  const Expr *work = expr_index(c, 0), *one = expr_index(c, 1);
+  int kernels = 0, calls = 0;
+  FOR_EACH (kernel, program->kernels) {
+    kernels += kernel->kind == KERNEL_COMPUTE;
+    FOR_EACH (s, program_calls(c, kernel)) {
+      if (s->call.kernel->work) work = expr_add(c, work, s->call.kernel->work);
+      calls++;
+    }
+  }
+  SymbolList symbols = program->graph->symbols;
+  const Expr *workspace =
+      expr_replace(c, program->workspace_bytes, symbol_workers(c).variable, one);
+  TABLE_ROW(c, *facts, "compiled weights", table_quantity(c, (double)program->weight_bytes, "B"));
+  TABLE_ROW(c, *facts, "workspace, 1 thread", amount(c, workspace, "B", symbols));
+  TABLE_ROW(c, *facts, "arithmetic", amount(c, work, "FLOP", symbols));
+  TABLE_ROW(c, *facts, "kernels",
+            format(c, "%d, in %d call%s", kernels, calls, calls == 1 ? "" : "s"));
+}
+
+void job_inspect(const Job *job, bool values) {
+  Context *c = job->c;
+  Reading reading = {.job = job};
+  bool supported = attempt(c, read_model, &reading);
+  ErrorKind kind = c->error_kind;
+  const char *error = c->error;
+  const ModelSummary *summary = &reading.summary;
+  if (summary->format) {
+    say_signature(job, summary,
+                  supported ? LAST(reading.module->graphs)->symbols : (SymbolList){0});
+    say_contents(job, summary, values);
+    Table facts = {.alignment = "ll"};
+    TABLE_ROW(c, facts, "format", summary->format);
+    TABLE_ROW(c, facts, "weights", table_quantity(c, (double)summary->weight_bytes, "B"));
+    if (supported) {
+      Program program = program_of(c, job_lower(job, reading.module));
+      add_costs(c, &facts, &program);
+    }
+    say_table(job, &facts, "\n");
+  }
+  if (!supported) fail(c, kind, "%s", error);
+}

@@ -1,0 +1,39 @@
+// One compilation: its options, and its line to whoever asked for it.
+#ifndef TENON_DRIVER_JOB_H
+#define TENON_DRIVER_JOB_H
+
+#include <stdatomic.h>
+
+#include "driver/options.h"
+#include "target/target.h"
+#include "tenon/compiler.h"
+
+typedef struct Listener {
+  TenonTextCallback *on_text;
+  void *text_user;
+  TenonProgressCallback *on_progress;
+  void *progress_user;
+  atomic_bool interrupted;
+} Listener;
+
+typedef struct Job {
+  Context *c;
+  const Options *options;
+  const Target *target;
+  const Listener *listener;
+  const char *model; // its path
+} Job;
+
+void job_say(const Job *job, const char *text);
+// This is also where an interrupted job fails.
+void job_progress(const Job *job, const char *stage, int done, int total);
+
+// Reads the model as a module with a graph for its entry. `summary` is as for `import_model`.
+const Module *job_load(const Job *job, ModelSummary *summary);
+// Runs the whole pipeline, under the instruments that the options and the environment ask for.
+const Module *job_lower(const Job *job, const Module *module);
+
+void job_compile(const Job *job, const char *output);
+void job_inspect(const Job *job, bool values);
+
+#endif

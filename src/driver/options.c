@@ -1,0 +1,132 @@
+// Parses the options. Each message shows what was given and a spelling that would do.
+#include "driver/options.h"
+
+#include <string.h>
+
+#include "driver/shapes.h"
+#include "target/target.h"
+
+#define BLANKS " \t\r\n"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+
+static _Noreturn void refuse(Context *c, const char *option, const char *wanted,
+                             const char *value) {
+  fail(c, ERROR_INVALID, "%s takes %s, not '%s'", option, wanted, value);
+}
+
+// The position of `value` among the words of `choices`, or -1.
+static int choice(Context *c, const char *choices, const char *value) {
+  StringList words = string_split(c, choices, " ");
+  return INDEX_OF(words, name_of(c, value));
+}
+
+static const char *trimmed(Context *c, const char *begin, const char *end) {
+  while (begin < end && strchr(BLANKS, *begin)) begin++;
+  while (begin < end && strchr(BLANKS, end[-1])) end--;
+  return name_of_bytes(c, begin, (size_t)(end - begin));
+}
+
+static void set_target(Context *c, Options *options, const char *value) {
+  target_parse(c, value);
+  options->target = value;
+}
+
+static void set_name(Context *c, Options *options, const char *value) {
+  if (!strspn(value, LETTERS) || value[strspn(value, LETTERS DIGITS "_")])
+    refuse(c, "--name", "a C identifier: a letter, then letters, digits and underscores", value);
+  if (string_equal(value, "tenon") || !strncmp(value, "tenon_", strlen("tenon_")))
+    refuse(c, "--name", "a name that Tenon's own functions do not start with", value);
+  options->name = value;
+}
+
+static void set_level(Context *c, Options *options, const char *value) {
+  options->level = choice(c, "0 1 2 3", value);
+  if (options->level < 0) refuse(c, "-O", "0, 1, 2 or 3", value);
+}
+
+static void set_input_shapes(Context *c, Options *options, const char *value) {
+  FOR_EACH (shape, shapes_parse_inputs(c, value)) {
+    FOR_EACH (earlier, options->import.input_shapes)
+      if (string_equal(earlier.name, shape.name))
+        fail(c, ERROR_INVALID, "--input-shapes names '%s' twice; keep one", shape.name);
+    PUSH(c, options->import.input_shapes, shape);
+  }
+}
+
+static void set_dimension(Context *c, Options *options, const char *value) {
+  DimensionRange range = shapes_parse_dimension(c, value);
+  FOR_EACH (earlier, options->import.dimensions)
+    if (string_equal(earlier.name, range.name))
+      fail(c, ERROR_INVALID, "--dim names '%s' twice; keep one", range.name);
+  PUSH(c, options->import.dimensions, range);
+}
+
+static void add_names(Context *c, StringList *names, const char *option, const char *value) {
+  int before = names->count;
+  FOR_EACH (word, string_split(c, value, ",")) {
+    const char *name = trimmed(c, word, word + strlen(word));
+    if (CONTAINS(*names, name)) fail(c, ERROR_INVALID, "%s has '%s' twice; keep one", option, name);
+    if (*name) PUSH(c, *names, name);
+  }
+  if (names->count == before) refuse(c, option, "names of values, separated by commas", value);
+}
+
+static void set_input_names(Context *c, Options *options, const char *value) {
+  add_names(c, &options->import.input_names, "--input-names", value);
+}
+
+static void set_output_names(Context *c, Options *options, const char *value) {
+  add_names(c, &options->import.output_names, "--output-names", value);
+}
+
+static void set_dumps(Context *c, Options *options, const char *value) {
+  FOR_EACH (word, string_split(c, value, "," BLANKS)) {
+    int stage = choice(c, "graph trace loop c", word);
+    if (stage < 0) refuse(c, "--dump-code", "any of graph, trace, loop and c", word);
+    options->dumps |= 1u << stage;
+  }
+}
+
+static void set_format(Context *c, Options *options, const char *value) {
+  int chosen = choice(c, "so source", value);
+  if (chosen < 0) refuse(c, "--output-format", "so or source", value);
+  options->format = (OutputFormat)chosen;
+}
+
+static void set_weights(Context *c, Options *options, const char *value) {
+  if (!string_equal(value, "separate")) refuse(c, "--weights", "separate", value);
+  options->separate_weights = true;
+}
+
+static const struct {
+  const char *option;
+  void (*set)(Context *c, Options *options, const char *value);
+} setters[] = {
+    {"target", set_target},
+    {"name", set_name},
+    {"opt-level", set_level},
+    {"input-shapes", set_input_shapes},
+    {"dim", set_dimension},
+    {"input-names", set_input_names},
+    {"output-names", set_output_names},
+    {"dump-code", set_dumps},
+    {"output-format", set_format},
+    {"weights", set_weights},
+};
+
+Options options_default(void) { return (Options){.target = "native", .name = "model", .level = 3}; }
+
+void options_set(Context *c, Options *options, const char *option, const char *value) {
+  StringList known = {0};
+  FOR_RANGE (i, COUNT_OF(setters)) {
+    PUSH(c, known, setters[i].option);
+    if (!string_equal(option, setters[i].option)) continue;
+    Options changed = *options;
+    setters[i].set(c, &changed, name_of(c, value));
+    *options = changed;
+    return;
+  }
+  fail(c, ERROR_INVALID, "there is no option '%s'; the options are %s", option,
+       join(c, known, ", "));
+}

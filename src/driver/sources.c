@@ -1,0 +1,175 @@
+// Puts an artifact's C files together from generated code and the text of runtime/embed.
+#include "driver/sources.h"
+
+#include <string.h>
+
+#include "base/integer.h"
+#include "emit/emit.h"
+#include "lower/storage.h"
+
+// Below this many statements, a file costs more to start on than to compile.
+enum { LEAST_STATEMENTS = 300 };
+
+typedef struct EmbeddedFile {
+  const char *name, *text;
+} EmbeddedFile;
+
+// In the order in which they make up the host.
+static const EmbeddedFile embedded[] = {
+    // clang-format off
+    {"context.h", (const char[]){
+#include "embedded/runtime/embed/context.h.inc"
+    }},
+    {"artifact.h", (const char[]){
+#include "embedded/runtime/embed/artifact.h.inc"
+    }},
+    {"host.h", (const char[]){
+#include "embedded/runtime/embed/host.h.inc"
+    }},
+    {"cpu.c", (const char[]){
+#include "embedded/runtime/embed/cpu.c.inc"
+    }},
+    {"errors.c", (const char[]){
+#include "embedded/runtime/embed/errors.c.inc"
+    }},
+    {"instance.c", (const char[]){
+#include "embedded/runtime/embed/instance.c.inc"
+    }},
+    {"memory.c", (const char[]){
+#include "embedded/runtime/embed/memory.c.inc"
+    }},
+    {"packed.c", (const char[]){
+#include "embedded/runtime/embed/packed.c.inc"
+    }},
+    {"pool.c", (const char[]){
+#include "embedded/runtime/embed/pool.c.inc"
+    }},
+    {"signature.c", (const char[]){
+#include "embedded/runtime/embed/signature.c.inc"
+    }},
+    {"weights.c", (const char[]){
+#include "embedded/runtime/embed/weights.c.inc"
+    }},
+    // clang-format on
+};
+
+const char *sources_embedded(Context *c, const char *name) {
+  static const char include[] = "#include \"";
+  Text text = {0};
+  FOR_RANGE (i, COUNT_OF(embedded)) {
+    if (!string_equal(embedded[i].name, name)) continue;
+    for (const char *line = embedded[i].text, *end; (end = strchr(line, '\n')); line = end + 1)
+      if (strncmp(line, include, strlen(include))) text_add_bytes(c, &text, line, end + 1 - line);
+  }
+  EXPECT(c, text.size);
+  return text_string(&text);
+}
+
+const char *sources_host(Context *c, const char *name) {
+  Text text = {0};
+  text_format(c, &text, "#define TENON_HOST %s_host\n", name);
+  text_add(c, &text, "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n");
+  FOR_RANGE (i, COUNT_OF(embedded))
+    text_format(c, &text, "\n%s", sources_embedded(c, embedded[i].name));
+  return text_string(&text);
+}
+
+const char *sources_weights(const Sources *s, const char *path) {
+  Context *c = s->c;
+  Text escaped = {0};
+  for (const unsigned char *p = (const unsigned char *)path; *p; p++)
+    text_format(c, &escaped, *p < ' ' || *p > '~' || *p == '"' || *p == '\\' ? "\\%03o" : "%c", *p);
+  const char *assembly = signature_fill(c, &s->signature,
+                                        ".pushsection .rodata\n"
+                                        ".balign 64\n"
+                                        ".globl @_weights\n"
+                                        ".hidden @_weights\n"
+                                        "@_weights:\n"
+                                        ".incbin \"$\"\n"
+                                        ".popsection\n",
+                                        LIST_OF(c, StringList, text_string(&escaped)));
+  return format(c, "__asm__(%s);\n", emit_string(c, assembly));
+}
+
+// A kernel that stores `values` to its one parameter.
+static const Kernel *table_kernel(const Sources *s, Name name, DType type, ExprList values) {
+  Context *c = s->c;
+  SymbolList symbols = s->signature.symbols;
+  PUSH(c, symbols, symbol_workers(c));
+  const Type *row = type_tensor(c, type, LIST_OF(c, ExprList, expr_index(c, values.count)));
+  Parameter table = storage_parameter(c, "table.values", row, ROLE_OUTPUT);
+  Kernel draft = {.name = name, .parameters = LIST_OF(c, ParameterList, table)};
+  FOR_RANGE (i, values.count) {
+    const Expr *cell = expr_load(c, table.buffer, LIST_OF(c, ExprList, expr_index(c, i)));
+    PUSH(c, draft.body, stmt_store(c, cell, expr_cast(c, type, values.items[i])));
+  }
+  return kernel_close(c, draft, symbols);
+}
+
+// An axis of stride 0 reads the same bytes again.
+static const Expr *bytes_touched(Context *c, const Kernel *kernel) {
+  const Expr *bytes = expr_index(c, 0);
+  FOR_EACH (parameter, kernel->parameters) {
+    const Buffer *buffer = parameter.buffer;
+    const Expr *count = expr_index(c, parameter.role != ROLE_SCRATCH);
+    FOR_RANGE (axis, buffer->shape.count)
+      if (!expr_is(buffer->strides.items[axis], 0))
+        count = expr_mul(c, count, buffer->shape.items[axis]);
+    bytes = expr_add(c, bytes, storage_bytes(c, buffer->type, count));
+  }
+  return bytes;
+}
+
+Sources sources_create(Context *c, const Target *target, const Module *module, Signature signature,
+                       const char *model) {
+  Sources s = {.c = c,
+               .target = target,
+               .signature = signature,
+               .program = program_of(c, module),
+               .header = signature_header(c, &signature, model),
+               .prefix = format(c, "%s_kernel_", signature.name)};
+  ExprList extents = {0}, costs = {0};
+  FOR_EACH (output, signature.outputs) APPEND(c, extents, output.type->shape);
+  PUSH(c, extents, s.program.workspace_bytes);
+
+  Namer namer = {0};
+  FOR_EACH (kernel, s.program.kernels) {
+    namer_reserve(c, &namer, kernel->name);
+    APPEND(c, s.calls, program_calls(c, kernel));
+    if (kernel->kind != KERNEL_COMPUTE) continue;
+    PUSH(c, costs, kernel->work ? kernel->work : expr_index(c, 0));
+    PUSH(c, costs, bytes_touched(c, kernel));
+  }
+  s.extents = table_kernel(&s, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
+  s.costs = table_kernel(&s, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
+  return s;
+}
+
+static int64_t count_statements(Context *c, StmtList list) {
+  int64_t count = list.count;
+  FOR_EACH (s, list)
+    FOR_EACH (body, stmt_bodies(c, s)) count += count_statements(c, body);
+  return count;
+}
+
+StringList sources_kernels(const Sources *s, int limit) {
+  Context *c = s->c;
+  KernelList kernels = s->program.kernels;
+  APPEND(c, kernels, LIST_OF(c, KernelList, s->extents, s->costs));
+  int64_t total = 0;
+  FOR_EACH (kernel, kernels) total += count_statements(c, kernel->body);
+  int64_t share = integer_max(total / limit + 1, LEAST_STATEMENTS), size = 0;
+
+  const char *context = sources_embedded(c, "context.h");
+  StringList files = {0};
+  for (int begin = 0, end = 1, first_call = 0; begin < kernels.count; end++) {
+    size += count_statements(c, kernels.items[end - 1]->body);
+    if (size < share && end < kernels.count) continue;
+    KernelList part = SLICE(kernels, begin, end);
+    PUSH(c, files, format(c, "%s\n%s", context, emit_c(c, s->target, s->prefix, part, first_call)));
+    FOR_EACH (kernel, part) first_call += program_calls(c, kernel).count;
+    begin = end;
+    size = 0;
+  }
+  return files;
+}

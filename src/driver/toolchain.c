@@ -1,0 +1,147 @@
+// Finds the C compiler, runs it, and keeps what it makes.
+#include "driver/toolchain.h"
+
+#include <string.h>
+
+#include "driver/cache.h"
+
+enum { POLL_MILLISECONDS = 50, MAX_QUOTED_BYTES = 2000 };
+
+// Contraction stays off because the IR says where each FMA is.
+static const char common_flags[] =
+    "-O2 -ffp-contract=off -fPIC -fvisibility=hidden -fno-math-errno";
+
+typedef struct Object {
+  const char *path, *key;
+  const Command *command; // NULL once the object is ready
+} Object;
+
+struct Toolchain {
+  const Job *job;
+  StringList compiler; // with any arguments of its own
+  const char *version;
+  const char *folder;
+  Batch *batch;
+  LIST(Object) objects;
+};
+
+// Splits as a shell would, but knows only blanks and quotes.
+static StringList split_command(Context *c, const char *text) {
+  if (strchr(text, '/') && file_exists(text)) return LIST_OF(c, StringList, text);
+  StringList words = {0};
+  while (*(text += strspn(text, " \t"))) {
+    Text word = {0};
+    for (char quote = 0; *text && (quote || !strchr(" \t", *text)); text++) {
+      if (quote ? *text == quote : *text == '"' || *text == '\'')
+        quote ^= *text;
+      else
+        text_add_bytes(c, &word, text, 1);
+    }
+    PUSH(c, words, text_string(&word));
+  }
+  return words;
+}
+
+static const Command *start(const Toolchain *t, StringList arguments) {
+  StringList command = t->compiler;
+  APPEND(t->job->c, command, arguments);
+  return batch_add(t->job->c, t->batch, command);
+}
+
+static void check(const Toolchain *t, const Command *command) {
+  Context *c = t->job->c;
+  if (!command->status) return;
+  if (command->status == COMMAND_NOT_STARTED)
+    fail(c, ERROR_INVALID,
+         "cannot run the C compiler '%s': %s; install GCC or Clang (apt install gcc), or set CC to "
+         "one",
+         t->compiler.items[0], command->output);
+  const char *output = command->output;
+  int length = (int)strnlen(output, MAX_QUOTED_BYTES);
+  while (length && output[length - 1] == '\n') length--;
+  fail(c, ERROR_INVALID,
+       "the C compiler '%s' failed with status %d; check that it can build a C program, or set CC "
+       "to GCC or Clang%s%.*s",
+       join(c, t->compiler, " "), command->status, length ? ". It said:\n" : "", length, output);
+}
+
+static const char *run(const Toolchain *t, const char *stage, StringList arguments) {
+  const Command *command = start(t, arguments);
+  while (batch_advance(t->job->c, t->batch, POLL_MILLISECONDS)) job_progress(t->job, stage, 0, 0);
+  check(t, command);
+  return command->output;
+}
+
+Toolchain *toolchain_open(const Job *job) {
+  Context *c = job->c;
+  Toolchain *t = NEW(c, Toolchain);
+  t->job = job;
+  const char *chosen = system_variable("CC");
+  if (chosen) t->compiler = split_command(c, chosen);
+  if (!t->compiler.count) PUSH(c, t->compiler, "cc");
+  t->folder = folder_temporary(c); // before the batch, so that it outlives the compilers
+  t->batch = batch_create(c, system_cpu_count());
+  t->version = run(t, "starting", LIST_OF(c, StringList, "--version"));
+  return t;
+}
+
+const char *toolchain_folder(const Toolchain *toolchain) { return toolchain->folder; }
+
+// Takes in what has finished, and returns how many objects are ready.
+static int collect(Toolchain *t, int milliseconds) {
+  Context *c = t->job->c;
+  batch_advance(c, t->batch, milliseconds);
+  int ready = 0;
+  FOR_RANGE (i, t->objects.count) {
+    Object *object = &t->objects.items[i];
+    if (object->command && object->command->finished) {
+      check(t, object->command);
+      if (!file_exists(object->path))
+        fail(c, ERROR_INVALID, "'%s' wrote no object file; set CC to GCC or Clang",
+             join(c, t->compiler, " "));
+      if (object->key) cache_store(c, object->key, file_map(c, object->path));
+      object->command = NULL;
+    }
+    ready += !object->command;
+  }
+  return ready;
+}
+
+void toolchain_tend(Toolchain *toolchain) { collect(toolchain, 0); }
+
+void toolchain_add(Toolchain *toolchain, Unit unit) {
+  Context *c = toolchain->job->c;
+  StringList arguments = string_split(c, common_flags, " ");
+  APPEND(c, arguments, unit.flags);
+  Object object = {.path = format(c, "%s/%s.o", toolchain->folder, unit.name)};
+  if (!unit.includes_files)
+    object.key =
+        format(c, "%s\n%s\n%s %s.c\n%s", toolchain->version, join(c, toolchain->compiler, " "),
+               join(c, arguments, " "), unit.name, unit.source);
+
+  Bytes cached = object.key ? cache_find(c, object.key) : (Bytes){0};
+  if (cached.data) {
+    file_write(c, object.path, cached.data, cached.size);
+  } else {
+    const char *path = path_with_extension(c, object.path, ".c");
+    file_write(c, path, unit.source, strlen(unit.source));
+    APPEND(c, arguments, LIST_OF(c, StringList, "-c", path, "-o", object.path));
+    object.command = start(toolchain, arguments);
+  }
+  PUSH(c, toolchain->objects, object);
+  toolchain_tend(toolchain);
+}
+
+// The library gets no soname. A program then finds it by the path that it was linked with, as in
+// `cc main.c ./model.so`, or by the usual search; and its bytes do not depend on its file's name.
+void toolchain_link(Toolchain *toolchain, const char *output) {
+  Context *c = toolchain->job->c;
+  for (int ready = 0, total = toolchain->objects.count; ready < total;) {
+    ready = collect(toolchain, POLL_MILLISECONDS);
+    job_progress(toolchain->job, "compiling C", ready, total);
+  }
+  StringList arguments = LIST_OF(c, StringList, "-shared", "-o", output);
+  FOR_EACH (object, toolchain->objects) PUSH(c, arguments, object.path);
+  APPEND(c, arguments, LIST_OF(c, StringList, "-lm", "-pthread"));
+  run(toolchain, "linking", arguments);
+}

@@ -1,0 +1,26 @@
+// The system's C compiler. Files compile in the background, one for each CPU at a time.
+#ifndef TENON_DRIVER_TOOLCHAIN_H
+#define TENON_DRIVER_TOOLCHAIN_H
+
+#include "driver/job.h"
+
+typedef struct Toolchain Toolchain;
+
+typedef struct Unit {
+  const char *name; // of the file, without its extension
+  const char *source;
+  StringList flags;    // beyond those that every file gets
+  bool includes_files; // then the source does not determine the object, which is not cached
+} Unit;
+
+// Fails if the compiler that CC names, or else `cc`, cannot be run.
+Toolchain *toolchain_open(const Job *job);
+const char *toolchain_folder(const Toolchain *toolchain); // a temporary one
+
+void toolchain_add(Toolchain *toolchain, Unit unit);
+// Keeps the compilers busy; it does not wait.
+void toolchain_tend(Toolchain *toolchain);
+// Waits for every file, and links them as a shared library.
+void toolchain_link(Toolchain *toolchain, const char *output);
+
+#endif

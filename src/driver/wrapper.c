@@ -1,0 +1,241 @@
+// Writes the C file that ties an artifact together: the tables that describe it, the two functions
+// through which the host reaches generated code, and the functions of its header.
+#include <inttypes.h>
+
+#include "driver/sources.h"
+#include "emit/emit.h"
+
+// DLPack's code for each class of element.
+static int element_code(DType type) {
+  switch (dtype_class(type)) {
+  case CLASS_INDEX:
+  case CLASS_SIGNED: return 0;
+  case CLASS_UNSIGNED: return 1;
+  case CLASS_FLOAT: return type == DTYPE_BFLOAT16 ? 4 : 2;
+  case CLASS_HANDLE: return 3;
+  case CLASS_BOOL: break;
+  }
+  return 6;
+}
+
+static int symbol_position(const Sources *s, const Expr *variable) {
+  FOR_RANGE (i, s->signature.symbols.count)
+    if (s->signature.symbols.items[i].variable == variable) return i;
+  return -1;
+}
+
+// A pointer to an array of `items`, of which C allows no empty one.
+static const char *array(Context *c, const char *type, StringList items, const char *separator) {
+  return items.count ? format(c, "(%s[]){%s}", type, join(c, items, separator)) : "NULL";
+}
+
+static const char *table(Context *c, const char *type, StringList rows) {
+  if (!rows.count) return "NULL";
+  return format(c, "(const %s[]){\n        %s}", type, join(c, rows, ",\n        "));
+}
+
+static const char *symbol_table(const Sources *s) {
+  Context *c = s->c;
+  StringList rows = {0};
+  FOR_RANGE (i, s->signature.symbols.count) {
+    Symbol symbol = s->signature.symbols.items[i];
+    const char *label = emit_string(c, s->signature.sizes.items[i].label);
+    PUSH(c, rows, format(c, "{%s, %" PRId64 ", %" PRId64 "}", label, symbol.low, symbol.high));
+  }
+  return table(c, "TenonSymbol", rows);
+}
+
+static const char *dimension(const Sources *s, const Expr *extent) {
+  Context *c = s->c;
+  if (expr_is_constant(extent))
+    return format(c, "{%" PRId64 ", -1, NULL}", extent->constant.integer);
+  const char *text = emit_string(c, signature_extent(c, &s->signature, extent));
+  return format(c, "{-1, %d, %s}", symbol_position(s, extent), text);
+}
+
+static const char *port_table(const Sources *s, ArgumentList ports) {
+  Context *c = s->c;
+  StringList rows = {0};
+  FOR_EACH (port, ports) {
+    StringList shape = {0};
+    FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(s, extent));
+    DType element = port.type->element;
+    PUSH(c, rows,
+         format(c, "{%s, {%d, %d, 1}, %d, %s}", emit_string(c, port.label), element_code(element),
+                dtype_bits(element), shape.count, array(c, "const TenonDimension", shape, ", ")));
+  }
+  return table(c, "TenonPort", rows);
+}
+
+// A call of generated code, from a function that has `context` and `sizes`.
+static const char *call(const Sources *s, const Kernel *kernel, StringList pointers) {
+  Context *c = s->c;
+  StringList arguments = LIST_OF(c, StringList, "context");
+  APPEND(c, arguments, pointers);
+  FOR_EACH (size, kernel->sizes) {
+    int position = symbol_position(s, size.variable);
+    PUSH(c, arguments, position < 0 ? "context->workers" : format(c, "sizes[%d]", position));
+  }
+  return format(c, "%s(%s)", emit_symbol(c, s->prefix, kernel), join(c, arguments, ", "));
+}
+
+static void add_measure(const Sources *s, Text *text) {
+  Context *c = s->c;
+  int count = s->extents->body.count - 1;
+  text_add(c, text,
+           "static int32_t measure(TenonContext *context, const int64_t *sizes, int64_t *extents,\n"
+           "                       int64_t *workspace_bytes) {\n"
+           "  (void)sizes;\n");
+  if (s->program.guard)
+    text_format(c, text, "  if (%s) return 1;\n", call(s, s->program.guard, (StringList){0}));
+  text_format(c, text,
+              "  int64_t values[%d];\n"
+              "  %s;\n"
+              "  for (int i = 0; i < %d; i++) extents[i] = values[i];\n"
+              "  *workspace_bytes = values[%d];\n"
+              "  return 0;\n"
+              "}\n\n",
+              count + 1, call(s, s->extents, LIST_OF(c, StringList, "values")), count, count);
+}
+
+static void add_entry(const Sources *s, Text *text) {
+  Context *c = s->c;
+  StringList pointers = {0};
+  int inputs = 0, outputs = 0;
+  FOR_EACH (parameter, s->program.entry->parameters) {
+    switch (parameter.role) {
+    case ROLE_INPUT: PUSH(c, pointers, format(c, "inputs[%d]", inputs++)); break;
+    case ROLE_CONSTANT: PUSH(c, pointers, "context->weights"); break;
+    case ROLE_OUTPUT: PUSH(c, pointers, format(c, "outputs[%d]", outputs++)); break;
+    case ROLE_SCRATCH: PUSH(c, pointers, "context->workspace"); break;
+    }
+  }
+  text_format(c, text,
+              "static int32_t entry(TenonContext *context, const int64_t *sizes, const void *const "
+              "*inputs,\n"
+              "                     void **outputs, int64_t *extents) {\n"
+              "  (void)sizes, (void)inputs, (void)extents;\n"
+              "  return %s;\n"
+              "}\n\n",
+              call(s, s->program.entry, pointers));
+}
+
+// Adds the function that gives the cost of each kernel, and returns the table of calls.
+static const char *add_costs(const Sources *s, Text *text) {
+  Context *c = s->c;
+  if (!s->calls.count) return "NULL";
+  text_format(c, text,
+              "static TenonCost cost(int kernel, const int64_t *sizes) {\n"
+              "  TenonContext context[1] = {{.workers = 1}};\n"
+              "  double values[%d];\n"
+              "  (void)sizes;\n"
+              "  %s;\n"
+              "  return (TenonCost){values[2 * kernel], values[2 * kernel + 1]};\n"
+              "}\n\n",
+              s->costs->body.count, call(s, s->costs, LIST_OF(c, StringList, "values")));
+  Map numbers = {0};
+  int count = 0;
+  FOR_EACH (kernel, s->program.kernels) {
+    if (kernel->kind != KERNEL_COMPUTE) continue;
+    text_format(c, text,
+                "static TenonCost cost%d(const int64_t *sizes) { return cost(%d, sizes); }\n",
+                count, count);
+    map_put_integer(c, &numbers, kernel, count++);
+  }
+  StringList rows = {0};
+  FOR_EACH (each, s->calls) {
+    const Kernel *kernel = each->call.kernel;
+    PUSH(c, rows,
+         format(c, "{%s, %s, cost%d}", emit_string(c, kernel->name),
+                emit_string(c, join(c, each->call.site.origins, ", ")),
+                (int)map_get_integer(&numbers, kernel)));
+  }
+  return table(c, "TenonCall", rows);
+}
+
+static void add_artifact(const Sources *s, Text *text, const char *calls) {
+  Context *c = s->c;
+  const Signature *signature = &s->signature;
+  const char *name = signature->name;
+  bool inside = s->program.weight_bytes && !s->separate_weights;
+  text_format(c, text, "\nextern TENON_HIDDEN const TenonHost %s_host;\n", name);
+  if (inside) text_format(c, text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", name);
+  text_format(c, text,
+              "\nstatic const TenonArtifact artifact = {\n"
+              "    .abi_version = TENON_ABI_VERSION,\n"
+              "    .name = \"%s\",\n"
+              "    .target = %s,\n"
+              "    .cpu_features = %s,\n",
+              name, emit_string(c, s->target->name),
+              emit_string(c, join(c, s->target->features, " ")));
+  const char *counted = "    .%1$s_count = %2$d,\n    .%1$ss = %3$s,\n";
+  text_format(c, text, counted, "symbol", signature->symbols.count, symbol_table(s));
+  text_format(c, text, counted, "input", signature->inputs.count, port_table(s, signature->inputs));
+  text_format(c, text, counted, "output", signature->outputs.count,
+              port_table(s, signature->outputs));
+  text_format(c, text, counted, "call", s->calls.count, calls);
+  text_format(c, text,
+              "    .weights = %s,\n"
+              "    .weight_bytes = %" PRId64 ",\n"
+              "    .measure = measure,\n"
+              "    .entry = entry,\n"
+              "    .host = &%s_host,\n"
+              "};\n\n",
+              inside ? format(c, "%s_weights", name) : "NULL", s->program.weight_bytes, name);
+}
+
+static const char *identifiers(Context *c, const char *type, ArgumentList arguments) {
+  StringList names = {0};
+  FOR_EACH (argument, arguments) PUSH(c, names, argument.identifier);
+  return array(c, type, names, ", ");
+}
+
+static void add_functions(const Sources *s, Text *text) {
+  static const char form[] =
+      "const TenonArtifact *tenon_artifact(void) { return &artifact; }\n\n"
+      "@_instance *@_open(int threads) {\n"
+      "  return (@_instance *)@_host.open(&artifact, threads, NULL);\n"
+      "}\n\n"
+      "$ {\n"
+      "  return @_host.measure((const TenonInstance *)instance, $,\n"
+      "      $, NULL);\n"
+      "}\n\n"
+      "$ {\n"
+      "  return @_host.run((TenonInstance *)instance, $,\n"
+      "      $,\n"
+      "      $, NULL);\n"
+      "}\n\n"
+      "void @_free(void *data) { @_host.free(data); }\n"
+      "const char *@_error(void) { return @_host.error(); }\n"
+      "void @_close(@_instance *instance) { @_host.close((TenonInstance *)instance); }\n";
+  Context *c = s->c;
+  const Signature *signature = &s->signature;
+  StringList shapes = {0};
+  FOR_EACH (output, signature->outputs)
+    PUSH(c, shapes, output.shape_identifier ? output.shape_identifier : "NULL");
+  const char *sizes = identifiers(c, "int64_t", signature->sizes);
+  StringList parts =
+      LIST_OF(c, StringList, signature_shapes_function(c, signature), sizes,
+              array(c, "int64_t *", shapes, ", "), signature_run_function(c, signature), sizes,
+              identifiers(c, "const void *", signature->inputs),
+              identifiers(c, "void *", signature->outputs));
+  text_add(c, text, signature_fill(c, signature, form, parts));
+}
+
+const char *sources_wrapper(const Sources *s) {
+  Context *c = s->c;
+  Text text = {0};
+  text_format(c, &text, "%s\n%s\n", sources_embedded(c, "context.h"),
+              sources_embedded(c, "artifact.h"));
+  text_format(c, &text, "#pragma GCC visibility push(default)\n%s#pragma GCC visibility pop\n\n",
+              s->header);
+  FOR_EACH (kernel,
+            LIST_OF(c, KernelList, s->program.guard, s->program.entry, s->extents, s->costs))
+    if (kernel) text_format(c, &text, "%s;\n", emit_prototype(c, s->prefix, kernel));
+  text_add(c, &text, "\n");
+  add_measure(s, &text);
+  add_entry(s, &text);
+  add_artifact(s, &text, add_costs(s, &text));
+  add_functions(s, &text);
+  return text_string(&text);
+}
