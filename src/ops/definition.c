@@ -1,0 +1,109 @@
+// Runs a row on a call, and makes a kernel of the blocks that its results need.
+#include "ops/definition.h"
+
+#include <ctype.h>
+
+static const Buffer *make_input(Definition *d, int position) {
+  Context *c = d->c;
+  const Value *argument = d->arguments.items[position];
+  if (!argument) return NULL;
+  FormalList formals = d->signature->arguments;
+  const char *wish = d->signature->variadic ? format(c, "%s%d", formals.items[0].name, position)
+                                            : formals.items[position].name;
+  Name name = namer_fresh(c, &d->names, spell_identifier(c, wish));
+  const Type *type = argument->type;
+  return buffer_make(c, (Buffer){.name = name, .type = type->element, .shape = type->shape});
+}
+
+static const char *lower_case(Context *c, const char *name) {
+  Text text = {0};
+  for (; *name; name++) text_add_bytes(c, &text, &(char){(char)tolower(*name)}, 1);
+  return text_string(&text);
+}
+
+// Whether `t` is just what one of the blocks has stored.
+static bool is_stored(Definition *d, Tensor t) {
+  if (t.value->kind != EXPR_LOAD || !map_get_integer(&d->writers, t.value->buffer)) return false;
+  Tensor stored = tensor_load(d, t.value->buffer);
+  return t.value == stored.value && LISTS_EQUAL(t.shape, stored.shape);
+}
+
+void call_yield(Definition *d, Tensor t) {
+  if (d->results.count == d->result_count) return;
+  if (!is_stored(d, t) || CONTAINS(d->results, t.value->buffer))
+    t = tensor_store(d, lower_case(d->c, d->op->name), t);
+  PUSH(d->c, d->results, t.value->buffer);
+}
+
+// The blocks that the results depend on, in order. Marks the buffers that they need.
+static BlockList live_blocks(Definition *d, Map *needed) {
+  Context *c = d->c;
+  FOR_EACH (result, d->results) map_put(c, needed, result, result);
+  bool *live = NEW_ARRAY(c, bool, d->blocks.count);
+  for (int i = d->blocks.count - 1; i >= 0; i--) {
+    StmtList body = d->blocks.items[i].body;
+    FOR_EACH (store, body) live[i] |= map_get(needed, stmt_target(store)->buffer) != NULL;
+    if (!live[i]) continue;
+    FOR_EACH (load, stmts_reads(c, body)) map_put(c, needed, load->buffer, load->buffer);
+  }
+  BlockList blocks = {0};
+  FOR_RANGE (i, d->blocks.count)
+    if (live[i]) PUSH(c, blocks, d->blocks.items[i]);
+  return blocks;
+}
+
+static void make_kernel(Definition *d, Instance *instance) {
+  Context *c = d->c;
+  Map needed = {0};
+  BlockList blocks = live_blocks(d, &needed);
+  Kernel kernel = {.name = name_of(c, spell_identifier(c, lower_case(c, d->op->name)))};
+  FOR_RANGE (i, d->inputs.count) {
+    const Buffer *input = d->inputs.items[i];
+    if (!input || !map_get(&needed, input)) continue;
+    PUSH(c, kernel.parameters, (Parameter){input, ROLE_INPUT});
+    PUSH(c, instance->arguments, i);
+  }
+  FOR_EACH (result, d->results) PUSH(c, kernel.parameters, (Parameter){result, ROLE_OUTPUT});
+  FOR_EACH (block, blocks) {
+    FOR_EACH (store, block.body) {
+      const Buffer *buffer = stmt_target(store)->buffer;
+      if (!CONTAINS(d->results, buffer)) PUSH(c, kernel.body, stmt_allocate(c, buffer, NULL));
+    }
+  }
+  FOR_EACH (block, blocks) PUSH(c, kernel.body, block_nest(c, block));
+  instance->kernel = kernel_close(c, kernel, d->symbols);
+}
+
+static const Type *result_type(Definition *d, const Buffer *result) {
+  const Type *type = type_tensor(d->c, result->type, result->shape);
+  ExprList elements = {0};
+  return known_elements(d, result, &elements) ? type_with_elements(d->c, type, elements) : type;
+}
+
+const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
+                                       const Binding *call, int result_count) {
+  const Operator *op = call->call.op;
+  Definition d = {.c = c,
+                  .op = op,
+                  .signature = signature_of(c, op),
+                  .arguments = call->arguments,
+                  .attributes = signature_bind(c, call),
+                  .result_count = result_count,
+                  .symbols = symbols,
+                  .facts = facts};
+  while (d.arguments.count && !LAST(d.arguments)) d.arguments.count--;
+  if (result_count < 1) invalid(&d, "%s is asked for no output; it has at least one", op->name);
+  FOR_EACH (symbol, symbols) namer_reserve(c, &d.names, symbol.variable->name);
+  FOR_RANGE (i, d.arguments.count) PUSH(c, d.inputs, make_input(&d, i));
+
+  (op->build ? op->build : formula_yield)(&d);
+  if (d.results.count < result_count)
+    invalid(&d, "%s is asked for %d outputs; it has %d", op->name, result_count, d.results.count);
+
+  Instance *instance = NEW(c, Instance);
+  make_kernel(&d, instance);
+  FOR_EACH (result, d.results) PUSH(c, instance->results, result_type(&d, result));
+  instance->requirements = d.requirements;
+  instance->faults = d.faults;
+  return instance;
+}

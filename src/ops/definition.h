@@ -1,0 +1,104 @@
+// What a row's C function works with: the call's arguments and attributes by name, requirements on
+// sizes, formulas, and the results. Whatever adds a block, a requirement or a check is numbered as
+// it comes, so no two such calls may be arguments of one function.
+#ifndef TENON_OPS_DEFINITION_H
+#define TENON_OPS_DEFINITION_H
+
+#include "ir/spell.h"
+#include "ops/signature.h"
+#include "ops/tensor.h"
+#include "text/text.h"
+
+typedef LIST(Block) BlockList;
+
+struct Definition {
+  Context *c;
+  const Operator *op;
+  const Signature *signature;
+  ValueList arguments;
+  AttributeList attributes;
+  int result_count; // how many the call asks for
+
+  SymbolList symbols;
+  const Facts *facts; // the graph's, and the requirements so far
+  RequirementList requirements;
+  MessageList faults;
+
+  Namer names;
+  Map axis_variables; // by label
+  ExprList places;
+  BufferList inputs; // for each argument; NULL if it is left out
+  BlockList blocks;  // without bindings
+  Map writers;       // from a buffer to the position of its block, plus one
+  BufferList results;
+};
+
+// The rows, by subject. Each table ends with an empty row.
+extern const Operator elementwise_operators[], reduction_operators[], normalization_operators[],
+    contraction_operators[], convolution_operators[], pooling_operators[], resize_operators[],
+    shape_operators[], slicing_operators[], indexing_operators[], creation_operators[];
+
+// The call. A name is an attribute's or an argument's alike, as ONNX has moved many from one to the
+// other. One that the call or its row lacks reads as zero, or as empty.
+bool call_has(Definition *d, const char *name);
+const Attribute *call_attribute(Definition *d, const char *name); // or NULL
+Tensor call_tensor(Definition *d, const char *name);
+TensorList call_tensors(Definition *d); // every argument
+// The value of a tensor with one element.
+const Expr *call_scalar(Definition *d, const char *name, DType type);
+bool call_string_is(Definition *d, const char *name, const char *value);
+// An attribute that holds ONNX's number for a type.
+DType call_dtype(Definition *d, const char *name);
+
+// These must be known at compile time: elements and sizes as expressions, the rest as constants.
+ExprList call_elements(Definition *d, const char *name);
+ExprList call_sizes(Definition *d, const char *name);
+ExprList call_shape(Definition *d, const char *name); // sizes that are not negative
+IntegerList call_integers(Definition *d, const char *name);
+int64_t call_integer(Definition *d, const char *name);
+RealList call_reals(Definition *d, const char *name);
+// Counted from the front, and distinct.
+int call_axis(Definition *d, const char *name, int axis_count);
+IntegerList call_axes(Definition *d, const char *name, int axis_count);
+IntegerList axes_normalise(Definition *d, const char *name, IntegerList axes, int axis_count);
+
+// Adds the next result, if the call asks for it.
+void call_yield(Definition *d, Tensor t);
+
+#define invalid(d, ...) fail((d)->c, ERROR_INVALID, __VA_ARGS__)
+#define unsupported(d, ...) fail((d)->c, ERROR_UNSUPPORTED, __VA_ARGS__)
+
+// A condition on sizes, with a `{}` in `text` for each value. It fails now if it is false, is left
+// to the run if it is open, and is a fact afterwards.
+#define require(d, condition, text, ...)                                                           \
+  require_that(d, condition, (Message){text, LIST_OF((d)->c, ExprList, __VA_ARGS__)})
+void require_that(Definition *d, const Expr *condition, Message message);
+// Both return the simpler of the two sizes.
+const Expr *require_equal(Definition *d, const Expr *a, const Expr *b, Message message);
+const Expr *require_extent(Definition *d, const char *what, Tensor t, int axis, const Expr *size);
+void require_rank(Definition *d, const char *what, Tensor t, int least, int most);
+void require_length(Definition *d, const char *what, int length, int expected);
+// `value` where a condition on data holds; elsewhere the run reports the fault, and uses `safe`.
+const Expr *require_each(Definition *d, const Expr *condition, const Expr *value, const Expr *safe,
+                         Message fault);
+// Makes the requirement that a fault stands for, when its value depends on no data.
+Message fault_message(Context *c, Message fault, const Expr *value);
+
+// A known whole number as an index. NULL for a float that is not plainly whole.
+const Expr *known_size(Definition *d, const Expr *element);
+// The elements of a result, if they follow from what is known of the arguments.
+bool known_elements(Definition *d, const Buffer *result, ExprList *elements);
+
+// Formulas; formula.c describes them. `_1`, `_2`, ... are the tensors given.
+#define compute(d, formula, ...)                                                                   \
+  formula_compute(d, formula, LIST_OF((d)->c, TensorList, __VA_ARGS__))
+Tensor formula_compute(Definition *d, const char *formula, TensorList tensors);
+// Yields the results of the row's own formula.
+void formula_yield(Definition *d);
+// Computes the row's own formula with `axes` as given. Unless `keep`, no buffer has those axes.
+Tensor formula_reduce(Definition *d, IntegerList axes, bool keep);
+
+const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
+                                       const Binding *call, int result_count);
+
+#endif

@@ -1,0 +1,231 @@
+// Reads signatures, and holds calls to them.
+#include "ops/signature.h"
+
+#include "ir/spell.h"
+
+typedef struct Family {
+  const char *name, *description;
+  int classes; // a bit for each DTypeClass
+} Family;
+
+enum { INTEGER_CLASSES = 1 << CLASS_SIGNED | 1 << CLASS_UNSIGNED };
+
+static const Family families[] = {
+    {"any", "of any type", ~0},
+    {"number", "of a float or integer type", 1 << CLASS_FLOAT | INTEGER_CLASSES},
+    {"real", "float32 or float64", 1 << CLASS_FLOAT},
+    {"integer", "of an integer type", INTEGER_CLASSES},
+    {"bool", "bool", 1 << CLASS_BOOL},
+};
+
+static const struct {
+  const char *annotation, *description;
+} kinds[] = {
+    [ATTRIBUTE_INTEGER] = {"int", "an integer"},
+    [ATTRIBUTE_REAL] = {"float", "a float"},
+    [ATTRIBUTE_STRING] = {"str", "a string"},
+    [ATTRIBUTE_INTEGERS] = {"ints", "a list of integers"},
+    [ATTRIBUTE_REALS] = {"floats", "a list of floats"},
+    [ATTRIBUTE_EXPRESSIONS] = {"exprs", "a list of typed elements"},
+};
+
+static int find_formal(FormalList formals, Name name) {
+  FOR_RANGE (i, formals.count)
+    if (formals.items[i].name == name) return i;
+  return -1;
+}
+
+static Formal read_argument(Context *c, const Syntax *parameter, FormalList earlier) {
+  const char *word = parameter->word + (parameter->word[0] == '*');
+  Formal formal = {.name = name_of(c, word), .required = !parameter->value, .family = families};
+  if (!parameter->annotation) return formal;
+  formal.same_as = find_formal(earlier, parameter->annotation->word);
+  if (formal.same_as >= 0) return formal;
+  formal.same_as = earlier.count;
+  while (!syntax_is_name(parameter->annotation, formal.family->name))
+    EXPECT(c, ++formal.family < families + COUNT_OF(families));
+  return formal;
+}
+
+static StringList read_choices(Context *c, const Syntax *s) {
+  if (s->kind == SYNTAX_STRING) return LIST_OF(c, StringList, s->word);
+  StringList choices = read_choices(c, s->left);
+  PUSH(c, choices, s->right->word);
+  return choices;
+}
+
+static Attribute read_default(Context *c, const Syntax *s) {
+  if (s->kind == SYNTAX_INTEGER)
+    return (Attribute){.kind = ATTRIBUTE_INTEGER, .integer = s->integer};
+  // ONNX's attributes are float32, and so are their defaults.
+  if (s->kind == SYNTAX_REAL) return (Attribute){.kind = ATTRIBUTE_REAL, .real = (float)s->real};
+  if (s->kind != SYNTAX_LIST)
+    return (Attribute){.kind = ATTRIBUTE_STRING, .string = read_choices(c, s).items[0]};
+  Attribute list = {.kind = ATTRIBUTE_INTEGERS, .integers = {0}};
+  FOR_EACH (item, s->items) PUSH(c, list.integers, item->integer);
+  return list;
+}
+
+static Formal read_attribute(Context *c, const Syntax *parameter) {
+  Formal formal = {.name = parameter->word, .required = !parameter->value};
+  const Syntax *kind = parameter->annotation;
+  if (!kind) {
+    kind = parameter->value;
+    Attribute fallback = read_default(c, kind);
+    fallback.name = formal.name;
+    formal.kind = fallback.kind;
+    formal.fallback = CLONE(c, &fallback);
+  }
+  if (kind->kind == SYNTAX_BINARY) {
+    formal.kind = ATTRIBUTE_STRING;
+    formal.choices = read_choices(c, kind);
+  } else if (kind->kind == SYNTAX_NAME) {
+    while (!syntax_is_name(kind, kinds[formal.kind].annotation))
+      EXPECT(c, (int)++formal.kind < COUNT_OF(kinds));
+  }
+  return formal;
+}
+
+const Signature *signature_of(Context *c, const Operator *op) {
+  Signature *signature = map_get(ops_parsed(c), op);
+  if (signature) return signature;
+  signature = NEW(c, Signature);
+  bool starred = false;
+  FOR_EACH (parameter, syntax_parse_parameters(c, op->name, op->signature)) {
+    bool star = parameter->word[0] == '*';
+    if (starred) {
+      PUSH(c, signature->attributes, read_attribute(c, parameter));
+    } else if (!string_equal(parameter->word, "*")) {
+      PUSH(c, signature->arguments, read_argument(c, parameter, signature->arguments));
+      signature->variadic = star;
+    }
+    starred |= star;
+  }
+  map_put(c, ops_parsed(c), op, signature);
+  return signature;
+}
+
+SyntaxList formula_syntax(Context *c, const char *formula) {
+  SyntaxList *statements = map_get(ops_parsed(c), formula);
+  if (!statements) {
+    statements = NEW(c, SyntaxList);
+    *statements = syntax_parse(c, "formula", formula);
+    map_put(c, ops_parsed(c), formula, statements);
+  }
+  return *statements;
+}
+
+static const char *list_names(Context *c, FormalList formals) {
+  StringList names = {0};
+  FOR_EACH (formal, formals) PUSH(c, names, formal.name);
+  return names.count ? join(c, names, ", ") : "none";
+}
+
+static void check_count(Context *c, const Operator *op, int count, MismatchList *found) {
+  const Signature *signature = signature_of(c, op);
+  int least = 0, most = signature->arguments.count;
+  FOR_EACH (formal, signature->arguments) least += formal.required;
+  if (count >= least && (count <= most || signature->variadic)) return;
+  const char *accepted = signature->variadic ? format(c, "at least %d", least)
+                         : least == most     ? format(c, "%d", least)
+                                             : format(c, "%d to %d", least, most);
+  const char *text = format(c, "%s is given %d input%s; it takes %s (%s)", op->name, count,
+                            count == 1 ? "" : "s", accepted, list_names(c, signature->arguments));
+  PUSH(c, *found, (Mismatch){ERROR_INVALID, text});
+}
+
+MismatchList ops_check_call(Context *c, const Operator *op, int argument_count,
+                            NameList attributes) {
+  FormalList formals = signature_of(c, op)->attributes;
+  MismatchList found = {0};
+  check_count(c, op, argument_count, &found);
+  FOR_EACH (name, attributes) {
+    if (find_formal(formals, name) >= 0) continue;
+    const char *text =
+        format(c, "%s has no attribute '%s'; it takes %s", op->name, name, list_names(c, formals));
+    PUSH(c, found, (Mismatch){ERROR_UNSUPPORTED, text});
+  }
+  FOR_EACH (formal, formals) {
+    if (!formal.required || CONTAINS(attributes, formal.name)) continue;
+    const char *text = format(c, "%s needs the attribute '%s'", op->name, formal.name);
+    PUSH(c, found, (Mismatch){ERROR_INVALID, text});
+  }
+  return found;
+}
+
+void signature_check_type(Context *c, const char *what, DType type) {
+  bool narrow = dtype_bits(type) < (dtype_is_float(type) ? 32 : 8);
+  if (narrow || dtype_class(type) == CLASS_HANDLE || type == DTYPE_INDEX)
+    fail(c, ERROR_UNSUPPORTED,
+         "'%s' is %s; the supported types are float32, float64, bool and integers of 8 to 64 bits",
+         what, dtype_name(type));
+}
+
+static void check_argument(Context *c, const Signature *signature, ValueList arguments, int i) {
+  Formal formal = signature->arguments.items[signature->variadic ? 0 : i];
+  if (!arguments.items[i]) {
+    if (formal.required) fail(c, ERROR_INVALID, "the input '%s' may not be left out", formal.name);
+    return;
+  }
+  const Type *type = arguments.items[i]->type;
+  if (type->kind != TYPE_TENSOR)
+    fail(c, ERROR_UNSUPPORTED, "'%s' is not a tensor; only tensors are supported", formal.name);
+  signature_check_type(c, formal.name, type->element);
+  const char *actual = dtype_name(type->element);
+  if (!(formal.family->classes >> dtype_class(type->element) & 1))
+    fail(c, ERROR_INVALID, "'%s' is %s; it must be %s", formal.name, actual,
+         formal.family->description);
+  DType expected = arguments.items[formal.same_as]->type->element;
+  if (type->element == expected) return;
+  if (signature->variadic)
+    fail(c, ERROR_INVALID, "input %d is %s; it must be %s, like the first", i, actual,
+         dtype_name(expected));
+  fail(c, ERROR_INVALID, "'%s' is %s; it must be %s, like '%s'", formal.name, actual,
+       dtype_name(expected), signature->arguments.items[formal.same_as].name);
+}
+
+// Text cannot tell `2` from `2.0`, or one empty list from another.
+static Attribute convert(Context *c, Attribute given, AttributeKind kind) {
+  Attribute converted = {.name = given.name, .kind = kind, .integers = {0}};
+  bool are_lists = given.kind >= ATTRIBUTE_INTEGERS && kind >= ATTRIBUTE_INTEGERS;
+  if (given.kind == kind) return given;
+  if (given.kind == ATTRIBUTE_INTEGER && kind == ATTRIBUTE_REAL)
+    converted.real = (double)given.integer;
+  else if (given.kind == ATTRIBUTE_INTEGERS && kind == ATTRIBUTE_REALS)
+    FOR_EACH (integer, given.integers) PUSH(c, converted.reals, (double)integer);
+  else if (!are_lists || given.integers.count)
+    fail(c, ERROR_INVALID, "the attribute '%s' is %s; it must be %s", given.name,
+         kinds[given.kind].description, kinds[kind].description);
+  return converted;
+}
+
+static Attribute bind_attribute(Context *c, Formal formal, Attribute given) {
+  given = convert(c, given, formal.kind);
+  bool accepted = !formal.choices.count;
+  FOR_EACH (choice, formal.choices) accepted |= string_equal(choice, given.string);
+  if (!accepted)
+    fail(c, ERROR_INVALID, "the attribute '%s' is %s; it must be one of %s", given.name,
+         spell_string(c, given.string), join(c, formal.choices, ", "));
+  return given;
+}
+
+AttributeList signature_bind(Context *c, const Binding *call) {
+  const Signature *signature = signature_of(c, call->call.op);
+  int count = call->arguments.count;
+  while (count && !call->arguments.items[count - 1]) count--;
+  NameList names = {0};
+  FOR_EACH (attribute, call->call.attributes) PUSH(c, names, attribute.name);
+  MismatchList mismatches = ops_check_call(c, call->call.op, count, names);
+  if (mismatches.count) fail(c, mismatches.items[0].kind, "%s", mismatches.items[0].text);
+  FOR_RANGE (i, count) check_argument(c, signature, call->arguments, i);
+
+  AttributeList bound = {0};
+  FOR_EACH (formal, signature->attributes) {
+    int given = INDEX_OF(names, formal.name);
+    if (given >= 0)
+      PUSH(c, bound, bind_attribute(c, formal, call->call.attributes.items[given]));
+    else if (formal.fallback)
+      PUSH(c, bound, *formal.fallback);
+  }
+  return bound;
+}

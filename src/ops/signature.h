@@ -1,0 +1,48 @@
+// A row's signature, read as a Python function's: tensor arguments, then `*`, then attributes.
+//
+//   "x: real, weight, bias=None, *, group=1, pads: ints=None, mode='constant'|'edge'"
+//
+// An argument's annotation is a family of element types (any, number, real, integer, bool) or an
+// earlier argument; without one it has the type of the first. An attribute takes its kind from its
+// annotation (int, float, str, ints, floats, exprs) or its default. `|` separates the accepted
+// strings, of which a default's first is the default.
+#ifndef TENON_OPS_SIGNATURE_H
+#define TENON_OPS_SIGNATURE_H
+
+#include "ops/ops.h"
+#include "text/syntax.h"
+
+typedef struct Formal {
+  Name name;
+  bool required;
+
+  // Of an argument.
+  const struct Family *family;
+  int same_as; // the position of the argument whose element type it has
+
+  // Of an attribute.
+  AttributeKind kind;
+  const Attribute *fallback;
+  StringList choices;
+} Formal;
+
+typedef LIST(Formal) FormalList;
+
+typedef struct Signature {
+  FormalList arguments, attributes;
+  bool variadic; // its one argument repeats
+} Signature;
+
+// Both parse a text once per context.
+const Signature *signature_of(Context *c, const Operator *op);
+SyntaxList formula_syntax(Context *c, const char *formula);
+
+// Fails unless the call fits its row. Returns its attributes, with the defaults filled in.
+AttributeList signature_bind(Context *c, const Binding *call);
+// Fails for an element type that operators do not compute with.
+void signature_check_type(Context *c, const char *what, DType type);
+
+// What has been parsed in this context, by the address of its text.
+Map *ops_parsed(Context *c);
+
+#endif

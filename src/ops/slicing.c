@@ -1,0 +1,205 @@
+// Operators that cut tensors, join them, or give them a border.
+#include <inttypes.h>
+
+#include "ops/definition.h"
+
+static Tensor cut(Definition *d, Tensor x, int axis, const Expr *start, const Expr *size) {
+  return tensor_along(d, x, axis, size, expr_add(d->c, start, place(d, axis)));
+}
+
+// The axes that the lists of a call are about: `axes`, or else the first `count`.
+static IntegerList listed_axes(Definition *d, Tensor x, int count) {
+  if (call_has(d, "axes")) return call_axes(d, "axes", rank(x));
+  return axes_normalise(d, "axes", axes_between(d->c, 0, count), rank(x));
+}
+
+// A start or an end, counted from the front and clamped. "To the end" is any huge number.
+static const Expr *slice_bound(Definition *d, const Expr *element, const Expr *size, int low,
+                               const Expr *high) {
+  Context *c = d->c;
+  const Expr *bound = expr_index(c, low);
+  int64_t constant = expr_is_constant(element) ? element->constant.integer : 0;
+  if (constant >= LARGEST_SIZE) return high;
+  if (constant > -LARGEST_SIZE)
+    bound = quote(c, "max(select(_1 < 0, _1 + _2, _1), _3)", known_size(d, element), size, bound);
+  return simplify(c, d->facts, expr_min(c, simplify(c, d->facts, bound), high));
+}
+
+static Tensor slice_axis(Definition *d, Tensor x, int axis, const Expr *start, const Expr *end,
+                         int64_t step) {
+  Context *c = d->c;
+  if (!step) invalid(d, "'steps' holds 0; a step must be positive or negative");
+  const Expr *size = extent(x, axis), *last = step > 0 ? size : expr_offset(c, size, -1);
+  start = slice_bound(d, start, size, 0, last);
+  end = slice_bound(d, end, size, step > 0 ? 0 : -1, last);
+  const Expr *distance = step > 0 ? expr_sub(c, end, start) : expr_sub(c, start, end);
+  distance = simplify(c, d->facts, quote(c, "max(_1, 0)", distance));
+  if (step >= LARGEST_SIZE || step <= -LARGEST_SIZE)
+    return tensor_along(d, x, axis, quote(c, "min(_1, 1)", distance), start);
+  const Expr *count = expr_ceil_div(c, distance, expr_index(c, step > 0 ? step : -step));
+  return tensor_along(d, x, axis, count, expr_add(c, start, expr_scale(c, place(d, axis), step)));
+}
+
+static void slice(Definition *d) {
+  Tensor x = call_tensor(d, "x");
+  ExprList starts = call_elements(d, "starts");
+  ExprList ends = call_elements(d, "ends");
+  IntegerList axes = listed_axes(d, x, starts.count);
+  IntegerList steps = call_integers(d, "steps");
+  require_length(d, "ends", ends.count, starts.count);
+  require_length(d, "axes", axes.count, starts.count);
+  if (call_has(d, "steps")) require_length(d, "steps", steps.count, starts.count);
+  FOR_RANGE (i, starts.count)
+    x = slice_axis(d, x, (int)axes.items[i], starts.items[i], ends.items[i],
+                   steps.count ? steps.items[i] : 1);
+  call_yield(d, x);
+}
+
+// From opset 18 the last part may be smaller.
+static ExprList equal_parts(Definition *d, const Expr *size) {
+  Context *c = d->c;
+  const Expr *count = expr_index(c, d->result_count);
+  if (call_has(d, "num_outputs") && call_integer(d, "num_outputs") != d->result_count)
+    invalid(d, "'num_outputs' is %" PRId64 "; it must be the number of outputs, %d",
+            call_integer(d, "num_outputs"), d->result_count);
+  if (d->op->since < 18) {
+    require(d, quote(c, "_1 % _2 == 0", size, count),
+            "the axis has size {}; it must be a multiple of the {} outputs", size, count);
+    return exprs_repeat(c, expr_floor_div(c, size, count), d->result_count);
+  }
+  ExprList parts = exprs_repeat(c, expr_ceil_div(c, size, count), d->result_count);
+  LAST(parts) = quote(c, "_1 - _2 * (_3 - 1)", size, LAST(parts), count);
+  require(d, quote(c, "_1 >= 0", LAST(parts)),
+          "the axis has size {}, which is too small for {} parts of which only the last is smaller",
+          size, count);
+  return parts;
+}
+
+static void split(Definition *d) {
+  Context *c = d->c;
+  Tensor x = call_tensor(d, "x");
+  int axis = call_axis(d, "axis", rank(x));
+  ExprList parts = call_shape(d, "split"), starts = LIST_OF(c, ExprList, expr_index(c, 0));
+  if (parts.count) require_length(d, "split", parts.count, d->result_count);
+  bool listed = parts.count;
+  if (!listed) parts = equal_parts(d, extent(x, axis));
+  FOR_EACH (part, parts) PUSH(c, starts, expr_add(c, LAST(starts), part));
+  if (listed)
+    require(d, expr_eq(c, LAST(starts), extent(x, axis)),
+            "'split' adds up to {}; it must be the size of the axis, {}", LAST(starts),
+            extent(x, axis));
+  FOR_RANGE (i, parts.count)
+    call_yield(d, tensor_store(d, format(c, "part%d", i),
+                               cut(d, x, axis, starts.items[i], parts.items[i])));
+}
+
+static void concat(Definition *d) {
+  Context *c = d->c;
+  TensorList parts = call_tensors(d);
+  ExprList shape = LIST_COPY(c, parts.items[0].shape);
+  int axis = call_axis(d, "axis", shape.count);
+  FOR_RANGE (i, parts.count) {
+    const char *what = format(c, "input %d", i);
+    require_rank(d, what, parts.items[i], shape.count, shape.count);
+    FOR_RANGE (other, shape.count)
+      if (other != axis)
+        shape.items[other] = require_extent(d, what, parts.items[i], other, shape.items[other]);
+  }
+  parts.items[0].shape = shape;
+  call_yield(d, tensor_concatenate(d, parts, axis));
+}
+
+// Cuts off what negative widths stand for, and leaves the widths of the border.
+static Tensor crop(Definition *d, Tensor x, ExprList before, ExprList after) {
+  Context *c = d->c;
+  FOR_RANGE (axis, rank(x)) {
+    const Expr *lost_before = simplify(c, d->facts, quote(c, "max(-_1, 0)", before.items[axis]));
+    const Expr *lost_after = simplify(c, d->facts, quote(c, "max(-_1, 0)", after.items[axis]));
+    const Expr *lost = expr_add(c, lost_before, lost_after), *size = extent(x, axis);
+    require(d, expr_le(c, lost, size),
+            format(c, "'pads' removes {} elements from axis %d, which has only {}", axis), lost,
+            size);
+    x = cut(d, x, axis, lost_before, expr_sub(c, size, lost));
+    before.items[axis] = expr_add(c, before.items[axis], lost_before);
+    after.items[axis] = expr_add(c, after.items[axis], lost_after);
+  }
+  return x;
+}
+
+// A border that repeats the tensor's own elements.
+static Tensor extend_axis(Definition *d, Tensor x, int axis, const Expr *before,
+                          const Expr *after) {
+  Context *c = d->c;
+  const Expr *size = extent(x, axis), *added = expr_add(c, before, after);
+  if (expr_is(added, 0)) return x;
+  require(d, quote(c, "_1 > 0 or _2 == 0", size, added),
+          format(c, "axis %d has size {}; it must not be empty to be padded in this mode", axis),
+          size);
+  const Expr *index = expr_sub(c, place(d, axis), before), *last = expr_offset(c, size, -1);
+  if (call_string_is(d, "mode", "edge")) {
+    index = quote(c, "min(max(_1, 0), _2)", index, last);
+  } else if (call_string_is(d, "mode", "wrap")) {
+    index = expr_floor_mod(c, index, size);
+  } else {
+    bool once = prove(c, d->facts, quote(c, "_1 <= _3 and _2 <= _3", before, after, last));
+    index = once ? quote(c, "max(_1, -_1)", index) : quote(c, "_1 % max(2 * _2, 1)", index, last);
+    index = quote(c, "min(_1, 2 * _2 - _1)", index, last);
+  }
+  return tensor_along(d, x, axis, expr_add(c, size, added), index);
+}
+
+static void pad(Definition *d) {
+  Context *c = d->c;
+  Tensor x = call_tensor(d, "x");
+  IntegerList axes = listed_axes(d, x, rank(x));
+  ExprList pads = call_sizes(d, "pads");
+  require_length(d, "pads", pads.count, 2 * axes.count);
+  ExprList before = exprs_repeat(c, expr_index(c, 0), rank(x)), after = LIST_COPY(c, before);
+  FOR_RANGE (i, axes.count) {
+    before.items[axes.items[i]] = pads.items[i];
+    after.items[axes.items[i]] = pads.items[axes.count + i];
+  }
+  x = crop(d, x, before, after);
+  if (call_string_is(d, "mode", "constant"))
+    x = tensor_pad(d, x, before, after, call_scalar(d, "value", x.value->type));
+  else
+    FOR_RANGE (axis, rank(x)) x = extend_axis(d, x, axis, before.items[axis], after.items[axis]);
+  call_yield(d, x);
+}
+
+static void center_crop_pad(Definition *d) {
+  Context *c = d->c;
+  Tensor x = call_tensor(d, "x");
+  IntegerList axes = listed_axes(d, x, rank(x));
+  ExprList shape = call_shape(d, "shape");
+  require_length(d, "shape", shape.count, axes.count);
+  ExprList before = exprs_repeat(c, expr_index(c, 0), rank(x)), after = LIST_COPY(c, before);
+  FOR_RANGE (i, axes.count) {
+    int axis = (int)axes.items[i];
+    const Expr *added = expr_sub(c, shape.items[i], extent(x, axis));
+    before.items[axis] = quote(c, "max(_1, 0) // 2 - max(-_1, 0) // 2", added);
+    after.items[axis] = expr_sub(c, added, before.items[axis]);
+  }
+  call_yield(d, tensor_pad(d, x, before, after, expr_integer(c, x.value->type, 0)));
+}
+
+#define PAD_MODE "mode='constant'|'reflect'|'edge'"
+
+// clang-format off
+const Operator slicing_operators[] = {
+  {"Slice",  1,  "x, *, starts: ints, ends: ints, axes: ints=None",          .build = slice},
+  {"Slice",  10, "x, starts: integer, ends: integer, axes: integer=None, steps: integer=None",
+   .build = slice},
+  {"Split",  2,  "x, *, axis=0, split: ints=None",                           .build = split},
+  {"Split",  13, "x, split: integer=None, *, axis=0",                        .build = split},
+  {"Split",  18, "x, split: integer=None, *, axis=0, num_outputs: int=None", .build = split},
+  {"Concat", 4,  "*x, axis: int",                                            .build = concat},
+  {"Pad",    2,  "x: real, *, pads: ints, value=0.0, " PAD_MODE,             .build = pad},
+  {"Pad",    11, "x, pads: integer, value=None, *, " PAD_MODE,               .build = pad},
+  {"Pad",    18, "x, pads: integer, value=None, axes: integer=None, *, " PAD_MODE, .build = pad},
+  {"Pad",    19, "x, pads: integer, value=None, axes: integer=None, *, " PAD_MODE "|'wrap'",
+   .build = pad},
+  {"CenterCropPad", 18, "x, shape: integer, *, axes: ints=None", .build = center_crop_pad},
+  {0},
+};
+// clang-format on

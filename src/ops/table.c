@@ -1,0 +1,39 @@
+// Gathers the rows, and gives them to a context.
+#include "ops/definition.h"
+
+static const Operator *const subjects[] = {
+    elementwise_operators, reduction_operators, normalization_operators, contraction_operators,
+    convolution_operators, pooling_operators,   resize_operators,        shape_operators,
+    slicing_operators,     indexing_operators,  creation_operators,
+};
+
+typedef struct Installation {
+  OperatorTable table; // first, so that the context's pointer leads back here
+  Map *parsed;
+} Installation;
+
+static const Operator *find(const char *name, int opset) {
+  const Operator *found = NULL;
+  FOR_RANGE (i, COUNT_OF(subjects))
+    for (const Operator *op = subjects[i]; op->name; op++)
+      if (op->name[0] == name[0] && op->since <= opset && string_equal(op->name, name)) found = op;
+  return found;
+}
+
+void ops_install(Context *c) {
+  Installation *installation = NEW(c, Installation);
+  *installation = (Installation){{find, definition_instantiate}, NEW(c, Map)};
+  c->operators = &installation->table;
+}
+
+Map *ops_parsed(Context *c) {
+  EXPECT(c, c->operators && c->operators->find == find);
+  return ((const Installation *)c->operators)->parsed;
+}
+
+OperatorList ops_rows(Context *c) {
+  OperatorList rows = {0};
+  FOR_RANGE (i, COUNT_OF(subjects))
+    for (const Operator *op = subjects[i]; op->name; op++) PUSH(c, rows, op);
+  return rows;
+}
