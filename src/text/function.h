@@ -1,0 +1,85 @@
+// The parts of the text that kernels and graphs have in common, and the readers and printers of
+// each kind of function.
+#ifndef TENON_TEXT_FUNCTION_H
+#define TENON_TEXT_FUNCTION_H
+
+#include "ir/builder.h"
+#include "text/reader.h"
+
+enum { TEXT_VERSION = 1 };
+
+// The words for roles, scopes and kinds of type, in the order of their enums.
+#define ROLE_WORDS                                                                                 \
+  { "input", "constant", "output", "scratch" }
+#define TYPE_WORDS                                                                                 \
+  { "tensor", "tuple", "sequence", "optional" }
+#define SCOPE_WORDS                                                                                \
+  { "global", "shared", "local" }
+
+// The sizes of a function: those that it declares, then the other variables of `extents`.
+SymbolList sizes_complete(Context *c, SymbolList declared, ExprList extents);
+Symbol size_default(Context *c, const Expr *variable);
+ExprList parameter_extents(Context *c, ParameterList parameters); // shapes and strides, as written
+ExprList value_extents(Context *c, ValueList values);
+
+// A kernel as it was written, kept so that a call may read it again at other sizes.
+typedef struct KernelText {
+  const Syntax *def;
+  const char *trace;
+  const Kernel *kernel;
+} KernelText;
+
+typedef struct ModuleReader {
+  Context *c;
+  Builder *builder;
+  Map kernels, constants, files; // by name: KernelText, Value, MappedFile
+} ModuleReader;
+
+// Reads the `@size` decorators, and refuses any other but `also`.
+SymbolList read_sizes(Names *names, const Syntax *def, const Syntax *also);
+void names_check_new(const Names *names, const Syntax *name);
+// `float32[m, 64]`, as an unnamed draft without strides.
+Buffer read_tensor(Names *names, const Syntax *s);
+ExprList read_shape(Names *names, const Syntax *at, SyntaxList extents);
+ExprList read_strides(Names *names, const Syntax *s, ExprList shape); // `s` may be NULL
+Message read_message(Names *names, const Syntax *s);
+// An assertion's message, which by default quotes the condition.
+Message read_assertion(Names *names, const Syntax *assertion, const Expr **condition);
+Site read_site(Names *names, const Syntax *call);
+const Syntax *call_without_site(Context *c, const Syntax *call);
+
+bool syntax_defines_kernel(const Syntax *def);
+// Reads the kernel with `values` in place of the variables in `sizes`, of which there may be none.
+Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes, ExprList values);
+// Makes blocks of a script's plain nests. The buffers in `zeroed` start as zeros.
+StmtList script_blocks(Context *c, const Kernel *script, BufferList zeroed);
+
+const char *output_default_label(Context *c, int position);
+void read_graph(ModuleReader *module, const Syntax *def);
+void read_constants(ModuleReader *module, SyntaxList statements);
+// Fills in the bytes of `constant(...)`.
+void read_data(ModuleReader *module, const Syntax *call, const Type *type, Binding *draft);
+Attribute read_attribute(Names *names, const Syntax *keyword);
+
+typedef struct Printer {
+  Context *c;
+  Text text;
+  int depth; // of indentation
+} Printer;
+
+void print_line(Printer *p, const char *pattern, ...) PRINTF_LIKE(2, 3);
+// Prints the `@size` lines that `sizes_complete` needs to arrive at `sizes`.
+void print_sizes(Printer *p, SymbolList sizes, ExprList extents);
+void print_def(Printer *p, Name name, StringList parameters);
+const char *print_call(Context *c, const char *callee, StringList arguments);
+const char *print_tuple(Context *c, ExprList list);
+const char *print_message(Context *c, Message message, Site site);
+// These add to the arguments of a call whatever is not the default.
+void print_strides(Context *c, StringList *arguments, ExprList shape, ExprList strides);
+void print_site(Context *c, StringList *arguments, Site site);
+
+void print_kernel_to(Printer *p, const Kernel *kernel);
+void print_data(Context *c, StringList *arguments, const Binding *data);
+const char *print_attribute(Context *c, Attribute attribute);
+
+#endif
