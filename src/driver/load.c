@@ -15,6 +15,9 @@ static const Type *type_of_buffer(Context *c, const Buffer *buffer) {
 }
 
 static const Module *wrap_kernel(Context *c, const Kernel *kernel) {
+  if (kernel->kind == KERNEL_HOST)
+    fail(c, ERROR_UNSUPPORTED, "the entry `%s` is a host function; end with a graph or a kernel",
+         kernel->name);
   Builder *b = builder_create(c);
   builder_begin_graph(b, "main");
   FOR_EACH (size, kernel->sizes)
@@ -154,10 +157,11 @@ const Module *job_load(const Job *job, ModelSummary *summary) {
   if (!string_equal(path_extension(job->model), ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 
-  const Module *module = read_module(c, job->model, file_read_text(c, job->model));
-  if (!module->graphs.count && !module->kernels.count)
+  const Kernel *entry;
+  const Module *module = read_program(c, job->model, file_read_text(c, job->model), &entry);
+  if (entry) module = wrap_kernel(c, entry);
+  if (!module->graphs.count)
     fail(c, ERROR_INVALID, "'%s' defines no function; the last one is the entry", job->model);
-  if (!module->graphs.count) module = wrap_kernel(c, LAST(module->kernels));
   module = apply_options(c, module, &job->options->import);
   verify_module(c, module, ERROR_INVALID);
   if (summary) *summary = summarise(c, module);

@@ -41,15 +41,18 @@ static Map find_schedules(Context *c, SyntaxList statements) {
   return schedules;
 }
 
-static void define_kernel(ModuleReader *module, const Syntax *def, const Syntax *schedule) {
+static const Kernel *define_kernel(ModuleReader *module, const Syntax *def,
+                                   const Syntax *schedule) {
   Context *c = module->c;
   KernelText text = {.def = def, .trace = schedule ? read_trace(c, schedule) : NULL};
   Kernel draft = read_kernel(module, &text, (ExprList){0}, (ExprList){0});
   text.kernel = builder_kernel(module->builder, CLONE(c, &draft));
   map_put(c, &module->kernels, def->word, CLONE(c, &text));
+  return text.kernel;
 }
 
-const Module *read_module(Context *c, const char *name, const char *text) {
+const Module *read_program(Context *c, const char *name, const char *text, const Kernel **entry) {
+  *entry = NULL;
   SyntaxList statements = syntax_parse(c, name, text);
   ModuleReader module = {.c = c, .builder = builder_create(c)};
   Map schedules = find_schedules(c, statements), functions = {0};
@@ -60,8 +63,9 @@ const Module *read_module(Context *c, const char *name, const char *text) {
     } else if (s->kind == SYNTAX_DEF) {
       if (map_get(&functions, s->word)) syntax_fail(c, s, "`%s` is defined already", s->word);
       map_put(c, &functions, s->word, s);
+      *entry = NULL;
       if (syntax_defines_kernel(s))
-        define_kernel(&module, s, map_get(&schedules, s->word));
+        *entry = define_kernel(&module, s, map_get(&schedules, s->word));
       else
         read_graph(&module, s);
     } else if (s->kind == SYNTAX_WITH) {
@@ -77,4 +81,9 @@ const Module *read_module(Context *c, const char *name, const char *text) {
     }
   }
   return builder_finish(module.builder);
+}
+
+const Module *read_module(Context *c, const char *name, const char *text) {
+  const Kernel *entry;
+  return read_program(c, name, text, &entry);
 }

@@ -6,6 +6,8 @@
 #include "text/syntax.h"
 
 const Module *read_module(Context *c, const char *name, const char *text);
+// The same; and `entry` gets the last function if that is a kernel, or else NULL.
+const Module *read_program(Context *c, const char *name, const char *text, const Kernel **entry);
 // `variables` are the names in scope. A bare integer is an index unless its neighbour says
 // otherwise.
 const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables);
