@@ -85,7 +85,7 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
   const Operator *op = call->call.op;
   Definition d = {.c = c,
                   .op = op,
-                  .signature = signature_of(c, op),
+                  .signature = signature_read(c, op),
                   .arguments = call->arguments,
                   .attributes = signature_bind(c, call),
                   .result_count = result_count,

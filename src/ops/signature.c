@@ -86,7 +86,7 @@ static Formal read_attribute(Context *c, const Syntax *parameter) {
   return formal;
 }
 
-const Signature *signature_of(Context *c, const Operator *op) {
+const Signature *signature_read(Context *c, const Operator *op) {
   Signature *signature = map_get(ops_parsed(c), op);
   if (signature) return signature;
   signature = NEW(c, Signature);
@@ -122,7 +122,7 @@ static const char *list_names(Context *c, FormalList formals) {
 }
 
 static void check_count(Context *c, const Operator *op, int count, MismatchList *found) {
-  const Signature *signature = signature_of(c, op);
+  const Signature *signature = signature_read(c, op);
   int least = 0, most = signature->arguments.count;
   FOR_EACH (formal, signature->arguments) least += formal.required;
   if (count >= least && (count <= most || signature->variadic)) return;
@@ -136,7 +136,7 @@ static void check_count(Context *c, const Operator *op, int count, MismatchList 
 
 MismatchList ops_check_call(Context *c, const Operator *op, int argument_count,
                             NameList attributes) {
-  FormalList formals = signature_of(c, op)->attributes;
+  FormalList formals = signature_read(c, op)->attributes;
   MismatchList found = {0};
   check_count(c, op, argument_count, &found);
   FOR_EACH (name, attributes) {
@@ -210,7 +210,7 @@ static Attribute bind_attribute(Context *c, Formal formal, Attribute given) {
 }
 
 AttributeList signature_bind(Context *c, const Binding *call) {
-  const Signature *signature = signature_of(c, call->call.op);
+  const Signature *signature = signature_read(c, call->call.op);
   int count = call->arguments.count;
   while (count && !call->arguments.items[count - 1]) count--;
   NameList names = {0};

@@ -34,7 +34,7 @@ typedef struct Signature {
 } Signature;
 
 // Both parse a text once per context.
-const Signature *signature_of(Context *c, const Operator *op);
+const Signature *signature_read(Context *c, const Operator *op);
 SyntaxList formula_syntax(Context *c, const char *formula);
 
 // Fails unless the call fits its row. Returns its attributes, with the defaults filled in.
