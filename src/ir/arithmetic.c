@@ -209,6 +209,18 @@ void arithmetic_apply(ExprKind kind, DType from, DType to, const Scalar *const *
   if (!(expr_info(kind)->flags & IS_COMPARISON)) narrow(to, result, count);
 }
 
+void arithmetic_accumulate(ExprKind kind, DType type, Scalar *total, const Scalar *row,
+                           int64_t count) {
+  if (kind == EXPR_ADD && type == DTYPE_FLOAT32) { // nearly all of a model's arithmetic
+    float sum = (float)total->real;
+    for (int64_t i = 0; i < count; i++) sum += (float)row[i].real;
+    total->real = sum;
+    return;
+  }
+  for (int64_t i = 0; i < count; i++)
+    arithmetic_apply(kind, type, type, (const Scalar *[]){total, row + i}, total, 1);
+}
+
 // X(kind, C type, field): the types that C can read as they are.
 #define PLAIN_TYPES(X)                                                                             \
   X(INDEX, int64_t, integer)                                                                       \

@@ -10,6 +10,9 @@
 // and NaN gives 0.
 void arithmetic_apply(ExprKind kind, DType from, DType to, const Scalar *const *operands,
                       Scalar *result, int64_t count);
+// *total = kind(*total, row[i]), for each element in turn.
+void arithmetic_accumulate(ExprKind kind, DType type, Scalar *total, const Scalar *row,
+                           int64_t count);
 
 // Moves `count` elements, `stride` elements apart, between memory of any alignment and a row.
 void arithmetic_load(DType type, const void *memory, int64_t stride, Scalar *row, int64_t count);

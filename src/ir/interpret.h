@@ -24,8 +24,8 @@ typedef LIST(Array) ArrayList;
 
 ArrayList interpret_graph(Context *c, const Graph *graph, ArrayList inputs);
 
-// Writes a constant's elements to `destination`, in the value's own layout. Whatever it is made
-// from is evaluated on the way, and freed again.
+// Writes a constant's elements at the value's own strides, the first of them at `destination`.
+// Whatever it is made from is evaluated on the way, and freed again.
 void constant_evaluate(Context *c, const Value *constant, void *destination);
 
 #endif
