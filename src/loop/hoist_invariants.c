@@ -207,7 +207,7 @@ static StmtList hoist_list(Hoister *h, const Facts *facts, bool is_guarded, Stmt
       continue;
     }
     if (s->kind == STMT_LET && expressions.items[0]->kind == EXPR_VARIABLE) {
-      list = stmts_substitute(c, list, LIST_OF(c, ExprList, s->let.variable), expressions);
+      list = substitute_variable(c, list, s->let.variable, expressions.items[0]);
       continue;
     }
     if (s->kind == STMT_LET) map_put_integer(c, &h->depths, s->let.variable, place.depth);

@@ -8,7 +8,6 @@
 //                                                 for i in unroll(6):
 //                                                     if i < 2:
 //                                                         y[6*o + i + 126] = 0
-#include "base/integer.h"
 #include "ir/polynomial.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
@@ -80,29 +79,30 @@ static StmtList without_guards(Context *c, Peel peel, StmtList body) {
   return stmts_substitute(c, body, peel.hints, truths);
 }
 
-// Tiles start at multiples of some step. Where only one start is possible for a partial tile, this
-// is that start less the expression for it: zero, in a form that makes the guards constant.
-static const Expr *pin_start(Context *c, const Facts *facts, const Expr *whole) {
+// Where only one tile can be partial, this is the distance from it: an index that is 0 there.
+// Otherwise NULL.
+static const Expr *distance_from_tail(Context *c, const Facts *facts, const Expr *whole) {
   const Expr *excess = condition_excess(c, whole);
-  if (!excess) return NULL;
-  int64_t constant = polynomial_constant(excess), step = 0;
-  const Expr *start = expr_offset(c, excess, -constant);
-  FOR_EACH (term, polynomial_terms(c, start)) step = integer_gcd(step, term.coefficient);
-  if (!step) return NULL;
-  const Expr *first = expr_index(c, integer_round_up(-constant, step));
-  return prove(c, facts, expr_le(c, start, first)) ? expr_sub(c, first, start) : NULL;
+  if (!excess || expr_is_constant(excess)) return NULL;
+  return prove(c, facts, quote(c, "_1 <= 0", excess)) ? excess : NULL;
+}
+
+// Takes from an inequality the multiple of `zero` that cancels the tile's start.
+static const Expr *pin(Context *c, const Expr *condition, const Expr *zero) {
+  const Expr *excess = condition_excess(c, condition), *multiple, *rest;
+  if (!zero || !excess) return condition;
+  int64_t constant = polynomial_constant(zero);
+  polynomial_divide(c, excess, expr_offset(c, zero, -constant), &multiple, &rest);
+  return quote(c, "_1 - _2*_3 < 0", excess, multiple, zero);
 }
 
 static StmtList with_guards(Context *c, const Facts *facts, Peel peel, StmtList body) {
   const Stmt *outer = only_guard(body);
   if (outer)
     facts = facts_assume(c, facts, expr_transform(c, outer->branch.condition, drop_hint, NULL));
-  const Expr *zero = pin_start(c, facts, peel.whole);
+  const Expr *zero = distance_from_tail(c, facts, peel.whole);
   ExprList guards = {0};
-  FOR_EACH (hint, peel.hints) {
-    const Expr *excess = zero ? condition_excess(c, hint->value) : NULL;
-    PUSH(c, guards, excess ? quote(c, "_1 + _2 < 0", excess, zero) : hint->value);
-  }
+  FOR_EACH (hint, peel.hints) PUSH(c, guards, pin(c, hint->value, zero));
   return stmts_substitute(c, body, peel.hints, guards);
 }
 

@@ -10,10 +10,6 @@
 #include "loop/passes.h"
 #include "loop/statements.h"
 
-static StmtList substitute_one(Context *c, StmtList list, const Expr *from, const Expr *to) {
-  return stmts_substitute(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
-}
-
 static bool is_trivial(const Expr *value) {
   if (value->kind == EXPR_SPLAT) return is_trivial(value->value);
   if (value->kind == EXPR_CONSTANT || value->kind == EXPR_VARIABLE) return true;
@@ -23,14 +19,12 @@ static bool is_trivial(const Expr *value) {
 static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, void *namer);
 
 static StmtList simplify_loop(Context *c, const Facts *facts, const Stmt *s, Namer *namer) {
-  Interval extent = facts_interval(c, facts, s->loop.extent);
-  if (extent.high <= 0) return (StmtList){0};
-  bool names_worker =
-      s->loop.kind == LOOP_PARALLEL && stmts_find_exprs(c, s->loop.body, EXPR_WORKER).count;
-  if (extent.high > 1 || names_worker || s->loop.kind == LOOP_THREAD)
-    return stmt_list(c, change_bodies(c, facts, s, simplify_list, namer));
+  bool stays = s->loop.kind == LOOP_THREAD ||
+               !prove(c, facts, expr_le(c, s->loop.extent, expr_index(c, 1))) ||
+               (s->loop.kind == LOOP_PARALLEL && stmts_find_exprs(c, s->loop.body, EXPR_WORKER).count);
+  if (stays) return stmt_list(c, change_bodies(c, facts, s, simplify_list, namer));
   const Expr *zero = expr_index(c, 0);
-  StmtList once = substitute_one(c, s->loop.body, s->loop.variable, zero);
+  StmtList once = substitute_variable(c, s->loop.body, s->loop.variable, zero);
   return simplify_list(c, facts, guard(c, expr_lt(c, zero, s->loop.extent), once), namer);
 }
 
@@ -51,7 +45,7 @@ static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, voi
     list = SLICE(list, 1, list.count);
     s = stmt_rebuild(c, s, simplify_all(c, facts, stmt_expressions(c, s)), stmt_bodies(c, s));
     if (s->kind == STMT_LET && is_trivial(s->let.value)) {
-      list = substitute_one(c, list, s->let.variable, s->let.value);
+      list = substitute_variable(c, list, s->let.variable, s->let.value);
     } else if (s->kind == STMT_LOOP || s->kind == STMT_IF) {
       StmtList replacement = simplify_nested(c, facts, s, namer);
       APPEND(c, result, list.count ? rename_bindings(c, namer, replacement) : replacement);

@@ -10,6 +10,23 @@ const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyCha
   return stmt_rebuild(c, s, stmt_expressions(c, s), changed);
 }
 
+StmtList substitute_variables(Context *c, StmtList list, ExprList from, ExprList to) {
+  list = stmts_substitute(c, list, from, to);
+  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE)) {
+    Buffer draft = *s->allocate.buffer;
+    draft.shape = exprs_substitute(c, draft.shape, from, to);
+    draft.strides = exprs_substitute(c, draft.strides, from, to);
+    const Buffer *resized = buffer_make(c, draft);
+    if (resized != s->allocate.buffer)
+      list = stmts_replace_buffer(c, list, s->allocate.buffer, resized);
+  }
+  return list;
+}
+
+StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const Expr *to) {
+  return substitute_variables(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
+}
+
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
   ExprList from = {0}, to = {0};
   StmtList renamed = {0};
@@ -22,7 +39,7 @@ StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
     }
     PUSH(c, renamed, s);
   }
-  if (from.count) renamed = stmts_substitute(c, renamed, from, to);
+  if (from.count) renamed = substitute_variables(c, renamed, from, to);
   FOR_EACH (s, renamed) {
     if (s->kind != STMT_ALLOCATE) continue;
     Buffer draft = *s->allocate.buffer;
@@ -51,11 +68,7 @@ const Stmt *loop_with(Context *c, Loop loop, const Expr *extent, StmtList body) 
 }
 
 const Stmt *loop_slice(Context *c, Loop loop, const Expr *begin, const Expr *end) {
-  StmtList body = loop.body;
-  if (!expr_is(begin, 0)) {
-    const Expr *shifted = expr_add(c, loop.variable, begin);
-    body = stmts_substitute(c, body, LIST_OF(c, ExprList, loop.variable),
-                            LIST_OF(c, ExprList, shifted));
-  }
+  const Expr *shifted = expr_add(c, loop.variable, begin);
+  StmtList body = expr_is(begin, 0) ? loop.body : substitute_variable(c, loop.body, loop.variable, shifted);
   return loop_with(c, loop, expr_sub(c, end, begin), body);
 }

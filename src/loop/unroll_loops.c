@@ -42,8 +42,7 @@ static StmtList unroll(Context *c, const Facts *facts, const Stmt *s, void *name
   }
   StmtList copies = {0};
   for (int64_t i = 0; i < loop.extent->constant.integer; i++) {
-    StmtList copy = stmts_substitute(c, loop.body, LIST_OF(c, ExprList, loop.variable),
-                                     LIST_OF(c, ExprList, expr_index(c, i)));
+    StmtList copy = substitute_variable(c, loop.body, loop.variable, expr_index(c, i));
     FOR_EACH (next, rename_bindings(c, namer, copy)) {
       const Stmt *merged = copies.count ? merge_reductions(c, LAST(copies), next) : NULL;
       if (merged)
