@@ -1,10 +1,10 @@
 // Turns a local buffer that is accessed only at constant offsets into variables (buffers of rank
 // 0), which the C compiler keeps in registers.
 //
-//   acc = allocate((16,), float32, local)              acc.0 = allocate((), float32x8, local)
-//   acc[ramp(0, 1, 8)] = a                     ->      acc.8 = allocate((), float32x8, local)
-//   acc[ramp(8, 1, 8)] = b                             acc.0[()] = a
-//                                                      acc.8[()] = b
+//   acc = allocate((16,), float32, local)              acc_0 = allocate((), float32x8, local)
+//   acc[ramp(0, 1, 8)] = a                     ->      acc_8 = allocate((), float32x8, local)
+//   acc[ramp(8, 1, 8)] = b                             acc_0[()] = a
+//                                                      acc_8[()] = b
 //
 // If only some loop accesses it so, as a sum does before an epilogue that is serial, the variables
 // are loaded before that loop and stored after it.
@@ -46,7 +46,7 @@ static bool find_accesses(Context *c, StmtList list, const Buffer *buffer, int64
 
 static void make_variables(Context *c, Namer *namer, Promotion *p) {
   FOR_EACH (access, p->accesses) {
-    const char *wish = format(c, "%s.%lld", access->buffer->name, (long long)first_element(access));
+    const char *wish = format(c, "%s_%lld", access->buffer->name, (long long)first_element(access));
     const Buffer *variable = buffer_make(c, (Buffer){.name = namer_fresh(c, namer, wish),
                                                      .type = access->type,
                                                      .lanes = access->lanes,

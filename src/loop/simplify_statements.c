@@ -19,9 +19,10 @@ static bool is_trivial(const Expr *value) {
 static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, void *namer);
 
 static StmtList simplify_loop(Context *c, const Facts *facts, const Stmt *s, Namer *namer) {
-  bool stays = s->loop.kind == LOOP_THREAD ||
-               !prove(c, facts, expr_le(c, s->loop.extent, expr_index(c, 1))) ||
-               (s->loop.kind == LOOP_PARALLEL && stmts_find_exprs(c, s->loop.body, EXPR_WORKER).count);
+  bool stays =
+      s->loop.kind == LOOP_THREAD ||
+      !prove(c, facts, expr_le(c, s->loop.extent, expr_index(c, 1))) ||
+      (s->loop.kind == LOOP_PARALLEL && stmts_find_exprs(c, s->loop.body, EXPR_WORKER).count);
   if (stays) return stmt_list(c, change_bodies(c, facts, s, simplify_list, namer));
   const Expr *zero = expr_index(c, 0);
   StmtList once = substitute_variable(c, s->loop.body, s->loop.variable, zero);

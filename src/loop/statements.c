@@ -69,6 +69,7 @@ const Stmt *loop_with(Context *c, Loop loop, const Expr *extent, StmtList body) 
 
 const Stmt *loop_slice(Context *c, Loop loop, const Expr *begin, const Expr *end) {
   const Expr *shifted = expr_add(c, loop.variable, begin);
-  StmtList body = expr_is(begin, 0) ? loop.body : substitute_variable(c, loop.body, loop.variable, shifted);
+  StmtList body =
+      expr_is(begin, 0) ? loop.body : substitute_variable(c, loop.body, loop.variable, shifted);
   return loop_with(c, loop, expr_sub(c, end, begin), body);
 }

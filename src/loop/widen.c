@@ -15,6 +15,7 @@ typedef struct Widener {
   int lanes;
   ExprList reads, writes; // of the whole loop
   ExprList varying;       // that variable, and the lets that differ from lane to lane
+  const Facts *unguarded; // what holds in every lane
   const Facts *facts;     // what holds in every active lane
   const Expr *active;     // how many lanes are, at least one; NULL if all
   Map *done;              // expressions widened under these
@@ -50,16 +51,18 @@ static const Expr *compare_by_lane(const Widener *w, const Expr *e) {
   return !mask || bound.is_upper || e->kind == EXPR_EQ ? mask : expr_unary(c, EXPR_NOT, mask);
 }
 
+static bool is_in_range(Context *c, const Facts *facts, const Expr *load) {
+  FOR_RANGE (i, load->indices.count)
+    if (!prove(c, facts, expr_within(c, load->indices.items[i], load->buffer->shape.items[i])))
+      return false;
+  return true;
+}
+
 // Whether the lanes that would not have evaluated `e` may do so all the same.
 static bool can_speculate(const Widener *w, const Expr *e, ExprList loaded_anyway) {
-  Context *c = w->c;
   if (e->holds & HOLDS_CHECK) return false;
-  FOR_EACH (load, expr_find(c, e, EXPR_LOAD)) {
-    if (CONTAINS(loaded_anyway, load)) continue;
-    FOR_RANGE (i, load->indices.count)
-      if (!prove(c, w->facts, expr_within(c, load->indices.items[i], load->buffer->shape.items[i])))
-        return false;
-  }
+  FOR_EACH (load, expr_find(w->c, e, EXPR_LOAD))
+    if (!CONTAINS(loaded_anyway, load) && !is_in_range(w->c, w->facts, load)) return false;
   return true;
 }
 
@@ -98,8 +101,10 @@ static const Expr *widen_varying(const Widener *w, const Expr *e) {
   FOR_EACH (operand, expr_operands(e)) PUSH(c, operands, widen(w, operand));
   if (*w->failed) return give_up(w, e);
   const Expr *vector = expr_rebuild(c, e, operands);
-  return e->kind == EXPR_LOAD && w->active ? expr_binary(c, EXPR_PARTIAL, vector, w->active)
-                                           : vector;
+  if (e->kind != EXPR_LOAD || !w->active) return vector;
+  // A register is cheaper to read whole, and the inactive lanes go nowhere.
+  bool whole = e->buffer->scope == SCOPE_LOCAL && is_in_range(c, w->unguarded, e);
+  return whole ? vector : expr_binary(c, EXPR_PARTIAL, vector, w->active);
 }
 
 static const Expr *widen(const Widener *w, const Expr *e) {
@@ -219,6 +224,8 @@ static const Stmt *widen_store(const Widener *w, Loop loop, const Stmt *s) {
     return widen_reduction(w, s);
   if (varies(w, target) && is_independent(w, stmt_target(s))) {
     const Expr *vector = widen(w, target), *value = widen(w, s->store.value);
+    if (w->active && vector->kind == EXPR_LOAD)
+      vector = expr_binary(w->c, EXPR_PARTIAL, vector, w->active);
     if (!*w->failed) return stmt_store(w->c, vector, value);
   }
   *w->failed = true;
@@ -257,13 +264,15 @@ static StmtList widen_list(Widener w, Loop loop, StmtList list) {
 
 bool widen_loop(Context *c, const Facts *facts, Loop loop, StmtList *result) {
   bool failed = false;
+  facts = facts_loop(c, facts, loop.variable, loop.extent);
   Widener w = {.c = c,
                .variable = loop.variable,
                .lanes = (int)loop.extent->constant.integer,
                .reads = stmts_reads(c, loop.body),
                .writes = stmts_writes(c, loop.body),
                .varying = LIST_OF(c, ExprList, loop.variable),
-               .facts = facts_loop(c, facts, loop.variable, loop.extent),
+               .unguarded = facts,
+               .facts = facts,
                .failed = &failed};
   *result = widen_list(w, loop, loop.body);
   return !failed;
