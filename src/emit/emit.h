@@ -8,8 +8,11 @@
 // One C file that defines `kernels` and declares those that they call. It needs the text of
 // runtime/embed/context.h before it. Each function is hidden, is named `emit_symbol`, and takes the
 // context, a pointer for each parameter, and an int64_t for each size. A host function returns 0,
-// or else has left a message in the context. Calls are numbered from `first_call` in the order
-// printed.
+// or else has left a message in the context. Calls of compute kernels are numbered from
+// `first_call` in the order printed.
+//
+// The kernels have no blocks, and their scratch has addresses. Where `/` or `rem` divides an index
+// by a constant, the index is not negative.
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
                    int first_call);
 const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);

@@ -1,0 +1,267 @@
+// The C dialect's files, functions, tasks and calls. A parallel loop becomes a function over a
+// range of its iterations, which takes whatever it uses of the kernel around it:
+//
+//   for i in parallel(n):           static void task_loop(float *restrict y, int64_t begin, ...
+//       y[i] = ...                  tenon_launch(context, task, &(struct task){y}, n);
+#include "emit/c_dialect.h"
+
+// The keys of two locals that the IR has no names for. No name of the IR has a space.
+#define C_CONTEXT "the context"
+#define C_WORKER "the worker"
+
+Code c_context(Printer *p) {
+  const Local *context = printer_find(p, name_of(p->c, C_CONTEXT), false);
+  return code_make(p, (Form){DTYPE_ADDRESS, 1}, GRIP_ATOM, "%s", context->name);
+}
+
+static bool is_in_task(Printer *p) {
+  const Local *worker = map_get(&p->locals, name_of(p->c, C_WORKER));
+  return worker && worker->function == p->function;
+}
+
+static Code c_worker(Printer *p) {
+  Form form = {DTYPE_INDEX, 1};
+  if (!is_in_task(p)) return code_make(p, form, GRIP_PREFIX, "(int64_t)0");
+  return code_make(p, form, GRIP_ATOM, "%s", printer_find(p, name_of(p->c, C_WORKER), false)->name);
+}
+
+static const char *c_array_suffix(Printer *p) {
+  return c_is_plain(p) ? ""
+                       : format(p->c, " __attribute__((aligned(%d)))", p->target->vector_bytes);
+}
+
+// Starts the body of a function whose parameters have been declared.
+static void function_begin(Printer *p) { PUSH(p->c, p->function->lines, ""); }
+
+static void function_end(Printer *p, const char *head) {
+  printer_end_scope(p, 0);
+  text_format(p->c, &p->functions, "\n%s {\n", head);
+  FOR_EACH (line, p->function->lines) text_add(p->c, &p->functions, line);
+  text_add(p->c, &p->functions, "}\n");
+}
+
+static const char *parameter_declaration(Printer *p, const Local *local, LocalList captures) {
+  bool alone = local->kind == LOCAL_POINTER || local->kind == LOCAL_ARRAY;
+  FOR_EACH (other, captures) alone &= other == local || other->root != local->root;
+  return code_declaration(p->c, local->type,
+                          format(p->c, "%s%s", alone ? "restrict " : "", local->name));
+}
+
+// The loop takes its captures as parameters, which is the only place where compilers heed
+// `restrict`. Returns the `data` of the launch.
+static const char *define_task(Printer *p, const char *task) {
+  Context *c = p->c;
+  LocalList captures = p->function->captures;
+  StringList parameters = {0}, arguments = {0}, names = {0};
+  Text fields = {0};
+  FOR_EACH (local, captures) {
+    PUSH(c, parameters, parameter_declaration(p, local, captures));
+    PUSH(c, arguments, format(c, "captured->%s", local->name));
+    PUSH(c, names, local->name);
+    text_format(c, &fields, "  %s;\n", code_declaration(c, local->type, local->name));
+  }
+  PUSH(c, parameters, "int64_t begin, int64_t end, int64_t worker");
+  PUSH(c, arguments, "begin, end, worker");
+  function_end(p, format(c, "static void %s_loop(%s)", task, join(c, parameters, ", ")));
+
+  if (captures.count)
+    text_format(c, &p->functions, "\nstruct %s {\n%s};\n", task, text_string(&fields));
+  text_format(c, &p->functions,
+              "\nstatic void %s(void *data, int64_t begin, int64_t end, int32_t worker) {\n"
+              "  %s;\n  %s_loop(%s);\n}\n",
+              task,
+              captures.count ? format(c, "const struct %s *captured = data", task) : "(void)data",
+              task, join(c, arguments, ", "));
+  return captures.count ? format(c, "&(struct %s){%s}", task, join(c, names, ", ")) : "NULL";
+}
+
+static const char *task_name(Printer *p) {
+  for (int number = 1;; number++) {
+    const char *name =
+        format(p->c, "tenon_%s_task%d", printer_identifier(p->c, p->kernel->name), number);
+    if (printer_lacks(p, name)) return name;
+  }
+}
+
+static void print_parallel(Printer *p, const Loop *loop) {
+  if (is_in_task(p)) {
+    printer_loop(p, loop, NULL, NULL);
+    return;
+  }
+  Function *kernel = p->function;
+  p->function = CLONE(p->c, &(Function){.depth = 1});
+  printer_declare(p, name_of(p->c, C_WORKER), (Local){LOCAL_VALUE, "int64_t", .name = "worker"});
+  function_begin(p);
+  printer_loop(p, loop, "begin", "end");
+  const char *task = task_name(p), *data = define_task(p, task);
+  p->function = kernel;
+  Code count = printer_expr(p, loop->extent);
+  printer_line(p, "tenon_launch(%s, %s, %s, %s);", c_context(p).text, task, data, count.text);
+}
+
+static void print_prefetch(Printer *p, const Expr *target) {
+  if (c_is_plain(p)) return;
+  const Expr *offset = buffer_offset(p->c, target->buffer, target->indices);
+  printer_line(p, "__builtin_prefetch(%s);", printer_address(p, target->buffer, offset).text);
+}
+
+static void print_failure(Printer *p, const char *condition, Message message, StringList values) {
+  Context *c = p->c;
+  FOR_EACH (value, message.values)
+    PUSH(c, values, printer_expr(p, expr_cast(c, DTYPE_INDEX, value)).text);
+  printer_line(p, "if (%s) return tenon_fail(%s, %s, %s);", condition, c_context(p).text,
+               emit_string(c, message.text),
+               values.count ? format(c, "(const int64_t[]){%s}", join(c, values, ", ")) : "NULL");
+}
+
+static void define_macro(Printer *p, const char *head, const char *body) {
+  if (printer_lacks(p, head))
+    text_format(p->c, &p->preamble, "#define %s \\\n  do { %s } while (0)\n", head, body);
+}
+
+static bool is_read_only(Parameter parameter) {
+  return parameter.role == ROLE_INPUT || parameter.role == ROLE_CONSTANT;
+}
+
+static const char *parameter_type(Context *c, Parameter parameter) {
+  return format(c, "%s%s *", is_read_only(parameter) ? "const " : "",
+                c_element_type(c, parameter.buffer->type));
+}
+
+static const char *call_text(Printer *p, const Stmt *s) {
+  Context *c = p->c;
+  const Kernel *callee = s->call.kernel;
+  const char *symbol = emit_symbol(c, p->prefix, callee);
+  if (printer_lacks(p, symbol))
+    text_format(c, &p->preamble, "TENON_KERNEL %s;\n", emit_prototype(c, p->prefix, callee));
+  CodeList arguments = LIST_OF(c, CodeList, c_context(p));
+  FOR_RANGE (i, s->call.arguments.count) {
+    const Expr *argument = s->call.arguments.items[i];
+    Code code = printer_expr(p, argument);
+    if (argument->kind == EXPR_ADDRESS &&
+        argument->buffer->type != callee->parameters.items[i].buffer->type)
+      code.text = format(c, "(%s)%s", parameter_type(c, callee->parameters.items[i]),
+                         code_operand(p, code, GRIP_PREFIX));
+    PUSH(c, arguments, code);
+  }
+  return code_call(p, (Form){DTYPE_INT32, 1}, symbol, arguments).text;
+}
+
+static void print_call(Printer *p, const Stmt *s) {
+  Context *c = p->c;
+  if (s->call.kernel->kind == KERNEL_HOST) {
+    define_macro(p, "TENON_TRY(call)",
+                 "const int32_t tenon_status = call; if (tenon_status) return tenon_status;");
+    printer_line(p, "TENON_TRY(%s);", call_text(p, s));
+    return;
+  }
+  // Out of line, so that a host function is straight code, which compiles quickly.
+  if (printer_lacks(p, "tenon_mark"))
+    text_add(c, &p->helpers,
+             "\nTENON_OUTLINED static void tenon_mark(TenonContext *context, int32_t call, "
+             "int32_t done) {\n  tenon_observe(context, call, done);\n}\n");
+  define_macro(p, "TENON_CALL(number, call)",
+               "tenon_mark(context, number, 0); call; tenon_mark(context, number, 1);");
+  printer_line(p, "TENON_CALL(%d, %s);", p->next_call++, call_text(p, s));
+  MessageList faults = s->call.site.faults;
+  FOR_RANGE (i, faults.count) {
+    const char *check = i + 1 < faults.count ? format(c, " && context->failed_check == %d", i) : "";
+    print_failure(p, format(c, "context->failed%s", check), faults.items[i],
+                  LIST_OF(c, StringList, "context->failed_value"));
+  }
+}
+
+static void c_statement(Printer *p, const Stmt *s) {
+  if (s->kind == STMT_PREFETCH) {
+    print_prefetch(p, s->prefetch.target);
+  } else if (s->kind == STMT_LOOP) {
+    if (s->loop.kind == LOOP_THREAD)
+      fail(p->c, ERROR_UNSUPPORTED, "%s: the target '%s' has no '%s'; use a parallel loop",
+           p->kernel->name, p->target->name, s->loop.thread);
+    print_parallel(p, &s->loop);
+  } else if (p->kernel->kind != KERNEL_HOST || is_in_task(p)) {
+    fail(p->c, ERROR_UNSUPPORTED, "%s: only the serial code of a host function may assert or call",
+         p->kernel->name);
+  } else if (s->kind == STMT_CALL) {
+    print_call(p, s);
+  } else {
+    Code broken = printer_expr(p, expr_unary(p->c, EXPR_NOT, s->assertion.condition));
+    print_failure(p, broken.text, s->assertion.message, (StringList){0});
+  }
+}
+
+static const Dialect c_dialect = {
+    .reserved =
+        " alignas alignof asm auto bool break case char const constexpr continue default do double"
+        " else enum extern false float for goto if inline int long nullptr register restrict return"
+        " short signed sizeof static static_assert struct switch thread_local true typedef typeof"
+        " typeof_unqual union unsigned void volatile while"
+        " i386 linux unix offsetof math_errhandling"
+        " ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf fmod fmodf log"
+        " log1p log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tanh tanhf"
+        " begin context end worker ",
+    .type = c_type,
+    .literal = c_literal,
+    .operate = c_operate,
+    .load = c_load,
+    .store = c_store,
+    .worker = c_worker,
+    .array_suffix = c_array_suffix,
+    .statement = c_statement,
+};
+
+static const char *function_head(Context *c, const char *prefix, const Kernel *kernel,
+                                 StringList parameters) {
+  return format(c, "%s %s(%s)", kernel->kind == KERNEL_HOST ? "int32_t" : "void",
+                emit_symbol(c, prefix, kernel), join(c, parameters, ", "));
+}
+
+const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel) {
+  StringList types = LIST_OF(c, StringList, "TenonContext *");
+  FOR_EACH (parameter, kernel->parameters) PUSH(c, types, parameter_type(c, parameter));
+  FOR_RANGE (i, kernel->sizes.count) PUSH(c, types, "int64_t");
+  return function_head(c, prefix, kernel, types);
+}
+
+static void print_function(Printer *p, const Kernel *kernel) {
+  Context *c = p->c;
+  printer_begin_kernel(p, kernel);
+  printer_lacks(p, emit_symbol(c, p->prefix, kernel));
+  printer_declare(p, name_of(c, C_CONTEXT),
+                  (Local){LOCAL_VALUE, "TenonContext *", .name = "context"});
+  FOR_EACH (parameter, kernel->parameters) {
+    Local draft = {LOCAL_POINTER, parameter_type(c, parameter),
+                   .read_only = is_read_only(parameter)};
+    printer_declare(p, parameter.buffer->name, draft);
+  }
+  FOR_EACH (size, kernel->sizes)
+    printer_declare(p, size.variable->name, (Local){LOCAL_VALUE, .type = "int64_t"});
+  StringList parameters = {0};
+  FOR_EACH (local, p->function->scope)
+    PUSH(c, parameters, parameter_declaration(p, local, (LocalList){0}));
+
+  function_begin(p);
+  printer_statements(p, kernel->body);
+  if (kernel->kind == KERNEL_HOST) printer_line(p, "return 0;");
+  function_end(p, format(c, "TENON_KERNEL %s", function_head(c, p->prefix, kernel, parameters)));
+}
+
+// A model may well compare an unsigned number with zero, or a value with itself.
+static const char prologue[] =
+    "#ifdef __GNUC__\n"
+    "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n"
+    "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
+    "#define TENON_OUTLINED __attribute__((noinline))\n"
+    "#define TENON_KERNEL __attribute__((visibility(\"hidden\"), noinline))\n"
+    "#else\n"
+    "#define TENON_OUTLINED\n"
+    "#define TENON_KERNEL\n"
+    "#endif\n\n";
+
+const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
+                   int first_call) {
+  Printer p = {c, target, &c_dialect, prefix, .next_call = first_call};
+  FOR_EACH (kernel, kernels) print_function(&p, kernel);
+  return format(c, "%s%s%s%s", prologue, text_string(&p.preamble), text_string(&p.helpers),
+                text_string(&p.functions));
+}

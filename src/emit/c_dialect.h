@@ -1,0 +1,49 @@
+// The parts of the C dialect. It writes GCC's and Clang's vector types, or, for a scalar target,
+// plain C99. An operation that C has no safe operator for becomes a small inline helper, which is
+// defined when it is first used.
+#ifndef TENON_EMIT_C_DIALECT_H
+#define TENON_EMIT_C_DIALECT_H
+
+#include "emit/printer.h"
+
+static inline bool c_is_plain(const Printer *p) { return !p->target->vector_bytes; }
+Code c_context(Printer *p);
+
+// A vector of bools is a vector of int32, all ones or all zeros in each lane.
+const char *c_type(Printer *p, Form form);
+const char *c_element_type(Context *c, DType type);
+Form c_integer_form(Form form, DTypeClass class); // as wide and as long as `form`
+Code c_literal(Printer *p, const Expr *constant);
+Code c_splat_literal(Printer *p, const Expr *constant, int lanes);
+// The name of a function of libm for this type.
+const char *c_math_function(Printer *p, const char *name, DType type);
+
+// A function whose name is an operation and a type, and whose parameters are `a`, `b` and so on.
+typedef struct Helper {
+  const char *name, *result;
+  StringList declarations;
+  CodeList parameters;
+} Helper;
+
+Helper helper_begin(Printer *p, const char *operation, Form form, const char *result);
+Code helper_parameter(Printer *p, Helper *helper, const char *type, const char *name, Form form);
+// The body is lines without indentation.
+void helper_define(Printer *p, const Helper *helper, const char *body);
+// Replaces each $K, for K among `keys`, by the text in the same place.
+const char *helper_expand(Context *c, const char *pattern, const char *keys, StringList texts);
+// A body that is the builtin alone; NULL if the target has none.
+const char *helper_builtin(Printer *p, const char *operation, Form form, const char *lead,
+                           StringList operands);
+
+#define OPERATE(p, kind, form, ...) c_operate(p, kind, form, LIST_OF((p)->c, CodeList, __VA_ARGS__))
+Code c_operate(Printer *p, ExprKind kind, Form form, CodeList operands);
+// The body of the helper for an operation that has no operator.
+const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList parameters);
+// `a > b ? a : b` for MAX, and its twin for MIN.
+Code c_pick(Printer *p, ExprKind kind, Code a, Code b);
+Code c_convert(Printer *p, Form form, Code value); // C's own conversion of each lane
+
+Code c_load(Printer *p, Access access);
+Code c_store(Printer *p, Access access, Code value);
+
+#endif

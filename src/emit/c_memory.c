@@ -1,0 +1,82 @@
+// Loads and stores of vectors. Neighbouring lanes move in one unaligned access, or under the
+// target's mask; any others go lane by lane.
+#include <string.h>
+
+#include "emit/c_dialect.h"
+
+static bool is_contiguous(Access access) { return !access.stride.text && !access.offsets.text; }
+
+// The helper, with the parameters that the access has; `arguments` gets what they are given.
+static Helper access_helper(Printer *p, Access access, const Code *value, CodeList *arguments) {
+  Context *c = p->c;
+  const char *operation =
+      format(c, "%s%s%s", value ? "store" : "load", access.active.text ? "_partial" : "",
+             access.offsets.text  ? "_scattered"
+             : access.stride.text ? "_strided"
+                                  : "");
+  const char *type = c_type(p, access.form);
+  Helper helper = helper_begin(p, operation, access.form, value ? "void" : type);
+  helper_parameter(p, &helper, printer_pointer_type(p, access.form.type, !value), "p",
+                   access.pointer.form);
+  PUSH(c, *arguments, access.pointer);
+  const Code parts[] = {access.stride, access.offsets, access.active, value ? *value : (Code){0}};
+  const char *const names[] = {"stride", "offsets", "active", "value"};
+  FOR_RANGE (i, COUNT_OF(parts)) {
+    if (!parts[i].text) continue;
+    helper_parameter(p, &helper, c_type(p, parts[i].form), names[i], parts[i].form);
+    PUSH(c, *arguments, parts[i]);
+  }
+  return helper;
+}
+
+static const char *whole_body(Printer *p, Form form, bool stores) {
+  return format(p->c, "typedef %s unaligned __attribute__((aligned(1), may_alias));\n%s",
+                c_type(p, form),
+                stores ? "*(unaligned *)p = value;" : "return *(const unaligned *)p;");
+}
+
+// NULL if the target has no masked access of this type.
+static const char *masked_body(Printer *p, Form form, bool stores) {
+  Context *c = p->c;
+  const char *body =
+      helper_builtin(p, stores ? "store_partial" : "load_partial", form, stores ? "" : "return ",
+                     LIST_OF(c, StringList, "p", "count", "first_lanes", "value"));
+  if (!body) return NULL;
+  if (strstr(body, "first_lanes")) {
+    Form integers = c_integer_form(form, CLASS_SIGNED);
+    Code lanes = OPERATE(p, EXPR_RAMP, integers, c_literal(p, expr_index(c, 0)),
+                         c_literal(p, expr_index(c, 1)));
+    body =
+        format(c, "const %s first_lanes = %s < count;\n%s", c_type(p, integers), lanes.text, body);
+  }
+  return format(c, "const int count = active < 0 ? 0 : active > %d ? %d : (int)active;\n%s",
+                form.lanes, form.lanes, body);
+}
+
+static const char *lanes_body(Printer *p, Access access, bool stores) {
+  Context *c = p->c;
+  int lanes = access.form.lanes;
+  const char *offset = access.offsets.text ? "offsets[i]" : access.stride.text ? "i * stride" : "i";
+  const char *loop =
+      access.active.text
+          ? format(c, "for (int i = 0; i < %d && i < active; i++)", lanes)
+          : format(c, "#pragma GCC unroll %d\nfor (int i = 0; i < %d; i++)", lanes, lanes);
+  if (stores) return format(c, "%s p[%s] = value[i];", loop, offset);
+  return format(c, "%s value = {0};\n%s value[i] = p[%s];\nreturn value;", c_type(p, access.form),
+                loop, offset);
+}
+
+static Code call_access(Printer *p, Access access, const Code *value) {
+  CodeList arguments = {0};
+  Helper helper = access_helper(p, access, value, &arguments);
+  if (printer_lacks(p, helper.name)) {
+    const char *body = NULL;
+    if (is_contiguous(access))
+      body = (access.active.text ? masked_body : whole_body)(p, access.form, value != NULL);
+    helper_define(p, &helper, body ? body : lanes_body(p, access, value != NULL));
+  }
+  return code_call(p, access.form, helper.name, arguments);
+}
+
+Code c_load(Printer *p, Access access) { return call_access(p, access, NULL); }
+Code c_store(Printer *p, Access access, Code value) { return call_access(p, access, &value); }

@@ -1,0 +1,159 @@
+// C's types and literals, and the definitions of helpers.
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "emit/c_dialect.h"
+
+static const char *form_name(Context *c, Form form) {
+  const char *element = dtype_name(form.type == DTYPE_INDEX ? DTYPE_INT64 : form.type);
+  return form.lanes > 1 ? format(c, "%sx%d", element, form.lanes) : element;
+}
+
+const char *c_element_type(Context *c, DType type) {
+  if (type == DTYPE_FLOAT32) return "float";
+  if (type == DTYPE_FLOAT64) return "double";
+  if (type == DTYPE_BOOL) return "uint8_t";
+  if (type == DTYPE_INDEX) return "int64_t";
+  if (dtype_is_integer(type) && dtype_bits(type) >= 8) return format(c, "%s_t", dtype_name(type));
+  fail(c, ERROR_UNSUPPORTED,
+       "generated code cannot hold %s; use bool, float32, float64 or an integer of 8 to 64 bits",
+       dtype_name(type));
+}
+
+const char *c_type(Printer *p, Form form) {
+  if (form.lanes == 1) return c_element_type(p->c, form.type);
+  if (c_is_plain(p))
+    fail(p->c, ERROR_UNSUPPORTED, "%s uses vectors, and the target '%s' has none", p->kernel->name,
+         p->target->name);
+  const char *name = form_name(p->c, form);
+  DType element = form.type == DTYPE_BOOL ? DTYPE_INT32 : form.type;
+  if (printer_lacks(p, name))
+    text_format(p->c, &p->preamble, "typedef %s %s __attribute__((vector_size(%d)));\n",
+                c_element_type(p->c, element), name, dtype_bytes(element) * form.lanes);
+  return name;
+}
+
+Form c_integer_form(Form form, DTypeClass class) {
+  int bits = form.type == DTYPE_BOOL && form.lanes > 1 ? 32 : dtype_bits(form.type);
+  DType type = DTYPE_BOOL;
+  while (dtype_class(type) != class || dtype_bits(type) < bits) type++;
+  return (Form){type, form.lanes};
+}
+
+static void need_math_header(Printer *p) {
+  if (printer_lacks(p, "<math.h>")) text_add(p->c, &p->preamble, "#include <math.h>\n");
+}
+
+const char *c_math_function(Printer *p, const char *name, DType type) {
+  if (c_is_plain(p)) need_math_header(p);
+  return format(p->c, "%s%s%s", c_is_plain(p) ? "" : "__builtin_", name,
+                type == DTYPE_FLOAT32 ? "f" : "");
+}
+
+static const char *integer_literal(Context *c, DType type, int64_t value) {
+  if (type == DTYPE_UINT64) return format(c, "UINT64_C(%" PRIu64 ")", (uint64_t)value);
+  if (value == INT64_MIN) return "INT64_MIN";
+  if (value == INT32_MIN && type == DTYPE_INT32) return "INT32_MIN";
+  return format(c, "%" PRId64 "%s", value, type == DTYPE_UINT32 ? "u" : "");
+}
+
+// The fewest digits that read back as the same number.
+static const char *finite_literal(Context *c, DType type, double value) {
+  bool single = type == DTYPE_FLOAT32;
+  const char *text = format(c, "%.1f", value);
+  bool whole = value == floor(value) && value < 1e7;
+  for (int digits = 1; !whole && digits <= 17; digits++) {
+    text = format(c, "%.*g", digits, value);
+    if ((single ? strtof(text, NULL) : strtod(text, NULL)) == value) break;
+  }
+  char *literal =
+      (char *)format(c, "%s%s%s", text, strpbrk(text, ".,e") ? "" : ".0", single ? "f" : "");
+  char *comma = strchr(literal, ','); // the host program's locale
+  if (comma) *comma = '.';
+  return literal;
+}
+
+static const char *magnitude_literal(Printer *p, DType type, double value) {
+  if (isfinite(value)) return finite_literal(p->c, type, value);
+  if (!c_is_plain(p))
+    return isnan(value) ? format(p->c, "%s(\"\")", c_math_function(p, "nan", type))
+                        : format(p->c, "%s()", c_math_function(p, "inf", type));
+  need_math_header(p);
+  return format(p->c, "%s%s", type == DTYPE_FLOAT32 ? "" : "(double)",
+                isnan(value) ? "NAN" : "INFINITY");
+}
+
+static bool has_payload(Scalar real) { return isnan(real.real) && (uint64_t)real.integer << 13; }
+
+Code c_literal(Printer *p, const Expr *constant) {
+  Form form = form_of(constant);
+  Scalar value = constant->constant;
+  c_type(p, form);
+  if (dtype_is_float(form.type) && has_payload(value)) {
+    const Expr *bits = expr_bitcast(p->c, c_integer_form(form, CLASS_UNSIGNED).type, constant);
+    return OPERATE(p, EXPR_BITCAST, form, c_literal(p, bits));
+  }
+  const char *text = dtype_is_float(form.type)
+                         ? format(p->c, "%s%s", signbit(value.real) ? "-" : "",
+                                  magnitude_literal(p, form.type, fabs(value.real)))
+                         : integer_literal(p->c, form.type, value.integer);
+  return (Code){text, strchr("-(", text[0]) ? GRIP_PREFIX : GRIP_ATOM, form, constant};
+}
+
+Code c_splat_literal(Printer *p, const Expr *constant, int lanes) {
+  return printer_expr(p, lanes > 1 ? expr_splat(p->c, constant, lanes) : constant);
+}
+
+Helper helper_begin(Printer *p, const char *operation, Form form, const char *result) {
+  return (Helper){.name = format(p->c, "%s_%s", operation, form_name(p->c, form)),
+                  .result = result};
+}
+
+Code helper_parameter(Printer *p, Helper *helper, const char *type, const char *name, Form form) {
+  PUSH(p->c, helper->declarations, code_declaration(p->c, type, name));
+  PUSH(p->c, helper->parameters, code_make(p, form, GRIP_ATOM, "%s", name));
+  return LAST(helper->parameters);
+}
+
+void helper_define(Printer *p, const Helper *helper, const char *body) {
+  Context *c = p->c;
+  // Left to itself, a compiler stops inlining in a large kernel, and then spills every register.
+  text_format(c, &p->helpers, "\nstatic inline %s%s %s(%s) {\n",
+              c_is_plain(p) ? "" : "__attribute__((always_inline))\n", helper->result, helper->name,
+              join(c, helper->declarations, ", "));
+  while (*body) {
+    int length = (int)strcspn(body, "\n");
+    text_format(c, &p->helpers, "%s%.*s\n", body[0] == '#' ? "" : "  ", length, body);
+    body += length + (body[length] != '\0');
+  }
+  text_add(c, &p->helpers, "}\n");
+}
+
+const char *helper_expand(Context *c, const char *pattern, const char *keys, StringList texts) {
+  Text text = {0};
+  for (; *pattern; pattern++) {
+    const char *key = pattern[0] == '$' && pattern[1] ? strchr(keys, pattern[1]) : NULL;
+    if (key) {
+      EXPECT(c, key - keys < texts.count);
+      text_add(c, &text, texts.items[key - keys]);
+      pattern++;
+    } else {
+      text_add_bytes(c, &text, pattern, 1);
+    }
+  }
+  return text_string(&text);
+}
+
+const char *helper_builtin(Printer *p, const char *operation, Form form, const char *lead,
+                           StringList operands) {
+  Context *c = p->c;
+  const Builtin *builtin = target_builtin(p->target, operation, form_name(c, form));
+  if (!builtin) return NULL;
+  const char *body = format(c, "%s%s;", lead, builtin->spelling);
+  if (builtin->clang_spelling)
+    body = format(c, "#ifdef __clang__\n%s%s;\n#else\n%s\n#endif", lead, builtin->clang_spelling,
+                  body);
+  return helper_expand(c, body, "0123", operands);
+}

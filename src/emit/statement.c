@@ -1,0 +1,107 @@
+// Prints the statements that every dialect spells alike.
+#include "base/integer.h"
+#include "emit/printer.h"
+
+static void print_body(Printer *p, StmtList list) {
+  p->function->depth++;
+  printer_statements(p, list);
+  p->function->depth--;
+}
+
+void printer_loop(Printer *p, const Loop *loop, const char *begin, const char *end) {
+  const char *type = p->dialect->type(p, form_of(loop->variable)), *limit = "";
+  if (!begin) begin = "0";
+  if (!end) end = code_operand(p, printer_expr(p, loop->extent), GRIP_SUM);
+  const char *name =
+      printer_declare(p, loop->variable->name, (Local){LOCAL_VALUE, type, .used = true})->name;
+  if (loop->extent->holds & (HOLDS_LOAD | HOLDS_CHECK)) { // the body may change what it reads
+    Name once = namer_fresh(p->c, &p->namer, format(p->c, "%s_end", name));
+    limit = format(p->c, ", %s = %s", once, end);
+    end = once;
+  }
+  printer_line(p, "for (%s %s = %s%s; %s < %s; %s++) {", type, name, begin, limit, name, end, name);
+  print_body(p, loop->body);
+  printer_line(p, "}");
+}
+
+static void print_let(Printer *p, const Expr *variable, const Expr *value) {
+  const char *type = p->dialect->type(p, form_of(variable));
+  Code code = printer_expr(p, value);
+  const Local *local = printer_declare(p, variable->name, (Local){LOCAL_VALUE, .type = type});
+  printer_line(p, "const %s %s = %s;", type, local->name, code.text);
+}
+
+static void print_pointer(Printer *p, const Buffer *buffer, const Expr *address) {
+  const Local *parent = printer_find(p, address->buffer->name, false);
+  const char *type = printer_pointer_type(p, buffer->type, parent->read_only);
+  Code code = printer_expr(p, address);
+  Local draft = {LOCAL_POINTER, type, .read_only = parent->read_only, .root = parent->root};
+  const char *name = printer_declare(p, buffer->name, draft)->name;
+  if (string_equal(type, parent->type))
+    printer_line(p, "%sconst %s = %s;", type, name, code.text);
+  else
+    printer_line(p, "%sconst %s = (%s)%s;", type, name, type, code_operand(p, code, GRIP_PREFIX));
+}
+
+static void print_allocation(Printer *p, const Buffer *buffer) {
+  const Expr *span = buffer_span(p->c, buffer);
+  if (buffer->scope != SCOPE_LOCAL || !expr_is_constant(span))
+    fail(p->c, ERROR_INTERNAL, "%s: '%s' has no place in memory yet", p->kernel->name,
+         buffer->name);
+  const char *type = p->dialect->type(p, (Form){buffer->type, buffer->lanes});
+  if (!buffer->shape.count) {
+    const Local *local = printer_declare(p, buffer->name, (Local){LOCAL_VARIABLE, .type = type});
+    printer_line(p, "%s %s = %s;", type, local->name, buffer->lanes > 1 ? "{0}" : "0");
+    return;
+  }
+  Local draft = {LOCAL_ARRAY, .type = printer_pointer_type(p, buffer->type, false)};
+  const Local *local = printer_declare(p, buffer->name, draft);
+  printer_line(p, "%s %s[%lld]%s;", type, local->name,
+               (long long)integer_max(span->constant.integer, 1), p->dialect->array_suffix(p));
+}
+
+static void print_if(Printer *p, const Stmt *s, const char *lead) {
+  printer_line(p, "%sif (%s) {", lead, printer_expr(p, s->branch.condition).text);
+  print_body(p, s->branch.then);
+  StmtList otherwise = s->branch.otherwise;
+  if (otherwise.count == 1 && otherwise.items[0]->kind == STMT_IF) {
+    print_if(p, otherwise.items[0], "} else ");
+    return;
+  }
+  if (otherwise.count) {
+    printer_line(p, "} else {");
+    print_body(p, otherwise);
+  }
+  printer_line(p, "}");
+}
+
+static void print_statement(Printer *p, const Stmt *s) {
+  switch (s->kind) {
+  case STMT_LOOP:
+    if (s->loop.kind == LOOP_PARALLEL || s->loop.kind == LOOP_THREAD)
+      p->dialect->statement(p, s);
+    else
+      printer_loop(p, &s->loop, NULL, NULL);
+    break;
+  case STMT_BLOCK:
+    fail(p->c, ERROR_INTERNAL, "%s: block '%s' is not lowered", p->kernel->name, s->block.name);
+  case STMT_LET: print_let(p, s->let.variable, s->let.value); break;
+  case STMT_STORE: printer_line(p, "%s;", printer_store(p, s->store.target, s->store.value)); break;
+  case STMT_ALLOCATE:
+    if (s->allocate.address)
+      print_pointer(p, s->allocate.buffer, s->allocate.address);
+    else
+      print_allocation(p, s->allocate.buffer);
+    break;
+  case STMT_IF: print_if(p, s, ""); break;
+  case STMT_PREFETCH:
+  case STMT_ASSERT:
+  case STMT_CALL: p->dialect->statement(p, s); break;
+  }
+}
+
+void printer_statements(Printer *p, StmtList list) {
+  int outer = p->function->scope.count;
+  FOR_EACH (s, list) print_statement(p, s);
+  printer_end_scope(p, outer);
+}
