@@ -184,6 +184,7 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_ERF: REAL(erf(A)); break;
   case EXPR_SIN: REAL(sin(A)); break;
   case EXPR_COS: REAL(cos(A)); break;
+  case EXPR_ATAN: REAL(atan(A)); break;
   case EXPR_SELECT: INTEGER(M ? N : z[i].integer); break;
   case EXPR_CONSTANT:
   case EXPR_VARIABLE:

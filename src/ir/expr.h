@@ -65,6 +65,7 @@ enum {
   X(ERF, "erf", 1, IS_ARITHMETIC | IS_MATH)                                                        \
   X(SIN, "sin", 1, IS_ARITHMETIC | IS_MATH)                                                        \
   X(COS, "cos", 1, IS_ARITHMETIC | IS_MATH)                                                        \
+  X(ATAN, "atan", 1, IS_ARITHMETIC | IS_MATH)                                                      \
   X(SELECT, "select", 3, IS_ARITHMETIC) /* evaluates both sides; the condition has their lanes */  \
   X(CONDITIONAL, "", 3, 0) /* evaluates one side, so it guards loads; the condition is scalar */   \
   X(CHECKED, "checked", 3, 0)   /* `then` if `condition`; else records it and gives `otherwise` */ \
