@@ -9,6 +9,9 @@
 #include "graph/passes.h"
 #include "pass/rewrite.h"
 
+// Pad accepts wider borders than Conv does.
+enum { MAX_BORDER = 1 << 16 };
+
 #define RESHAPE "(Reshape | Flatten | Squeeze | Unsqueeze)"
 #define CONSTANT_MODE "mode=None | 'constant'"
 #define INTO_CONV(pad)                                                                             \
@@ -98,8 +101,10 @@ static Operand shape_of(Builder *b, const Operand *operands) {
 // Pads list each axis's beginning and then each one's end. The batch and the channels come first.
 static bool pads_only_space(Builder *b, const Operand *operands) {
   IntegerList pads = integers_of(b->c, operands[0]);
-  FOR_RANGE (i, pads.count)
-    if (pads.items[i] < 0 || (pads.items[i] && i % (pads.count / 2) < 2)) return false;
+  FOR_RANGE (i, pads.count) {
+    int64_t most = i % (pads.count / 2) < 2 ? 0 : MAX_BORDER;
+    if (pads.items[i] < 0 || pads.items[i] > most) return false;
+  }
   return pads.count > 0;
 }
 
