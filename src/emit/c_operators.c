@@ -10,7 +10,7 @@ static const char *const libm_names[] = {
     [EXPR_REM] = "fmod",    [EXPR_ABS] = "fabs",  [EXPR_POWER] = "pow",       [EXPR_SQRT] = "sqrt",
     [EXPR_FLOOR] = "floor", [EXPR_CEIL] = "ceil", [EXPR_ROUND] = "nearbyint", [EXPR_EXP] = "exp",
     [EXPR_EXPM1] = "expm1", [EXPR_LOG] = "log",   [EXPR_LOG1P] = "log1p",     [EXPR_TANH] = "tanh",
-    [EXPR_ERF] = "erf",     [EXPR_SIN] = "sin",   [EXPR_COS] = "cos",
+    [EXPR_ERF] = "erf",     [EXPR_SIN] = "sin",   [EXPR_COS] = "cos",         [EXPR_ATAN] = "atan",
 };
 
 static const char *const kind_names[] = {
