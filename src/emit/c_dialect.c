@@ -83,19 +83,19 @@ static const char *task_name(Printer *p) {
   }
 }
 
-static void print_parallel(Printer *p, const Loop *loop) {
+static void print_parallel(Printer *p, const Stmt *s) {
   if (is_in_task(p)) {
-    printer_loop(p, loop, NULL, NULL);
+    printer_loop(p, s, NULL, NULL);
     return;
   }
   Function *kernel = p->function;
   p->function = CLONE(p->c, &(Function){.depth = 1});
   printer_declare(p, name_of(p->c, C_WORKER), (Local){LOCAL_VALUE, "int64_t", .name = "worker"});
   function_begin(p);
-  printer_loop(p, loop, "begin", "end");
+  printer_loop(p, s, "begin", "end");
   const char *task = task_name(p), *data = define_task(p, task);
   p->function = kernel;
-  Code count = printer_expr(p, loop->extent);
+  Code count = printer_expr(p, s->loop.extent);
   printer_line(p, "tenon_launch(%s, %s, %s, %s);", c_context(p).text, task, data, count.text);
 }
 
@@ -178,7 +178,7 @@ static void c_statement(Printer *p, const Stmt *s) {
     if (s->loop.kind == LOOP_THREAD)
       fail(p->c, ERROR_UNSUPPORTED, "%s: the target '%s' has no '%s'; use a parallel loop",
            p->kernel->name, p->target->name, s->loop.thread);
-    print_parallel(p, &s->loop);
+    print_parallel(p, s);
   } else if (p->kernel->kind != KERNEL_HOST || is_in_task(p)) {
     fail(p->c, ERROR_UNSUPPORTED, "%s: only the serial code of a host function may assert or call",
          p->kernel->name);

@@ -72,19 +72,14 @@ static Code spell_logic(Printer *p, ExprKind kind, Form form, CodeList operands)
   return spell_on_bytes(p, kind, form, operands);
 }
 
-// A constant divisor needs no guard. A dividend that is an index is not negative; see emit.h.
+// A constant divisor needs no guard.
 static Code spell_division(Printer *p, ExprKind kind, Form form, Code left, Code right) {
   bool is_unsigned = dtype_class(form.type) == CLASS_UNSIGNED;
   bool truncates = kind == EXPR_DIV || kind == EXPR_REM || is_unsigned;
   const char *symbol = kind == EXPR_DIV || kind == EXPR_FLOOR_DIV ? "/" : "%";
   int64_t divisor = right.constant ? right.constant->constant.integer : 0;
   if (!truncates || divisor == 0 || (divisor == -1 && !is_unsigned)) return no_code;
-  if (form.type != DTYPE_INDEX || divisor < 0)
-    return code_infix(p, form, GRIP_PRODUCT, left, symbol, right);
-  Form wide = c_integer_form(form, CLASS_UNSIGNED);
-  Code dividend = code_convert(p, wide, left);
-  return code_convert(
-      p, form, code_infix(p, wide, GRIP_PRODUCT, dividend, symbol, c_literal(p, right.constant)));
+  return code_infix(p, form, GRIP_PRODUCT, left, symbol, right);
 }
 
 static Code spell_ring(Printer *p, ExprKind kind, Form form, Code left, Code right) {

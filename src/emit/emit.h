@@ -10,9 +10,7 @@
 // context, a pointer for each parameter, and an int64_t for each size. A host function returns 0,
 // or else has left a message in the context. Calls of compute kernels are numbered from
 // `first_call` in the order printed.
-//
-// The kernels have no blocks, and their scratch has addresses. Where `/` or `rem` divides an index
-// by a constant, the index is not negative.
+// The kernels have no blocks, and their scratch has addresses.
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
                    int first_call);
 const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);

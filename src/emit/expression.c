@@ -119,7 +119,21 @@ static Code print_conditional(Printer *p, const Expr *e) {
       code_operand(p, parts.items[1], GRIP_AND), code_operand(p, parts.items[2], GRIP_AND));
 }
 
+static bool divides_naturals(Printer *p, const Expr *e) {
+  return (e->kind == EXPR_DIV || e->kind == EXPR_REM) && e->type == DTYPE_INDEX && e->lanes == 1 &&
+         prove_nonnegative(p->c, p->facts, e->left) && prove_nonnegative(p->c, p->facts, e->right);
+}
+
+// Unsigned division needs no correction for the sign.
+static Code print_natural_division(Printer *p, const Expr *e) {
+  CodeList operands = {0};
+  FOR_EACH (operand, print_exprs(p, expr_operands(e)))
+    PUSH(p->c, operands, operand.constant ? operand : print_cast(p, DTYPE_UINT64, operand));
+  return print_cast(p, DTYPE_INDEX, operate(p, e->kind, (Form){DTYPE_UINT64, 1}, operands));
+}
+
 static Code print_operation(Printer *p, const Expr *e) {
+  if (divides_naturals(p, e)) return print_natural_division(p, e);
   // A ramp is cheapest made in the type that it is wanted in.
   if (e->kind == EXPR_CAST && e->value->kind == EXPR_RAMP && dtype_is_integer(e->type))
     return operate(p, EXPR_RAMP, form_of(e), print_exprs(p, expr_operands(e->value)));

@@ -57,6 +57,7 @@ void printer_line(Printer *p, const char *pattern, ...) {
 void printer_begin_kernel(Printer *p, const Kernel *kernel) {
   p->kernel = kernel;
   p->function = CLONE(p->c, &(Function){.depth = 1});
+  p->facts = symbols_facts(p->c, kernel->sizes);
   p->namer = (Namer){0};
   p->names = p->locals = (Map){0};
 }

@@ -96,6 +96,7 @@ struct Printer {
   // The kernel being printed.
   const Kernel *kernel;
   Function *function;
+  const Facts *facts;
   Namer namer;
   Map names, locals;
 };
@@ -130,6 +131,6 @@ const char *printer_pointer_type(Printer *p, DType type, bool read_only);
 
 void printer_statements(Printer *p, StmtList list);
 // The loop as a serial one from `begin` below `end`; NULL stands for its own bounds.
-void printer_loop(Printer *p, const Loop *loop, const char *begin, const char *end);
+void printer_loop(Printer *p, const Stmt *s, const char *begin, const char *end);
 
 #endif

@@ -2,13 +2,17 @@
 #include "base/integer.h"
 #include "emit/printer.h"
 
-static void print_body(Printer *p, StmtList list) {
+static void print_body(Printer *p, const Stmt *s, int body) {
+  const Facts *outer = p->facts;
+  p->facts = stmt_facts_inside(p->c, outer, s, body);
   p->function->depth++;
-  printer_statements(p, list);
+  printer_statements(p, stmt_bodies(p->c, s).items[body]);
   p->function->depth--;
+  p->facts = outer;
 }
 
-void printer_loop(Printer *p, const Loop *loop, const char *begin, const char *end) {
+void printer_loop(Printer *p, const Stmt *s, const char *begin, const char *end) {
+  const Loop *loop = &s->loop;
   const char *type = p->dialect->type(p, form_of(loop->variable)), *limit = "";
   if (!begin) begin = "0";
   if (!end) end = code_operand(p, printer_expr(p, loop->extent), GRIP_SUM);
@@ -20,7 +24,7 @@ void printer_loop(Printer *p, const Loop *loop, const char *begin, const char *e
     end = once;
   }
   printer_line(p, "for (%s %s = %s%s; %s < %s; %s++) {", type, name, begin, limit, name, end, name);
-  print_body(p, loop->body);
+  print_body(p, s, 0);
   printer_line(p, "}");
 }
 
@@ -62,7 +66,7 @@ static void print_allocation(Printer *p, const Buffer *buffer) {
 
 static void print_if(Printer *p, const Stmt *s, const char *lead) {
   printer_line(p, "%sif (%s) {", lead, printer_expr(p, s->branch.condition).text);
-  print_body(p, s->branch.then);
+  print_body(p, s, 0);
   StmtList otherwise = s->branch.otherwise;
   if (otherwise.count == 1 && otherwise.items[0]->kind == STMT_IF) {
     print_if(p, otherwise.items[0], "} else ");
@@ -70,7 +74,7 @@ static void print_if(Printer *p, const Stmt *s, const char *lead) {
   }
   if (otherwise.count) {
     printer_line(p, "} else {");
-    print_body(p, otherwise);
+    print_body(p, s, 1);
   }
   printer_line(p, "}");
 }
@@ -81,7 +85,7 @@ static void print_statement(Printer *p, const Stmt *s) {
     if (s->loop.kind == LOOP_PARALLEL || s->loop.kind == LOOP_THREAD)
       p->dialect->statement(p, s);
     else
-      printer_loop(p, &s->loop, NULL, NULL);
+      printer_loop(p, s, NULL, NULL);
     break;
   case STMT_BLOCK:
     fail(p->c, ERROR_INTERNAL, "%s: block '%s' is not lowered", p->kernel->name, s->block.name);
@@ -102,6 +106,9 @@ static void print_statement(Printer *p, const Stmt *s) {
 
 void printer_statements(Printer *p, StmtList list) {
   int outer = p->function->scope.count;
-  FOR_EACH (s, list) print_statement(p, s);
+  FOR_EACH (s, list) {
+    print_statement(p, s);
+    p->facts = stmt_facts_after(p->c, p->facts, s);
+  }
   printer_end_scope(p, outer);
 }

@@ -108,7 +108,8 @@ static void strided_copy(Strided strided, bool into_array) {
   }
 }
 
-ArrayList run_kernel(Context *c, const Kernel *kernel, const char *sizes, uint64_t seed) {
+ArrayList run_kernel_by(Context *c, const Kernel *kernel, const char *sizes, uint64_t seed,
+                        Executor *execute, const void *data) {
   IntegerList values = sizes_for(c, kernel->sizes, sizes);
   Random random = {seed};
   MemoryList memory = {0};
@@ -127,13 +128,22 @@ ArrayList run_kernel(Context *c, const Kernel *kernel, const char *sizes, uint64
       strided_copy(strided, false);
     PUSH(c, memory, strided.first);
   }
-  interpret_kernel(c, kernel, memory, values, NULL);
+  execute(c, kernel, memory, values, data);
   ArrayList arrays = {0};
   FOR_EACH (output, outputs) {
     strided_copy(output, true);
     PUSH(c, arrays, output.array);
   }
   return arrays;
+}
+
+static void interpret(Context *c, const Kernel *kernel, MemoryList memory, IntegerList sizes,
+                      const void *site) {
+  interpret_kernel(c, kernel, memory, sizes, site);
+}
+
+ArrayList run_kernel(Context *c, const Kernel *kernel, const char *sizes, uint64_t seed) {
+  return run_kernel_by(c, kernel, sizes, seed, interpret, NULL);
 }
 
 ArrayList run_graph(Context *c, const Graph *graph, const char *sizes, uint64_t seed) {

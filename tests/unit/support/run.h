@@ -20,6 +20,12 @@ double array_element(Array array, int64_t position);
 ArrayList run_kernel(Context *c, const Kernel *kernel, const char *sizes, uint64_t seed);
 ArrayList run_graph(Context *c, const Graph *graph, const char *sizes, uint64_t seed);
 
+// `run_kernel`, with something else in the interpreter's place.
+typedef void Executor(Context *c, const Kernel *kernel, MemoryList memory, IntegerList sizes,
+                      const void *data);
+ArrayList run_kernel_by(Context *c, const Kernel *kernel, const char *sizes, uint64_t seed,
+                        Executor *execute, const void *data);
+
 // Integers must be equal, and floats within `tolerance` times the largest finite expected one.
 void assert_arrays_close(ArrayList actual, ArrayList expected, double tolerance);
 
