@@ -168,7 +168,7 @@ Message read_assertion(Names *names, const Syntax *assertion, const Expr **condi
   return (Message){.text = format(c, "`%s` does not hold", spell_expr(c, *condition))};
 }
 
-const char *print_message(Context *c, Message message, Site site) {
+const char *print_message_text(Context *c, Message message, Site site) {
   StringList arguments = LIST_OF(c, StringList, spell_string(c, message.text));
   FOR_EACH (value, message.values) PUSH(c, arguments, spell_expr(c, value));
   print_site(c, &arguments, site);
@@ -199,7 +199,7 @@ const Syntax *call_without_site(Context *c, const Syntax *call) {
 void print_site(Context *c, StringList *arguments, Site site) {
   StringList origins = {0}, faults = {0};
   FOR_EACH (origin, site.origins) PUSH(c, origins, spell_string(c, origin));
-  FOR_EACH (fault, site.faults) PUSH(c, faults, print_message(c, fault, (Site){0}));
+  FOR_EACH (fault, site.faults) PUSH(c, faults, print_message_text(c, fault, (Site){0}));
   if (origins.count) PUSH(c, *arguments, format(c, "origins=[%s]", join(c, origins, ", ")));
   if (faults.count) PUSH(c, *arguments, format(c, "faults=[%s]", join(c, faults, ", ")));
 }

@@ -73,7 +73,7 @@ void print_sizes(Printer *p, SymbolList sizes, ExprList extents);
 void print_def(Printer *p, Name name, StringList parameters);
 const char *print_call(Context *c, const char *callee, StringList arguments);
 const char *print_tuple(Context *c, ExprList list);
-const char *print_message(Context *c, Message message, Site site);
+const char *print_message_text(Context *c, Message message, Site site);
 // These add to the arguments of a call whatever is not the default.
 void print_strides(Context *c, StringList *arguments, ExprList shape, ExprList strides);
 void print_site(Context *c, StringList *arguments, Site site);

@@ -108,7 +108,7 @@ static void print_statement(Printer *p, Map *extents, const Stmt *s) {
     break;
   case STMT_ASSERT:
     print_line(p, "assert %s, %s", spell_expr(c, s->assertion.condition),
-               print_message(c, s->assertion.message, (Site){0}));
+               print_message_text(c, s->assertion.message, (Site){0}));
     break;
   }
 }

@@ -52,7 +52,7 @@ static void print_binding(Printer *p, const Map *kernels, const Binding *binding
   switch (binding->kind) {
   case BINDING_CHECK:
     print_line(p, "assert %s, %s", spell_expr(c, binding->check.condition),
-               print_message(c, binding->check.message, binding->site));
+               print_message_text(c, binding->check.message, binding->site));
     return;
   case BINDING_OPERATOR:
     callee = binding->call.op->name;

@@ -1,6 +1,7 @@
 // Reads the top level of a text: the version, functions, traces and constants.
 #include <string.h>
 
+#include "ir/verify.h"
 #include "text/function.h"
 
 static void check_version(Context *c, const Syntax *call) {
@@ -41,11 +42,20 @@ static Map find_schedules(Context *c, SyntaxList statements) {
   return schedules;
 }
 
+static void verify_written_kernel(Context *c, void *kernel) {
+  verify_kernel(c, kernel, ERROR_INVALID);
+}
+
+static void verify_written_module(Context *c, void *module) {
+  verify_module(c, module, ERROR_INVALID);
+}
+
 static const Kernel *define_kernel(ModuleReader *module, const Syntax *def,
                                    const Syntax *schedule) {
   Context *c = module->c;
   KernelText text = {.def = def, .trace = schedule ? read_trace(c, schedule) : NULL};
   Kernel draft = read_kernel(module, &text, (ExprList){0}, (ExprList){0});
+  syntax_blame(c, def, verify_written_kernel, &draft);
   text.kernel = builder_kernel(module->builder, CLONE(c, &draft));
   map_put(c, &module->kernels, def->word, CLONE(c, &text));
   return text.kernel;
@@ -80,6 +90,8 @@ const Module *read_program(Context *c, const char *name, const char *text, const
       syntax_fail(c, s, "expected a function, a schedule or a constant");
     }
   }
+  if (!attempt(c, verify_written_module, &module.builder->module))
+    fail(c, c->error_kind, "%s: %s", name, c->error);
   return builder_finish(module.builder);
 }
 

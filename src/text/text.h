@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 #include "text/syntax.h"
 
+// The module is verified. Whatever is wrong with the text fails as invalid input.
 const Module *read_module(Context *c, const char *name, const char *text);
 // The same; and `entry` gets the last function if that is a kernel, or else NULL.
 const Module *read_program(Context *c, const char *name, const char *text, const Kernel **entry);

@@ -18,13 +18,36 @@ void test_abandon(const char *file, int line, const char *pattern, ...) {
   abort();
 }
 
-static void run_body(Context *c, void *body) { (*(void (**)(Context *))body)(c); }
+static void install_operators(Context *c, void *data) {
+  (void)data;
+  ops_install(c);
+}
 
-void test_in_context(void (*body)(Context *c)) {
+void test_with_data(void (*body)(Context *c, void *data), void *data) {
   Context *c = context_create();
   assert_non_null(c);
-  if (!attempt(c, run_body, (void *)&body)) fail_msg("%s", c->error);
+  if (!attempt(c, install_operators, NULL) || !attempt(c, body, data)) fail_msg("%s", c->error);
   context_destroy(c);
+}
+
+static void run_body(Context *c, void *body) { (*(void (**)(Context *))body)(c); }
+
+void test_in_context(void (*body)(Context *c)) { test_with_data(run_body, (void *)&body); }
+
+void assert_same_text(const char *actual, const char *expected) {
+  size_t same = 0, line = 0;
+  for (; actual[same] && actual[same] == expected[same]; same++)
+    if (actual[same] == '\n') line = same + 1;
+  if (actual[same] == expected[same]) return;
+  fail_msg("%s\nexpected: %.*s\n but got: %.*s", actual, (int)strcspn(expected + line, "\n"),
+           expected + line, (int)strcspn(actual + line, "\n"), actual + line);
+}
+
+const Module *assert_round_trip(Context *c, const Module *module) {
+  const char *printed = print_module(c, module);
+  const Module *again = read_module(c, "printed.tns", printed);
+  assert_same_text(print_module(c, again), printed);
+  return again;
 }
 
 void test_check_contains(const char *text, const char *part, const char *file, int line) {

@@ -27,6 +27,7 @@ _Noreturn void test_abandon(const char *file, int line, const char *pattern, ...
 
 // Runs `body` in a fresh context that has the operators. If the compiler fails, so does the test.
 void test_in_context(void (*body)(Context *c));
+void test_with_data(void (*body)(Context *c, void *data), void *data);
 
 // Defines a cmocka test whose body has such a context, `c`.
 #define TEST(name)                                                                                 \
@@ -56,6 +57,11 @@ void test_in_context(void (*body)(Context *c));
 
 #define assert_contains(text, part) test_check_contains(text, part, __FILE__, __LINE__)
 void test_check_contains(const char *text, const char *part, const char *file, int line);
+
+// Shows the first line that differs.
+void assert_same_text(const char *actual, const char *expected);
+// The module's text must read back and print as the same bytes. Returns what was read.
+const Module *assert_round_trip(Context *c, const Module *module);
 
 // An expression over variables such as "i, x: float32, v: float32x8"; one without a type is an
 // index.

@@ -1,0 +1,237 @@
+// Checks a kernel against the rules of ir/kernel.h and ir/stmt.h, in one walk.
+#include "ir/spell.h"
+#include "ir/verifier.h"
+
+typedef struct KernelVerifier {
+  Verifier verifier;
+  const Kernel *kernel;
+  Map read_only;  // buffers
+  StmtList loops; // a stack of those around the statement at hand
+  Map units;      // the names of loops and blocks
+  Name repeated;  // one that came twice, which is a fault only if there are blocks
+  bool has_blocks;
+} KernelVerifier;
+
+static void verify_list(KernelVerifier *k, StmtList list);
+
+static void note_unit(KernelVerifier *k, Name name) {
+  if (map_get(&k->units, name) && !k->repeated) k->repeated = name;
+  map_put(k->verifier.c, &k->units, name, name);
+}
+
+static void bind_variable(Verifier *v, const Expr *variable, DType type, int lanes) {
+  REQUIRE(v, variable->kind == EXPR_VARIABLE, "`%s` is no variable", spell_expr(v->c, variable));
+  REQUIRE(v, variable->type == type && variable->lanes == lanes, "`%s` is %s, but is given %s",
+          variable->name, spell_dtype(v->c, variable->type, variable->lanes),
+          spell_dtype(v->c, type, lanes));
+  verifier_bind(v, variable->name, variable);
+}
+
+static void bind_buffer(Verifier *v, const Buffer *buffer) {
+  bool local = buffer->scope == SCOPE_LOCAL;
+  REQUIRE(v, buffer->shape.count <= MAX_RANK, "`%s` has over %d axes", buffer->name, MAX_RANK);
+  REQUIRE(v, buffer->strides.count == buffer->shape.count, "`%s` needs a stride for each axis",
+          buffer->name);
+  REQUIRE(v, buffer->lanes == 1 || (local && !buffer->shape.count),
+          "`%s` has lanes, so it must be local and of rank 0", buffer->name);
+  verify_indices(v, buffer->shape);
+  verify_indices(v, buffer->strides);
+  FOR_RANGE (i, buffer->shape.count) {
+    const Expr *extent = buffer->shape.items[i], *stride = buffer->strides.items[i];
+    REQUIRE(v, !local || (expr_is_constant(extent) && expr_is_constant(stride)),
+            "`%s` is local, so its extents and strides must be constant", buffer->name);
+    REQUIRE(v, !((extent->holds | stride->holds) & HOLDS_LOAD),
+            "the layout of `%s` depends on memory", buffer->name);
+  }
+  verifier_bind(v, buffer->name, buffer);
+}
+
+static void verify_loop(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  const Loop *loop = &s->loop;
+  int outside = v->bound.count;
+  verify_typed(v, loop->extent, DTYPE_INDEX);
+  bind_variable(v, loop->variable, DTYPE_INDEX, 1);
+  Name name = loop->variable->name;
+  bool copies_body = loop->kind == LOOP_UNROLLED || loop->kind == LOOP_VECTORIZED;
+  REQUIRE(v, !copies_body || expr_is_constant(loop->extent),
+          "`%s` needs a constant extent, but loop `%s` has `%s`", loop_kind_name(loop->kind), name,
+          spell_expr(v->c, loop->extent));
+  REQUIRE(v, loop->kind != LOOP_THREAD || loop->thread, "loop `%s` is bound to no thread", name);
+  note_unit(k, name);
+  PUSH(v->c, k->loops, s);
+  verify_list(k, loop->body);
+  (void)POP(k->loops);
+  verifier_unbind_down_to(v, outside);
+}
+
+static bool binds_axis(Context *c, const Block *block, const Expr *loop, bool reduces) {
+  FOR_EACH (axis, block->axes)
+    if (axis.reduces == reduces && expr_uses(c, axis.binding, loop)) return true;
+  return false;
+}
+
+static void verify_reduction(KernelVerifier *k, const Block *block) {
+  Verifier *v = &k->verifier;
+  Context *c = v->c;
+  ExprList summed = {0}; // the reduction's axes and loops
+  FOR_EACH (axis, block->axes)
+    if (axis.reduces) PUSH(c, summed, axis.variable);
+  FOR_EACH (s, k->loops) {
+    const Expr *loop = s->loop.variable;
+    if (!binds_axis(c, block, loop, true)) continue;
+    REQUIRE(v, !binds_axis(c, block, loop, false),
+            "loop `%s` drives both a spatial and a reduction axis of block `%s`", loop->name,
+            block->name);
+    REQUIRE(v, s->loop.kind != LOOP_PARALLEL, "block `%s` reduces over the parallel loop `%s`",
+            block->name, loop->name);
+    PUSH(c, summed, loop);
+  }
+  FOR_EACH (variable, summed) {
+    REQUIRE(v, !stmts_use(c, block->init, variable),
+            "the init of block `%s` uses `%s`, over which it reduces", block->name, variable->name);
+    FOR_EACH (s, block->body)
+      REQUIRE(v, s->kind != STMT_STORE || !expr_uses(c, stmt_target(s), variable),
+              "block `%s` reduces over `%s`, so that cannot index its store", block->name,
+              variable->name);
+  }
+}
+
+static void verify_straight(const Verifier *v, const Block *block, StmtList list) {
+  bool storing = false;
+  FOR_EACH (s, list) {
+    storing |= s->kind == STMT_STORE;
+    REQUIRE(v, s->kind == (storing ? STMT_STORE : STMT_LET),
+            "block `%s` must hold lets and then stores, or be opaque", block->name);
+  }
+}
+
+static void verify_block(KernelVerifier *k, const Block *block) {
+  Verifier *v = &k->verifier;
+  REQUIRE(v, k->kernel->kind != KERNEL_HOST, "a host function cannot hold block `%s`", block->name);
+  k->has_blocks = true;
+  note_unit(k, block->name);
+  verify_typed(v, block->predicate, DTYPE_BOOL);
+  FOR_EACH (axis, block->axes) {
+    verify_typed(v, axis.extent, DTYPE_INDEX);
+    verify_typed(v, axis.binding, DTYPE_INDEX);
+  }
+  int outside = v->bound.count;
+  FOR_EACH (axis, block->axes) bind_variable(v, axis.variable, DTYPE_INDEX, 1);
+  verify_list(k, block->init);
+  verify_list(k, block->body);
+  verifier_unbind_down_to(v, outside);
+  if (block->opaque) return;
+  verify_straight(v, block, block->init);
+  verify_straight(v, block, block->body);
+  verify_reduction(k, block);
+}
+
+static void verify_writable(const KernelVerifier *k, const Buffer *buffer) {
+  REQUIRE(&k->verifier, !map_get(&k->read_only, buffer), "`%s` is an input, and cannot be written",
+          buffer->name);
+}
+
+static void verify_store(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  Context *c = v->c;
+  const Expr *target = s->store.target, *value = s->store.value;
+  REQUIRE(v, stmt_target(s)->kind == EXPR_LOAD, "`%s` cannot be stored to", spell_expr(c, target));
+  verify_expr(v, target);
+  verify_expr(v, value);
+  verify_writable(k, stmt_target(s)->buffer);
+  REQUIRE(v, target->type == value->type && target->lanes == value->lanes,
+          "`%s` is %s, but is given %s", spell_expr(c, target),
+          spell_dtype(c, target->type, target->lanes), spell_dtype(c, value->type, value->lanes));
+}
+
+static const Buffer *verify_address(Verifier *v, const Expr *e) {
+  REQUIRE(v, e->kind == EXPR_ADDRESS, "`%s` is not an address in a buffer", spell_expr(v->c, e));
+  verify_expr(v, e);
+  return e->buffer;
+}
+
+static void verify_allocate(KernelVerifier *k, const Buffer *buffer, const Expr *address) {
+  Verifier *v = &k->verifier;
+  const Buffer *owner = address ? verify_address(v, address) : NULL;
+  bind_buffer(v, buffer);
+  map_put(v->c, &k->read_only, buffer, owner ? map_get(&k->read_only, owner) : NULL);
+}
+
+static void verify_call(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  const Kernel *callee = s->call.kernel;
+  ExprList arguments = s->call.arguments;
+  int buffers = callee->parameters.count;
+  REQUIRE(v, k->kernel->kind == KERNEL_HOST, "only a host function can call `%s`", callee->name);
+  REQUIRE(v, arguments.count == buffers + callee->sizes.count,
+          "`%s` takes %d buffers and %d sizes, but is given %d arguments", callee->name, buffers,
+          callee->sizes.count, arguments.count);
+  FOR_RANGE (i, buffers) {
+    const Buffer *buffer = verify_address(v, arguments.items[i]);
+    if (callee->parameters.items[i].role >= ROLE_OUTPUT) verify_writable(k, buffer);
+  }
+  verify_indices(v, SLICE(arguments, buffers, arguments.count));
+  verify_site(v, s->call.site);
+}
+
+static void verify_statement(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  switch (s->kind) {
+  case STMT_LOOP: verify_loop(k, s); break;
+  case STMT_BLOCK: verify_block(k, &s->block); break;
+  case STMT_STORE: verify_store(k, s); break;
+  case STMT_ALLOCATE: verify_allocate(k, s->allocate.buffer, s->allocate.address); break;
+  case STMT_CALL: verify_call(k, s); break;
+  case STMT_LET:
+    verify_expr(v, s->let.value);
+    bind_variable(v, s->let.variable, s->let.value->type, s->let.value->lanes);
+    break;
+  case STMT_IF:
+    verify_typed(v, s->branch.condition, DTYPE_BOOL);
+    verify_list(k, s->branch.then);
+    verify_list(k, s->branch.otherwise);
+    break;
+  case STMT_PREFETCH:
+    REQUIRE(v, s->prefetch.target->kind == EXPR_LOAD && s->prefetch.target->lanes == 1,
+            "`%s` is not one element to prefetch", spell_expr(v->c, s->prefetch.target));
+    verify_expr(v, s->prefetch.target);
+    break;
+  case STMT_ASSERT:
+    verify_typed(v, s->assertion.condition, DTYPE_BOOL);
+    verify_message(v, s->assertion.message);
+    break;
+  }
+}
+
+static void verify_list(KernelVerifier *k, StmtList list) {
+  int outside = k->verifier.bound.count;
+  FOR_EACH (s, list) verify_statement(k, s);
+  verifier_unbind_down_to(&k->verifier, outside);
+}
+
+static void verify_parameters(KernelVerifier *k) {
+  Verifier *v = &k->verifier;
+  Role previous = ROLE_INPUT;
+  FOR_EACH (parameter, k->kernel->parameters) {
+    bool is_input = parameter.role < ROLE_OUTPUT;
+    REQUIRE(v, previous < (is_input ? ROLE_OUTPUT : ROLE_SCRATCH),
+            "`%s` is out of place: inputs come first, then outputs, then at most one scratch",
+            parameter.buffer->name);
+    bind_buffer(v, parameter.buffer);
+    if (is_input) map_put(v->c, &k->read_only, parameter.buffer, parameter.buffer);
+    previous = parameter.role;
+  }
+}
+
+void verify_kernel(Context *c, const Kernel *kernel, ErrorKind blame) {
+  const char *place = format(c, "kernel `%s`", kernel->name);
+  KernelVerifier k = {.verifier = {.c = c, .blame = blame, .place = place}, .kernel = kernel};
+  Verifier *v = &k.verifier;
+  verify_name(v, kernel->name);
+  verifier_bind_symbols(v, kernel->sizes);
+  if (kernel->work) verify_typed(v, kernel->work, DTYPE_INDEX);
+  verify_parameters(&k);
+  verify_list(&k, kernel->body);
+  REQUIRE(v, !k.has_blocks || !k.repeated, "two loops or blocks are named `%s`", k.repeated);
+}
