@@ -42,24 +42,32 @@ static Map find_schedules(Context *c, SyntaxList statements) {
   return schedules;
 }
 
-static void verify_written_kernel(Context *c, void *kernel) {
-  verify_kernel(c, kernel, ERROR_INVALID);
+// The top-level statements that are read together: one function, or a run of constants.
+typedef struct Item {
+  ModuleReader *module;
+  SyntaxList statements;
+  const Syntax *schedule;
+  const Kernel *kernel; // the result, if it is one
+} Item;
+
+static void read_item(Context *c, void *data) {
+  Item *item = data;
+  ModuleReader *module = item->module;
+  const Syntax *s = item->statements.items[0];
+  if (s->kind == SYNTAX_ASSIGN) {
+    read_constants(module, item->statements);
+  } else if (syntax_defines_kernel(s)) {
+    KernelText text = {.def = s, .trace = item->schedule ? read_trace(c, item->schedule) : NULL};
+    Kernel draft = read_kernel(module, &text, (ExprList){0}, (ExprList){0});
+    verify_kernel(c, &draft, ERROR_INVALID);
+    item->kernel = text.kernel = builder_kernel(module->builder, CLONE(c, &draft));
+    map_put(c, &module->kernels, s->word, CLONE(c, &text));
+  } else {
+    read_graph(module, s);
+  }
 }
 
-static void verify_written_module(Context *c, void *module) {
-  verify_module(c, module, ERROR_INVALID);
-}
-
-static const Kernel *define_kernel(ModuleReader *module, const Syntax *def,
-                                   const Syntax *schedule) {
-  Context *c = module->c;
-  KernelText text = {.def = def, .trace = schedule ? read_trace(c, schedule) : NULL};
-  Kernel draft = read_kernel(module, &text, (ExprList){0}, (ExprList){0});
-  syntax_blame(c, def, verify_written_kernel, &draft);
-  text.kernel = builder_kernel(module->builder, CLONE(c, &draft));
-  map_put(c, &module->kernels, def->word, CLONE(c, &text));
-  return text.kernel;
-}
+static void verify_written(Context *c, void *module) { verify_module(c, module, ERROR_INVALID); }
 
 const Module *read_program(Context *c, const char *name, const char *text, const Kernel **entry) {
   *entry = NULL;
@@ -68,29 +76,28 @@ const Module *read_program(Context *c, const char *name, const char *text, const
   Map schedules = find_schedules(c, statements), functions = {0};
   FOR_RANGE (i, statements.count) {
     const Syntax *s = statements.items[i];
+    Item item = {.module = &module, .statements = SLICE(statements, i, i + 1)};
     if (syntax_is_call(s, "tenon")) {
       check_version(c, s);
     } else if (s->kind == SYNTAX_DEF) {
       if (map_get(&functions, s->word)) syntax_fail(c, s, "`%s` is defined already", s->word);
       map_put(c, &functions, s->word, s);
-      *entry = NULL;
-      if (syntax_defines_kernel(s))
-        *entry = define_kernel(&module, s, map_get(&schedules, s->word));
-      else
-        read_graph(&module, s);
+      item.schedule = map_get(&schedules, s->word);
+      syntax_blame(c, s, read_item, &item);
+      *entry = item.kernel;
     } else if (s->kind == SYNTAX_WITH) {
       const Syntax *kernel = call_arguments(c, s->value, "kernel")[0];
       if (!map_get(&module.kernels, kernel->word))
         syntax_fail(c, kernel, "no kernel `%s` is defined above", kernel->word);
     } else if (s->kind == SYNTAX_ASSIGN) {
-      int first = i;
-      while (i + 1 < statements.count && statements.items[i + 1]->kind == SYNTAX_ASSIGN) i++;
-      read_constants(&module, SLICE(statements, first, i + 1));
+      for (; i + 1 < statements.count && statements.items[i + 1]->kind == SYNTAX_ASSIGN; i++)
+        item.statements.count++;
+      syntax_blame(c, s, read_item, &item);
     } else if (s->kind != SYNTAX_STRING) {
       syntax_fail(c, s, "expected a function, a schedule or a constant");
     }
   }
-  if (!attempt(c, verify_written_module, &module.builder->module))
+  if (!attempt(c, verify_written, &module.builder->module))
     fail(c, c->error_kind, "%s: %s", name, c->error);
   return builder_finish(module.builder);
 }

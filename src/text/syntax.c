@@ -74,5 +74,7 @@ void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {
 
 void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data) {
   if (attempt(c, action, data)) return;
-  fail_at(c, c->error_kind == ERROR_INTERNAL ? ERROR_INVALID : c->error_kind, at, c->error);
+  const char *place = format(c, "%s:", at->source->name);
+  if (strncmp(c->error, place, strlen(place)) == 0) fail(c, c->error_kind, "%s", c->error);
+  fail_at(c, c->error_kind, at, c->error);
 }

@@ -69,7 +69,8 @@ const char *syntax_text(Context *c, const Syntax *s);               // as writte
 // Fails as invalid input, with the file, line and column, and the line with a caret.
 _Noreturn void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...)
     PRINTF_LIKE(3, 4);
-// Runs an action that builds what `at` says; if it fails, so does this, pointing there.
+// Runs an action that builds what `at` says. A failure that has no place yet is made to point
+// there.
 void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data);
 
 #endif
