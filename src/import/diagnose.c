@@ -6,10 +6,10 @@
 
 #include "base/integer.h"
 
-enum { HEAD_SIZE = 4096, ANYWHERE = -1, MAX_CHOICES = 12, MAX_NEAREST = 5, MAX_NODES = 8 };
+enum { HEAD_SIZE = 4096, MAX_CHOICES = 12, MAX_NEAREST = 5, MAX_NODES = 8 };
 
 typedef struct Lookalike {
-  int offset;
+  size_t offset;
   const char *magic;
   const char *mention; // must also occur near the start; or NULL
   const char *verdict;
@@ -27,8 +27,6 @@ typedef struct Lookalike {
 
 // The first that matches counts.
 static const Lookalike LOOKALIKES[] = {
-    {ANYWHERE, "version https://git-lfs", NULL,
-     "is a Git LFS pointer, not the model itself; run `git lfs pull`, or download the real file"},
     {0, "PK\3\4", "data.pkl", CHECKPOINT},
     {0, "PK\3\4", ".npy", ARRAYS},
     {0, "PK\3\4", "metadata.json", FOREIGN("a Keras model", "tf2onnx")},
@@ -75,14 +73,24 @@ static const char *diagnose_text(Bytes head) {
   return "is text, not an ONNX model; read it, for it may be the message of a failed download";
 }
 
+static Bytes head_of(Bytes file) {
+  return (Bytes){file.data, file.size < HEAD_SIZE ? file.size : HEAD_SIZE};
+}
+
+const char *diagnose_pointer(Bytes file) {
+  if (!mentions(head_of(file), "version https://git-lfs")) return NULL;
+  return "is a Git LFS pointer, not the file itself; run `git lfs pull`, or download the real file";
+}
+
 const char *diagnose_file(Bytes file) {
   if (!file.size) return "is empty; download or export it again";
-  Bytes head = {file.data, file.size < HEAD_SIZE ? file.size : HEAD_SIZE};
+  if (diagnose_pointer(file)) return diagnose_pointer(file);
+  Bytes head = head_of(file);
   FOR_RANGE (i, COUNT_OF(LOOKALIKES)) {
     const Lookalike *kind = &LOOKALIKES[i];
-    bool magic = kind->offset == ANYWHERE ? mentions(head, kind->magic)
-                                          : has_at(head, (size_t)kind->offset, kind->magic);
-    if (magic && (!kind->mention || mentions(head, kind->mention))) return kind->verdict;
+    if (has_at(head, kind->offset, kind->magic) &&
+        (!kind->mention || mentions(head, kind->mention)))
+      return kind->verdict;
   }
   return diagnose_text(head);
 }

@@ -5,6 +5,9 @@
 #include "base/system.h"
 #include "import/import.h"
 
+// The verdict on a file that Git LFS has not replaced by its contents; NULL for any other.
+const char *diagnose_pointer(Bytes file);
+
 // What a file that is no model seems to be, and what to do, in words that can follow its name. It
 // is NULL if the file's first bytes tell nothing.
 const char *diagnose_file(Bytes file);

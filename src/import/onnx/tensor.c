@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/diagnose.h"
 #include "ir/spell.h"
 
 // The field numbers of TensorProto, and of its entries about external data.
@@ -195,6 +196,7 @@ static TensorData external(const Reading *r) {
            "model",
            r->what, path);
     Bytes bytes = file_map(c, path);
+    if (diagnose_pointer(bytes)) fail(c, ERROR_INVALID, "'%s' %s", path, diagnose_pointer(bytes));
     file = CLONE(c, &bytes);
     map_put(c, r->files, path, file);
   }
