@@ -47,8 +47,8 @@ SymbolList sizes_complete(Context *c, SymbolList declared, ExprList extents) {
   ExprList variables = {0};
   FOR_EACH (size, declared) PUSH(c, variables, size.variable);
   FOR_EACH (extent, extents) expr_collect(c, extent, EXPR_VARIABLE, &variables);
-  FOR_EACH (variable, SLICE(variables, declared.count, variables.count))
-    PUSH(c, declared, size_default(c, variable));
+  while (declared.count < variables.count)
+    PUSH(c, declared, size_default(c, variables.items[declared.count]));
   return declared;
 }
 
@@ -157,7 +157,7 @@ Message read_message(Names *names, const Syntax *s) {
   if (!syntax_is_call(s, "message") || !given.count)
     syntax_fail(c, s, "expected a string, or `message(\"text {}\", value)`");
   Message message = {.text = literal_string(c, given.items[0])};
-  FOR_EACH (value, SLICE(given, 1, given.count)) PUSH(c, message.values, read_value(names, value));
+  for (int i = 1; i < given.count; i++) PUSH(c, message.values, read_value(names, given.items[i]));
   return message;
 }
 

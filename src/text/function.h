@@ -52,7 +52,7 @@ bool syntax_defines_kernel(const Syntax *def);
 // Reads the kernel with `values` in place of the variables in `sizes`, of which there may be none.
 Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes, ExprList values);
 // Makes blocks of a script's plain nests. The buffers in `zeroed` start as zeros.
-StmtList script_blocks(Context *c, const Kernel *script, BufferList zeroed);
+StmtList script_blocks(Context *c, const Kernel *kernel, BufferList zeroed);
 
 const char *output_default_label(Context *c, int position);
 void read_graph(ModuleReader *module, const Syntax *def);

@@ -100,12 +100,13 @@ static const Kernel *kernel_for_call(GraphReader *r, const Syntax *call, const K
   }
   if (LISTS_EQUAL(sizes, values)) return text->kernel;
   FOR_EACH (size, text->kernel->sizes) {
-    int i = INDEX_OF(sizes, size.variable);
-    if (i < 0 || (size.low == 0 && size.high == INT64_MAX)) continue;
-    Interval range = facts_interval(c, b->facts, values.items[i]);
+    if (size.low == 0 && size.high == INT64_MAX) continue;
+    const Expr *value = expr_substitute(c, size.variable, sizes, values);
+    if (value == size.variable) continue;
+    Interval range = facts_interval(c, b->facts, value);
     if (range.low < size.low || range.high > size.high)
       syntax_fail(c, call, "`%s` may lie outside the range of `%s`; narrow it with `@size`",
-                  spell_expr(c, values.items[i]), size.variable->name);
+                  spell_expr(c, value), size.variable->name);
   }
   Kernel draft = read_kernel(r->module, text, sizes, values);
   return builder_kernel(b, kernel_close(c, draft, b->graph.symbols));

@@ -79,7 +79,8 @@ static const Stmt *read_block(KernelReader *r, const Syntax *s) {
                 "expected `block(\"name\", ...)`; `init()` may only come first in a block");
   Block block = {.name = literal_string(c, head->items.items[0])};
   SyntaxList axes = {0}, body = s->body;
-  FOR_EACH (item, SLICE(head->items, 1, head->items.count)) {
+  for (int i = 1; i < head->items.count; i++) {
+    const Syntax *item = head->items.items[i];
     bool reduces = syntax_is_call(item, "reduce"), named = item->kind == SYNTAX_KEYWORD;
     if (reduces || syntax_is_call(item, "spatial")) {
       FOR_EACH (axis, item->items) PUSH(c, block.axes, read_axis(r, axis, reduces));

@@ -66,19 +66,16 @@ static bool find_spatial(Context *c, const Nest *nest, const Expr *target, ExprL
   return true;
 }
 
-static bool covers_buffer(const Nest *nest, const Expr *target, ExprList spatial) {
+static bool covers_buffer(Context *c, const Nest *nest, const Expr *target, ExprList spatial) {
   if (!LISTS_EQUAL(spatial, target->indices)) return false;
-  FOR_RANGE (i, spatial.count) {
-    int loop = INDEX_OF(nest->variables, spatial.items[i]);
-    if (nest->extents.items[loop] != target->buffer->shape.items[i]) return false;
-  }
-  return true;
+  ExprList extents = exprs_substitute(c, spatial, nest->variables, nest->extents);
+  return LISTS_EQUAL(extents, target->buffer->shape);
 }
 
 static Axis axis_for(Script *script, const Nest *nest, const Expr *loop, bool reduces) {
   Context *c = script->c;
   Name name = namer_fresh(c, &script->names, format(c, "v%s", spell_identifier(c, loop->name)));
-  const Expr *extent = nest->extents.items[INDEX_OF(nest->variables, loop)];
+  const Expr *extent = expr_substitute(c, loop, nest->variables, nest->extents);
   return (Axis){expr_index_variable(c, name), extent, loop, reduces};
 }
 
@@ -118,7 +115,7 @@ static const Stmt *plain_block(Script *script, const Stmt *s) {
   if (reduces && !accumulates) return NULL;
 
   Block block = {.name = namer_fresh(c, &script->units, target->buffer->name), .body = nest.body};
-  if (map_get(&script->is_zero, target->buffer) && covers_buffer(&nest, target, spatial)) {
+  if (map_get(&script->is_zero, target->buffer) && covers_buffer(c, &nest, target, spatial)) {
     map_put(c, &script->is_zero, target->buffer, NULL);
     const Expr *zero = expr_integer(c, target->type, 0);
     if (reduces) {

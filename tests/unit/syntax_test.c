@@ -84,7 +84,7 @@ TEST(an_error_has_a_place_and_a_caret) {
                                 "  \t          ^");
   const char *sum = repeated(c, "a + ", 500);
   assert_fails(c, "1:2001:", syntax_parse(c, "a.tns", format(c, "%s$ + %s", sum, sum)));
-  assert_true(strlen(c->error) < 400);
+  assert_true(c->error && strlen(c->error) < 400);
 }
 
 TEST(mistakes_are_named) {

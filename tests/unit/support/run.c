@@ -85,6 +85,7 @@ typedef struct Strided {
 
 // Filled with a pattern that makes a float NaN, so that an element which nobody wrote shows.
 static Strided strided_create(Context *c, Array array, IntegerList strides) {
+  EXPECT(c, strides.count == array.shape.count);
   int64_t low = 0, high = 0, size = dtype_bytes(array.type);
   FOR_RANGE (axis, strides.count) {
     int64_t reach = integer_max(array.shape.items[axis] - 1, 0) * strides.items[axis];
@@ -98,7 +99,7 @@ static void strided_copy(Strided strided, bool into_array) {
   int64_t size = dtype_bytes(strided.array.type), count = array_count(strided.array);
   for (int64_t position = 0; position < count; position++) {
     int64_t offset = 0, rest = position;
-    for (int axis = strided.strides.count - 1; axis >= 0; axis--) {
+    for (int axis = strided.array.shape.count - 1; axis >= 0; axis--) {
       offset += rest % strided.array.shape.items[axis] * strided.strides.items[axis];
       rest /= strided.array.shape.items[axis];
     }
