@@ -1,5 +1,6 @@
 """ONNX files as exporters write them, and the options that shape and cut them."""
 
+import itertools
 import os
 
 import numpy as np
@@ -28,7 +29,7 @@ def refusal_of_run(tenon, artifact, inputs):
 
 def test_tensors_of_every_type_as_bytes_and_as_lists(tenon):
     constants = {}
-    for dtype in "int8 int16 int32 int64 uint8 uint16 uint32 uint64".split():
+    for dtype in ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]:
         constants[dtype] = np.array([np.iinfo(dtype).min, 1, np.iinfo(dtype).max], dtype)
     constants["float32"] = np.float32([-1.5, np.inf, 1e-30])
     constants["float64"] = np.float64([-1.5, np.inf, 1e-300])
@@ -129,7 +130,7 @@ def test_declared_shapes_are_only_hints(tenon):
 
 def test_odd_names_stay_distinct(tenon):
     names = ["a.b", "a_b", "0", "int", 'say "{}" */ %s', "größe"]
-    nodes = [node("Neg", [a], [b], name=b) for a, b in zip(names, names[1:], strict=False)]
+    nodes = [node("Neg", [a], [b], name=b) for a, b in itertools.pairwise(names)]
     tenon.check(make_model(nodes, {names[0]: X}, names[1:]), {names[0]: X})
 
 

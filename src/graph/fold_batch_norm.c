@@ -93,6 +93,7 @@ static const Value *scaled_weights(const Product *p) {
   Context *c = p->b->c;
   IntegerList shape = {0}, spread = LIST_OF(c, IntegerList, p->channels);
   FOR_EACH (extent, p->weights->type->shape) PUSH(c, shape, extent->constant.integer);
+  EXPECT(c, shape.count >= 2);
   int64_t outputs = shape.items[p->weight_axis], groups = p->channels / outputs;
   if (groups == 1) {
     for (int axis = p->weight_axis + 1; axis < shape.count; axis++) PUSH(c, spread, 1);
@@ -137,9 +138,9 @@ static bool has_infinity(Context *c, const Value *x) {
 
 static bool absorb_batch_norm(Product *p, const Binding *norm) {
   if (p->axis != 1 || p->shared || integer_attribute(norm, "training_mode", 0)) return false;
-  FOR_EACH (x, SLICE(norm->arguments, 1, norm->arguments.count))
-    if (!is_like_weights(p, x) || x->type->shape.count != 1) return false;
   const Value *const *arguments = norm->arguments.items;
+  for (int i = 1; i < norm->arguments.count; i++)
+    if (!is_like_weights(p, arguments[i]) || arguments[i]->type->shape.count != 1) return false;
   const Value *scale = arguments[1], *shift = arguments[2], *mean = arguments[3];
   const Value *epsilon = number(p, real_attribute(norm, "epsilon", 1e-5));
   const Value *variance = constant_call(p, "Add", arguments[4], epsilon);

@@ -15,8 +15,8 @@ enum { MAX_BORDER = 1 << 16 };
 #define RESHAPE "(Reshape | Flatten | Squeeze | Unsqueeze)"
 #define CONSTANT_MODE "mode=None | 'constant'"
 #define INTO_CONV(pad)                                                                             \
-  "rewrite(Conv(" pad ", w, b, pads=q, auto_pad=None | 'NOTSET'),"                                 \
-  " Conv(x, w, b, pads=add_pads(p, q), like=result), when=pads_only_space(p))"
+  ("rewrite(Conv(" pad ", w, b, pads=q, auto_pad=None | 'NOTSET'),"                                \
+   " Conv(x, w, b, pads=add_pads(p, q), like=result), when=pads_only_space(p))")
 
 // The engine sees to it that `x` has the type and the shape of what it replaces.
 static const char *const RULES[] = {
@@ -37,8 +37,8 @@ static const char *const RULES[] = {
     "rewrite(Not(Not(x)), x)",
     "rewrite(Relu(Relu(x)), Relu(x))",
 
-    "rewrite(" RESHAPE "(x, _), x)",
-    "rewrite(" RESHAPE "(" RESHAPE "(x, _), _), Reshape(x, shape_of(result), allowzero=1))",
+    ("rewrite(" RESHAPE "(x, _), x)"),
+    ("rewrite(" RESHAPE "(" RESHAPE "(x, _), _), Reshape(x, shape_of(result), allowzero=1))"),
     "rewrite(Transpose(x, perm=p), x, when=keeps_order(x, p))",
     "rewrite(Transpose(Transpose(x, perm=p), perm=q), Transpose(x, perm=compose(x, p, q)))",
 

@@ -104,14 +104,14 @@ static bool match_call(Match *m, const Syntax *pattern, const Binding *call) {
   if (call->kind != BINDING_OPERATOR || !names_operator(pattern->value, call->call.op))
     return false;
   ValueList arguments = call->arguments;
-  if (is_commutative(call) && (m->swaps >> m->commutative_count++ & 1))
-    arguments = LIST_OF(m->b->c, ValueList, arguments.items[1], arguments.items[0]);
+  bool swapped = is_commutative(call) && (m->swaps >> m->commutative_count++ & 1);
   int position = 0;
   FOR_EACH (item, pattern->items) {
     bool keyword = item->kind == SYNTAX_KEYWORD;
     Operand operand = {0};
     if (keyword) operand.attribute = attribute_find(call->call.attributes, item->word);
-    if (!keyword && position < arguments.count) operand.value = arguments.items[position++];
+    if (!keyword && position < arguments.count)
+      operand.value = arguments.items[position++ ^ swapped];
     if (!match(m, keyword ? item->value : item, operand)) return false;
   }
   while (position < arguments.count)
@@ -195,9 +195,10 @@ static Binding build_call(Match *m, const Syntax *call, const Binding *root) {
     LAST(draft.call.attributes).name = item->word;
   }
   while (draft.arguments.count && !LAST(draft.arguments)) draft.arguments.count--;
+  // Starting from the innermost call's own list keeps a long chain from copying it each time.
   draft.site.origins = m->calls.items[0]->site.origins;
-  FOR_EACH (matched, SLICE(m->calls, 1, m->calls.count))
-    APPEND(c, draft.site.origins, matched->site.origins);
+  for (int i = 1; i < m->calls.count; i++)
+    APPEND(c, draft.site.origins, m->calls.items[i]->site.origins);
   return draft;
 }
 
@@ -240,8 +241,8 @@ static bool apply_rules(Builder *b, Engine *engine, const Binding *old) {
 // A rule replaces a call's first result, so any others must be unread.
 static bool is_candidate(const Engine *engine, const Binding *old) {
   if (old->kind != BINDING_OPERATOR) return false;
-  FOR_EACH (result, SLICE(old->results, 1, old->results.count))
-    if (old_readers(engine, result)) return false;
+  for (int i = 1; i < old->results.count; i++)
+    if (old_readers(engine, old->results.items[i])) return false;
   return true;
 }
 

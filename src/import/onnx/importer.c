@@ -129,14 +129,14 @@ static int compare_counts(const void *left, const void *right) {
 
 static OperatorCountList count_operators(Context *c, OnnxNodeList nodes) {
   OperatorCountList counts = {0};
-  Map numbers = {0};
+  NameList ops = {0};
+  Map totals = {0};
   FOR_EACH (node, nodes) {
-    if (!map_get_integer(&numbers, node->op)) {
-      PUSH(c, counts, (OperatorCount){node->op, 0});
-      map_put_integer(c, &numbers, node->op, counts.count);
-    }
-    counts.items[map_get_integer(&numbers, node->op) - 1].count++;
+    int64_t total = map_get_integer(&totals, node->op);
+    if (!total) PUSH(c, ops, node->op);
+    map_put_integer(c, &totals, node->op, total + 1);
   }
+  FOR_EACH (op, ops) PUSH(c, counts, (OperatorCount){op, (int)map_get_integer(&totals, op)});
   if (counts.count)
     qsort(counts.items, (size_t)counts.count, sizeof(OperatorCount), compare_counts);
   return counts;

@@ -31,9 +31,9 @@ typedef struct OnnxTensor {
 } OnnxTensor;
 
 typedef struct OnnxAttribute {
-  Attribute plain;          // has the name, and the value unless one of these is set:
-  const OnnxTensor *tensor; //
-  const char *exotic;       // "a subgraph", or another kind that the IR has no place for
+  Attribute plain; // has the name, and the value unless one of the others is set
+  const OnnxTensor *tensor;
+  const char *exotic; // "a subgraph", or another kind that the IR has no place for
 } OnnxAttribute;
 
 typedef LIST(OnnxAttribute) OnnxAttributeList;

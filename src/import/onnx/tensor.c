@@ -206,7 +206,7 @@ static TensorData external(const Reading *r) {
     fail(c, ERROR_INVALID,
          "'%s' is too short: it has %zu bytes, and %s ends at byte %llu; download or export it "
          "again",
-         path, file->size, r->what, (unsigned long long)(offset + r->size));
+         path, file->size, r->what, (unsigned long long)offset + r->size);
   return (TensorData){r->type, file->data + offset, path, (int64_t)offset};
 }
 
