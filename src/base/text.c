@@ -124,3 +124,5 @@ Name namer_fresh(Context *c, Namer *namer, const char *wish) {
 void namer_reserve(Context *c, Namer *namer, Name name) {
   if (!map_get_integer(&namer->taken, name)) map_put_integer(c, &namer->taken, name, 1);
 }
+
+bool namer_has(const Namer *namer, Name name) { return map_get_integer(&namer->taken, name); }

@@ -40,5 +40,6 @@ typedef struct Namer {
 
 Name namer_fresh(Context *c, Namer *namer, const char *wish);
 void namer_reserve(Context *c, Namer *namer, Name name);
+bool namer_has(const Namer *namer, Name name);
 
 #endif

@@ -17,11 +17,19 @@ static const Pass *const passes[] = {
     &pass_eliminate_dead,
     &pass_expand_operators,
 
-    // A graph of kernels, each as it was defined.
+    // A graph of blocks.
+    &pass_separate_blocks,
+    &pass_fold_constants,
+    &pass_choose_layouts,
     &pass_eliminate_dead,
+    &pass_fuse,
+    &pass_place_values,
     &pass_separate_outputs,
+    &pass_merge_axes,
 
     // Kernels of scheduled blocks.
+    &pass_choose_schedules,
+    &pass_apply_schedules,
     &pass_hoist_constants,
 
     // Kernels of loops.

@@ -1,6 +1,8 @@
 // Interned buffers, and arithmetic on strides.
 #include "ir/buffer.h"
 
+#include "ir/facts.h"
+
 static bool same_buffer(const void *stored, const void *candidate) {
   const Buffer *a = stored, *b = candidate;
   return a->name == b->name && a->type == b->type && a->lanes == b->lanes && a->scope == b->scope &&
@@ -52,6 +54,20 @@ ExprList strides_in_order(Context *c, ExprList shape, IntegerList order) {
     if (i) stride = expr_mul(c, stride, extent);
   }
   return strides;
+}
+
+IntegerList strides_order(Context *c, ExprList strides) {
+  IntegerList order = {0}, sizes = {0};
+  FOR_RANGE (axis, strides.count) {
+    int64_t size = expr_estimate(c, strides.items[axis]);
+    PUSH(c, sizes, size ? size : INT64_MAX);
+    PUSH(c, order, axis);
+    int at = axis;
+    for (; at && sizes.items[order.items[at - 1]] < LAST(sizes); at--)
+      order.items[at] = order.items[at - 1];
+    order.items[at] = axis;
+  }
+  return order;
 }
 
 ExprList strides_normalise(Context *c, ExprList shape, ExprList strides) {

@@ -33,6 +33,8 @@ const Expr *buffer_span(Context *c, const Buffer *buffer);
 // Strides without gaps: row-major, or with the axes in `order`, outermost first.
 ExprList strides_row_major(Context *c, ExprList shape);
 ExprList strides_in_order(Context *c, ExprList shape, IntegerList order);
+// The axes from the largest stride to the smallest, at typical sizes; those of stride 0 come first.
+IntegerList strides_order(Context *c, ExprList strides);
 // Gives each axis of extent 1 the stride 0, so that equal layouts are equal lists.
 ExprList strides_normalise(Context *c, ExprList shape, ExprList strides);
 const Expr *strides_offset(Context *c, ExprList strides, ExprList indices);

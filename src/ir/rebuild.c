@@ -23,7 +23,12 @@ Binding builder_redraft(Builder *b, const Binding *old) {
     Value result = *old->results.items[i];
     Layout layout = result.type->layout;
     if (old->kind != BINDING_OPERATOR && !layout.storage) continue;
-    layout.storage = builder_current(b, layout.storage);
+    if (layout.storage) {
+      // The owner may have moved into other memory itself.
+      const Value *owner = builder_current(b, layout.storage);
+      layout.storage = value_storage(owner);
+      layout.offset = expr_add(c, layout.offset, owner->type->layout.offset);
+    }
     result.type = old->kind == BINDING_OPERATOR ? NULL : type_with_layout(c, result.type, layout);
     draft.results.items[i] = CLONE(c, &result);
   }

@@ -65,12 +65,26 @@ static bool indices_agree(const ModuleVerifier *m, ExprList a, ExprList b) {
   return true;
 }
 
+// Whether the buffer can be the value with its axes merged or split.
+static bool covers_alike(const ModuleVerifier *m, const Type *type, const Buffer *buffer) {
+  Context *c = m->verifier.c;
+  return type->kind == TYPE_TENSOR && type->element == buffer->type &&
+         !LISTS_EQUAL(type->shape, buffer->shape) &&
+         prove_equal(c, m->facts, expr_product(c, type->shape), expr_product(c, buffer->shape)) &&
+         prove_equal(c, m->facts, strides_span(c, type->shape, type->layout.strides),
+                     buffer_span(c, buffer));
+}
+
 static void verify_operand(const ModuleVerifier *m, const Kernel *kernel, Parameter parameter,
                            const Value *value) {
   const Verifier *v = &m->verifier;
   Context *c = v->c;
   const Buffer *buffer = parameter.buffer;
   const Type *type = value->type;
+  REQUIRE(v, parameter.role != ROLE_CONSTANT || value_is_constant(value),
+          "`%s` is no constant, but `%s` of `%s` must be one", value->name, buffer->name,
+          kernel->name);
+  if (covers_alike(m, type, buffer)) return;
   REQUIRE(v,
           type->kind == TYPE_TENSOR && type->element == buffer->type &&
               indices_agree(m, type->shape, buffer->shape),
@@ -81,9 +95,6 @@ static void verify_operand(const ModuleVerifier *m, const Kernel *kernel, Parame
           "`%s` has strides (%s), but `%s` of `%s` has (%s)", value->name,
           spell_exprs(c, type->layout.strides), buffer->name, kernel->name,
           spell_exprs(c, buffer->strides));
-  REQUIRE(v, parameter.role != ROLE_CONSTANT || value_is_constant(value),
-          "`%s` is no constant, but `%s` of `%s` must be one", value->name, buffer->name,
-          kernel->name);
 }
 
 static void verify_sizes(const ModuleVerifier *m, const Kernel *kernel) {

@@ -1,0 +1,31 @@
+// For the passes that see a graph of blocks: reading a call's block, and making kernels of blocks.
+#ifndef TENON_GRAPH_BLOCKS_H
+#define TENON_GRAPH_BLOCKS_H
+
+#include "ir/block.h"
+#include "ir/builder.h"
+
+// The block of a call whose kernel is one plain nest with one store and no trace; or NULL. `known`
+// remembers the answer for each kernel.
+const Block *call_block(Context *c, Map *known, const Binding *call);
+// The argument or result that one of the kernel's parameters stands for.
+const Value *call_value(const Binding *call, const Buffer *buffer);
+
+// The draft of a call, with its kernel's buffers given the strides of its arguments and of those
+// results that have a type.
+Binding call_with_strides(Builder *b, Binding draft);
+
+// Adds a call that copies a value into memory of its own, with these strides.
+const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site site);
+
+// The block with each access to a buffer of `from` moved to its partner in `to`, all at once.
+Block block_with_buffers(Context *c, Block block, BufferList from, BufferList to);
+// The block with each of its checks renumbered as `numbers[old]`.
+Block block_with_checks(Context *c, Block block, IntegerList numbers);
+// The block's predicate over its own variables, and a plain nest of a block with such a predicate.
+const Expr *block_condition(Context *c, const Block *block);
+const Stmt *block_nest_where(Context *c, Block block, const Expr *condition);
+// What holds inside the block, given what holds outside of its nest.
+const Facts *block_facts(Context *c, const Facts *facts, const Block *block);
+
+#endif

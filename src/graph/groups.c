@@ -1,0 +1,234 @@
+// Groups grow from a result backwards: a block joins when all of its readers are in one group, so
+// no cycle can form and each block is looked at once. There are three sweeps.
+//
+// 1. Tiled groups: a contraction or a window, with the maps that turn its result into the group's,
+//    element for element.
+// 2. Row groups, of what is left: maps and row reductions that can be done one row at a time. A
+//    group of maps alone is the case in which a row is one element.
+// 3. A group of maps that follows another group, element for element, joins it even though others
+//    read the value between them; the kernel then has two outputs.
+#include "graph/groups.h"
+
+// Bounds the size of one kernel, and so the time that compiling it takes.
+enum { MOST_BLOCKS = 48 };
+// Elements that are not worth sharing between threads, should a group be a single row.
+enum { SMALL_TENSOR = 1 << 14 };
+
+typedef struct Node Node;
+
+typedef struct Group {
+  Node *root;
+  int size;
+  bool tiled, reduces;
+  uint32_t rows; // the axes of the root's result along which rows are independent
+  BindingList calls;
+  struct Group *joined;
+} Group;
+
+struct Node {
+  const Binding *call;
+  const Block *block;
+  BlockKind kind;
+  int position;
+  Group *group;
+  const Expr *along[MAX_RANK]; // this block's variable for each of the group's row axes
+};
+
+typedef struct Finder {
+  Context *c;
+  const Uses *uses;
+  Map nodes;
+} Finder;
+
+typedef struct Read {
+  const Node *reader;
+  const Expr *load;
+} Read;
+
+typedef LIST(Read) ReadList;
+
+static const Value *result_of(const Node *node) { return node->call->results.items[0]; }
+
+// Pads and concatenations stay alone: their operands can be written straight into their results.
+static bool assembles(Context *c, const Node *node) {
+  const Expr *value = block_value(c, node->block);
+  return !expr_is(node->block->predicate, true) ||
+         (value && value->kind == EXPR_CONDITIONAL && !(value->condition->holds & HOLDS_LOAD));
+}
+
+static ReadList reads_by(Context *c, const Node *reader, const Value *value) {
+  ReadList reads = {0};
+  FOR_EACH (load, block_operands(c, reader->block))
+    if (call_value(reader->call, load->buffer) == value) PUSH(c, reads, (Read){reader, load});
+  return reads;
+}
+
+// Every read of the node's result, if they are unguarded and all in one group that has room.
+static ReadList reads_in_one_group(Finder *f, const Node *node) {
+  Context *c = f->c;
+  ReadList reads = {0}, none = {0};
+  if (uses_is_output(f->uses, result_of(node)) || assembles(c, node)) return none;
+  FOR_EACH (call, uses_readers(f->uses, result_of(node))) {
+    const Node *reader = map_get(&f->nodes, call);
+    if (!reader || !reader->group || reader->group->size == MOST_BLOCKS) return none;
+    if ((reads.count && reads.items[0].reader->group != reader->group) || assembles(c, reader))
+      return none;
+    FOR_EACH (read, reads_by(c, reader, result_of(node))) {
+      if (access_is_guarded(c, reader->block, read.load)) return none;
+      PUSH(c, reads, read);
+    }
+  }
+  return reads;
+}
+
+static void join_group(Node *node, Group *group) {
+  node->group = group;
+  group->size++;
+  group->tiled = group->tiled || node->kind == BLOCK_CONTRACTION || node->kind == BLOCK_WINDOW;
+  group->reduces = group->reduces || node->kind != BLOCK_MAP;
+}
+
+static void start_group(Context *c, Node *node) {
+  Group *group = NEW(c, Group);
+  group->root = node;
+  join_group(node, group);
+  const Expr *target = block_target(node->block);
+  FOR_RANGE (i, target->indices.count) {
+    node->along[i] = target->indices.items[i];
+    if (!expr_is(target->buffer->shape.items[i], 1)) group->rows |= 1u << i;
+  }
+}
+
+static bool all_aligned(ReadList reads) {
+  FOR_EACH (read, reads)
+    if (read.reader->kind != BLOCK_MAP || !access_is_aligned(read.reader->block, read.load))
+      return false;
+  return reads.count;
+}
+
+static bool join_tiles(Finder *f, Node *node) {
+  ReadList reads = reads_in_one_group(f, node);
+  if (node->kind == BLOCK_ROW || !all_aligned(reads)) return false;
+  Group *group = reads.items[0].reader->group;
+  if (node->kind != BLOCK_MAP && group->tiled) return false;
+  join_group(node, group);
+  return true;
+}
+
+// Whether rows that take in the `lost` axes are still contiguous, and still many or else small.
+static bool rows_can_widen(Context *c, const Group *group, uint32_t lost) {
+  const Buffer *result = block_target(group->root->block)->buffer;
+  uint32_t kept = group->rows & ~lost;
+  if (!kept) return expr_estimate(c, expr_product(c, result->shape)) <= SMALL_TENSOR;
+  FOR_RANGE (i, result->shape.count)
+    FOR_RANGE (j, result->shape.count)
+      if ((lost >> i & 1) && (kept >> j & 1) &&
+          expr_estimate(c, result->strides.items[i]) > expr_estimate(c, result->strides.items[j]))
+        return false;
+  return true;
+}
+
+static bool indexed_by_variables(const Read *read) {
+  FOR_EACH (index, read->load->indices)
+    if (!expr_is(index, 0) && !block_axis(read->reader->block, index)) return false;
+  return true;
+}
+
+static bool join_rows(Finder *f, Node *node) {
+  ReadList reads = reads_in_one_group(f, node);
+  if (!reads.count || (node->kind != BLOCK_MAP && node->kind != BLOCK_ROW)) return false;
+  Group *group = reads.items[0].reader->group;
+  if (group->tiled) return false;
+  FOR_EACH (read, reads)
+    if (!indexed_by_variables(&read)) return false;
+  uint32_t lost = 0;
+  FOR_RANGE (axis, MAX_RANK) {
+    if (!(group->rows >> axis & 1)) continue;
+    int at = INDEX_OF(reads.items[0].load->indices, reads.items[0].reader->along[axis]);
+    FOR_EACH (read, reads)
+      if (INDEX_OF(read.load->indices, read.reader->along[axis]) != at) at = -1;
+    if (at < 0) lost |= 1u << axis;
+    node->along[axis] = at < 0 ? NULL : block_target(node->block)->indices.items[at];
+  }
+  if (lost && !rows_can_widen(f->c, group, lost)) return false;
+  group->reduces = group->reduces || lost;
+  group->rows &= ~lost;
+  join_group(node, group);
+  return true;
+}
+
+// The one group whose result this group of maps follows, reading nothing else but constants.
+static Group *leader_of(Finder *f, const Group *group) {
+  Group *leader = NULL;
+  FOR_EACH (call, group->calls)
+    FOR_EACH (argument, call->arguments) {
+      const Node *source = map_get(&f->nodes, argument->definition);
+      if (value_is_constant(argument) || (source && source->group == group)) continue;
+      if (!source || (leader && leader != source->group) || source != source->group->root)
+        return NULL;
+      const Node *reader = map_get(&f->nodes, call);
+      ReadList reads = reads_by(f->c, reader, argument);
+      if (!all_aligned(reads) || assembles(f->c, source) || assembles(f->c, reader) ||
+          access_is_guarded(f->c, reader->block, reads.items[0].load))
+        return NULL;
+      leader = source->group;
+    }
+  return leader;
+}
+
+static bool is_elementwise(Finder *f, const Group *group) {
+  if (group->reduces) return false;
+  FOR_EACH (call, group->calls) {
+    const Node *node = map_get(&f->nodes, call);
+    if (node != group->root && !all_aligned(reads_in_one_group(f, node))) return false;
+  }
+  return true;
+}
+
+// The merged group runs where the follower ends, so no one may need the leader's result before
+// that.
+static void follow_leader(Finder *f, Group *group) {
+  Group *leader = is_elementwise(f, group) ? leader_of(f, group) : NULL;
+  if (!leader || leader->joined || leader->size + group->size > MOST_BLOCKS) return;
+  if (!leader->tiled && !is_elementwise(f, leader)) return;
+  const Type *first = result_of(leader->root)->type, *second = result_of(group->root)->type;
+  if (!LISTS_EQUAL(first->layout.strides, second->layout.strides)) return;
+  FOR_EACH (call, uses_readers(f->uses, result_of(leader->root))) {
+    const Node *reader = map_get(&f->nodes, call);
+    if (!reader || (reader->group != group && reader->position < group->root->position)) return;
+  }
+  APPEND(f->c, leader->calls, group->calls);
+  leader->joined = group->joined = leader;
+}
+
+Map groups_find(Context *c, const Graph *graph, const Uses *uses, Map *blocks) {
+  Finder f = {.c = c, .uses = uses};
+  LIST(Node *) nodes = {0};
+  Map kinds = {0};
+  FOR_EACH (call, graph->bindings) {
+    const Block *block = call_block(c, blocks, call);
+    if (!block) continue;
+    if (!map_get_integer(&kinds, block))
+      map_put_integer(c, &kinds, block, 1 + block_shape(c, call->kernel, block).kind);
+    Node node = {call, block, (BlockKind)(map_get_integer(&kinds, block) - 1),
+                 .position = nodes.count};
+    PUSH(c, nodes, CLONE(c, &node));
+    map_put(c, &f.nodes, call, LAST(nodes));
+  }
+
+  for (int i = nodes.count - 1; i >= 0; i--)
+    if (!join_tiles(&f, nodes.items[i])) start_group(c, nodes.items[i]);
+  FOR_EACH (node, nodes)
+    if (!node->group->tiled) node->group = NULL;
+  for (int i = nodes.count - 1; i >= 0; i--)
+    if (!nodes.items[i]->group && !join_rows(&f, nodes.items[i])) start_group(c, nodes.items[i]);
+  FOR_EACH (node, nodes) PUSH(c, node->group->calls, node->call);
+  FOR_EACH (node, nodes)
+    if (node == node->group->root) follow_leader(&f, node->group);
+
+  Map groups = {0};
+  FOR_EACH (node, nodes)
+    map_put(c, &groups, node->call,
+            &(node->group->joined ? node->group->joined : node->group)->calls);
+  return groups;
+}

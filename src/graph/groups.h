@@ -1,0 +1,11 @@
+// Decides which blocks of a graph share a kernel.
+#ifndef TENON_GRAPH_GROUPS_H
+#define TENON_GRAPH_GROUPS_H
+
+#include "graph/blocks.h"
+
+// Maps each call of a single block to the BindingList of its group, in the graph's order. The group
+// can run where its last call stands.
+Map groups_find(Context *c, const Graph *graph, const Uses *uses, Map *blocks);
+
+#endif

@@ -1,0 +1,120 @@
+// Gives each block of a definition a kernel of its own. From here on the graph is a graph of
+// blocks, and a norm that a model spells out looks just like one that it names.
+//
+//   y = softmax(x)   ->   m = amax(x); e = exp(x, m); s = sum(e); y = divide(e, s)
+#include "graph/blocks.h"
+#include "graph/passes.h"
+
+// One block's kernel, with the buffers of the whole that its parameters stand for.
+typedef struct Piece {
+  const Kernel *kernel;
+  BufferList inputs, outputs;
+  IntegerList checks; // the numbers that its checks had
+} Piece;
+
+typedef LIST(Piece) PieceList;
+
+// One spatial axis for each axis of the result, in that order, and then the reduction axes.
+static Block in_result_order(Context *c, const Kernel *whole, Block block) {
+  const Expr *target = block_target(&block);
+  Namer names = kernel_namer(c, whole);
+  AxisList axes = {0};
+  ExprList indices = {0};
+  FOR_EACH (index, target->indices) {
+    const Axis *axis = block_axis(&block, index);
+    const Expr *variable = axis ? index : expr_index_variable(c, namer_fresh(c, &names, "unit"));
+    PUSH(c, axes, axis ? *axis : (Axis){variable, expr_index(c, 1), NULL, false});
+    PUSH(c, indices, variable);
+  }
+  ExprList from = {0}, to = {0};
+  FOR_EACH (written, stmts_writes(c, block.body)) {
+    if (!LISTS_EQUAL(written->indices, target->indices)) return block;
+    PUSH(c, from, written);
+    PUSH(c, to, expr_load(c, written->buffer, indices));
+  }
+  FOR_EACH (axis, block.axes) {
+    if (axis.reduces) PUSH(c, axes, axis);
+    if (!expr_is(axis.extent, 1)) continue;
+    PUSH(c, from, axis.variable);
+    PUSH(c, to, expr_index(c, 0));
+  }
+  block.axes = axes;
+  block.init = stmts_substitute(c, block.init, from, to);
+  block.body = stmts_substitute(c, block.body, from, to);
+  return block;
+}
+
+static Piece make_piece(Context *c, const Kernel *whole, const Block *block) {
+  Piece piece = {0};
+  FOR_EACH (load, block_operands(c, block)) PUSH_UNIQUE(c, piece.inputs, load->buffer);
+  FOR_EACH (target, stmts_writes(c, block->body)) PUSH(c, piece.outputs, target->buffer);
+  BufferList all = piece.inputs, global = {0};
+  APPEND(c, all, piece.outputs);
+  Kernel kernel = {.name = block->name};
+  FOR_RANGE (i, all.count) {
+    const Parameter *old = kernel_parameter(whole, all.items[i]);
+    Buffer buffer = *all.items[i];
+    buffer.scope = SCOPE_GLOBAL;
+    Role role = i >= piece.inputs.count             ? ROLE_OUTPUT
+                : old && old->role == ROLE_CONSTANT ? ROLE_CONSTANT
+                                                    : ROLE_INPUT;
+    PUSH(c, global, buffer_make(c, buffer));
+    PUSH(c, kernel.parameters, (Parameter){LAST(global), role});
+  }
+
+  IntegerList numbers = {0};
+  StmtList statements = block->init;
+  APPEND(c, statements, block->body);
+  FOR_EACH (check, stmts_find_exprs(c, statements, EXPR_CHECKED)) {
+    PUSH_UNIQUE(c, piece.checks, check->check);
+    while (numbers.count <= check->check) PUSH(c, numbers, 0);
+    numbers.items[check->check] = INDEX_OF(piece.checks, check->check);
+  }
+  Block own = block_with_checks(c, block_with_buffers(c, *block, all, global), numbers);
+  kernel.body =
+      stmt_list(c, block_nest_where(c, in_result_order(c, whole, own), block_condition(c, block)));
+  piece.kernel = kernel_close(c, kernel, whole->sizes);
+  return piece;
+}
+
+static PieceList pieces_of(Context *c, Map *known, const Kernel *kernel) {
+  PieceList *pieces = map_get(known, kernel);
+  if (pieces) return *pieces;
+  map_put(c, known, kernel, pieces = NEW(c, PieceList));
+  if (!kernel->trace)
+    FOR_EACH (block, kernel_plain_blocks(c, kernel)) PUSH(c, *pieces, make_piece(c, kernel, block));
+  return *pieces;
+}
+
+static void separate(Builder *b, const Binding *old, void *data) {
+  Context *c = b->c;
+  PieceList pieces = old->kind == BINDING_KERNEL ? pieces_of(c, data, old->kernel) : (PieceList){0};
+  if (!pieces.count) {
+    builder_keep(b, old);
+    return;
+  }
+  BufferList buffers = kernel_inputs(c, old->kernel);
+  ValueList values = builder_redraft(b, old).arguments;
+  FOR_EACH (piece, pieces) {
+    Binding call = {BINDING_KERNEL, .site = {.origins = old->site.origins}, .kernel = piece.kernel};
+    FOR_EACH (input, piece.inputs) PUSH(c, call.arguments, values.items[INDEX_OF(buffers, input)]);
+    FOR_EACH (check, piece.checks) PUSH(c, call.site.faults, old->site.faults.items[check]);
+    FOR_EACH (output, piece.outputs) {
+      if (kernel_parameter(old->kernel, output))
+        PUSH(c, call.results, call_value(old, output));
+      else
+        APPEND(c, call.results, builder_draft(b, output->name, NULL, NULL));
+    }
+    APPEND(c, buffers, piece.outputs);
+    APPEND(c, values, builder_add(b, call)->results);
+  }
+  FOR_EACH (output, kernel_outputs(c, old->kernel))
+    builder_replace(b, call_value(old, output), values.items[INDEX_OF(buffers, output)]);
+}
+
+static const Module *run(const PassContext *context, const Module *module) {
+  return module_rewrite(context->c, module,
+                        (Rewriter){.visit = separate, .data = NEW(context->c, Map)});
+}
+
+const Pass pass_separate_blocks = {"separate-blocks", 1, .on_module = run};

@@ -1,0 +1,34 @@
+// A schedule is a kernel on its way from a definition to a fast loop nest, and the trace of the
+// steps so far. A step is a line of text, so the default rules, a tuner and a user all do the same
+// thing. An illegal step fails as invalid input, and says what forbids it.
+#ifndef TENON_SCHEDULE_SCHEDULE_H
+#define TENON_SCHEDULE_SCHEDULE_H
+
+#include "ir/block.h"
+#include "target/target.h"
+#include "text/syntax.h"
+
+typedef struct Schedule {
+  Context *c;
+  const Target *target;
+  const Kernel *kernel;
+  Namer names;
+  Text trace;
+  const Syntax *step; // the one being taken, for errors
+} Schedule;
+
+Schedule schedule_start(Context *c, const Target *target, const Kernel *definition);
+// Takes the steps that the text spells, a line each.
+void schedule_step(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2, 3);
+
+// A block, and the loops around it from the outermost in.
+typedef struct Nest {
+  const Stmt *stmt;
+  const Block *block;
+  StmtList loops;
+  const Facts *facts; // inside all of the loops
+} Nest;
+
+Nest schedule_nest(Schedule *s, Name block);
+
+#endif
