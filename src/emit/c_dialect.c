@@ -197,9 +197,11 @@ static const Dialect c_dialect = {
         " short signed sizeof static static_assert struct switch thread_local true typedef typeof"
         " typeof_unqual union unsigned void volatile while"
         " i386 linux unix offsetof math_errhandling"
-        " atan atanf ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf fmod"
+        " atan atanf ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf "
+        "fmod"
         " fmodf log log1p log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tanh tanhf"
         " begin context end worker ",
+    .may_leave = "TENON_MAY_LEAVE",
     .type = c_type,
     .literal = c_literal,
     .operate = c_operate,
@@ -256,6 +258,11 @@ static const char prologue[] =
     "#else\n"
     "#define TENON_OUTLINED\n"
     "#define TENON_KERNEL\n"
+    "#endif\n"
+    "#if defined __GNUC__ && !defined __clang__\n"
+    "#define TENON_MAY_LEAVE(label) __asm__ goto(\"\" : : : : label)\n"
+    "#else\n"
+    "#define TENON_MAY_LEAVE(label) if (0) goto label\n"
     "#endif\n\n";
 
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,

@@ -68,6 +68,8 @@ typedef struct Printer Printer;
 
 typedef struct Dialect {
   const char *reserved; // words that no name may be, with a space on either side
+  // A macro that claims, at no cost, that control may go on at a label; or NULL.
+  const char *may_leave;
   const char *(*type)(Printer *p, Form form);
   Code (*literal)(Printer *p, const Expr *constant);
   // Any kind but the leaves, accesses, hints and CONDITIONAL. The last operand of a CHECKED is its

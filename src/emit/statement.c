@@ -11,6 +11,38 @@ static void print_body(Printer *p, const Stmt *s, int body) {
   p->facts = outer;
 }
 
+static void print_statement(Printer *p, const Stmt *s);
+
+// The first vector variable that the body of an unrolled sum updates at each of its steps, or NULL.
+static const Expr *stepped_variable(Printer *p, StmtList body) {
+  ExprList updated = {0};
+  FOR_EACH (s, body) {
+    if (s->kind != STMT_STORE || s->store.target->kind != EXPR_LOAD) continue;
+    if (s->store.target->buffer->lanes == 1) continue;
+    if (CONTAINS(updated, s->store.target)) return s->store.target;
+    PUSH(p->c, updated, s->store.target);
+  }
+  return NULL;
+}
+
+// GCC gives each step's accumulators registers of their own, and then moves and spills them. If the
+// loop may seem to end after any step, they all meet there, and so each keeps one register.
+static void print_steps(Printer *p, const Stmt *loop, const Expr *variable, const char *label) {
+  const Facts *outer = p->facts;
+  int locals = p->function->scope.count, steps = 0;
+  p->facts = stmt_facts_inside(p->c, outer, loop, 0);
+  p->function->depth++;
+  FOR_EACH (s, loop->loop.body) {
+    if (s->kind == STMT_STORE && s->store.target == variable && steps++)
+      printer_line(p, "%s(%s);", p->dialect->may_leave, label);
+    print_statement(p, s);
+    p->facts = stmt_facts_after(p->c, p->facts, s);
+  }
+  printer_end_scope(p, locals);
+  p->function->depth--;
+  p->facts = outer;
+}
+
 void printer_loop(Printer *p, const Stmt *s, const char *begin, const char *end) {
   const Loop *loop = &s->loop;
   const char *type = p->dialect->type(p, form_of(loop->variable)), *limit = "";
@@ -24,8 +56,16 @@ void printer_loop(Printer *p, const Stmt *s, const char *begin, const char *end)
     end = once;
   }
   printer_line(p, "for (%s %s = %s%s; %s < %s; %s++) {", type, name, begin, limit, name, end, name);
-  print_body(p, s, 0);
+  bool is_innermost = !stmts_find(p->c, loop->body, STMT_LOOP).count;
+  const Expr *stepped =
+      p->dialect->may_leave && is_innermost ? stepped_variable(p, loop->body) : NULL;
+  Name label = stepped ? namer_fresh(p->c, &p->namer, format(p->c, "%s_done", name)) : NULL;
+  if (stepped)
+    print_steps(p, s, stepped, label);
+  else
+    print_body(p, s, 0);
   printer_line(p, "}");
+  if (stepped) printer_line(p, "%s:;", label);
 }
 
 static void print_let(Printer *p, const Expr *variable, const Expr *value) {
