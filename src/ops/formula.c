@@ -29,7 +29,7 @@ static const struct {
 typedef struct Operand {
   Tensor tensor;
   bool untyped;       // a bare number, held as a float64
-  const char *name;   // for messages
+  const char *name;   // of the argument or attribute, for messages
   const char *string; // instead of a tensor, or
   IntegerList axes;
 } Operand;
@@ -38,6 +38,7 @@ typedef LIST(Operand) OperandList;
 
 typedef struct Formula {
   Definition *d;
+  StringList names; // of the locals
   OperandList locals;
   bool drops_axes; // from the buffers of reductions
 } Formula;
@@ -55,14 +56,14 @@ static Operand number(Context *c, double value) {
 }
 
 static void define(Formula *f, const char *name, Operand operand) {
-  operand.name = name;
+  PUSH(f->d->c, f->names, name);
   PUSH(f->d->c, f->locals, operand);
 }
 
 static Operand look_up(Formula *f, const char *name) {
   Definition *d = f->d;
-  FOR_EACH (local, f->locals)
-    if (string_equal(local.name, name)) return local;
+  FOR_RANGE (i, f->names.count)
+    if (string_equal(f->names.items[i], name)) return f->locals.items[i];
   if (string_equal(name, "inf")) return number(d->c, INFINITY);
   if (string_equal(name, "pi")) return number(d->c, M_PI);
   const Attribute *attribute = call_attribute(d, name);

@@ -57,7 +57,7 @@ Tensor tensor_transpose(Definition *d, Tensor t, IntegerList order);
 Tensor tensor_reshape(Definition *d, Tensor t, ExprList shape);
 Tensor tensor_drop_axes(Definition *d, Tensor t, IntegerList axes);
 Tensor tensor_insert_axes(Definition *d, Tensor t, IntegerList axes); // counted in the result
-// A border of `fill`, with a width before and after each axis.
+// A border of `fill`, with a width before and after each axis. A negative width cuts.
 Tensor tensor_pad(Definition *d, Tensor t, ExprList before, ExprList after, const Expr *fill);
 // A vector with one of `values` at each position.
 Tensor tensor_list(Definition *d, DType type, ExprList values);

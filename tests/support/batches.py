@@ -1,0 +1,114 @@
+"""Many small cases in one model, since starting the C compiler costs more than any one of them."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnx
+from onnx import compose, helper, numpy_helper
+
+from .models import make_model, node
+from .reference import run_onnxruntime
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    model: onnx.ModelProto
+    inputs: dict
+    expected: dict
+
+    @property
+    def opset(self):
+        return next(entry.version for entry in self.model.opset_import if not entry.domain)
+
+    def with_constants(self, names):
+        """The case with these inputs as initializers."""
+        model = _copy(self.model)
+        kept = [value for value in self.model.graph.input if value.name not in names]
+        del model.graph.input[:]
+        model.graph.input.extend(kept)
+        model.graph.initializer.extend(numpy_helper.from_array(self.inputs[n], n) for n in names)
+        inputs = {name: value for name, value in self.inputs.items() if name not in names}
+        return replace(self, model=model, inputs=inputs)
+
+    def with_symbols(self):
+        """The case with a symbol of its own for every dimension of every input."""
+        model = _copy(self.model)
+        for number, value in enumerate(model.graph.input):
+            for axis, dimension in enumerate(value.type.tensor_type.shape.dim):
+                dimension.dim_param = f"d{number}_{axis}"
+        return replace(self, model=model)
+
+
+class Constant:
+    """Marks an argument of `call` as an initializer."""
+
+    def __init__(self, value, dtype=None):
+        self.value = np.asarray(value, dtype)
+
+
+def call(operator, *arguments, opset=20, outputs=1, expect=None, **attributes):
+    """A case of one node. What it must give is `expect`, or else what ONNX Runtime gives."""
+    names = ["" if value is None else f"x{i}" for i, value in enumerate(arguments)]
+    given = dict(zip(names, arguments, strict=True))
+    inputs = {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
+    constants = {name: value.value for name, value in given.items() if isinstance(value, Constant)}
+    results = [f"y{i}" for i in range(outputs)]
+    nodes = [node(operator, names, results, **attributes)]
+    model = make_model(nodes, inputs, results, constants, opset)
+    expected = run_onnxruntime(model, inputs) if expect is None else {"y0": expect}
+    return Case(operator, model, inputs, expected)
+
+
+def _copy(model):
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    return copy
+
+
+def _merge(cases):
+    merged = helper.make_graph([], "batch", [], [])
+    inputs, expected = {}, {}
+    for number, case in enumerate(cases):
+        prefix = f"{number}:{case.name}:"
+        graph = _copy(case.model).graph
+        for position, step in enumerate(graph.node):
+            step.name = str(position)
+        for dimension in (d for value in graph.input for d in value.type.tensor_type.shape.dim):
+            if dimension.dim_param:
+                dimension.dim_param += f"_{number}"
+        graph = compose.add_prefix_graph(graph, prefix)
+        merged.node.extend(graph.node)
+        merged.input.extend(graph.input)
+        merged.initializer.extend(graph.initializer)
+        merged.output.extend(helper.make_empty_tensor_value_info(v.name) for v in graph.output)
+        inputs |= {prefix + name: value for name, value in case.inputs.items()}
+        expected |= {prefix + name: value for name, value in case.expected.items()}
+    model = helper.make_model(merged, opset_imports=[helper.make_opsetid("", cases[0].opset)])
+    return Case("batch", model, inputs, expected)
+
+
+def _agree(actual, expected, rtol, atol):
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return False
+    if expected.dtype.kind != "f":
+        return np.array_equal(actual, expected)
+    return np.allclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+
+
+def check_cases(tenon, cases, *flags, size=100, rtol=1e-4, atol=1e-5):
+    """Compiles the cases `size` at a time, runs them, and reports all that differ."""
+    assert cases
+    wrong = []
+    for _, group in itertools.groupby(sorted(cases, key=lambda c: c.opset), lambda c: c.opset):
+        while part := list(itertools.islice(group, size)):
+            batch = _merge(part)
+            outputs = tenon.run(tenon.compile(batch.model, *flags), batch.inputs)
+            for name, expected in batch.expected.items():
+                if not _agree(outputs[name], expected, rtol, atol):
+                    step = part[int(name.split(":")[0])].model.graph.node[-1]
+                    with np.printoptions(threshold=24):
+                        found = f"{outputs[name]!r}\nexpected {expected!r}"
+                    wrong.append(f"{name} {helper.printable_node(step)}\n{found}")
+    assert not wrong, "\n\n".join(wrong)
