@@ -50,7 +50,12 @@ def test_extreme_values(check):
         wide = EXTREMES.astype(np.float64)
         cases = [call(op, EXTREMES, expect=np.float32(f(wide))) for op, f in references.items()]
         cases += [
-            call("Pow", EXTREMES, Constant(p, "f4"), expect=np.float32(np.power(wide, [p] * len(wide))))
+            call(
+                "Pow",
+                EXTREMES,
+                Constant(p, "f4"),
+                expect=np.float32(np.power(wide, [p] * len(wide))),
+            )
             for p in (0, 0.5, 1, 2, 3, 4, -1, 2.5)
         ]
     check(cases, symbolic=0, rtol=1e-5, atol=1e-30)

@@ -2,13 +2,14 @@
 
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
 
-from support import ROOT
+from support import ROOT, run_onnxruntime
 from support.batches import Case, check_cases
 
 # The arguments that must be known at compile time, by their names in ONNX's schemas.
@@ -24,6 +25,10 @@ REFUSED = {
     r"test_resize_tf_crop_and_resize": "tf_crop_and_resize",
     r"test_resize_downsample_.*antialias": "antialias",
 }
+
+# Here onnx divides by the taps that `ceil_mode` lets hang past the input, as it does in no other
+# case. ONNX Runtime does not, and is the reference instead.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 # Cases in which a size decides the result's rank, or another size by way of a comparison.
 NEEDS_STATIC_SHAPES = re.compile(r"test_gathernd|test_resize_.*not_(larger|smaller)")
@@ -72,6 +77,8 @@ def convert(test, operators):
         {value.name: array for value, array in zip(graph.input, inputs, strict=True)},
         {value.name: array for value, array in zip(graph.output, outputs, strict=True)},
     )
+    if case.name == DISPUTED:
+        case = replace(case, expected=run_onnxruntime(case.model, case.inputs))
     return case.with_constants(structural_inputs(graph, case.opset))
 
 

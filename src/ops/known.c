@@ -34,8 +34,9 @@ static ExprList indices_at(Context *c, ExprList shape, int64_t flat) {
 
 // The number of elements, or -1 if the shape is not constant.
 static int64_t constant_count(Context *c, ExprList shape) {
-  FOR_EACH (size, shape) if (!expr_is_constant(size)) return -1;
-return expr_product(c, shape)->constant.integer;
+  FOR_EACH (size, shape)
+    if (!expr_is_constant(size)) return -1;
+  return expr_product(c, shape)->constant.integer;
 }
 
 // Runs one instance of a block's stores. `values` holds what their targets hold.

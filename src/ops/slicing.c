@@ -160,13 +160,15 @@ static void pad(Definition *d) {
     after.items[axes.items[i]] = pads.items[axes.count + i];
   }
   if (call_string_is(d, "mode", "constant")) {
- x = tensor_pad(d, x, before, after, call_scalar(d, "value", x.value->type));
- FOR_EACH (size, x.shape) require(d, quote(c, "_1 >= 0", size), "'pads' leaves an axis of size {}; it must leave at least 0", size);
- } else {
- x = crop(d, x, before, after);
- FOR_RANGE (axis, rank(x)) x = extend_axis(d, x, axis, before.items[axis], after.items[axis]);
- }
- call_yield(d, x);
+    x = tensor_pad(d, x, before, after, call_scalar(d, "value", x.value->type));
+    FOR_EACH (size, x.shape)
+      require(d, quote(c, "_1 >= 0", size),
+              "'pads' leaves an axis of size {}; it must leave at least 0", size);
+  } else {
+    x = crop(d, x, before, after);
+    FOR_RANGE (axis, rank(x)) x = extend_axis(d, x, axis, before.items[axis], after.items[axis]);
+  }
+  call_yield(d, x);
 }
 
 static void center_crop_pad(Definition *d) {

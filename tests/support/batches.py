@@ -89,12 +89,18 @@ def _merge(cases):
     return Case("batch", model, inputs, expected)
 
 
-def _agree(actual, expected, rtol, atol):
+def _difference(actual, expected, rtol, atol):
+    """The first thing that is wrong, or None."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        return False
-    if expected.dtype.kind != "f":
-        return np.array_equal(actual, expected)
-    return np.allclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+        return f"is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+    if expected.dtype.kind == "f":
+        agrees = np.isclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+    else:
+        agrees = actual == expected
+    if agrees.all():
+        return None
+    at = tuple(np.argwhere(~agrees)[0].tolist())
+    return f"has {actual[at]} at {at}, not {expected[at]}"
 
 
 def check_cases(tenon, cases, *flags, size=100, rtol=1e-4, atol=1e-5):
@@ -106,9 +112,7 @@ def check_cases(tenon, cases, *flags, size=100, rtol=1e-4, atol=1e-5):
             batch = _merge(part)
             outputs = tenon.run(tenon.compile(batch.model, *flags), batch.inputs)
             for name, expected in batch.expected.items():
-                if not _agree(outputs[name], expected, rtol, atol):
+                if difference := _difference(outputs[name], expected, rtol, atol):
                     step = part[int(name.split(":")[0])].model.graph.node[-1]
-                    with np.printoptions(threshold=24):
-                        found = f"{outputs[name]!r}\nexpected {expected!r}"
-                    wrong.append(f"{name} {helper.printable_node(step)}\n{found}")
-    assert not wrong, "\n\n".join(wrong)
+                    wrong.append(f"{name} {difference}: {helper.printable_node(step)}")
+    assert not wrong, "\n".join(wrong)
