@@ -29,6 +29,7 @@ struct Node {
   const Binding *call;
   const Block *block;
   BlockKind kind;
+  bool tiled; // a contraction or a window, or a map that could be the epilogue of one
   int position;
   Group *group;
   const Expr *along[MAX_RANK]; // this block's variable for each of the group's row axes
@@ -84,7 +85,7 @@ static ReadList reads_in_one_group(Finder *f, const Node *node) {
 static void join_group(Node *node, Group *group) {
   node->group = group;
   group->size++;
-  group->tiled = group->tiled || node->kind == BLOCK_CONTRACTION || node->kind == BLOCK_WINDOW;
+  group->tiled = group->tiled || (node->tiled && node->kind != BLOCK_MAP);
   group->reduces = group->reduces || node->kind != BLOCK_MAP;
 }
 
@@ -106,11 +107,22 @@ static bool all_aligned(ReadList reads) {
   return reads.count;
 }
 
+static bool could_be_tiled(Finder *f, const Node *node) {
+  if (node->kind != BLOCK_MAP) return node->kind != BLOCK_ROW;
+  FOR_EACH (argument, node->call->arguments) {
+    const Node *source = map_get(&f->nodes, argument->definition);
+    if (source && source->tiled && uses_only_reader(f->uses, argument) &&
+        all_aligned(reads_by(f->c, node, argument)))
+      return true;
+  }
+  return false;
+}
+
 static bool join_tiles(Finder *f, Node *node) {
   ReadList reads = reads_in_one_group(f, node);
   if (node->kind == BLOCK_ROW || !all_aligned(reads)) return false;
   Group *group = reads.items[0].reader->group;
-  if (node->kind != BLOCK_MAP && group->tiled) return false;
+  if (node->tiled && group->tiled) return false;
   join_group(node, group);
   return true;
 }
@@ -212,6 +224,7 @@ Map groups_find(Context *c, const Graph *graph, const Uses *uses, Map *blocks) {
       map_put_integer(c, &kinds, block, 1 + block_shape(c, call->kernel, block).kind);
     Node node = {call, block, (BlockKind)(map_get_integer(&kinds, block) - 1),
                  .position = nodes.count};
+    node.tiled = could_be_tiled(&f, &node);
     PUSH(c, nodes, CLONE(c, &node));
     map_put(c, &f.nodes, call, LAST(nodes));
   }

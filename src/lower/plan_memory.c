@@ -199,7 +199,7 @@ static const Type *lodged_type(Context *c, const Planner *p, const Lodging *lodg
   const Expr *bytes = expr_add(c, pool->slot->offset, expr_scale(c, pool->unit, lodging->begin));
   const Expr *start =
       expr_floor_div(c, expr_scale(c, bytes, 8), expr_index(c, dtype_bits(type->element)));
-  Layout layout = {p->workspace, expr_add(c, start, type->layout.offset), type->layout.strides};
+  Layout layout = {p->workspace, start, type->layout.strides};
   return type_with_layout(c, type, layout);
 }
 
@@ -210,7 +210,8 @@ static void visit(Builder *b, const Binding *old, void *data) {
   Binding draft = builder_redraft(b, old);
   draft.results = LIST_COPY(c, draft.results);
   FOR_RANGE (i, old->results.count) {
-    const Lodging *lodging = map_get(&p->lodgings, value_storage(old->results.items[i]));
+    // A value that lies in another moves with it.
+    const Lodging *lodging = map_get(&p->lodgings, old->results.items[i]);
     if (!lodging) continue;
     Value *result = CLONE(c, draft.results.items[i]);
     result->type = lodged_type(c, p, lodging, result->type);
