@@ -109,11 +109,12 @@ static const char *extreme_body(Printer *p, ExprKind kind, Code a, Code b) {
   return returning(p, choose(p, is_nan, a, c_pick(p, kind, a, b)));
 }
 
+// With `|` for the `^`, GCC misses AVX-512's blend.
 static const char *select_body(Printer *p, Form form, Code mask) {
   Form bits = c_integer_form(form, CLASS_SIGNED);
   if (dtype_bits(bits.type) != 32) mask = c_convert(p, bits, mask);
   const char *type = c_type(p, form), *integers = c_type(p, bits);
-  return helper_expand(p->c, "const $I mask = $M;\nreturn ($T)((($I)b & mask) | (($I)c & ~mask));",
+  return helper_expand(p->c, "const $I mask = $M;\nreturn ($T)((($I)b & mask) ^ (($I)c & ~mask));",
                        "TIM", LIST_OF(p->c, StringList, type, integers, mask.text));
 }
 
@@ -150,7 +151,6 @@ static const char *ramp_body(Printer *p, Form form) {
 }
 
 static Code lane_of(Printer *p, Code vector, const char *lane) {
-  if (vector.form.lanes == 1) return vector;
   Form form = {vector.form.type, 1};
   return form.type == DTYPE_BOOL ? code_make(p, form, GRIP_PREFIX, "-%s[%s]", vector.text, lane)
                                  : code_make(p, form, GRIP_ATOM, "%s[%s]", vector.text, lane);
@@ -173,12 +173,11 @@ static const char *halves_body(Printer *p, ExprKind kind, Form form, Code vector
 
 static const char *lanes_body(Printer *p, ExprKind kind, Form form, CodeList parameters) {
   CodeList lanes = {0};
-  FOR_EACH (parameter, parameters)
-    if (parameter.form.type != DTYPE_ADDRESS) PUSH(p->c, lanes, lane_of(p, parameter, "i"));
+  FOR_EACH (parameter, parameters) PUSH(p->c, lanes, lane_of(p, parameter, "i"));
   Code lane = c_operate(p, kind, (Form){form.type, 1}, lanes);
   return format(p->c,
-                "%s result = {0};\nfor (int i = 0; i < %d; i++) result[i] = %s%s;\nreturn result;",
-                c_type(p, form), form.lanes, form.type == DTYPE_BOOL ? "-" : "", lane.text);
+                "%s result = {0};\nfor (int i = 0; i < %d; i++) result[i] = %s;\nreturn result;",
+                c_type(p, form), form.lanes, lane.text);
 }
 
 static const char *checked_body(Printer *p, Code value) {

@@ -241,7 +241,7 @@ static void run_conditional(Machine *m, Node *node) {
 
 static void run_checked(Machine *m, Node *node) {
   const Node *condition = node->operands.items[0], *value = node->operands.items[1];
-  FOR_RANGE (i, node_count(m, node)) {
+  FOR_RANGE (i, m->width) {
     if (m->faulted || !is_active(m, i) || row_at(condition->row, i).integer) continue;
     Scalar offender = row_at(value->row, i);
     arithmetic_apply(EXPR_CAST, value->e->type, DTYPE_INT64, (const Scalar *[]){&offender},

@@ -41,6 +41,13 @@
       BOTH("store_partial", type,                                                                  \
            "__builtin_ia32_storeu" suffix "_mask((void *)$0, $3, (1u << $1) - 1)")
 
+// Against a constant, GCC makes a comparison and a blend of the portable spelling, or a branch.
+#define X86_SCALAR(operation, comparison, instruction, first)                                      \
+  EACH(operation, "float32",                                                                       \
+       "({ float r; __asm__(\"" instruction "\" : \"=x\"(r) : \"" first                            \
+       "\"($0), \"x\"($1)); r; })",                                                                \
+       "$0 " comparison " $1 ? $0 : $1")
+
 #define SCALAR_FMA                                                                                 \
   BOTH("fma", "float32", "__builtin_fmaf($0, $1, $2)"),                                            \
       BOTH("fma", "float64", "__builtin_fma($0, $1, $2)")
@@ -48,11 +55,15 @@
 static const Builtin sse_builtins[] = {
     X86_FLOATS("float32x4", "ps"),
     X86_FLOATS("float64x2", "pd"),
+    X86_SCALAR("larger", ">", "maxss %2, %0", "0"),
+    X86_SCALAR("smaller", "<", "minss %2, %0", "0"),
 };
 
 static const Builtin avx_builtins[] = {
     X86_FLOATS("float32x8", "ps256"),
     X86_FLOATS("float64x4", "pd256"),
+    X86_SCALAR("larger", ">", "vmaxss %2, %1, %0", "x"),
+    X86_SCALAR("smaller", "<", "vminss %2, %1, %0", "x"),
     SCALAR_FMA,
     BOTH("fma", "float32x4", "__builtin_ia32_vfmaddps($0, $1, $2)"),
     BOTH("fma", "float32x8", "__builtin_ia32_vfmaddps256($0, $1, $2)"),

@@ -1,0 +1,50 @@
+// The names of targets, and what their rows hold.
+#include "support/test.h"
+#include "target/table.h"
+
+static const char *name_for(Context *c, const char *text) { return target_parse(c, text)->name; }
+
+TEST(each_name_reads_as_its_row) {
+  FOR_EACH (name, target_names(c)) assert_string_equal(name_for(c, name), name);
+  assert_int_equal(target_lanes(target_parse(c, "x86-64-v4"), 4), 16);
+  assert_int_equal(target_lanes(target_parse(c, "c"), 4), 1);
+  assert_true(target_parse(c, "native")->level2_bytes > target_parse(c, "native")->level1_bytes);
+}
+
+TEST(tvm_spellings_name_rows) {
+  assert_string_equal(name_for(c, "llvm"), name_for(c, "native"));
+  assert_string_equal(name_for(c, "llvm -mcpu=native"), name_for(c, "native"));
+  assert_string_equal(name_for(c, "llvm -mcpu=haswell"), "x86-64-v3");
+  assert_string_equal(name_for(c, "llvm -keys=cpu -mcpu=skylake -num-cores 4"), "x86-64-v3");
+  assert_string_equal(name_for(c, "llvm -mcpu=nehalem -mattr=+fma,+avx2"), "x86-64-v3");
+  assert_string_equal(name_for(c, "llvm -mtriple=x86_64-linux-gnu"), "x86-64-v2");
+  assert_string_equal(name_for(c, "llvm -mtriple=aarch64-linux-gnu -mattr=+neon"), "aarch64");
+  assert_string_equal(name_for(c, "{\"kind\":\"llvm\",\"mcpu\":\"skylake-avx512\"}"), "x86-64-v4");
+  assert_string_equal(name_for(c, "{\"mattr\": [\"+avx2\"], \"kind\": \"llvm\"}"), "x86-64-v3");
+}
+
+TEST(a_refusal_says_what_is_accepted) {
+  assert_fails(c, "use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, c", name_for(c, "x86"));
+  assert_int_equal(c->error_kind, ERROR_INVALID);
+  assert_fails(c, "names no kind", name_for(c, ""));
+  assert_fails(c, "processor 'z80' is unknown", name_for(c, "llvm -mcpu=z80"));
+  assert_fails(c, "architecture 'riscv64'", name_for(c, "llvm -mtriple=riscv64-linux-gnu"));
+  assert_fails(c, "'-mcup' is not an option", name_for(c, "llvm -mcup=haswell"));
+  assert_fails(c, "only 'llvm' takes a processor", name_for(c, "c -mcpu=haswell"));
+}
+
+TEST(a_row_overrides_the_builtins_that_it_inherits) {
+  const Target *v3 = target_parse(c, "x86-64-v3"), *v4 = target_parse(c, "x86-64-v4");
+  assert_contains(target_builtin(v3, "load_partial", "float32x8")->spelling, "maskload");
+  assert_contains(target_builtin(v4, "load_partial", "float32x8")->spelling, "loadups256_mask");
+  assert_ptr_equal(target_builtin(v4, "sqrt", "float32x4")->spelling,
+                   target_builtin(v3, "sqrt", "float32x4")->spelling);
+  assert_null(target_builtin(target_parse(c, "x86-64-v2"), "fma", "float32x4"));
+}
+
+int main(void) {
+  return RUN_TESTS(cmocka_unit_test(each_name_reads_as_its_row),
+                   cmocka_unit_test(tvm_spellings_name_rows),
+                   cmocka_unit_test(a_refusal_says_what_is_accepted),
+                   cmocka_unit_test(a_row_overrides_the_builtins_that_it_inherits));
+}
