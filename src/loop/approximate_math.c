@@ -2,10 +2,13 @@
 //
 //   y[i] = exp(x[i])      ->      y[i] = polynomial(x[i] - n*ln2) * 2**n
 //
-// The coefficients are weighted minimax fits, rounded one at a time. The largest errors over every
-// float32 argument, with a fused multiply-add and without:
+// The coefficients are weighted minimax fits, rounded one at a time. These are the largest errors
+// over every 101st float32, with or without a fused multiply-add:
 //
-//   ERRORS
+//   exp    2.2 ulp
+//   log    1.2 ulp
+//   tanh   3.8 ulp, and 1.1e-7 absolutely
+//   erf    11 ulp (near 0), and 9e-8 absolutely
 //
 // NaN and the infinities give what libm gives. The one departure is that exp is exactly 0 below
 // -87, where its true value is under 1.7e-38; it makes no denormal on the way, as those are slow.

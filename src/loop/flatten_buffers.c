@@ -1,8 +1,8 @@
 // Makes every access a flat offset into a buffer of rank 1 or 0. Parameters keep their shapes, so
 // they are reached through aliases.
 //
-//   for p in range(56*56):                  y.flat = allocate((3136,), float32, at=address(y, 0))
-//       y[p // 56, p % 56] = 0      ->      for p in range(56*56):
+//   for p in range(3136):                   y.flat = allocate(float32[3136], at=address(y, 0))
+//       y[p // 56, p % 56] = 0      ->      for p in range(3136):
 //                                               y.flat[p] = 0
 #include "loop/passes.h"
 #include "loop/statements.h"

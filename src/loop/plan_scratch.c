@@ -1,12 +1,13 @@
 // Gives every allocation that is not on the stack a place in one scratch parameter. Buffers lie one
 // above another while they live; those in a parallel loop lie in their worker's slice.
 //
-//   for i in parallel(n):                      for i in parallel(n):
-//       t = allocate((100,), float32)    ->        t = allocate((100,), float32,
-//                                                               at=address(scratch, 448*worker()))
+//   for i in parallel(n):
+//       t = allocate(float32[100])
+// becomes, with 448*workers bytes of `scratch`,
+//   for i in parallel(n):
+//       t = allocate(float32[100], at=address(scratch, 448*worker()))
 //
-// and `scratch` has 448*workers bytes. When the local buffers would overflow the target's stack,
-// the largest go to scratch too.
+// When the local buffers would overflow the target's stack, the largest go to scratch too.
 #include "base/integer.h"
 #include "ir/spell.h"
 #include "loop/passes.h"

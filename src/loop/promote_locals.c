@@ -1,10 +1,10 @@
 // Turns a local buffer that is accessed only at constant offsets into variables (buffers of rank
 // 0), which the C compiler keeps in registers.
 //
-//   acc = allocate((16,), float32, local)              acc_0 = allocate((), float32x8, local)
-//   acc[ramp(0, 1, 8)] = a                     ->      acc_8 = allocate((), float32x8, local)
-//   acc[ramp(8, 1, 8)] = b                             acc_0[()] = a
-//                                                      acc_8[()] = b
+//   acc = allocate(float32[16], "local")            acc_0 = allocate(float32x8[()], "local")
+//   acc[ramp(0, 1, 8)] = a                  ->      acc_8 = allocate(float32x8[()], "local")
+//   acc[ramp(8, 1, 8)] = b                          acc_0[()] = a
+//                                                   acc_8[()] = b
 //
 // If only some loop accesses it so, as a sum does before an epilogue that is serial, the variables
 // are loaded before that loop and stored after it.

@@ -2,11 +2,13 @@
 // different ways, there is a version for each way that they can all take, and a serial loop for the
 // rest. A loop that cannot be vectorized becomes serial.
 //
-//   for v in vectorize(8):                             if 1 <= o:
-//       y[8*o + v] = (x[8*o + v - 1]           ->          y[ramp(8*o, 1, 8)] = x[ramp(8*o - 1, 1,
-//       8)]
-//                     if 1 <= 8*o + v else 0)          else:
-//                                                          for v in range(8): ...
+//   for v in vectorize(8):
+//       y[8*o + v] = x[8*o + v - 1] if 0 < 8*o + v else 0
+// becomes
+//   if 0 < o:
+//       y[ramp(8*o, 1, 8)] = x[ramp(8*o - 1, 1, 8)]
+//   else:
+//       for v in range(8): ...
 #include "loop/conditions.h"
 #include "loop/passes.h"
 #include "loop/statements.h"

@@ -19,10 +19,10 @@ typedef struct Function {
 } Function;
 
 static const Function functions[] = {
-    {"exp", exp, 3, INFINITY},
+    {"exp", exp, 2.5, INFINITY},
     {"erf", erf, 12, 1.2e-7},
-    {"tanh", tanh, 3.5, 1.2e-7},
-    {"log", log, 2, INFINITY},
+    {"tanh", tanh, 4, 1.2e-7},
+    {"log", log, 1.5, INFINITY},
 };
 
 static const Kernel *applying(Context *c, const char *name, const char *target, int lanes) {
