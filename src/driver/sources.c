@@ -126,8 +126,7 @@ Sources sources_create(Context *c, const Target *target, const Module *module, S
                .target = target,
                .signature = signature,
                .program = program_of(c, module),
-               .header = signature_header(c, &signature, model),
-               .prefix = format(c, "%s_kernel_", signature.name)};
+               .header = signature_header(c, &signature, model)};
   ExprList extents = {0}, costs = {0};
   FOR_EACH (output, signature.outputs) APPEND(c, extents, output.type->shape);
   PUSH(c, extents, s.program.workspace_bytes);
@@ -166,7 +165,8 @@ StringList sources_kernels(const Sources *s, int limit) {
     size += count_statements(c, kernels.items[end - 1]->body);
     if (size < share && end < kernels.count) continue;
     KernelList part = SLICE(kernels, begin, end);
-    PUSH(c, files, format(c, "%s\n%s", context, emit_c(c, s->target, s->prefix, part, first_call)));
+    PUSH(c, files,
+         format(c, "%s\n%s", context, emit_c(c, s->target, s->signature.name, part, first_call)));
     FOR_EACH (kernel, part) first_call += program_calls(c, kernel).count;
     begin = end;
     size = 0;

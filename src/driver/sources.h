@@ -14,8 +14,7 @@ typedef struct Sources {
   const char *header;
   bool separate_weights;
 
-  const char *prefix; // of the kernels' symbols
-  StmtList calls;     // of compute kernels, in the order of their numbers
+  StmtList calls; // of compute kernels, in the order of their numbers
   // Two kernels that only the wrapper calls. One stores the outputs' extents and then the size of
   // the workspace; the other, the operations and the bytes of each compute kernel.
   const Kernel *extents, *costs;

@@ -76,7 +76,7 @@ static const char *call(const Sources *s, const Kernel *kernel, StringList point
     int position = symbol_position(s, size.variable);
     PUSH(c, arguments, position < 0 ? "context->workers" : format(c, "sizes[%d]", position));
   }
-  return format(c, "%s(%s)", emit_symbol(c, s->prefix, kernel), join(c, arguments, ", "));
+  return format(c, "%s(%s)", emit_symbol(c, s->signature.name, kernel), join(c, arguments, ", "));
 }
 
 static void add_measure(const Sources *s, Text *text) {
@@ -231,7 +231,7 @@ const char *sources_wrapper(const Sources *s) {
               s->header);
   FOR_EACH (kernel,
             LIST_OF(c, KernelList, s->program.guard, s->program.entry, s->extents, s->costs))
-    if (kernel) text_format(c, &text, "%s;\n", emit_prototype(c, s->prefix, kernel));
+    if (kernel) text_format(c, &text, "%s;\n", emit_prototype(c, s->signature.name, kernel));
   text_add(c, &text, "\n");
   add_measure(s, &text);
   add_entry(s, &text);

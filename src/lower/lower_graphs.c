@@ -156,9 +156,45 @@ static StmtList call_guard(Lowering *l) {
   return stmt_list(c, make_call(l->b, guard, (ExprList){0}, (Site){0}));
 }
 
+typedef struct Offsets {
+  Namer namer;
+  Map variables;
+  StmtList lets;
+} Offsets;
+
+static const Expr *name_once(Context *c, Offsets *offsets, const Expr *e, const char *wish) {
+  if (e->size == 1) return e;
+  const Expr *variable = map_get(&offsets->variables, e);
+  if (!variable) {
+    variable = expr_index_variable(c, namer_fresh(c, &offsets->namer, wish));
+    map_put(c, &offsets->variables, e, variable);
+    PUSH(c, offsets->lets, stmt_let(c, variable, e));
+  }
+  return variable;
+}
+
+static const Expr *name_part(Context *c, const Expr *e, void *offsets) {
+  if (e->kind == EXPR_ADDRESS)
+    return expr_address(c, e->buffer, name_once(c, offsets, e->value, "offset"));
+  bool is_polynomial =
+      e->kind == EXPR_ADD || e->kind == EXPR_SUB || e->kind == EXPR_MUL || e->kind == EXPR_NEG;
+  return is_polynomial || e->type != DTYPE_INDEX ? e : name_once(c, offsets, e, "size");
+}
+
+// Computes each symbolic offset once, ahead of the calls. Spelled out at every call, offsets cost
+// the C compiler more time than all the kernels do.
+static StmtList name_offsets(Lowering *l, StmtList calls) {
+  Context *c = l->b->c;
+  Kernel function = {.parameters = l->parameters, .sizes = l->symbols};
+  Offsets offsets = {.namer = kernel_namer(c, &function)};
+  calls = stmts_transform_exprs(c, calls, name_part, &offsets);
+  APPEND(c, offsets.lets, calls);
+  return offsets.lets;
+}
+
 static StmtList outline(Lowering *l, StmtList calls) {
   Context *c = l->b->c;
-  if (calls.count <= CALLS_PER_FUNCTION) return calls;
+  if (calls.count <= CALLS_PER_FUNCTION) return name_offsets(l, calls);
   ExprList everything = {0};
   FOR_EACH (parameter, l->parameters)
     PUSH(c, everything, expr_address(c, parameter.buffer, expr_index(c, 0)));
@@ -166,7 +202,7 @@ static StmtList outline(Lowering *l, StmtList calls) {
   for (int begin = 0; begin < calls.count; begin += CALLS_PER_FUNCTION) {
     int end = (int)integer_min(begin + CALLS_PER_FUNCTION, calls.count);
     const Kernel *part = host_function(l, format(c, "part%d", parts.count), l->parameters,
-                                       SLICE(calls, begin, end), l->symbols);
+                                       name_offsets(l, SLICE(calls, begin, end)), l->symbols);
     PUSH(c, parts, make_call(l->b, part, everything, (Site){0}));
   }
   return parts;
