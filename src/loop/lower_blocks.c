@@ -26,8 +26,10 @@ typedef struct Lowering {
   InitList inits; // those that have left the statements just lowered
 } Lowering;
 
-static bool only_declares(const Stmt *s) {
-  return s->kind == STMT_ALLOCATE || (s->kind == STMT_LET && is_pure(s->let.value));
+// Such a statement can go under the guard of its neighbours.
+static bool has_no_effect(const Stmt *s) {
+  return s->kind == STMT_ALLOCATE || s->kind == STMT_PREFETCH ||
+         (s->kind == STMT_LET && is_pure(s->let.value));
 }
 
 static ExprList guard_terms(Context *c, const Stmt *s) {
@@ -41,7 +43,7 @@ static ExprList common_terms(Context *c, StmtList list) {
   bool first = true;
   FOR_EACH (s, list) {
     if (s->kind == STMT_LET) PUSH(c, declared, s->let.variable);
-    if (only_declares(s)) continue;
+    if (has_no_effect(s)) continue;
     ExprList still = {0};
     FOR_EACH (term, guard_terms(c, s))
       if (first ? is_pure(term) && !expr_uses_any(c, term, declared) : CONTAINS(common, term))
@@ -57,7 +59,7 @@ static StmtList without_terms(Context *c, Namer *namer, StmtList list, ExprList 
   StmtList result = {0};
   FOR_RANGE (i, list.count) {
     const Stmt *s = list.items[i];
-    if (only_declares(s)) {
+    if (has_no_effect(s)) {
       PUSH(c, result, s);
       continue;
     }

@@ -39,9 +39,24 @@ static StmtList simplify_nested(Context *c, const Facts *facts, const Stmt *s, N
   return stmt_list(c, change_bodies(c, facts, s, simplify_list, namer));
 }
 
+// Moves the stores that open `list` to `result`. An unrolled tile's stores have most of their
+// indices in common, and taking them together simplifies each once.
+static void simplify_stores(Context *c, const Facts *facts, StmtList *list, StmtList *result) {
+  ExprList all = {0};
+  for (; list->count && list->items[0]->kind == STMT_STORE; *list = SLICE(*list, 1, list->count))
+    APPEND(c, all, stmt_expressions(c, list->items[0]));
+  all = simplify_all(c, facts, all);
+  for (int i = 0; i < all.count; i += 2)
+    PUSH(c, *result, stmt_store(c, all.items[i], all.items[i + 1]));
+}
+
 static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, void *namer) {
   StmtList result = {0};
   while (list.count) {
+    if (list.items[0]->kind == STMT_STORE) {
+      simplify_stores(c, facts, &list, &result);
+      continue;
+    }
     const Stmt *s = list.items[0];
     list = SLICE(list, 1, list.count);
     s = stmt_rebuild(c, s, simplify_all(c, facts, stmt_expressions(c, s)), stmt_bodies(c, s));
