@@ -63,6 +63,8 @@ int batch_advance(Context *c, Batch *batch, int milliseconds);
 const char *system_variable(const char *name);
 // From an arbitrary start; it never runs backwards.
 double system_seconds(void);
+// The most memory that this process has held.
+int64_t system_peak_bytes(void);
 // Those that this process may run on.
 int system_cpu_count(void);
 

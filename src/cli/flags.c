@@ -15,7 +15,7 @@ static const Flag flags[] = {
   {"output",        'o', "OUT.so",  COMPILE, false, "the library to write; OUT.h goes beside it"},
   {"output-format", 'f', "FORMAT",  COMPILE, true,  "so (the default), or source: a folder of C"},
   {"name",          0,   "NAME",    COMPILE, true,  "starts the C functions' names (default: model)"},
-  {"weights",       0,   "separate", COMPILE, true, "put the weights in OUT.weights (always above 1 GB)"},
+  {"weights",       0,   "WHERE",   COMPILE, true,  "separate: in OUT.weights, as above 1 GB"},
 
   {"inputs",        'i', "IN.npz",  RUN, false, "arrays, named after the model's inputs"},
   {"outputs",       'o', "OUT.npz", RUN, false, "where to save the outputs"},

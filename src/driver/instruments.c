@@ -2,7 +2,7 @@
 //
 //   TENON_VERIFY=1          after every pass, the module must verify, and read back as printed
 //   TENON_DUMP_AFTER=PASS   prints the module after that pass, or after `all`
-//   TENON_TIME_PASSES=1     prints how long each pass takes
+//   TENON_TIME_PASSES=1     prints how long each pass takes, and the peak of memory so far
 #include <string.h>
 
 #include "base/system.h"
@@ -57,8 +57,9 @@ static void stop_clock(const PassContext *context, const Pass *pass, const Modul
                        void *data) {
   const Watch *watch = data;
   double milliseconds = 1e3 * (system_seconds() - watch->started);
-  job_say(watch->job, format(context->c, "# %-22s %9.1f ms  %5d kernels\n", pass->name,
-                             milliseconds, module->kernels.count));
+  job_say(watch->job,
+          format(context->c, "# %-22s %9.1f ms  %6.0f MB  %5d kernels\n", pass->name, milliseconds,
+                 (double)system_peak_bytes() / 1e6, module->kernels.count));
 }
 
 static const char *line_around(Context *c, const char *text, size_t offset) {
