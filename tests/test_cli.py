@@ -107,8 +107,13 @@ class TestRun:
         assert [call["nodes"] for call in calls] == ["pick, shift", 'double, "keep"']
         assert calls[0]["gflops"] == pytest.approx(4000 / calls[0]["ms"] / 1e6, rel=0.01)
         lines = tenon("run", scores, "--profile").stdout.splitlines()
-        assert lines[0].split() == ["call", "kernel", "ms", "share", "GFLOP/s", "GB/s", "nodes"]
+        assert " ".join(lines[0].split()) == "call kernel ms share GFLOP/s GB/s tasks nodes"
         assert any("gather_add" in line and line.endswith("pick, shift") for line in lines)
+
+    @pytest.mark.parametrize("threads", [1, 2])
+    def test_tasks_do_not_depend_on_threads(self, tenon, scores, threads):
+        result = run_json(tenon, scores, "--profile", "--dim", "batch=37", "--threads", threads)
+        assert [call["tasks"] for call in result["profile"]] == [37, 1]
 
     def test_threads_from_the_environment(self, tenon, scores):
         assert run_json(tenon, scores, env={"TENON_NUM_THREADS": "5"})["threads"] == 5

@@ -63,6 +63,8 @@ typedef struct {
   const char *kernel;
   const char *nodes; // the nodes of the source model that it computes
   double seconds, operations, bytes;
+  double start;  // in seconds after the run began
+  int64_t tasks; // the most that one of its parallel loops offered, on any number of threads; or 1
 } TenonCallProfile;
 
 // The message of this thread's latest failure.
@@ -93,11 +95,11 @@ TENON_API TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs,
                                       int32_t input_count, DLTensor *outputs, int32_t output_count);
 TENON_API void tenon_model_free(const TenonModel *model, void *data);
 
-// Fills all but the times of `calls`, which has room for the signature's `call_count`.
+// Fills all but the times and tasks of `calls`, which has room for the signature's `call_count`.
 TENON_API TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *inputs,
                                                  int32_t input_count, TenonCallProfile *calls);
 
-// Runs the model, and fills `calls` with the times too.
+// Runs the model, and fills `calls` with the times and tasks too.
 TENON_API TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs,
                                           int32_t input_count, DLTensor *outputs,
                                           int32_t output_count, TenonCallProfile *calls);

@@ -223,17 +223,21 @@ TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs, int32_t i
 
 typedef struct {
   TenonCallProfile *calls;
-  struct timespec start;
+  struct timespec origin;
 } Stopwatch;
 
-static void time_call(void *observer, int32_t call, int32_t done) {
+static void time_call(void *observer, int32_t number, int64_t tasks) {
   Stopwatch *watch = observer;
+  TenonCallProfile *call = &watch->calls[number];
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  if (done)
-    watch->calls[call].seconds += (double)(now.tv_sec - watch->start.tv_sec) +
-                                  1e-9 * (double)(now.tv_nsec - watch->start.tv_nsec);
-  watch->start = now;
+  double seconds = (double)(now.tv_sec - watch->origin.tv_sec) +
+                   1e-9 * (double)(now.tv_nsec - watch->origin.tv_nsec);
+  if (tasks)
+    call->seconds += seconds - call->start;
+  else
+    call->start = seconds;
+  if (tasks > call->tasks) call->tasks = tasks;
 }
 
 TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *inputs,
@@ -246,7 +250,10 @@ TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *
   for (int32_t i = 0; i < artifact->call_count; i++) {
     const TenonCall *call = &artifact->calls[i];
     TenonCost cost = call->cost(sizes);
-    calls[i] = (TenonCallProfile){call->kernel, call->nodes, 0, cost.operations, cost.bytes};
+    calls[i] = (TenonCallProfile){.kernel = call->kernel,
+                                  .nodes = call->nodes,
+                                  .operations = cost.operations,
+                                  .bytes = cost.bytes};
   }
   return TENON_OK;
 }
@@ -254,6 +261,8 @@ TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *
 TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs, int32_t input_count,
                                 DLTensor *outputs, int32_t output_count, TenonCallProfile *calls) {
   if (tenon_model_describe_calls(model, inputs, input_count, calls)) return TENON_ERROR_INVALID;
-  TenonCaller caller = {.observe = time_call, .observer = &(Stopwatch){.calls = calls}};
+  Stopwatch watch = {.calls = calls};
+  clock_gettime(CLOCK_MONOTONIC, &watch.origin);
+  TenonCaller caller = {.observe = time_call, .observer = &watch};
   return call_packed(model, caller, inputs, input_count, outputs, output_count);
 }

@@ -77,7 +77,8 @@ static void add_profile_row(Context *c, Table *table, const char *number,
   TABLE_ROW(c, *table, number, call->kernel, format(c, "%.3f", call->seconds * 1e3),
             format(c, "%.1f%%", total_seconds > 0 ? 100 * call->seconds / total_seconds : 0),
             billions_a_second(c, call->operations, call->seconds),
-            billions_a_second(c, call->bytes, call->seconds), call->nodes);
+            billions_a_second(c, call->bytes, call->seconds),
+            call->tasks ? format(c, "%" PRId64, call->tasks) : "", call->nodes);
 }
 
 static void print_profile(Context *c, Text *out, const TenonCallProfile *calls, int count) {
@@ -91,8 +92,8 @@ static void print_profile(Context *c, Text *out, const TenonCallProfile *calls, 
   }
   qsort(order, count, sizeof *order, slowest_first);
 
-  Table table = {.alignment = "rlrrrrl"};
-  TABLE_ROW(c, table, "call", "kernel", "ms", "share", "GFLOP/s", "GB/s", "nodes");
+  Table table = {.alignment = "rlrrrrrl"};
+  TABLE_ROW(c, table, "call", "kernel", "ms", "share", "GFLOP/s", "GB/s", "tasks", "nodes");
   FOR_RANGE (i, count)
     add_profile_row(c, &table, format(c, "%td", order[i] - calls), order[i], total.seconds);
   add_profile_row(c, &table, "", &total, total.seconds);

@@ -76,10 +76,10 @@ static const char *json_profile(Context *c, const TenonCallProfile *calls, int c
     PUSH(c, rows,
          format(c,
                 "{\"kernel\": %s, \"nodes\": %s, \"ms\": %.6f, \"operations\": %.0f, "
-                "\"bytes\": %.0f, \"gflops\": %s}",
+                "\"bytes\": %.0f, \"gflops\": %s, \"tasks\": %" PRId64 "}",
                 json_string(c, call->kernel), json_string(c, call->nodes), call->seconds * 1e3,
                 call->operations, call->bytes,
-                json_number(c, call->operations / call->seconds / 1e9)));
+                json_number(c, call->operations / call->seconds / 1e9), call->tasks));
   }
   return json_array(c, rows);
 }

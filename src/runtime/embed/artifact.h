@@ -13,7 +13,7 @@
 
 #include "runtime/embed/context.h"
 
-#define TENON_ABI_VERSION 1
+#define TENON_ABI_VERSION 2
 
 #define TENON_EXPORT __attribute__((visibility("default")))
 #define TENON_HIDDEN __attribute__((visibility("hidden")))
@@ -130,7 +130,7 @@ typedef struct TenonInstance TenonInstance;
 // What a packed function gets as `self`.
 typedef struct {
   TenonInstance *instance;
-  void (*observe)(void *observer, int32_t call, int32_t done); // optional
+  TenonObserve *observe; // optional
   void *observer;
 } TenonCaller;
 

@@ -23,6 +23,10 @@ typedef void TenonTask(void *data, int64_t begin, int64_t end, int32_t worker);
 // Covers [0, count) with calls of `task`, and returns when all of them have.
 typedef void TenonParallelFor(void *threads, TenonTask *task, void *data, int64_t count);
 
+// Hears of a kernel call twice: before it, with no `tasks`, and after it, with the most iterations
+// that any of its parallel loops had, or 1.
+typedef void TenonObserve(void *observer, int32_t call, int64_t tasks);
+
 // One call of a model. Concurrent calls have a context each.
 typedef struct TenonContext {
   const unsigned char *weights;
@@ -41,9 +45,9 @@ typedef struct TenonContext {
   const struct TenonDeviceTable *device; // NULL on the CPU
   void *stream;
 
-  // If set, called before (done = 0) and after (done = 1) each kernel call.
-  void (*observe)(void *observer, int32_t call, int32_t done);
+  TenonObserve *observe; // optional
   void *observer;
+  int64_t tasks; // of the call that is being observed
 
   // The first check that failed inside a kernel, for the host function to turn into an error.
   int32_t failed;
@@ -55,6 +59,7 @@ typedef struct TenonContext {
 } TenonContext;
 
 TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
+  if (context->observe && count > context->tasks) context->tasks = count;
   if (count > 1 && context->workers > 1)
     context->parallel_for(context->threads, task, data, count);
   else if (count > 0)
@@ -62,7 +67,9 @@ TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *dat
 }
 
 TENON_HELPER void tenon_observe(TenonContext *context, int32_t call, int32_t done) {
-  if (context->observe) context->observe(context->observer, call, done);
+  if (!context->observe) return;
+  context->observe(context->observer, call, done ? context->tasks : 0);
+  context->tasks = 1;
 }
 
 // Any task may call this. The record may be read once the launch has returned.

@@ -99,9 +99,9 @@ typedef struct Observer {
   Text *log;
 } Observer;
 
-static void observe(void *data, int32_t call, int32_t done) {
+static void observe(void *data, int32_t call, int64_t tasks) {
   const Observer *observer = data;
-  text_format(observer->c, observer->log, "%c%d", done ? '-' : '+', call);
+  text_format(observer->c, observer->log, "%c%d", tasks ? '-' : '+', call);
 }
 
 static void *scratch_for(Context *c, const Kernel *kernel, IntegerList sizes) {
