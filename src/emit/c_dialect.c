@@ -114,11 +114,6 @@ static void print_failure(Printer *p, const char *condition, Message message, St
                values.count ? format(c, "(const int64_t[]){%s}", join(c, values, ", ")) : "NULL");
 }
 
-static void define_macro(Printer *p, const char *head, const char *body) {
-  if (printer_lacks(p, head))
-    text_format(p->c, &p->preamble, "#define %s \\\n  do { %s } while (0)\n", head, body);
-}
-
 static bool is_read_only(Parameter parameter) {
   return parameter.role == ROLE_INPUT || parameter.role == ROLE_CONSTANT;
 }
@@ -128,41 +123,71 @@ static const char *parameter_type(Context *c, Parameter parameter) {
                 c_element_type(c, parameter.buffer->type));
 }
 
-static const char *call_text(Printer *p, const Stmt *s) {
-  Context *c = p->c;
-  const Kernel *callee = s->call.kernel;
-  const char *symbol = emit_symbol(c, p->prefix, callee);
+static StringList parameter_types(Context *c, const Kernel *kernel) {
+  StringList types = {0};
+  FOR_EACH (parameter, kernel->parameters) PUSH(c, types, parameter_type(c, parameter));
+  FOR_RANGE (i, kernel->sizes.count) PUSH(c, types, "int64_t");
+  return types;
+}
+
+static const char *declare_callee(Printer *p, const Kernel *callee) {
+  const char *symbol = emit_symbol(p->c, p->prefix, callee);
   if (printer_lacks(p, symbol))
-    text_format(c, &p->preamble, "TENON_KERNEL %s;\n", emit_prototype(c, p->prefix, callee));
-  CodeList arguments = LIST_OF(c, CodeList, c_context(p));
+    text_format(p->c, &p->preamble, "TENON_KERNEL %s;\n", emit_prototype(p->c, p->prefix, callee));
+  return symbol;
+}
+
+// A function that calls the kernel between the two calls of the profiling hook. It leaves a host
+// function with one call for each kernel, which matters to the C compiler when there are thousands.
+static const char *define_observed(Printer *p, const Kernel *callee) {
+  Context *c = p->c;
+  const char *symbol = declare_callee(p, callee), *name = format(c, "tenon_call_%s", symbol);
+  if (!printer_lacks(p, name)) return name;
+  StringList types = parameter_types(c, callee);
+  Text parameters = {0}, arguments = {0};
+  FOR_RANGE (i, types.count) {
+    text_format(c, &parameters, ", %s", code_declaration(c, types.items[i], format(c, "a%d", i)));
+    text_format(c, &arguments, ", a%d", i);
+  }
+  text_format(c, &p->functions,
+              "\nTENON_OUTLINED static void %s(TenonContext *context, int32_t call%s) {\n"
+              "  tenon_observe(context, call, 0);\n"
+              "  %s(context%s);\n"
+              "  tenon_observe(context, call, 1);\n}\n",
+              name, text_string(&parameters), symbol, text_string(&arguments));
+  return name;
+}
+
+// Each argument, after a comma.
+static const char *print_arguments(Printer *p, const Stmt *s) {
+  Context *c = p->c;
+  const Parameter *parameters = s->call.kernel->parameters.items;
+  Text text = {0};
   FOR_RANGE (i, s->call.arguments.count) {
     const Expr *argument = s->call.arguments.items[i];
     Code code = printer_expr(p, argument);
-    if (argument->kind == EXPR_ADDRESS &&
-        argument->buffer->type != callee->parameters.items[i].buffer->type)
-      code.text = format(c, "(%s)%s", parameter_type(c, callee->parameters.items[i]),
-                         code_operand(p, code, GRIP_PREFIX));
-    PUSH(c, arguments, code);
+    if (argument->kind == EXPR_ADDRESS && argument->buffer->type != parameters[i].buffer->type)
+      text_format(c, &text, ", (%s)%s", parameter_type(c, parameters[i]),
+                  code_operand(p, code, GRIP_PREFIX));
+    else
+      text_format(c, &text, ", %s", code.text);
   }
-  return code_call(p, (Form){DTYPE_INT32, 1}, symbol, arguments).text;
+  return text_string(&text);
 }
 
 static void print_call(Printer *p, const Stmt *s) {
   Context *c = p->c;
-  if (s->call.kernel->kind == KERNEL_HOST) {
-    define_macro(p, "TENON_TRY(call)",
-                 "const int32_t tenon_status = call; if (tenon_status) return tenon_status;");
-    printer_line(p, "TENON_TRY(%s);", call_text(p, s));
+  const Kernel *callee = s->call.kernel;
+  const char *context = c_context(p).text, *arguments = print_arguments(p, s);
+  if (callee->kind == KERNEL_HOST) {
+    if (printer_lacks(p, "TENON_TRY"))
+      text_add(c, &p->preamble,
+               "#define TENON_TRY(call) \\\n  do { const int32_t tenon_status = call;"
+               " if (tenon_status) return tenon_status; } while (0)\n");
+    printer_line(p, "TENON_TRY(%s(%s%s));", declare_callee(p, callee), context, arguments);
     return;
   }
-  // Out of line, so that a host function is straight code, which compiles quickly.
-  if (printer_lacks(p, "tenon_mark"))
-    text_add(c, &p->helpers,
-             "\nTENON_OUTLINED static void tenon_mark(TenonContext *context, int32_t call, "
-             "int32_t done) {\n  tenon_observe(context, call, done);\n}\n");
-  define_macro(p, "TENON_CALL(number, call)",
-               "tenon_mark(context, number, 0); call; tenon_mark(context, number, 1);");
-  printer_line(p, "TENON_CALL(%d, %s);", p->next_call++, call_text(p, s));
+  printer_line(p, "%s(%s, %d%s);", define_observed(p, callee), context, p->next_call++, arguments);
   MessageList faults = s->call.site.faults;
   FOR_RANGE (i, faults.count) {
     const char *check = i + 1 < faults.count ? format(c, " && context->failed_check == %d", i) : "";
@@ -197,10 +222,9 @@ static const Dialect c_dialect = {
         " short signed sizeof static static_assert struct switch thread_local true typedef typeof"
         " typeof_unqual union unsigned void volatile while"
         " i386 linux unix offsetof math_errhandling"
-        " atan atanf ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf "
-        "fmod"
-        " fmodf log log1p log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tanh tanhf"
-        " begin context end worker ",
+        " atan atanf ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf"
+        " fmod fmodf log log1p log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tanh"
+        " tanhf begin context end worker ",
     .may_leave = "TENON_MAY_LEAVE",
     .type = c_type,
     .literal = c_literal,
@@ -220,8 +244,7 @@ static const char *function_head(Context *c, const char *prefix, const Kernel *k
 
 const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel) {
   StringList types = LIST_OF(c, StringList, "TenonContext *");
-  FOR_EACH (parameter, kernel->parameters) PUSH(c, types, parameter_type(c, parameter));
-  FOR_RANGE (i, kernel->sizes.count) PUSH(c, types, "int64_t");
+  APPEND(c, types, parameter_types(c, kernel));
   return function_head(c, prefix, kernel, types);
 }
 

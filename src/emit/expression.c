@@ -110,13 +110,13 @@ const char *printer_store(Printer *p, const Expr *target, const Expr *value) {
 }
 
 static Code print_conditional(Printer *p, const Expr *e) {
-  CodeList parts = print_exprs(p, expr_operands(e));
+  Code condition = printer_expr(p, e->condition), then = printer_expr(p, e->then);
+  Code otherwise = printer_expr(p, e->otherwise);
   // Between literals the result would be an `int`, and products of it could overflow.
-  if (e->type == DTYPE_INDEX && expr_is_constant(e->then) && expr_is_constant(e->otherwise))
-    parts.items[1] = code_convert(p, form_of(e), parts.items[1]);
-  return code_make(
-      p, form_of(e), GRIP_LOOSE, "%s ? %s : %s", code_operand(p, parts.items[0], GRIP_AND),
-      code_operand(p, parts.items[1], GRIP_AND), code_operand(p, parts.items[2], GRIP_AND));
+  if (e->type == DTYPE_INDEX && e->lanes == 1 && then.constant && otherwise.constant)
+    then = code_convert(p, form_of(e), then);
+  return code_make(p, form_of(e), GRIP_LOOSE, "%s ? %s : %s", code_operand(p, condition, GRIP_AND),
+                   code_operand(p, then, GRIP_AND), code_operand(p, otherwise, GRIP_AND));
 }
 
 static bool divides_naturals(Printer *p, const Expr *e) {
@@ -140,7 +140,7 @@ static Code print_operation(Printer *p, const Expr *e) {
   CodeList operands = print_exprs(p, expr_operands(e));
   if (e->kind == EXPR_CHECKED) PUSH(p->c, operands, printer_expr(p, expr_index(p->c, e->check)));
   Code code = operate(p, e->kind, form_of(e), operands);
-  if (e->kind == EXPR_SPLAT) code.constant = operands.items[0].constant;
+  if (e->kind == EXPR_SPLAT && expr_is_constant(e->value)) code.constant = e->value;
   return code;
 }
 

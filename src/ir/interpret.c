@@ -93,12 +93,12 @@ static void tensor_place(Machine *m, Tensor *tensor, Address address) {
   tensor_measure(m, tensor);
   const Tensor *parent = address.tensor;
   int64_t offset = formula_integer(m, address.offset) * dtype_bytes(parent->buffer->type);
-  bool empty = tensor->low == tensor->high;
-  if (!empty && (offset + tensor->low < parent->low || offset + tensor->high > parent->high))
+  long long low = offset + tensor->low, high = offset + tensor->high;
+  bool empty = low == high;
+  if (!empty && (low < parent->low || high > parent->high))
     fail(m->c, ERROR_INTERNAL, "%s: %s takes bytes %lld to %lld of %s, which has %lld to %lld",
-         m->kernel->name, tensor->buffer->name, (long long)(offset + tensor->low),
-         (long long)(offset + tensor->high), parent->buffer->name, (long long)parent->low,
-         (long long)parent->high);
+         m->kernel->name, tensor->buffer->name, low, high, parent->buffer->name,
+         (long long)parent->low, (long long)parent->high);
   tensor->data = empty ? parent->data : parent->data + offset;
 }
 

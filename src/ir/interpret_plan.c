@@ -286,7 +286,8 @@ static Step plan_call(Planner *p, const Stmt *s) {
   EXPECT(c, arguments.count == count + s->call.kernel->sizes.count);
   Step step = {STEP_CALL, .call.kernel = s->call.kernel};
   FOR_RANGE (i, count) PUSH(c, step.call.addresses, plan_address(p, arguments.items[i]));
-  step.call.sizes = plan_formulas(p, SLICE(arguments, count, arguments.count));
+  for (int i = count; i < arguments.count; i++)
+    PUSH(c, step.call.sizes, plan_formula(p, arguments.items[i]));
   step.call.faults = plan_faults(p, s->call.site.faults);
   return step;
 }
