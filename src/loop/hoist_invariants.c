@@ -195,12 +195,12 @@ static StmtList hoist_list(Hoister *h, const Facts *facts, bool is_guarded, Stmt
   Map indices = {0};
   StmtList result = {0};
   while (list.count) {
-    const Stmt *s = list.items[0];
-    list = SLICE(list, 1, list.count);
-    ExprList expressions = {0};
-    FOR_EACH (e, stmt_expressions(c, s)) {
-      bool is_target = !expressions.count && (s->kind == STMT_STORE || s->kind == STMT_PREFETCH);
-      PUSH(c, expressions, (is_target ? hoist_inside_access : hoist)(h, place, e));
+    const Stmt *s = take_first(&list);
+    ExprList expressions = stmt_expressions(c, s);
+    FOR_RANGE (i, expressions.count) {
+      bool is_target = !i && (s->kind == STMT_STORE || s->kind == STMT_PREFETCH);
+      expressions.items[i] =
+          (is_target ? hoist_inside_access : hoist)(h, place, expressions.items[i]);
     }
     if (s->kind == STMT_LOOP) {
       APPEND(c, result, hoist_loop(h, facts, &indices, s->loop, expressions.items[0]));

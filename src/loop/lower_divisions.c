@@ -23,8 +23,8 @@ static const Expr *lower(Context *c, const Facts *facts, const Expr *e, Map *don
   bool floors = e->kind == EXPR_FLOOR_DIV || e->kind == EXPR_FLOOR_MOD;
   if (floors && e->type == DTYPE_INDEX && e->lanes == 1 && prove_nonnegative(c, facts, e->left) &&
       prove_nonnegative(c, facts, e->right))
-    result = expr_binary(c, e->kind == EXPR_FLOOR_DIV ? EXPR_DIV : EXPR_REM, operands.items[0],
-                         operands.items[1]);
+    result = expr_binary(c, e->kind == EXPR_FLOOR_DIV ? EXPR_DIV : EXPR_REM,
+                         lower(c, facts, e->left, done), lower(c, facts, e->right, done));
   else
     result = expr_rebuild(c, e, operands);
   map_put(c, done, e, result);

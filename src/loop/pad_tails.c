@@ -42,8 +42,10 @@ static bool lands_in_spare_room(Context *c, const Facts *facts, const Nest *nest
     if (!expr_is_constant(index) && !CONTAINS(nest->loops, index)) return false;
     if (!prove(c, facts, expr_within(c, index, target->buffer->shape.items[i]))) return false;
   }
-  FOR_EACH (variable, SLICE(nest->loops, depth, nest->loops.count))
+  for (int i = depth; i < nest->loops.count; i++) {
+    const Expr *variable = nest->loops.items[i];
     if (expr_uses(c, term, variable) && !CONTAINS(target->indices, variable)) return false;
+  }
   return true;
 }
 

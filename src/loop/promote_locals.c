@@ -133,8 +133,7 @@ static bool is_candidate(Context *c, const Stmt *s, StmtList scope) {
 static StmtList promote_list(Context *c, const Facts *facts, StmtList list, void *namer) {
   StmtList result = {0};
   while (list.count) {
-    const Stmt *s = list.items[0];
-    list = SLICE(list, 1, list.count);
+    const Stmt *s = take_first(&list);
     Promotion p = {0};
     if (!is_candidate(c, s, list)) {
       PUSH(c, result, change_bodies(c, facts, s, promote_list, namer));

@@ -43,8 +43,8 @@ static StmtList simplify_nested(Context *c, const Facts *facts, const Stmt *s, N
 // indices in common, and taking them together simplifies each once.
 static void simplify_stores(Context *c, const Facts *facts, StmtList *list, StmtList *result) {
   ExprList all = {0};
-  for (; list->count && list->items[0]->kind == STMT_STORE; *list = SLICE(*list, 1, list->count))
-    APPEND(c, all, stmt_expressions(c, list->items[0]));
+  while (list->count && list->items[0]->kind == STMT_STORE)
+    APPEND(c, all, stmt_expressions(c, take_first(list)));
   all = simplify_all(c, facts, all);
   for (int i = 0; i < all.count; i += 2)
     PUSH(c, *result, stmt_store(c, all.items[i], all.items[i + 1]));
@@ -57,8 +57,7 @@ static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, voi
       simplify_stores(c, facts, &list, &result);
       continue;
     }
-    const Stmt *s = list.items[0];
-    list = SLICE(list, 1, list.count);
+    const Stmt *s = take_first(&list);
     s = stmt_rebuild(c, s, simplify_all(c, facts, stmt_expressions(c, s)), stmt_bodies(c, s));
     if (s->kind == STMT_LET && is_trivial(s->let.value)) {
       list = substitute_variable(c, list, s->let.variable, s->let.value);

@@ -27,24 +27,24 @@ StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const 
   return substitute_variables(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
 }
 
+// An earlier statement may bind the same name inside itself, so only the later ones are edited.
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
-  ExprList from = {0}, to = {0};
   StmtList renamed = {0};
-  FOR_EACH (s, list) {
+  while (list.count) {
+    const Stmt *s = take_first(&list);
     if (s->kind == STMT_LET) {
       const Expr *old = s->let.variable;
-      PUSH(c, from, old);
-      PUSH(c, to, expr_variable(c, namer_fresh(c, namer, old->name), old->type, old->lanes));
-      s = stmt_let(c, LAST(to), s->let.value);
+      const Expr *fresh = expr_variable(c, namer_fresh(c, namer, old->name), old->type, old->lanes);
+      list = substitute_variable(c, list, old, fresh);
+      s = stmt_let(c, fresh, s->let.value);
+    } else if (s->kind == STMT_ALLOCATE) {
+      Buffer draft = *s->allocate.buffer;
+      draft.name = namer_fresh(c, namer, draft.name);
+      const Buffer *fresh = buffer_make(c, draft);
+      list = stmts_replace_buffer(c, list, s->allocate.buffer, fresh);
+      s = stmt_allocate(c, fresh, s->allocate.address);
     }
     PUSH(c, renamed, s);
-  }
-  if (from.count) renamed = substitute_variables(c, renamed, from, to);
-  FOR_EACH (s, renamed) {
-    if (s->kind != STMT_ALLOCATE) continue;
-    Buffer draft = *s->allocate.buffer;
-    draft.name = namer_fresh(c, namer, draft.name);
-    renamed = stmts_replace_buffer(c, renamed, s->allocate.buffer, buffer_make(c, draft));
   }
   return renamed;
 }

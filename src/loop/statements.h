@@ -4,6 +4,12 @@
 
 #include "ir/stmt.h"
 
+// For a pass that edits the rest of a list as it goes.
+static inline const Stmt *take_first(StmtList *list) {
+  *list = (StmtList){list->items + 1, list->count - 1, NULL};
+  return list->items[-1];
+}
+
 // Rebuilds `s` over changed bodies. Unlike `stmts_transform`, this leaves the descent to `change`,
 // so that a pass can work from the top down.
 typedef StmtList BodyChange(Context *c, const Facts *facts, StmtList body, void *data);

@@ -112,7 +112,9 @@ TEST(accumulators_stay_variables_before_a_serial_epilogue) {
       "M=4; K=9; N=16; R=2; U=2; V=4; A=pad; B=pad; C=peel; I=unroll; O=range; "
       "E=total + (b[0, j - 1] if j >= 1 else 0)");
   check_compiled(c, kernel, 2, SIZES(""));
-  assert_clean_sum(c, sum_loops(c, lowered(c, kernel, "x86-64-v3", 2)).items[0], 3 * 2 * 2, 3 * 4);
+  StmtList loops = sum_loops(c, lowered(c, kernel, "x86-64-v3", 2));
+  assert_int_equal(loops.count, 1);
+  FOR_EACH (loop, loops) assert_clean_sum(c, loop, 3 * 2 * 2, 3 * (2 + 2));
 }
 
 TEST(random_products_agree) {
