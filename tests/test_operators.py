@@ -106,6 +106,12 @@ def test_every_operator_has_a_case(cases):
     assert defined_operators() <= covered
 
 
+def test_the_docs_list_every_operator():
+    text = (ROOT / "docs/operators.md").read_text()
+    listed = ", ".join(re.findall(r"\.c` \| (.*) \|", text))
+    assert set(listed.split(", ")) == defined_operators()
+
+
 def test_node_cases(tenon, cases):
     check_cases(tenon, cases, "-O0", rtol=1e-3)
 

@@ -2,6 +2,7 @@
 // never depends on a float, and doubling an image reads it at `i // 2`.
 #include <math.h>
 
+#include "ir/polynomial.h"
 #include "ops/definition.h"
 
 typedef struct Fraction {
@@ -31,6 +32,15 @@ static Fraction read_scale(Definition *d, double scale) {
     rest = 1 / (rest - whole);
   } while ((float)(above[1] / below[1]) != (float)scale);
   return (Fraction){expr_index(d->c, (int64_t)above[1]), expr_index(d->c, (int64_t)below[1])};
+}
+
+// In lower terms where one size is a multiple of the other, as `2 * height` is of `height`.
+static Fraction ratio(Context *c, const Expr *output, const Expr *input) {
+  const Expr *multiple, *rest, *one = expr_index(c, 1);
+  if (output == input) return (Fraction){one, one};
+  if (expr_is(input, 0)) return (Fraction){output, input};
+  polynomial_divide(c, output, input, &multiple, &rest);
+  return expr_is(rest, 0) ? (Fraction){multiple, one} : (Fraction){output, input};
 }
 
 // Gives every axis the least scale, or the greatest.
@@ -66,7 +76,7 @@ static StretchList read_stretches(Definition *d, Tensor x) {
     Stretch s = {.axis = (int)axes.items[i], .input = extent(x, (int)axes.items[i])};
     if (sizes.count) {
       s.output = sizes.items[i];
-      s.scale = (Fraction){s.output, s.input};
+      s.scale = ratio(c, s.output, s.input);
       if (s.output != s.input)
         require(d, quote(c, "_1 > 0 or _2 == 0", s.input, s.output),
                 format(c, "axis %d is empty, and cannot be resized to {}", s.axis), s.output);

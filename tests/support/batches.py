@@ -33,9 +33,10 @@ class Case:
         return replace(self, model=model, inputs=inputs)
 
     def with_symbols(self):
-        """The case with a symbol of its own for every dimension of every input."""
+        """The case with a symbol of its own for every dimension, but for a convolution's weights."""
         model = _copy(self.model)
-        for number, value in enumerate(model.graph.input):
+        convolves = model.graph.node[0].op_type.startswith("Conv")
+        for number, value in enumerate(model.graph.input[: 1 if convolves else None]):
             for axis, dimension in enumerate(value.type.tensor_type.shape.dim):
                 dimension.dim_param = f"d{number}_{axis}"
         return replace(self, model=model)

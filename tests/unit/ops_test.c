@@ -309,6 +309,8 @@ TEST(blocks_are_plain) {
                 "reshape[i0_2, i1, i2, i3] = x_2[i0_2 // m, i0_2 % m, i1 * 4 + i3]");
   expect_blocks(c, "ReduceSum(float32[2, 3], [0], keepdims=0)",
                 "total[i0_2] = total[i0_2] + x_2[k0, i0_2]");
+  expect_blocks(c, "Resize(float32[m], None, None, Mul(Shape(float32[m]), 2))",
+                "resize[i0_2] = x_2[i0_2 // 2]");
   expect_blocks(c, "Resize(float32[m], None, [2.0])", "resize[i0_2] = x_2[i0_2 // 2]");
 }
 
