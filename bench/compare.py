@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from .contenders import BenchError
-from .models import Arrays
+from .inputs import Arrays
 from .worker import Worker
 
 TOLERANCE = 1e-4

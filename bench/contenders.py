@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import tenon_runtime
-from .models import Arrays
+from .inputs import Arrays
 
 TENON = Path(os.environ.get("TENON") or Path(__file__).parents[1] / "build/tenon").resolve()
 

@@ -1,6 +1,6 @@
 """The benchmark's models: fetches or exports each into a cache folder, with real inputs.
 
-    python -m bench.models [NAME ...]
+    python -m bench.models [NAME|GROUP ...]
 
 A model is NAME.onnx and its inputs are NAME.npz, in $TENON_MODELS or else .models/. To add one,
 add a row to MODELS. PyTorch and the other large packages are imported only by the functions that
@@ -16,126 +16,111 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Arrays = dict[str, NDArray[Any]]
+from .inputs import Arrays, clips, pictures, pixel_values, sounds, spectrogram, text_inputs
 
+Write = Callable[[Path, Arrays], None]
+
+RESNET18 = "timm/resnet18.a1_in1k"
+RESNET50 = "timm/resnet50.a1_in1k"
 MINILM = "Xenova/all-MiniLM-L6-v2"
-PHOTOGRAPHS = ["astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field", "retina"]
-SENTENCES = [
-    "The ferry left the harbour an hour late because of the fog.",
-    "A mortise and tenon joint holds two pieces of wood together without nails.",
-    "She planted tomatoes along the south wall, where the frost rarely reaches.",
-    "Interest rates rose for the third time this year, and house prices fell.",
-    "Our cat sleeps on the windowsill all afternoon and hunts moths at night.",
-    "The orchestra tuned quietly while the last of the audience found their seats.",
-    "Light from the nearest star takes a little over four years to reach us.",
-    "Add the flour gradually and knead the dough until it is smooth.",
-    "After the storm, volunteers cleared fallen branches from the village road.",
-]
+BERT = "google-bert/bert-base-uncased"
+VIT = "google/vit-base-patch16-224"
+WHISPER = "openai/whisper-tiny"
 
 
-def photograph(name: str = "chelsea", size: int = 224) -> NDArray[np.float32]:
-    """The central square of a scikit-image photograph, normalised as for ImageNet: [1,3,H,W]."""
-    import skimage
+def export(maker: str, name: str, *, dynamo: bool = False) -> Write:
+    """Exports what the function `maker` of networks.py gives, at the shapes of the inputs.
 
-    pixels = getattr(skimage.data, name)()
-    side = min(pixels.shape[:2])
-    top, left = ((extent - side) // 2 for extent in pixels.shape[:2])
-    square = skimage.transform.resize(pixels[top : top + side, left : left + side], (size, size))
-    normal = (square - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    return np.ascontiguousarray(normal.transpose(2, 0, 1)[None], dtype=np.float32)
-
-
-def cat_inputs() -> Arrays:
-    return {"input": photograph()}
-
-
-def text_inputs(repository: str, batch: int = 1, length: int = 128) -> Arrays:
-    """Tokenised prose. Row 0 fills `length`; each later row is shorter, and padded."""
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Padding, Tokenizer, Truncation
-
-    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json")).compile()
-    rows = []
-    for row in range(batch):
-        truncation = Truncation(max(3, length - row * length // batch))
-        text = " ".join(SENTENCES[(row + i) % len(SENTENCES)] for i in range(length))
-        rows.append(tokenizer.encode(text, truncation=truncation, padding=Padding(length=length)))
-    return {
-        "input_ids": np.array([row.ids for row in rows], np.int64),
-        "attention_mask": np.array([row.attention_mask for row in rows], np.int64),
-        "token_type_ids": np.array([row.type_ids for row in rows], np.int64),
-    }
-
-
-def pretrained(name: str) -> Any:
-    import timm
-
-    return timm.create_model(name, pretrained=True)
-
-
-def seeded(name: str) -> Any:
-    """A torchvision network with seeded weights.
-
-    Its batch norms are calibrated on photographs. With their initial statistics the activations
-    would shrink to nothing, and any implementation would seem to agree with any other.
+    It goes through TorchScript, or through dynamo, which writes the weights as external data.
     """
-    import torch
-    import torchvision
 
-    torch.manual_seed(0)
-    network = torchvision.models.get_model(name, weights=None).train()
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-            torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
-            torch.nn.init.uniform_(layer.bias, 0.0, 1.0)
-    with torch.no_grad():
-        network(torch.from_numpy(np.concatenate([photograph(each) for each in PHOTOGRAPHS])))
-    return network
+    def write(path: Path, inputs: Arrays) -> None:
+        import torch
 
+        from . import networks
 
-def export(
-    make: Callable[[str], Any], name: str, path: Path, inputs: Arrays, *, dynamo: bool = False
-) -> None:
-    """Exports through TorchScript, or through dynamo, which writes weights as external data."""
-    import torch
+        torch.onnx.export(
+            getattr(networks, maker)(name).eval(),
+            tuple(torch.from_numpy(array) for array in inputs.values()),
+            str(path),
+            input_names=list(inputs),
+            output_names=["output"],
+            dynamo=dynamo,
+            verbose=False,
+        )
 
-    torch.onnx.export(
-        make(name).eval(),
-        tuple(torch.from_numpy(array) for array in inputs.values()),
-        str(path),
-        input_names=list(inputs),
-        output_names=["output"],
-        dynamo=dynamo,
-        verbose=False,
-    )
+    return write
 
 
-def download(repository: str, file: str, path: Path, _inputs: Arrays) -> None:
+def download_minilm(path: Path, _inputs: Arrays) -> None:
     from huggingface_hub import hf_hub_download
 
-    shutil.copyfile(hf_hub_download(repository, file), path)
+    shutil.copyfile(hf_hub_download(MINILM, "onnx/model.onnx"), path)
 
 
 @dataclass(frozen=True)
 class Model:
-    write: Callable[[Path, Arrays], None]
-    inputs: Callable[[], Arrays] = cat_inputs
+    source: Write | str  # how to write its file, or the model whose file it shares
+    inputs: Callable[[], Arrays] = pictures
+    transformer: bool = False  # some peers are measured on convolutional models only
 
 
-MODELS = {
-    "resnet18": Model(partial(export, pretrained, "resnet18.a1_in1k")),
-    "resnet18-dynamo": Model(partial(export, pretrained, "resnet18.a1_in1k", dynamo=True)),
-    "resnet50": Model(partial(export, pretrained, "resnet50.a1_in1k")),
-    "resnet50-dynamo": Model(partial(export, pretrained, "resnet50.a1_in1k", dynamo=True)),
-    "mobilenetv2": Model(partial(export, seeded, "mobilenet_v2")),
-    "minilm": Model(partial(download, MINILM, "onnx/model.onnx"), partial(text_inputs, MINILM)),
+def transformer(maker: str, repository: str, inputs: Callable[[str], Arrays], **how: bool) -> Model:
+    return Model(export(maker, repository, **how), partial(inputs, repository), transformer=True)
+
+
+def minilm(source: Write | str = "minilm", **size: int) -> Model:
+    return Model(source, partial(text_inputs, MINILM, **size), transformer=True)
+
+
+GROUPS = {
+    "convolutional": {
+        "resnet18": Model(export("from_timm", RESNET18)),
+        "resnet50": Model(export("from_timm", RESNET50)),
+        "mobilenetv2": Model(export("seeded", "mobilenet_v2")),
+        "efficientnet-b0": Model(export("seeded", "efficientnet_b0")),
+    },
+    "transformers": {
+        "minilm": minilm(download_minilm),
+        "bert": transformer("text_encoder", BERT, text_inputs),
+        "vit": transformer("image_classifier", VIT, pixel_values),
+        "whisper-encoder": transformer("speech_encoder", WHISPER, spectrogram),
+    },
+    "sizes": {
+        "resnet50-batch8": Model(export("from_timm", RESNET50), partial(pictures, batch=8)),
+        "resnet50-299": Model(export("from_timm", RESNET50), partial(pictures, size=299)),
+        "minilm-7": minilm(length=7),
+        "minilm-77": minilm(length=77),
+        "minilm-384": minilm(length=384),
+        "minilm-batch8": minilm(batch=8),
+    },
+    "wider": {
+        "densenet121": Model(export("seeded", "densenet121")),
+        "shufflenetv2": Model(export("seeded", "shufflenet_v2_x1_0")),
+        "convnext-tiny": Model(export("seeded", "convnext_tiny")),
+        "mobilenetv3": Model(export("seeded", "mobilenet_v3_large")),
+        "regnet-y": Model(export("seeded", "regnet_y_400mf")),
+        "unet": Model(export("seeded", "unet"), partial(pictures, size=128)),
+        "dilated": Model(export("seeded", "dilated")),
+        "conv1d": Model(export("seeded", "conv1d"), sounds),
+        "conv3d": Model(export("seeded", "conv3d"), clips),
+    },
+    "dynamo": {
+        "resnet18-dynamo": Model(export("from_timm", RESNET18, dynamo=True)),
+        "resnet50-dynamo": Model(export("from_timm", RESNET50, dynamo=True)),
+        "bert-dynamo": transformer("text_encoder", BERT, text_inputs, dynamo=True),
+    },
 }
+MODELS = {name: model for group in GROUPS.values() for name, model in group.items()}
+MAIN_GROUPS = ["convolutional", "transformers", "sizes"]
+
+
+def expand_groups(names: list[str]) -> list[str]:
+    """The names with each group replaced by its models, and none repeated."""
+    return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
 
 
 def cache_folder() -> Path:
@@ -144,15 +129,17 @@ def cache_folder() -> Path:
 
 def fetch(name: str) -> tuple[Path, Path]:
     """The paths of a model and of its inputs, which are made if the cache lacks them."""
-    cache = cache_folder()
-    model, inputs = cache / f"{name}.onnx", cache / f"{name}.npz"
+    cache, source = cache_folder(), MODELS[name].source
+    model = fetch(source)[0] if isinstance(source, str) else cache / f"{name}.onnx"
+    inputs = cache / f"{name}.npz"
     if model.exists() and inputs.exists():
         return model, inputs
-    print(f"Preparing {model}", file=sys.stderr)
+    print(f"Preparing {name} in {cache}", file=sys.stderr)
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as staging:
         arrays = MODELS[name].inputs()
-        MODELS[name].write(Path(staging, model.name), arrays)
+        if not isinstance(source, str):
+            source(Path(staging, model.name), arrays)
         np.savez(Path(staging, inputs.name), allow_pickle=False, **arrays)
         # The model moves last, so that an interrupted export is never taken for a whole one.
         for file in sorted(Path(staging).iterdir(), key=lambda file: file.name == model.name):
@@ -161,13 +148,14 @@ def fetch(name: str) -> tuple[Path, Path]:
 
 
 def main() -> None:
+    choices = ", ".join([*GROUPS, *MODELS])
     parser = argparse.ArgumentParser(description="Fetch and export the benchmark's models.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(MODELS)}")
-    names = parser.parse_args().names or list(MODELS)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {choices} (default: all)")
+    names = expand_groups(parser.parse_args().names or list(GROUPS))
     if unknown := [name for name in names if name not in MODELS]:
-        parser.error(f"no model is called {unknown[0]}; choose from {', '.join(MODELS)}")
+        parser.error(f"no model is called {unknown[0]}; choose from {choices}")
     for name in names:
-        print(fetch(name)[0])
+        print(*fetch(name), flush=True)
 
 
 if __name__ == "__main__":

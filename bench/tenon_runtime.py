@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .models import Arrays
+from .inputs import Arrays
 
 MAX_RANK = 32
 CPU = 1

@@ -18,7 +18,7 @@ from typing import Any, Self
 import numpy as np
 
 from .contenders import CONTENDERS, BenchError, Run
-from .models import Arrays
+from .inputs import Arrays
 
 WARM_SECONDS = 0.05
 BLOCK_SECONDS = 0.15

@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from bench import models
+from bench.inputs import text_inputs
 from support import ROOT, Tenon, assert_close, assert_outputs_close, run_onnxruntime, run_program
 
 pytestmark = pytest.mark.slow
@@ -22,8 +23,8 @@ def test_model_agrees_with_onnxruntime(tenon, name):
     one, two = (tenon.run(artifact, inputs, "--threads", threads) for threads in (1, 2))
     assert_outputs_close(one, run_onnxruntime(model, inputs))
     assert_outputs_close(two, one, tolerance=0)
-    if name.startswith("resnet"):
-        assert one["output"].argmax() in IMAGENET_CATS
+    if name.startswith(("resnet", "vit")):
+        assert one["output"][0].argmax() in IMAGENET_CATS
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def embed(tenon_path, minilm):
 
 
 def sentences(batch, length):
-    return models.text_inputs(models.MINILM, batch, length)
+    return text_inputs(models.MINILM, batch, length)
 
 
 def assert_names_a_node(message, model):
