@@ -51,6 +51,10 @@ static const Expr *simplify_division(Simplifier *s, const Expr *e) {
     return e->kind == EXPR_FLOOR_DIV ? quotient
                                      : expr_sub(c, e->left, expr_mul(c, quotient, e->right));
   if (facts_interval(c, s->facts, e->right).low <= 0) return e;
+  // The constructors merge nested quotients only by constants, whose signs they know.
+  if (e->kind == EXPR_FLOOR_DIV && e->left->kind == EXPR_FLOOR_DIV &&
+      facts_interval(c, s->facts, e->left->right).low > 0)
+    return visit(s, expr_floor_div(c, e->left->left, expr_mul(c, e->left->right, e->right)));
   int64_t content = 0;
   FOR_EACH (term, polynomial_terms(c, e->right)) content = integer_gcd(content, term.coefficient);
   FOR_EACH (term, polynomial_terms(c, e->left)) {
