@@ -9,6 +9,21 @@ typedef struct Producer {
   NestList readers;
 } Producer;
 
+// Only blocks follow a buffer that moves; a prefetch or a bare statement would be left behind.
+static void require_movable(Schedule *s, StmtList list, const Buffer *buffer) {
+  FOR_EACH (stmt, list) {
+    if (stmt->kind == STMT_BLOCK) continue;
+    if (stmt->kind == STMT_LOOP) {
+      require_movable(s, stmt->loop.body, buffer);
+      continue;
+    }
+    FOR_EACH (load, stmts_find_exprs(s->c, stmt_list(s->c, stmt), EXPR_LOAD))
+      if (load->buffer == buffer)
+        refuse(s, "`%s` is pinned by a %s outside of any block", buffer->name,
+               stmt->kind == STMT_PREFETCH ? "prefetch" : "statement");
+  }
+}
+
 static Producer find_producer(Schedule *s, Name name) {
   Context *c = s->c;
   Producer p = {.nest = schedule_nest(s, name)};
@@ -17,6 +32,7 @@ static Producer find_producer(Schedule *s, Name name) {
   if (!block_of_nest(c, p.root) || written.count != 1 || !expr_is(p.nest.block->predicate, true))
     refuse(s, "block `%s` must store one whole buffer, in loops that no step has changed", name);
   p.target = written.items[0];
+  require_movable(s, s->kernel->body, p.target->buffer);
   FOR_EACH (stmt, s->kernel->body)
     if (stmt->kind == STMT_ALLOCATE && stmt->allocate.buffer == p.target->buffer)
       p.allocation = stmt;
