@@ -107,13 +107,18 @@ static bool secure_loads(Widening *w, const Facts *facts, const Expr *e, Map *se
   return true;
 }
 
+static const Expr *clamped_binding(Context *c, Axis axis) {
+  return expr_min(c, axis.binding, expr_offset(c, axis.extent, -1));
+}
+
 // Finds the variables that escape and those to clamp, and says whether clamping is enough.
 static bool secure_block(Widening *w, const Facts *facts) {
   Context *c = w->c;
   FOR_EACH (axis, w->block->axes) {
     bool escapes = expr_uses_any(c, axis.binding, w->loops) &&
                    !prove(c, facts, expr_within(c, axis.binding, axis.extent));
-    if (escapes) PUSH(c, w->escaping, axis.variable);
+    if (escapes) PUSH_UNIQUE(c, w->escaping, axis.variable);
+    if (CONTAINS(w->clamped, axis.variable)) axis.binding = clamped_binding(c, axis);
     facts = escapes ? facts_let(c, facts, axis.variable, axis.binding)
                     : facts_loop(c, facts, axis.variable, axis.extent);
   }
@@ -136,7 +141,11 @@ static const Stmt *widen(Context *c, const Facts *facts, const Nest *nest, const
     PUSH(c, kept, term->kind == EXPR_PAD ? term->value : term);
     facts = facts_assume(c, facts, expr_transform(c, term, drop_hint, NULL));
   }
-  if (dropped.count && !secure_block(&w, facts)) return NULL;
+  // A clamp for one load moves the others' indices too, so they are looked at again.
+  for (int clamps = -1; dropped.count && clamps < w.clamped.count;) {
+    clamps = w.clamped.count;
+    if (!secure_block(&w, facts)) return NULL;
+  }
 
   Block widened = {.name = block->name, .opaque = block->opaque};
   FOR_EACH (axis, block->axes) {
@@ -144,7 +153,7 @@ static const Stmt *widen(Context *c, const Facts *facts, const Nest *nest, const
       if (nest->vectorized && expr_uses(c, axis.binding, nest->vectorized)) return NULL;
       const Expr *has_room = expr_lt(c, expr_index(c, 0), axis.extent);
       if (!prove(c, facts, has_room)) PUSH_UNIQUE(c, kept, has_room);
-      axis.binding = expr_min(c, axis.binding, expr_offset(c, axis.extent, -1));
+      axis.binding = clamped_binding(c, axis);
     } else if (CONTAINS(w.escaping, axis.variable)) {
       // An axis promises to stay within its extent, so this one is an axis no longer.
       PUSH(c, from, axis.variable);
