@@ -91,6 +91,29 @@ static bool is_reduction_of(Context *c, const Nest *nest, const Stmt *loop) {
   return is_reduction_loop(c, nest->block, loop->loop.variable);
 }
 
+static bool uses_reduction_loop(Context *c, const Nest *nest, const Expr *e) {
+  FOR_EACH (loop, nest->loops)
+    if (is_reduction_of(c, nest, loop) && expr_uses(c, e, loop->loop.variable)) return true;
+  return false;
+}
+
+// A fused loop of one iteration is just 0. A guard that is thus left without a reduction loop would
+// come to hold back the init too.
+static void require_same_inits(Schedule *s, StmtList chain) {
+  Context *c = s->c;
+  FOR_EACH (nest, nests_below(s, LAST(chain)))
+    FOR_EACH (term, expr_conjuncts(c, nest.block->predicate)) {
+      if (!uses_reduction_loop(c, &nest, term)) continue;
+      FOR_EACH (loop, chain) {
+        if (!expr_is(loop->loop.extent, 1)) continue;
+        term = expr_replace(c, term, loop->loop.variable, expr_index(c, 0));
+        if (!uses_reduction_loop(c, &nest, term) && !prove(c, nest.facts, term))
+          refuse(s, "loop `%s` has one iteration, and the tail of `%s` is tested in it",
+                 loop->loop.variable->name, nest.block->name);
+      }
+    }
+}
+
 void primitive_fuse(Schedule *s, NameList names, Name fused) {
   Context *c = s->c;
   StmtList chain = find_chain(s, names);
@@ -103,6 +126,7 @@ void primitive_fuse(Schedule *s, NameList names, Name fused) {
         refuse(s, "block `%s` reduces along only one of `%s` and `%s`", nest.block->name,
                names.items[i], LAST(names));
   }
+  require_same_inits(s, chain);
   const Expr *variable = fresh_variable(s, "%s", fused), *inside = expr_index(c, 1);
   if (variable->name != fused) refuse(s, "the name `%s` is taken", fused);
   ExprList digits = loop_extents(c, chain);

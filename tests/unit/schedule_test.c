@@ -35,6 +35,7 @@ static const Refusal refusals[] = {
     {"dense", "fuse(y.j, y.i)", "named from the outermost in"},
     {"dense", "fuse(sum.j, sum.k)", "reduces along only one of"},
     {"dense", "fuse(y.i, y.j, into=x)", "the name `x` is taken"},
+    {"pool", "split(y.s, 4); rfactor(y, y.s.i); fuse(y.r, y.s.o)", "`y.s.o` has one iteration"},
     {"dense", "reorder(y.i, y.i)", "`y.i` is named twice"},
     {"dense", "reorder(y.i, sum.j)", "are not nested"},
     {"dense", "compute_at(sum, y.i); reorder(y.j, y.i)", "`y.i` holds more than the next loop"},
