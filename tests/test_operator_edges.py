@@ -261,6 +261,13 @@ def test_symbolic_sizes_broadcast_when_they_are_one(tenon):
     assert "[4, 3] and [2, 3] do not broadcast" in tenon.error("run", artifact, "--inputs", inputs)
 
 
+@pytest.mark.parametrize("columns", [4, 12, 16, 17])
+def test_narrow_products_of_symbolic_depth(tenon, columns):
+    declared = {"a": ("float32", ["heads", "n", "n"]), "b": ("float32", ["heads", "n", columns])}
+    inputs = {"a": random_array(3, 37, 37), "b": random_array(3, 37, columns)}
+    tenon.check(make_model([node("MatMul", "a b", "y")], declared, ["y"]), inputs)
+
+
 @pytest.mark.parametrize(
     ("operator", "left", "right", "message"),
     [

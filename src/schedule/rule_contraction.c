@@ -165,7 +165,7 @@ void rule_contraction(Schedule *s, const Block *anchor, const Block *result, Blo
   const Block *packing =
       nests_below(s, p.constant ? NULL : find_loop(s, panels.outer).stmt).items[0].block;
   if (!p.constant && access_is_contiguous(c, shape.panel, shape.inner))
-    mark_tile(s, innermost_loops(s, packing->name, 2));
+    mark_tile(s, innermost_loops(s, packing->name, width.value > lanes ? 2 : 1));
   finish_tile(s, anchor, result, LAST(outer), inner, p.column.loop);
 
   int64_t weight_bytes =
