@@ -107,10 +107,11 @@ static const Value *storage_of(Builder *b, Placer *p, const Value *owner) {
   return storage;
 }
 
-static ValueList placed_results(Builder *b, Placer *p, const Binding *old) {
+static ValueList placed_results(Builder *b, Placer *p, const Binding *old, ValueList drafts) {
   ValueList results = {0};
-  FOR_EACH (result, old->results) {
-    const Place *place = map_get(&p->places, result);
+  FOR_RANGE (i, drafts.count) {
+    const Value *result = drafts.items[i];
+    const Place *place = map_get(&p->places, old->results.items[i]);
     const Type *type = result->type;
     if (place)
       type = type_with_layout(
@@ -169,7 +170,7 @@ static void visit(Builder *b, const Binding *old, void *data) {
     return;
   }
   Binding draft = builder_redraft(b, old);
-  draft.results = placed_results(b, p, old);
+  draft.results = placed_results(b, p, old, draft.results);
   const ExprList *placed = map_get(&p->placed, old);
   if (!placed) {
     builder_add_for(b, old, call_with_strides(b, draft));
