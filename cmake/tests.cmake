@@ -7,7 +7,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
 add_library(test_settings INTERFACE)
 target_include_directories(test_settings INTERFACE tests/unit)
 target_compile_definitions(test_settings INTERFACE TEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(test_settings INTERFACE ${libraries} ${CMOCKA_LIBRARY})
+target_link_libraries(test_settings INTERFACE tenon_compiler ${CMOCKA_LIBRARY})
 set(test_libraries test_settings)
 
 if(support_sources)
