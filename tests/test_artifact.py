@@ -273,6 +273,16 @@ class TestText:
         assert "1 to 6" in tenon.error("run", artifact, "-i", tenon.save_inputs(self.INPUTS))
         assert "are: n, m" in tenon.error("compile", "m.tns", "-o", "m.so", "--dim", "k=1")
 
+    def test_a_labelled_size_goes_by_its_name_too(self, tenon):
+        (tenon.folder / "m.tns").write_text('@size(n, label="row count")\n' + SCRIPT.lstrip())
+        process = tenon("run", "m.tns", "--dim", "n=3", "--dim", "m=2")
+        assert "float32[3, 2]" in process.stdout
+        assert not process.stderr
+
+    def test_a_script_by_another_name(self, tenon):
+        (tenon.folder / "m.py").write_text(SCRIPT)
+        assert "end its name in .tns" in tenon.error("compile", "m.py", "-o", "m.so")
+
     def test_a_dumped_graph_compiles(self, tenon, dense):
         dump = tenon("compile", dense, "-o", "m.so", "--dump-code", "graph").stdout
         (tenon.folder / "m.tns").write_text(dump)

@@ -116,7 +116,7 @@ PendingFile *file_begin(Context *c, const char *path) {
         format(c, "%s/.tenon-%d-%.0f", path_folder(c, path), (int)getpid(), system_seconds() * 1e9);
     file->descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->descriptor >= 0 || errno == EEXIST) continue;
-    if (errno == ENOENT)
+    if (errno == ENOENT && access(path_folder(c, path), F_OK))
       fail(c, ERROR_INVALID, "cannot write '%s': the folder '%s' does not exist; make it first",
            path, path_folder(c, path));
     const char *reason = strerror(errno);

@@ -66,7 +66,8 @@ static void apply_range(Context *c, SymbolList symbols, DimensionRange range) {
   FOR_RANGE (i, symbols.count) {
     Symbol *symbol = &symbols.items[i];
     PUSH(c, names, symbol->label ? symbol->label : symbol->variable->name);
-    if (!string_equal(LAST(names), range.name)) continue;
+    if (!string_equal(LAST(names), range.name) && !string_equal(symbol->variable->name, range.name))
+      continue;
     narrow(c, symbol, range.low, range.high);
     return;
   }

@@ -60,9 +60,10 @@ static void check(const Toolchain *t, const Command *command) {
   int length = (int)strnlen(output, MAX_QUOTED_BYTES);
   while (length && output[length - 1] == '\n') length--;
   fail(c, ERROR_INVALID,
-       "the C compiler '%s' failed with status %d; check that it can build a C program, or set CC "
-       "to GCC or Clang%s%.*s",
-       join(c, t->compiler, " "), command->status, length ? ". It said:\n" : "", length, output);
+       "the C compiler '%s' failed with status %d; check that it can build a C program for the "
+       "target %s, or set CC to a GCC or Clang that can%s%.*s",
+       join(c, t->compiler, " "), command->status, t->job->target->name,
+       length ? ". It said:\n" : "", length, output);
 }
 
 static const char *run(const Toolchain *t, const char *stage, StringList arguments) {

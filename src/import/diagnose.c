@@ -70,6 +70,8 @@ static const char *diagnose_text(Bytes head) {
   if (mentions(head, "ir_version"))
     return "is ONNX in a text form; save it in the binary form with onnx.save";
   if (has_at(head, first, "{")) return "is JSON text, not an ONNX model; give the .onnx file";
+  if (mentions(head, "def "))
+    return "is a script, not an ONNX model; if it is in Tenon's language, end its name in .tns";
   return "is text, not an ONNX model; read it, for it may be the message of a failed download";
 }
 

@@ -135,6 +135,7 @@ static void assume_sizes(Gathering *g) {
     const TenonSymbolInfo *symbol = &g->signature->symbols[i];
     if (g->sizes[i] >= 0) continue;
     g->sizes[i] = integer_min(integer_max(symbol->min, 1), symbol->max);
+    if (symbol->min == symbol->max) continue;
     PUSH(g->c, assumed, format(g->c, "%s=%" PRId64, symbol->name, g->sizes[i]));
   }
   if (assumed.count)

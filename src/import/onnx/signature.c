@@ -164,7 +164,7 @@ void importer_check_options(const Importer *im, NameList inputs, NameList dimens
     bool found = false;
     FOR_EACH (dimension, dimensions) found |= names_dimension(c, range.name, dimension);
     if (!found)
-      fail(c, ERROR_INVALID, "--dim: the model has no unknown dimension '%s'; %s", range.name,
+      fail(c, ERROR_INVALID, "--dim: the model has no symbolic dimension '%s'; %s", range.name,
            diagnose_choices(c, range.name, dimensions));
   }
 }
