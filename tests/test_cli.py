@@ -182,6 +182,11 @@ class TestBadInputs:
         assert "one unnamed array" in tenon.error("run", scores, "-i", "x.npy")
         assert "does not exist" in tenon.error("run", scores, "-o", "absent/out.npz")
 
+    def test_outputs_never_replace_the_model(self, tenon, scores):
+        whole = scores.read_bytes()
+        assert "is the model itself" in tenon.error("run", scores, "-o", scores)
+        assert scores.read_bytes() == whole
+
     def test_a_failed_write_leaves_nothing(self, tenon, scores):
         process = subprocess.run(
             [tenon.path, "run", scores, "--dim", "batch=1000", "-o", "out.npz"],

@@ -51,6 +51,8 @@ void command_run(Context *c, Invocation *invocation) {
   Report report = {.top = flag_count(c, invocation, "print-top")};
   bool timed = flag_value(invocation, "print-time"), profiled = flag_value(invocation, "profile");
   const char *outputs = flag_value(invocation, "outputs");
+  if (outputs && file_same(outputs, invocation->file))
+    fail(c, ERROR_INVALID, "'%s' is the model itself; name a .npz file for the outputs", outputs);
   bool is_artifact = command_is_artifact(invocation->file);
   if (is_artifact) flags_refuse_compiler_options(c, invocation);
   InputRequest request = request_inputs(c, invocation, is_artifact);
