@@ -15,6 +15,8 @@ import pytest
 from support import assert_outputs_close, make_model, node, random_array, run_onnxruntime
 from support.handmade import build_handmade
 
+pytestmark = pytest.mark.sanitize
+
 TABLE = np.arange(12, dtype=np.float32).reshape(3, 4)
 GOOD = {"x": random_array(5, 4) * 8, "rows": np.array([2, 0, 1, 1, 0])}
 Y = 2 * (GOOD["x"] + TABLE[GOOD["rows"]])

@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from support import assert_close, make_model, node, random_array
 
+pytestmark = pytest.mark.sanitize
+
 X = random_array(3, 5)
 W = random_array(5, 7, seed=1)
 

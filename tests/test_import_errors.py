@@ -14,6 +14,8 @@ from onnx import TensorProto, helper, numpy_helper
 from support import make_model, node, random_array
 from support.command import SANITIZER_OPTIONS
 
+pytestmark = pytest.mark.sanitize
+
 X = random_array(3, 5)
 
 
