@@ -33,7 +33,7 @@ class Case:
         return replace(self, model=model, inputs=inputs)
 
     def with_symbols(self):
-        """The case with a symbol of its own for every dimension, but for a convolution's weights."""
+        """The case with its own symbol for every dimension, but for a convolution's weights."""
         model = _copy(self.model)
         convolves = model.graph.node[0].op_type.startswith("Conv")
         for number, value in enumerate(model.graph.input[: 1 if convolves else None]):
