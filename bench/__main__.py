@@ -1,152 +1,101 @@
-"""The benchmark's command line and its report, which is Markdown on standard output."""
+"""The benchmark's command line. It prints what it measured, and saves it after each model."""
 
 import argparse
 import os
-import re
-import shlex
-import statistics
-import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 
-import onnx
+from . import BenchError, machine, report, results
+from .chart import chart
+from .contenders import CONTENDERS, PEERS
+from .measure import Bench, Plan, measure_large_graph
+from .models import CHOICES, MAIN_GROUPS, model_names
+from .results import Record
 
-from .compare import Comparison, compare, reference_outputs
-from .contenders import CONTENDERS, BenchError, compile_with_tenon
-from .large_graph import make_large_graph
-from .models import MODELS, fetch
-
-LARGE_GRAPH_NODES = 10_000
-COLUMNS = {
-    "Model": 15,
-    "Threads": 7,
-    "Contender": 11,
-    "Time": 9,
-    "Ratio": 11,
-    "Error": 5,
-    "Memory": 7,
-    "Compiling": 14,
-}
-
-
-def megabytes(count: int) -> str:
-    return f"{count / 1e6:.0f} MB"
-
-
-def print_row(*cells: str) -> None:
-    padded = (cell.ljust(width) for cell, width in zip(cells, COLUMNS.values(), strict=True))
-    print("|", " | ".join(padded), "|", flush=True)
-
-
-def result_rows(comparison: Comparison) -> Iterator[list[str]]:
-    """The cells from Contender to Memory."""
-    control = f"{comparison.ratio(comparison.control):.2f} ±{comparison.spread():.2f}"
-    for result in (comparison.subject, *comparison.peers, comparison.control):
-        if result is comparison.subject:
-            name, ratio = result.contender, ""
-        elif result is comparison.control:
-            name, ratio = "(control)", control
-        else:
-            name = result.contender
-            ratio = f"{comparison.ratio(result):.2f} {comparison.verdict(result)}"
-        time = f"{1000 * statistics.median(result.seconds):.2f} ms"
-        yield [name, time, ratio, f"{result.error:.0e}", megabytes(result.peak_bytes)]
-
-
-def report_model(name: str, options: argparse.Namespace, folder: Path) -> None:
-    model, inputs = fetch(name)
-    files, compiling = dict.fromkeys(options.contenders, model), {}
-    for contender in files:
-        if prepare := CONTENDERS[contender].prepare:
-            compiled = prepare(model, folder)
-            files[contender] = compiled.path
-            compiling[contender] = f"{compiled.seconds:.1f} s, {megabytes(compiled.peak_bytes)}"
-    expected = reference_outputs(model, inputs)
-    for threads in options.threads:
-        for row in result_rows(compare(files, inputs, expected, threads, options.rounds)):
-            print_row(name, str(threads), *row, compiling.pop(row[0], ""))
-
-
-def report_fma_peak(folder: Path) -> None:
-    source, program = Path(__file__).with_name("fma_peak.c"), folder / "fma_peak"
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    flags = ["-O2", "-march=native", "-ffp-contract=fast"]
-    subprocess.run([*compiler, *flags, source, "-o", program], check=True)
-    print(f"\nOne core's FMA peak: {float(subprocess.check_output([program])):.0f} GFLOP/s.")
-
-
-def report_large_graph(folder: Path) -> None:
-    model = folder / "large.onnx"
-    onnx.save(make_large_graph(LARGE_GRAPH_NODES), model)
-    compiled = compile_with_tenon(model, folder / "source", "--output-format", "source")
-    print(
-        f"\nA branching graph of {LARGE_GRAPH_NODES:,} nodes, up to emitted C: "
-        f"{compiled.seconds:.1f} s, {megabytes(compiled.peak_bytes)}."
-    )
-
-
-EXTRAS: dict[str, Callable[[Path], None]] = {
-    "fma-peak": report_fma_peak,
-    "large-graph": report_large_graph,
+PAGE = Path(__file__).parents[1] / "docs/performance.md"
+EXTRAS: dict[str, Callable[[Path], Record]] = {
+    "limits": machine.measure_limits,
+    "large-graph": measure_large_graph,
 }
 
 
 def parse_options() -> argparse.Namespace:
-    everything = [*MODELS, *EXTRAS]
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description="Measure Tenon beside its peers. docs/performance.md explains the report.",
-        epilog="For a quick look: python -m bench resnet18 --threads 1 --rounds 6",
+        epilog="For a quick look: python -m bench resnet18 --threads 1 --no-save",
     )
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"of {', '.join(everything)} (default: all)"
-    )
-    parser.add_argument(
-        "--contenders",
-        nargs="+",
-        choices=CONTENDERS,
-        default=list(CONTENDERS),
-        help="ratios are the first one's time over each other's",
-    )
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2][:cores], metavar="N")
-    parser.add_argument("--rounds", type=int, default=15, metavar="N", help="(default: 15)")
+    add, default = parser.add_argument, [*MAIN_GROUPS, *EXTRAS]
+    names = f"of {', '.join(EXTRAS)}, {CHOICES} (default: {' '.join(default)})"
+    add("names", nargs="*", metavar="NAME", default=default, help=names)
+    add("--threads", nargs="+", type=int, default=[1, 2][:cores], metavar="N")
+    add("--seconds", type=float, default=4, help="of timing, for each model and number of threads")
+    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="only these; implies --no-save")
+    add("--static", action="store_true", help="compare with a static artifact at every size")
+    add("--tvm", action="store_true", help="time untuned TVM too, which is slow")
+    add("--only-tvm", action="store_true", help="time untuned TVM, and nothing else")
+    add("--no-save", action="store_true", help="leave the page and the saved results as they are")
+    add("--page", type=Path, default=PAGE, help="the page to write; .json and .svg go beside it")
     options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in everything]:
-        parser.error(f"nothing is called {unknown[0]}; choose from {', '.join(everything)}")
+    options.extras = [name for name in options.names if name in EXTRAS and not options.only_tvm]
+    options.models = model_names(parser, [name for name in options.names if name not in EXTRAS])
+    options.no_save |= set(options.peers) != set(PEERS)  # the fastest might be among the others
     if not all(1 <= threads <= cores for threads in options.threads):
         parser.error(f"--threads must be from 1 to {cores}, the cores that this process may use")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    options.names = options.names or everything
+    if not (options.no_save or options.page.is_file()):
+        parser.error(f"there is no page {options.page}; name another with --page, or use --no-save")
     return options
+
+
+def measure(options: argparse.Namespace, new: Record, folder: Path) -> Iterator[str]:
+    """Fills `new` one step at a time, and gives the name of each step once it is done."""
+    bench = Bench(Plan(options.peers, options.threads, options.seconds, options.static), folder)
+    for name in options.models:
+        if not options.only_tvm:
+            try:
+                new["models"][name] = bench.measure_model(name)
+            except BenchError as error:
+                new["models"][name] = {"failure": str(error)}
+        if options.tvm or options.only_tvm:
+            new["tvm"][name] = bench.measure_tvm(name)
+        yield name
+    for name in options.extras:
+        new[name] = EXTRAS[name](folder)
+        yield name
+
+
+def publish(new: Record, page: Path) -> None:
+    saved, picture = page.with_suffix(".json"), page.with_suffix(".svg")
+    merged = results.merge(results.load(saved), new)
+    results.save(saved, merged)
+    picture.write_text(chart(merged))
+    report.write_into(page, report.markdown(merged, picture.name))
 
 
 def main() -> int:
     options = parse_options()
-    models = [name for name in options.names if name in MODELS]
-    for name in models:
-        fetch(name)
-    processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(processors[0] if processors else os.uname().machine)
-    if models:
-        print(f"\nA ratio is {options.contenders[0]}'s time over that row's.\n")
-        print_row(*COLUMNS)
-        print_row(*("-" * width for width in COLUMNS.values()))
-    status = 0
-    for name in sorted(options.names, key=lambda name: name in EXTRAS):
+    peers = [] if options.only_tvm else options.peers
+    peers = [*peers, "tvm"] if options.tvm or options.only_tvm else peers
+    versions = {peer: version(CONTENDERS[peer].package) for peer in peers}
+    new: Record = {"machine": machine.describe(), "versions": versions, "models": {}, "tvm": {}}
+    start = time.perf_counter()
+    try:
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                if name in EXTRAS:
-                    EXTRAS[name](Path(folder))
-                else:
-                    report_model(name, options, Path(folder))
-            except BenchError as error:
-                print(f"bench: {name}: {error}", file=sys.stderr)
-                status = 1
-    return status
+            for name in measure(options, new, Path(folder)):
+                print(f"{time.perf_counter() - start:4.0f} s  {name}", file=sys.stderr)
+                if not options.no_save:
+                    publish(new, options.page)
+    except BenchError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    finally:
+        print(report.markdown(new))
+    return int(any("failure" in model for model in new["models"].values()))
 
 
 if __name__ == "__main__":

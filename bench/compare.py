@@ -1,88 +1,145 @@
 """Checks the contenders' outputs, then times them in alternation.
 
 A machine's speed can drift by tens of percent within a minute. So each round times one block of
-every contender, and ratios are taken within a round. The first contender also runs in a second
-process, as a control: its ratio to itself shows how large a difference is only noise.
+every contender, and ratios are taken within a round. Tenon also runs in a second process, as a
+control: its ratio to itself shows how large a difference is only noise.
 """
 
 import contextlib
 import statistics
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from .contenders import BenchError
+from . import BenchError
+from .contenders import Job
 from .inputs import Arrays
-from .worker import Worker
+from .worker import LONG_RUN_SECONDS, Worker
 
 TOLERANCE = 1e-4
+OURS = ("tenon", "control", "static")
+FEWEST_ROUNDS = 5
+# After so many rounds, a peer whose best time is so many times another's best takes no more turns.
+CUTS = {1: 2.0, 2: 1.4, 4: 1.15}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    contender: str
     error: float
-    peak_bytes: int
-    seconds: list[float]  # one a round
+    start_seconds: float  # loading and the first run
+    peak_bytes: int = 0
+    seconds: list[float] = field(default_factory=list)  # one a round, for as long as it took part
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
-    subject: Result
-    peers: list[Result]
-    control: Result
+    results: dict[str, Result] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)  # why a peer has no result
 
-    def ratios(self, other: Result) -> list[float]:
-        return [a / b for a, b in zip(self.subject.seconds, other.seconds, strict=True)]
+    def ratios(self, other: str) -> list[float]:
+        rounds = zip(self.results[other].seconds, self.results["tenon"].seconds, strict=False)
+        return [theirs / ours for theirs, ours in rounds]
 
-    def ratio(self, other: Result) -> float:
-        """The subject's time over the other's: below 1, the subject is faster."""
+    def speedup(self, other: str) -> float:
+        """The other's time over Tenon's: above 1, Tenon is faster."""
         return statistics.median(self.ratios(other))
 
     def spread(self) -> float:
         """How far from 1 the control's ratio typically lies."""
-        return statistics.median(abs(ratio - 1) for ratio in self.ratios(self.control))
+        return statistics.median(abs(ratio - 1) for ratio in self.ratios("control"))
 
-    def verdict(self, peer: Result) -> str:
-        if abs(self.ratio(peer) - 1) <= self.spread():
-            return "tie"
-        return "faster" if self.ratio(peer) < 1 else "slower"
+    def peers(self) -> list[str]:
+        """Those that have taken part in every round."""
+        rounds = len(self.results["tenon"].seconds)
+        still_in = (name for name, result in self.results.items() if len(result.seconds) == rounds)
+        return [name for name in still_in if name not in OURS]
+
+    def fastest_peer(self) -> str | None:
+        return min(self.peers(), key=self.speedup, default=None)
+
+    def is_tie(self, other: str) -> bool:
+        return abs(self.speedup(other) - 1) <= self.spread()
+
+    def stragglers(self) -> list[str]:
+        cut = CUTS.get(len(self.results["tenon"].seconds), np.inf)
+        best = {peer: min(self.results[peer].seconds) for peer in self.peers()}
+        return [peer for peer in best if best[peer] > cut * min(best.values())]
 
 
-def checked_error(contender: str, outputs: Arrays, expected: Arrays) -> float:
+def checked_error(outputs: Arrays, expected: Arrays) -> float:
     """The largest difference, relative to the largest expected value of the same output."""
     errors = []
     for name, wanted in expected.items():
         if name not in outputs or outputs[name].shape != wanted.shape:
-            raise BenchError(f"{contender} gave no output {name} of shape {wanted.shape}")
+            raise BenchError(f"it gives no output {name} of shape {wanted.shape}")
         error = float(np.abs(outputs[name] - wanted).max() / np.abs(wanted).max())
         if not error <= TOLERANCE:  # NaN fails too
-            raise BenchError(f"{contender} has an error of {error:.1e} in {name}")
+            raise BenchError(f"it has an error of {error:.1e} in {name}")
         errors.append(error)
     return max(errors)
 
 
-def reference_outputs(model: Path, inputs: Path) -> Arrays:
-    with Worker("onnxruntime", model, inputs, 1) as worker:
-        return worker.outputs()
+def read_into_page_cache(file: Path) -> None:
+    """Reads a model and any file of weights beside it, so that no load waits for the disk."""
+    for part in file.parent.glob(f"{file.stem}.*"):
+        if part.is_file():
+            with part.open("rb") as stream:
+                while stream.read(1 << 20):
+                    pass
+
+
+def time_rounds(comparison: Comparison, workers: dict[str, Worker], seconds: float) -> None:
+    """Times rounds for about that long. The order rotates, so nobody keeps the same neighbour."""
+    names, rounds, end = list(workers), 0, time.perf_counter() + seconds
+    # One decision serves all, so that nobody is warmed up while a rival is not.
+    warm = workers["tenon"].time_block(warm=False) < LONG_RUN_SECONDS
+    while rounds < FEWEST_ROUNDS or time.perf_counter() < end:
+        first = rounds % len(names)
+        for name in names[first:] + names[:first]:
+            comparison.results[name].seconds.append(workers[name].time_block(warm))
+        rounds += 1
+        names = [name for name in names if name not in comparison.stragglers()]
 
 
 def compare(
-    files: dict[str, Path], inputs: Path, expected: Arrays, threads: int, rounds: int
+    files: dict[str, Path], inputs: Arrays, expected: Arrays, threads: int, seconds: float
 ) -> Comparison:
-    """`files` maps each contender to the file that it loads. The first is the subject."""
-    names = [*files, next(iter(files))]
+    """`files` maps "tenon" and each other contender to the file that it loads."""
+    comparison, workers = Comparison(), {}
     with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(Worker(n, files[n], inputs, threads)) for n in names]
-        errors = [checked_error(w.contender, w.outputs(), expected) for w in workers]
-        seconds: dict[Worker, list[float]] = {worker: [] for worker in workers}
-        for turn in range(rounds):
-            first = turn % len(workers)  # so that nobody always follows the same neighbour
-            for worker in workers[first:] + workers[:first]:
-                seconds[worker].append(worker.time_block())
-        subject, *peers, control = (
-            Result(worker.contender, error, worker.peak_bytes(), seconds[worker])
-            for worker, error in zip(workers, errors, strict=True)
-        )
-    return Comparison(subject, peers, control)
+        for name, file in (files | {"control": files["tenon"]}).items():
+            job = Job(file, inputs, list(expected), threads)
+            worker = stack.enter_context(Worker("tenon" if name in OURS else name, job))
+            read_into_page_cache(file)
+            try:
+                start_seconds = worker.start()
+                error = checked_error(worker.outputs(), expected)
+            except BenchError as failure:
+                if name in OURS:
+                    raise
+                comparison.failures[name] = str(failure)
+            else:
+                comparison.results[name], workers[name] = Result(error, start_seconds), worker
+        time_rounds(comparison, workers, seconds)
+        for name, worker in workers.items():
+            comparison.results[name].peak_bytes = worker.peak_bytes()
+            checked_error(worker.outputs(), expected)  # the timed runs did the same work
+    return comparison
+
+
+def time_alone(name: str, job: Job, expected: Arrays, seconds: float) -> Result:
+    """Up to three runs of a contender that is too slow to take turns."""
+    with Worker(name, job) as worker:
+        start_seconds = worker.start()
+        result = Result(checked_error(worker.outputs(), expected), start_seconds)
+        while not result.seconds or (len(result.seconds) < 3 and sum(result.seconds) < seconds):
+            result.seconds.append(worker.time_block(warm=False))
+        result.peak_bytes = worker.peak_bytes()
+        checked_error(worker.outputs(), expected)
+    return result

@@ -66,6 +66,7 @@ class Model:
     source: Write | str  # how to write its file, or the model whose file it shares
     inputs: Callable[[], Arrays] = pictures
     transformer: bool = False  # some peers are measured on convolutional models only
+    symbolic: bool = False  # its file leaves dimensions open, and so does Tenon's artifact
 
 
 def transformer(maker: str, repository: str, inputs: Callable[[str], Arrays], **how: bool) -> Model:
@@ -73,7 +74,7 @@ def transformer(maker: str, repository: str, inputs: Callable[[str], Arrays], **
 
 
 def minilm(source: Write | str = "minilm", **size: int) -> Model:
-    return Model(source, partial(text_inputs, MINILM, **size), transformer=True)
+    return Model(source, partial(text_inputs, MINILM, **size), transformer=True, symbolic=True)
 
 
 GROUPS = {
@@ -116,11 +117,15 @@ GROUPS = {
 }
 MODELS = {name: model for group in GROUPS.values() for name, model in group.items()}
 MAIN_GROUPS = ["convolutional", "transformers", "sizes"]
+CHOICES = ", ".join([*GROUPS, *MODELS])
 
 
-def expand_groups(names: list[str]) -> list[str]:
-    """The names with each group replaced by its models, and none repeated."""
-    return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
+def model_names(parser: argparse.ArgumentParser, words: list[str]) -> list[str]:
+    """The models that a command line names, singly or by their groups."""
+    names = list(dict.fromkeys(name for word in words for name in GROUPS.get(word, [word])))
+    if unknown := [name for name in names if name not in MODELS]:
+        parser.error(f"no model is called {unknown[0]}; choose from {CHOICES}")
+    return names
 
 
 def cache_folder() -> Path:
@@ -148,13 +153,9 @@ def fetch(name: str) -> tuple[Path, Path]:
 
 
 def main() -> None:
-    choices = ", ".join([*GROUPS, *MODELS])
     parser = argparse.ArgumentParser(description="Fetch and export the benchmark's models.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {choices} (default: all)")
-    names = expand_groups(parser.parse_args().names or list(GROUPS))
-    if unknown := [name for name in names if name not in MODELS]:
-        parser.error(f"no model is called {unknown[0]}; choose from {choices}")
-    for name in names:
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {CHOICES} (default: all)")
+    for name in model_names(parser, parser.parse_args().names or list(GROUPS)):
         print(*fetch(name), flush=True)
 
 

@@ -4,24 +4,26 @@ A peer's idle threads spin, and would slow whoever is measured next. So a `Worke
 except while it answers a request. Requests and answers are pickled over a pipe.
 """
 
+import importlib
 import multiprocessing
 import os
 import re
 import signal
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
-from .contenders import CONTENDERS, BenchError, Run
+from . import BenchError
+from .contenders import CONTENDERS, Job
 from .inputs import Arrays
 
-WARM_SECONDS = 0.05
-BLOCK_SECONDS = 0.15
+WARM_SECONDS = 0.02
+BLOCK_SECONDS = 0.06
+LONG_RUN_SECONDS = 0.1  # such a run is not warmed up: it evicts its own start from the caches
 
 
 def memory_bytes(field: str) -> int:
@@ -29,46 +31,65 @@ def memory_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", status)[0])
 
 
-def repeat(run: Run, seconds: float, at_least: int) -> list[float]:
+def repeat(run: Callable[[], object], seconds: float) -> list[float]:
     times: list[float] = []
-    while len(times) < at_least or sum(times) < seconds:
-        start = time.perf_counter()
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or not times:
         run()
         times.append(time.perf_counter() - start)
     return times
 
 
-def time_block(run: Run) -> float:
-    """The median of a block of runs, once the caches and the contender's threads are warm."""
-    repeat(run, WARM_SECONDS, at_least=1)
-    return statistics.median(repeat(run, BLOCK_SECONDS, at_least=3))
+class Server:
+    """The worker's own side. Its methods are the requests."""
+
+    def __init__(self, contender: str, job: Job) -> None:
+        # Every contender gets the same cores, and no more of them than it has threads.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+        importlib.import_module(CONTENDERS[contender].module)
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        self.baseline_bytes = memory_bytes("VmRSS")
+        start = time.perf_counter()
+        self.loaded = CONTENDERS[contender].load(job)
+        self.loaded.run()
+        self.start_seconds = time.perf_counter() - start
+
+    def start(self) -> float:
+        return self.start_seconds
+
+    def outputs(self) -> Arrays:
+        return self.loaded.outputs()
+
+    def time_block(self, warm: bool) -> float:
+        if warm:
+            repeat(self.loaded.run, WARM_SECONDS)
+        return statistics.median(repeat(self.loaded.run, BLOCK_SECONDS if warm else 0))
+
+    def peak_bytes(self) -> int:
+        return memory_bytes("VmHWM") - self.baseline_bytes
 
 
-def serve(pipe: Connection, contender: str, model: Path, inputs: Path, threads: int) -> None:
-    # Every contender gets the same cores, and no more of them than it has threads.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
-    arrays = dict(np.load(inputs))
-    python_bytes = memory_bytes("VmRSS")
-    run = CONTENDERS[contender].load(model, arrays, threads)
-    answers: dict[str, Callable[[], Any]] = {
-        "outputs": run,
-        "time_block": lambda: time_block(run),
-        "peak_bytes": lambda: memory_bytes("VmHWM") - python_bytes,
-    }
-    while True:
-        pipe.send(answers[pipe.recv()]())
+def serve(pipe: Connection, contender: str, job: Job) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # some peers chatter there
+    request, *arguments = pipe.recv()
+    try:
+        server = Server(contender, job)
+        while True:
+            pipe.send(getattr(server, request)(*arguments))
+            request, *arguments = pipe.recv()
+    except Exception as error:
+        pipe.send(BenchError(" ".join(str(error).split())[:200] or type(error).__name__))
 
 
 class Worker:
-    def __init__(self, contender: str, model: Path, inputs: Path, threads: int) -> None:
-        self.contender = contender
+    def __init__(self, contender: str, job: Job) -> None:
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        process = context.Process(target=serve, args=(theirs, contender, model, inputs, threads))
-        process.start()
+        self.process = context.Process(target=serve, args=(theirs, contender, job))
+        self.process.start()
         theirs.close()
-        assert process.pid is not None
-        self.process, self.pid = process, process.pid
+        assert self.process.pid is not None
+        self.pid = self.process.pid
 
     def __enter__(self) -> Self:
         return self
@@ -77,23 +98,30 @@ class Worker:
         self.process.kill()
         self.process.join()
 
+    def start(self) -> float:
+        """Loads the model and runs it once. Gives the time of both, without the import's."""
+        return float(self._ask("start"))
+
     def outputs(self) -> Arrays:
         return dict(self._ask("outputs"))
 
-    def time_block(self) -> float:
-        return float(self._ask("time_block"))
+    def time_block(self, warm: bool) -> float:
+        """The median of a warmed block of runs, or else the time of a single run."""
+        return float(self._ask("time_block", warm))
 
     def peak_bytes(self) -> int:
-        """What the library, the model and its runs have added to Python and the inputs."""
+        """What loading and running have added to Python, the imported library and the inputs."""
         return int(self._ask("peak_bytes"))
 
-    def _ask(self, request: str) -> Any:
+    def _ask(self, *request: object) -> Any:
         os.kill(self.pid, signal.SIGCONT)
         try:
             self.pipe.send(request)
             answer = self.pipe.recv()
         except (EOFError, ConnectionError):
-            raise BenchError(f"the process of {self.contender} died") from None
+            raise BenchError("its process died") from None
+        if isinstance(answer, BenchError):
+            raise answer
         os.kill(self.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         return answer
