@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use over the network
 pytest.register_assert_rewrite("support")
 
 from support import ROOT, Tenon  # noqa: E402
