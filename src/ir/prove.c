@@ -9,7 +9,7 @@
 #include "ir/walk.h"
 
 // Most questions that cannot be answered in a few steps cannot be answered at all.
-enum { MAX_STEPS = 96, MAX_DEPTH = 12 };
+enum { MAX_STEPS = 96, MAX_DEPTH = 12, MAX_GOAL_TERMS = 24 };
 // Eliminating multiplies coefficients, which must not overflow on the way to an answer.
 static const int64_t largest_coefficient = INT32_MAX;
 
@@ -127,6 +127,7 @@ static bool choose_goal(Context *c, const Facts *facts, const Expr *e, Goal *goa
   Sum sum;
   sum.count = 0;
   sum_add(c, &sum, e, 1);
+  if (sum.count > MAX_GOAL_TERMS) return false; // eliminating would only multiply them
   int best_age = 0;
   *goal = (Goal){.facts = facts, .whole = e};
   FOR_RANGE (i, sum.count) {
