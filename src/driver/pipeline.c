@@ -15,6 +15,7 @@ static const Pass *const passes[] = {
     &pass_fold_batch_norm,
     &pass_eliminate_common,
     &pass_eliminate_dead,
+    &pass_choose_algorithms,
     &pass_expand_operators,
 
     // A graph of blocks.

@@ -102,7 +102,7 @@ static void print_parallel(Printer *p, const Stmt *s) {
 static void print_prefetch(Printer *p, const Expr *target) {
   if (c_is_plain(p)) return;
   const Expr *offset = buffer_offset(p->c, target->buffer, target->indices);
-  printer_line(p, "__builtin_prefetch(%s);", printer_address(p, target->buffer, offset).text);
+  printer_line(p, "__builtin_prefetch(%s, 0, 2);", printer_address(p, target->buffer, offset).text);
 }
 
 static void print_failure(Printer *p, const char *condition, Message message, StringList values) {

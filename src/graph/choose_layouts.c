@@ -6,6 +6,7 @@
 //   y: [1, 64, 56, 56] = conv(x, w)        y: [1, 64, 56, 56] strided (0, 1, 3584, 64) = conv(x, w)
 //   t: [1, 56, 56, 64] = transpose(y)  ->  t: [1, 56, 56, 64] within y = view(y)
 #include "graph/blocks.h"
+#include "graph/drafts.h"
 #include "graph/passes.h"
 #include "ir/polynomial.h"
 
@@ -32,12 +33,23 @@ static bool follows_every_axis(Context *c, const Block *block, const Expr *load)
   return true;
 }
 
+// A transform's cases are written together, so they lie side by side, a vector apart.
+static IntegerList transform_order(Context *c, const Block *block, const Expr *lead) {
+  IntegerList order = access_order(c, block, lead);
+  int inner = (int)LAST(order);
+  FOR_EACH (cases, block_switches(c, block))
+    if (!expr_uses(c, lead, cases.variable))
+      order = moved_innermost(c, order, INDEX_OF(block_target(block)->indices, cases.variable));
+  return moved_innermost(c, order, inner);
+}
+
 static IntegerList natural_order(Context *c, const Kernel *kernel, const Block *block) {
   BlockShape shape = block_shape(c, kernel, block);
   if (shape.kind == BLOCK_CONTRACTION)
     return moved_innermost(c, access_order(c, block, shape.scalar),
                            INDEX_OF(block_target(block)->indices, shape.inner));
   const Expr *lead = block_main_operand(c, kernel, block);
+  if (lead && block_switches(c, block).count) return transform_order(c, block, lead);
   return access_order(c, block, lead && follows_every_axis(c, block, lead) ? lead : NULL);
 }
 
@@ -97,21 +109,15 @@ static const Type *in_order(Context *c, const Type *type, IntegerList order) {
   return type_with_layout(c, type, (Layout){.strides = strides_in_order(c, type->shape, order)});
 }
 
-static bool slides(Context *c, const Block *block, const Expr *index) {
-  bool spatial = false, summed = false;
-  FOR_EACH (axis, block->axes)
-    if (expr_uses(c, index, axis.variable)) *(axis.reduces ? &summed : &spatial) = true;
-  return spatial && summed;
-}
-
-// The axis of a window's operand that should be innermost and is not, or -1.
-static int wanted_innermost(Context *c, const Block *block, const Expr *load, const Expr *inner) {
+// The axis of a window's or a transform's operand that should be innermost and is not, or -1.
+static int wanted_innermost(Context *c, const Block *block, const Expr *load) {
   int wanted = -1;
   bool slides_inside = false;
   FOR_RANGE (i, load->indices.count) {
     const Expr *index = load->indices.items[i];
     const Axis *axis = block_axis(block, index);
-    slides_inside = slides_inside || (expr_uses(c, index, inner) && slides(c, block, index));
+    slides_inside = slides_inside || (expr_is(load->buffer->strides.items[i], 1) && !axis &&
+                                      (!block_reduces(block) || index_slides(c, block, index)));
     if (axis && !axis->reduces && expr_is_constant(axis->extent) &&
         axis->extent->constant.integer >= FEWEST_CHANNELS)
       wanted = i;
@@ -122,9 +128,9 @@ static int wanted_innermost(Context *c, const Block *block, const Expr *load, co
 static Binding with_channels_innermost(Builder *b, Binding draft, const Block *block) {
   Context *c = b->c;
   BlockShape shape = block_shape(c, draft.kernel, block);
-  if (shape.kind != BLOCK_WINDOW) return draft;
+  if (shape.kind != BLOCK_WINDOW && !block_switches(c, block).count) return draft;
   const Expr *load = block_main_operand(c, draft.kernel, block);
-  int channels = wanted_innermost(c, block, load, shape.inner);
+  int channels = wanted_innermost(c, block, load);
   if (channels < 0) return draft;
   const Value *source = call_value(&draft, load->buffer);
   IntegerList order = {0};
@@ -133,7 +139,7 @@ static Binding with_channels_innermost(Builder *b, Binding draft, const Block *b
   const Value *copy = add_copy(b, source, strides, draft.site);
   draft.arguments = LIST_COPY(c, draft.arguments);
   draft.arguments.items[INDEX_OF(kernel_inputs(c, draft.kernel), load->buffer)] = copy;
-  return call_with_strides(b, draft);
+  return call_with_strides(b, draft_with_roles(c, draft));
 }
 
 static void choose(Builder *b, const Binding *old, void *data) {

@@ -9,7 +9,7 @@
 #include "graph/passes.h"
 
 // The results may take this many bytes, and so many times the bytes of the arguments.
-enum { FREE_BYTES = 1 << 16, MAX_GROWTH = 2 };
+enum { FREE_BYTES = 1 << 16, MAX_GROWTH = 4 };
 
 // Is -1 if a shape uses a symbol.
 static int64_t total_bytes(Context *c, ValueList values) {

@@ -8,6 +8,7 @@
 enum { MOST_NAMES = 4 }; // of blocks, in the name of a kernel
 
 typedef struct Fuser {
+  const PassContext *context;
   Uses uses;
   Map blocks, groups;
 } Fuser;
@@ -111,11 +112,12 @@ static void visit(Builder *b, const Binding *old, void *data) {
 static void enter(Builder *b, const Graph *graph, void *data) {
   Fuser *fuser = data;
   fuser->uses = graph_uses(b->c, graph);
-  fuser->groups = groups_find(b->c, graph, &fuser->uses, &fuser->blocks);
+  fuser->groups = groups_find(fuser->context, graph, &fuser->uses, &fuser->blocks);
 }
 
 static const Module *run(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module, (Rewriter){enter, visit, NULL, NEW(context->c, Fuser)});
+  Fuser fuser = {.context = context};
+  return module_rewrite(context->c, module, (Rewriter){enter, visit, NULL, &fuser});
 }
 
 const Pass pass_fuse = {"fuse", 1, .on_module = run};

@@ -1,5 +1,5 @@
 // Groups grow from a result backwards: a block joins when all of its readers are in one group, so
-// no cycle can form and each block is looked at once. There are three sweeps.
+// no cycle can form and each block is looked at once. There are four sweeps.
 //
 // 1. Tiled groups: a contraction or a window, with the maps that turn its result into the group's,
 //    element for element.
@@ -7,39 +7,11 @@
 //    group of maps alone is the case in which a row is one element.
 // 3. A group of maps that follows another group, element for element, joins it even though others
 //    read the value between them; the kernel then has two outputs.
-#include "graph/groups.h"
+// 4. Groups become stages of one kernel; see chains.c.
+#include "graph/sweeps.h"
 
-// Bounds the size of one kernel, and so the time that compiling it takes.
-enum { MOST_BLOCKS = 48 };
 // Elements that are not worth sharing between threads, should a group be a single row.
 enum { SMALL_TENSOR = 1 << 14 };
-
-typedef struct Node Node;
-
-typedef struct Group {
-  Node *root;
-  int size;
-  bool tiled, reduces;
-  uint32_t rows; // the axes of the root's result along which rows are independent
-  BindingList calls;
-  struct Group *joined;
-} Group;
-
-struct Node {
-  const Binding *call;
-  const Block *block;
-  BlockKind kind;
-  bool tiled; // a contraction or a window, or a map that could be the epilogue of one
-  int position;
-  Group *group;
-  const Expr *along[MAX_RANK]; // this block's variable for each of the group's row axes
-};
-
-typedef struct Finder {
-  Context *c;
-  const Uses *uses;
-  Map nodes;
-} Finder;
 
 typedef struct Read {
   const Node *reader;
@@ -47,15 +19,6 @@ typedef struct Read {
 } Read;
 
 typedef LIST(Read) ReadList;
-
-static const Value *result_of(const Node *node) { return node->call->results.items[0]; }
-
-// Pads and concatenations stay alone: their operands can be written straight into their results.
-static bool assembles(Context *c, const Node *node) {
-  const Expr *value = block_value(c, node->block);
-  return !expr_is(node->block->predicate, true) ||
-         (value && value->kind == EXPR_CONDITIONAL && !(value->condition->holds & HOLDS_LOAD));
-}
 
 static ReadList reads_by(Context *c, const Node *reader, const Value *value) {
   ReadList reads = {0};
@@ -68,11 +31,11 @@ static ReadList reads_by(Context *c, const Node *reader, const Value *value) {
 static ReadList reads_in_one_group(Finder *f, const Node *node) {
   Context *c = f->c;
   ReadList reads = {0}, none = {0};
-  if (uses_is_output(f->uses, result_of(node)) || assembles(c, node)) return none;
+  if (uses_is_output(f->uses, result_of(node)) || node->assembles) return none;
   FOR_EACH (call, uses_readers(f->uses, result_of(node))) {
     const Node *reader = map_get(&f->nodes, call);
     if (!reader || !reader->group || reader->group->size == MOST_BLOCKS) return none;
-    if ((reads.count && reads.items[0].reader->group != reader->group) || assembles(c, reader))
+    if ((reads.count && reads.items[0].reader->group != reader->group) || reader->assembles)
       return none;
     FOR_EACH (read, reads_by(c, reader, result_of(node))) {
       if (access_is_guarded(c, reader->block, read.load)) return none;
@@ -86,6 +49,7 @@ static void join_group(Node *node, Group *group) {
   node->group = group;
   group->size++;
   group->tiled = group->tiled || (node->tiled && node->kind != BLOCK_MAP);
+  group->transforms = group->transforms || node->transforms;
   group->reduces = group->reduces || node->kind != BLOCK_MAP;
 }
 
@@ -108,7 +72,7 @@ static bool all_aligned(ReadList reads) {
 }
 
 static bool could_be_tiled(Finder *f, const Node *node) {
-  if (node->kind != BLOCK_MAP) return node->kind != BLOCK_ROW;
+  if (node->kind != BLOCK_MAP || node->transforms) return node->kind != BLOCK_ROW;
   FOR_EACH (argument, node->call->arguments) {
     const Node *source = map_get(&f->nodes, argument->definition);
     if (source && source->tiled && uses_only_reader(f->uses, argument) &&
@@ -122,7 +86,7 @@ static bool join_tiles(Finder *f, Node *node) {
   ReadList reads = reads_in_one_group(f, node);
   if (node->kind == BLOCK_ROW || !all_aligned(reads)) return false;
   Group *group = reads.items[0].reader->group;
-  if (node->tiled && group->tiled) return false;
+  if (node->tiled && (group->tiled || group->transforms)) return false;
   join_group(node, group);
   return true;
 }
@@ -150,7 +114,7 @@ static bool join_rows(Finder *f, Node *node) {
   ReadList reads = reads_in_one_group(f, node);
   if (!reads.count || (node->kind != BLOCK_MAP && node->kind != BLOCK_ROW)) return false;
   Group *group = reads.items[0].reader->group;
-  if (group->tiled) return false;
+  if (group->tiled || group->transforms) return false;
   FOR_EACH (read, reads)
     if (!indexed_by_variables(&read)) return false;
   uint32_t lost = 0;
@@ -180,7 +144,7 @@ static Group *leader_of(Finder *f, const Group *group) {
         return NULL;
       const Node *reader = map_get(&f->nodes, call);
       ReadList reads = reads_by(f->c, reader, argument);
-      if (!all_aligned(reads) || assembles(f->c, source) || assembles(f->c, reader) ||
+      if (!all_aligned(reads) || source->assembles || reader->assembles ||
           access_is_guarded(f->c, reader->block, reads.items[0].load))
         return NULL;
       leader = source->group;
@@ -213,17 +177,33 @@ static void follow_leader(Finder *f, Group *group) {
   leader->joined = group->joined = leader;
 }
 
-Map groups_find(Context *c, const Graph *graph, const Uses *uses, Map *blocks) {
-  Finder f = {.c = c, .uses = uses};
+// What a node is, apart from where it stands; equal kernels share it.
+static Node node_of(Context *c, Map *known, const Binding *call, const Block *block) {
+  Node *node = map_get(known, block);
+  if (!node) {
+    const Expr *value = block_value(c, block);
+    bool chooses =
+        value && value->kind == EXPR_CONDITIONAL && !(value->condition->holds & HOLDS_LOAD);
+    map_put(c, known, block, node = NEW(c, Node));
+    node->block = block;
+    node->kind = block_shape(c, call->kernel, block).kind;
+    node->transforms = block_switches(c, block).count > 0;
+    node->assembles = !expr_is(block->predicate, true) || (chooses && !node->transforms);
+  }
+  return *node;
+}
+
+Map groups_find(const PassContext *context, const Graph *graph, const Uses *uses, Map *blocks) {
+  Context *c = context->c;
+  Finder f = {c, context->target, .uses = uses};
   LIST(Node *) nodes = {0};
-  Map kinds = {0};
+  Map known = {0};
   FOR_EACH (call, graph->bindings) {
     const Block *block = call_block(c, blocks, call);
     if (!block) continue;
-    if (!map_get_integer(&kinds, block))
-      map_put_integer(c, &kinds, block, 1 + block_shape(c, call->kernel, block).kind);
-    Node node = {call, block, (BlockKind)(map_get_integer(&kinds, block) - 1),
-                 .position = nodes.count};
+    Node node = node_of(c, &known, call, block);
+    node.call = call;
+    node.position = nodes.count;
     node.tiled = could_be_tiled(&f, &node);
     PUSH(c, nodes, CLONE(c, &node));
     map_put(c, &f.nodes, call, LAST(nodes));
@@ -232,12 +212,14 @@ Map groups_find(Context *c, const Graph *graph, const Uses *uses, Map *blocks) {
   for (int i = nodes.count - 1; i >= 0; i--)
     if (!join_tiles(&f, nodes.items[i])) start_group(c, nodes.items[i]);
   FOR_EACH (node, nodes)
-    if (!node->group->tiled) node->group = NULL;
+    if (!node->group->tiled && !node->group->transforms) node->group = NULL;
   for (int i = nodes.count - 1; i >= 0; i--)
     if (!nodes.items[i]->group && !join_rows(&f, nodes.items[i])) start_group(c, nodes.items[i]);
   FOR_EACH (node, nodes) PUSH(c, node->group->calls, node->call);
   FOR_EACH (node, nodes)
     if (node == node->group->root) follow_leader(&f, node->group);
+  for (int i = nodes.count - 1; i >= 0 && context->level >= 2; i--)
+    if (nodes.items[i] == nodes.items[i]->group->root) chain_groups(&f, nodes.items[i]->group);
 
   Map groups = {0};
   FOR_EACH (node, nodes)

@@ -3,9 +3,10 @@
 #define TENON_GRAPH_GROUPS_H
 
 #include "graph/blocks.h"
+#include "pass/pass.h"
 
 // Maps each call of a single block to the BindingList of its group, in the graph's order. The group
 // can run where its last call stands.
-Map groups_find(Context *c, const Graph *graph, const Uses *uses, Map *blocks);
+Map groups_find(const PassContext *context, const Graph *graph, const Uses *uses, Map *blocks);
 
 #endif

@@ -255,6 +255,7 @@ static bool find_split(const Families *f, Change *change) {
   FOR_EACH (block, f->blocks)
     FOR_EACH (quotient, stmts_find_exprs(f->c, block->body, EXPR_FLOOR_DIV)) {
       const Axis *axis = block_axis(block, quotient->left);
+      if (block_switches(f->c, block).count) break; // its rule splits it, evenly or not
       if (!axis || !expr_is_constant(axis->extent) || !expr_is_constant(quotient->right)) continue;
       int64_t extent = axis->extent->constant.integer, factor = quotient->right->constant.integer;
       if (extent <= factor || extent % factor || !has_room_to_split(f)) continue;

@@ -11,6 +11,7 @@ extern const Pass pass_simplify_algebra;
 extern const Pass pass_fold_batch_norm;
 extern const Pass pass_eliminate_common;
 extern const Pass pass_eliminate_dead;
+extern const Pass pass_choose_algorithms;
 extern const Pass pass_expand_operators;
 
 // Over blocks: these know no operator.

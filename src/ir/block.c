@@ -6,6 +6,7 @@
 
 // With fewer columns in a group than this, a grouped product is better off as a window.
 enum { FEWEST_COLUMNS_IN_GROUP = 4 };
+enum { MOST_CASES = 64 }; // of a transform
 
 ExprList block_variables(Context *c, const Block *block) {
   ExprList variables = {0};
@@ -174,6 +175,43 @@ IntegerList access_order(Context *c, const Block *block, const Expr *load) {
   FOR_EACH (variable, block_target(block)->indices)
     PUSH(c, strides, expr_index(c, load ? access_stride(c, load, variable) : 0));
   return strides_order(c, strides);
+}
+
+bool index_slides(Context *c, const Block *block, const Expr *index) {
+  bool spatial = false, summed = false;
+  FOR_EACH (axis, block->axes)
+    if (expr_uses(c, index, axis.variable)) *(axis.reduces ? &summed : &spatial) = true;
+  return spatial && summed;
+}
+
+bool block_slides(Context *c, const Block *block) {
+  FOR_EACH (load, block_operands(c, block))
+    FOR_EACH (index, load->indices)
+      if (index_slides(c, block, index)) return true;
+  return false;
+}
+
+SwitchList block_switches(Context *c, const Block *block) {
+  SwitchList switches = {0}, none = {0};
+  const Expr *value = block_value(c, block);
+  ExprList seen = {0};
+  int64_t cases = 1;
+  bool computes = false;
+  FOR_EACH (choice, value ? expr_find(c, value, EXPR_CONDITIONAL) : seen) {
+    const Expr *test = choice->condition, *subject = test->left;
+    if (test->kind != EXPR_EQ || !expr_is_constant(test->right)) continue;
+    bool runs = subject->kind == EXPR_FLOOR_MOD;
+    const Axis *axis = block_axis(block, runs ? subject->left : subject);
+    const Expr *period = runs ? subject->right : axis ? axis->extent : NULL;
+    if (!axis || !expr_is_constant(period)) continue;
+    computes = computes || (expr_info(choice->then->kind)->flags & IS_ARITHMETIC);
+    if (CONTAINS(seen, axis->variable)) continue;
+    PUSH(c, seen, axis->variable);
+    PUSH(c, switches, (Switch){axis->variable, period->constant.integer});
+    cases *= integer_min(LAST(switches).period, MOST_CASES + 1);
+    if (cases > MOST_CASES || cases < 1) return none;
+  }
+  return computes ? switches : none;
 }
 
 static bool is_constant_operand(const Kernel *kernel, const Expr *load) {

@@ -35,8 +35,21 @@ int64_t access_stride(Context *c, const Expr *load, const Expr *variable);
 bool access_is_contiguous(Context *c, const Expr *load, const Expr *variable);
 // The axes of the block's result, outermost first, as `load` has them; as they are, for NULL.
 IntegerList access_order(Context *c, const Block *block, const Expr *load);
+// Whether some index mixes a spatial variable with a summed one, as a convolution's does.
+bool index_slides(Context *c, const Block *block, const Expr *index);
+bool block_slides(Context *c, const Block *block);
 // The operand that follows the most axes of the block; NULL if it has none.
 const Expr *block_main_operand(Context *c, const Kernel *kernel, const Block *block);
+
+// A transform is a map with a formula for each position along some short axes, or along each run of
+// an axis: `f if i == 0 else g`, or `f if i % 2 == 0 else g`. Unrolled, it has no tests.
+typedef struct Switch {
+  const Expr *variable;
+  int64_t period;
+} Switch;
+
+typedef LIST(Switch) SwitchList;
+SwitchList block_switches(Context *c, const Block *block); // none for any other block
 
 typedef enum BlockKind {
   BLOCK_MAP,

@@ -249,7 +249,7 @@ static Range sweep_term(const Sweep *sweep, Term term) {
   return sign.high <= 0 ? (Range){b, a} : (Range){expr_min(c, a, b), expr_max(c, a, b)};
 }
 
-static Range sweep_sum(const Sweep *sweep, const Expr *e) {
+static Range sweep_terms(const Sweep *sweep, const Expr *e) {
   Context *c = sweep->c;
   if (!expr_uses_any(c, e, sweep->variables)) return (Range){e, e};
   Range total = {expr_index(c, 0), expr_index(c, 0)};
@@ -259,6 +259,32 @@ static Range sweep_sum(const Sweep *sweep, const Expr *e) {
     total = (Range){expr_add(c, total.low, range.low), expr_add(c, total.high, range.high)};
   }
   return total;
+}
+
+// Adds to `e` the multiple of a sum known not to be negative that cancels one of the variables.
+static const Expr *raised_by(const Sweep *sweep, const Expr *e, const Expr *known) {
+  Context *c = sweep->c;
+  FOR_EACH (variable, sweep->variables) {
+    const Expr *falls, *rises;
+    if (expr_uses(c, known, variable) && polynomial_linear(c, known, variable, &falls, NULL) &&
+        expr_is(falls, -1) && polynomial_linear(c, e, variable, &rises, NULL) &&
+        expr_is_constant(rises) && rises->constant.integer > 0)
+      return expr_add(c, e, expr_mul(c, known, rises));
+  }
+  return NULL;
+}
+
+// A tail's guard may stop the variables short of their extents.
+static Range sweep_sum(const Sweep *sweep, const Expr *e) {
+  Range range = sweep_terms(sweep, e);
+  for (const Facts *fact = sweep->facts; fact && range.high; fact = fact->previous) {
+    const Expr *raised = fact->kind == FACT_NONNEGATIVE ? raised_by(sweep, e, fact->subject) : NULL;
+    if (!raised || ((raised->holds & ~e->holds) & HOLDS_DIVISION)) continue;
+    const Expr *high = sweep_terms(sweep, raised).high;
+    const Expr *gain = high ? expr_sub(sweep->c, range.high, high) : NULL;
+    if (gain && expr_is_constant(gain) && gain->constant.integer > 0) range.high = high;
+  }
+  return range;
 }
 
 Range range_over(Context *c, const Facts *facts, const Expr *index, ExprList variables,

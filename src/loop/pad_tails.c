@@ -1,30 +1,32 @@
 // Drops the `pad` terms of a block whose excess instances would only fill spare room in a buffer of
-// the kernel's own. Loads stay in range because the block's variables are clamped. The `pad` terms
-// that cannot go become ordinary guards.
+// the kernel's own. Loads stay in range because their indices are clamped, and a tile that is all
+// excess is still skipped. The `pad` terms that cannot go become ordinary guards.
 //
 //   with block("y", spatial(r=6*o + i), reduce(s=k), where=pad(6*o + i < n)):
 //       acc[i] = acc[i] + x[r, s]
 // becomes
-//   with block("y", spatial(r=min(6*o + i, n - 1)), reduce(s=k)):
-//       acc[i] = acc[i] + x[r, s]
+//   with block("y", reduce(s=k)):
+//       acc[i] = acc[i] + x[min(6*o + i, n - 1), s]
+#include "ir/polynomial.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
 #include "loop/statements.h"
 
 // What encloses the statement at hand.
 typedef struct Nest {
-  ExprList loops;         // their variables, outermost first
-  const Expr *vectorized; // the variable of that loop, or NULL
-  Map *depths;            // for each allocated buffer, one more than the loops around it
+  ExprList loops;              // their variables, outermost first
+  ExprList tile, tile_extents; // of the unrolled and vectorized ones
+  const Expr *vectorized;      // the variable of that loop, or NULL
+  Map *depths;                 // for each allocated buffer, one more than the loops around it
 } Nest;
 
 // One attempt to widen a block by dropping some terms.
 typedef struct Widening {
   Context *c;
-  const Block *block;
-  ExprList loops;    // the loop variables that the dropped terms use
-  ExprList escaping; // the block's variables that may now leave their extents
-  ExprList clamped;  // those of them that some load cannot bear to
+  const Nest *nest;
+  ExprList loops;             // the loop variables that the dropped terms use
+  ExprList sums, sum_extents; // the block's reduction variables
+  bool guarded, failed;
 } Widening;
 
 static StmtList block_statements(Context *c, const Block *block) {
@@ -74,98 +76,113 @@ static bool excess_is_harmless(Context *c, const Facts *facts, const Nest *nest,
   return true;
 }
 
-// An index that is not provably in range was in range for every instance of the block, so it is
-// again once the block's variables are. That argument fails if it depends on anything else.
-static bool secure_index(Widening *w, const Facts *facts, const Expr *index, const Expr *extent) {
+// Clamps the part of an index that is the same throughout the sum. That changes nothing for the
+// instances that the block had before, whose whole sums were in range.
+static const Expr *secure_index(Widening *w, const Facts *facts, const Expr *index,
+                                const Expr *extent) {
   Context *c = w->c;
-  if (prove(c, facts, expr_within(c, index, extent))) return true;
-  if (!is_pure(index) || expr_uses_any(c, index, w->loops)) return false;
-  FOR_EACH (variable, w->escaping)
-    if (expr_uses(c, index, variable)) PUSH_UNIQUE(c, w->clamped, variable);
-  return true;
+  if (!is_pure(index)) w->failed = true;
+  if (!expr_uses_any(c, index, w->loops) || prove(c, facts, expr_within(c, index, extent)))
+    return index;
+  const Expr *summed = expr_index(c, 0);
+  FOR_EACH (term, polynomial_terms(c, index))
+    if (term.product && expr_uses_any(c, term.product, w->sums))
+      summed = expr_add(c, summed, polynomial_term(c, term));
+  const Expr *fixed = expr_sub(c, index, summed);
+  Range reach = range_over(c, NULL, summed, w->sums, w->sum_extents);
+  if (!reach.low || expr_uses_any(c, summed, w->loops) || (w->guarded && !expr_is(summed, 0)) ||
+      (w->nest->vectorized && expr_uses(c, fixed, w->nest->vectorized))) {
+    w->failed = true;
+    return index;
+  }
+  if (!prove(c, facts, expr_lt(c, index, extent)))
+    fixed = expr_min(c, fixed, expr_sub(c, expr_offset(c, extent, -1), reach.high));
+  if (!prove_nonnegative(c, facts, index)) fixed = expr_max(c, fixed, expr_scale(c, reach.low, -1));
+  w->failed = w->failed || !prove(c, facts, expr_lt(c, expr_sub(c, reach.high, reach.low), extent));
+  return expr_add(c, fixed, summed);
 }
 
-static bool secure_loads(Widening *w, const Facts *facts, const Expr *e, Map *seen) {
+static const Expr *secure_loads(Widening *w, const Facts *facts, const Expr *e, Map *done) {
   Context *c = w->c;
-  if (!(e->holds & HOLDS_LOAD) || map_get(seen, e)) return true;
-  map_put(c, seen, e, e);
-  if (e->kind == EXPR_CONDITIONAL) {
-    // A clamped index need not match an unclamped condition on the loops themselves.
-    if (expr_uses_any(c, e->condition, w->loops)) return false;
-    const Expr *negated = expr_unary(c, EXPR_NOT, e->condition);
-    return secure_loads(w, facts, e->condition, seen) &&
-           secure_loads(w, facts_assume(c, facts, e->condition), e->then, &(Map){0}) &&
-           secure_loads(w, facts_assume(c, facts, negated), e->otherwise, &(Map){0});
-  }
-  ExprList operands = expr_operands(e);
+  const Expr *secured = e->holds & HOLDS_LOAD ? map_get(done, e) : e;
+  if (secured) return secured;
+  ExprList operands = LIST_COPY(c, expr_operands(e));
   FOR_RANGE (i, operands.count) {
-    const Expr *operand = operands.items[i];
-    if (!secure_loads(w, facts, operand, seen)) return false;
-    if (e->kind == EXPR_LOAD && !secure_index(w, facts, operand, e->buffer->shape.items[i]))
-      return false;
+    const Expr **operand = &operands.items[i];
+    if (e->kind == EXPR_LOAD) {
+      *operand = secure_index(w, facts, *operand, e->buffer->shape.items[i]);
+    } else if (e->kind == EXPR_CONDITIONAL && i) {
+      const Expr *condition = i == 1 ? e->condition : expr_unary(c, EXPR_NOT, e->condition);
+      bool guarded = w->guarded;
+      w->guarded = true;
+      *operand = secure_loads(w, facts_assume(c, facts, condition), *operand, &(Map){0});
+      w->guarded = guarded;
+    } else {
+      *operand = secure_loads(w, facts, *operand, done);
+    }
   }
-  return true;
+  secured = expr_rebuild(c, e, operands);
+  map_put(c, done, e, secured);
+  return secured;
 }
 
-static const Expr *clamped_binding(Context *c, Axis axis) {
-  return expr_min(c, axis.binding, expr_offset(c, axis.extent, -1));
-}
-
-// Finds the variables that escape and those to clamp, and says whether clamping is enough.
-static bool secure_block(Widening *w, const Facts *facts) {
+static StmtList secure_statements(Widening *w, const Facts *facts, StmtList list) {
   Context *c = w->c;
-  FOR_EACH (axis, w->block->axes) {
-    bool escapes = expr_uses_any(c, axis.binding, w->loops) &&
-                   !prove(c, facts, expr_within(c, axis.binding, axis.extent));
-    if (escapes) PUSH_UNIQUE(c, w->escaping, axis.variable);
-    if (CONTAINS(w->clamped, axis.variable)) axis.binding = clamped_binding(c, axis);
-    facts = escapes ? facts_let(c, facts, axis.variable, axis.binding)
-                    : facts_loop(c, facts, axis.variable, axis.extent);
+  StmtList secured = {0};
+  Map done = {0};
+  FOR_EACH (s, list) {
+    // A let of an index would hide what a load uses.
+    if (s->kind == STMT_LET && s->let.variable->type == DTYPE_INDEX) w->failed = true;
+    ExprList expressions = stmt_expressions(c, s);
+    FOR_RANGE (i, expressions.count)
+      expressions.items[i] = secure_loads(w, facts, expressions.items[i], &done);
+    PUSH(c, secured, stmt_rebuild(c, s, expressions, (BodyList){0}));
   }
-  Map seen = {0};
-  FOR_EACH (s, stmts_find(c, block_statements(c, w->block), STMT_LET))
-    if (s->let.variable->type == DTYPE_INDEX) return false; // it would hide what an index uses
-  FOR_EACH (s, block_statements(c, w->block))
-    FOR_EACH (e, stmt_expressions(c, s))
-      if (!secure_loads(w, facts, e, &seen)) return false;
-  return true;
+  return secured;
+}
+
+// The terms that stay; of each one dropped, that it holds somewhere in the tile.
+static ExprList kept_terms(Context *c, const Facts *facts, const Nest *nest, const Block *block,
+                           ExprList dropped) {
+  ExprList kept = {0};
+  FOR_EACH (term, expr_conjuncts(c, block->predicate)) {
+    const Expr *bare = term->kind == EXPR_PAD ? term->value : term;
+    if (CONTAINS(dropped, term)) {
+      bare = condition_throughout(c, facts, bare, false, nest->tile, nest->tile_extents);
+      bare = simplify(c, facts, expr_unary(c, EXPR_NOT, bare));
+    }
+    PUSH(c, kept, bare);
+  }
+  return kept;
 }
 
 // The block without `dropped`, or NULL if its loads cannot be made safe at no cost to the vector.
 static const Stmt *widen(Context *c, const Facts *facts, const Nest *nest, const Block *block,
                          ExprList dropped) {
-  Widening w = {c, block, .loops = loops_used(c, nest, expr_all(c, dropped))};
-  ExprList kept = {0}, from = {0}, to = {0};
-  FOR_EACH (term, expr_conjuncts(c, block->predicate)) {
-    if (CONTAINS(dropped, term)) continue;
-    PUSH(c, kept, term->kind == EXPR_PAD ? term->value : term);
-    facts = facts_assume(c, facts, expr_transform(c, term, drop_hint, NULL));
-  }
-  // A clamp for one load moves the others' indices too, so they are looked at again.
-  for (int clamps = -1; dropped.count && clamps < w.clamped.count;) {
-    clamps = w.clamped.count;
-    if (!secure_block(&w, facts)) return NULL;
-  }
+  Block widened = *block;
+  widened.predicate = expr_all(c, kept_terms(c, facts, nest, block, dropped));
+  if (!dropped.count) return stmt_block(c, widened);
+  facts = facts_assume(c, facts, widened.predicate);
 
-  Block widened = {.name = block->name, .opaque = block->opaque};
+  // An axis promises to stay within its extent, so the spatial ones are spelled out.
+  Widening w = {c, nest, .loops = loops_used(c, nest, expr_all(c, dropped))};
+  ExprList from = {0}, to = {0};
+  widened.axes = (AxisList){0};
   FOR_EACH (axis, block->axes) {
-    if (CONTAINS(w.clamped, axis.variable)) {
-      if (nest->vectorized && expr_uses(c, axis.binding, nest->vectorized)) return NULL;
-      const Expr *has_room = expr_lt(c, expr_index(c, 0), axis.extent);
-      if (!prove(c, facts, has_room)) PUSH_UNIQUE(c, kept, has_room);
-      axis.binding = clamped_binding(c, axis);
-    } else if (CONTAINS(w.escaping, axis.variable)) {
-      // An axis promises to stay within its extent, so this one is an axis no longer.
+    if (axis.reduces) {
+      PUSH(c, widened.axes, axis);
+      PUSH(c, w.sums, axis.variable);
+      PUSH(c, w.sum_extents, axis.extent);
+    } else {
       PUSH(c, from, axis.variable);
       PUSH(c, to, axis.binding);
-      continue;
+      if (!prove(c, facts, expr_lt(c, expr_index(c, 0), axis.extent))) return NULL;
     }
-    PUSH(c, widened.axes, axis);
   }
-  widened.predicate = expr_all(c, kept);
-  widened.init = stmts_substitute(c, block->init, from, to);
-  widened.body = stmts_substitute(c, block->body, from, to);
-  return stmt_block(c, widened);
+  widened.init = secure_statements(&w, facts, stmts_substitute(c, block->init, from, to));
+  FOR_RANGE (i, w.sums.count) facts = facts_loop(c, facts, w.sums.items[i], w.sum_extents.items[i]);
+  widened.body = secure_statements(&w, facts, stmts_substitute(c, block->body, from, to));
+  return w.failed ? NULL : stmt_block(c, widened);
 }
 
 static const Stmt *pad_block(Context *c, const Facts *facts, const Nest *nest, const Block *block) {
@@ -192,6 +209,10 @@ static StmtList pad_list(Context *c, const Facts *facts, StmtList list, void *da
       map_put_integer(c, nest->depths, s->allocate.buffer, nest->loops.count + 1);
     if (s->kind == STMT_LOOP) {
       PUSH(c, inner.loops, s->loop.variable);
+      if (s->loop.kind == LOOP_VECTORIZED || s->loop.kind == LOOP_UNROLLED) {
+        PUSH(c, inner.tile, s->loop.variable);
+        PUSH(c, inner.tile_extents, s->loop.extent);
+      }
       if (s->loop.kind == LOOP_VECTORIZED) inner.vectorized = s->loop.variable;
     }
     if (s->kind == STMT_BLOCK && s->block.predicate->holds & HOLDS_HINT)

@@ -26,17 +26,20 @@ static const Expr *input_channel(Definition *d, const Expr *groups, const Expr *
   return quote(d->c, "_1 // _2 * _3 + _4", place(d, 1), outputs, inputs, summed);
 }
 
-static void sum_and_add_bias(Definition *d, Tensor terms, int kept) {
-  Context *c = d->c;
-  Tensor y = tensor_fold(d, "conv", EXPR_ADD, terms, kept), bias = call_tensor(d, "bias");
+void convolution_yield(Definition *d, Tensor y, StringList labels) {
+  Tensor bias = call_tensor(d, "bias");
   if (bias.value) {
     require_rank(d, "bias", bias, 1, 1);
     require_extent(d, "bias", bias, 0, extent(y, 1));
-    y.value = expr_add(c, y.value, tensor_at(d, bias, places(d, 1, 2)));
-    y.labels = SLICE(terms.labels, 0, kept);
+    y.value = expr_add(d->c, y.value, tensor_at(d, bias, places(d, 1, 2)));
+    y.labels = labels;
     y = tensor_store(d, "biased", y);
   }
   call_yield(d, y);
+}
+
+static void sum_and_add_bias(Definition *d, Tensor terms, int kept) {
+  convolution_yield(d, tensor_fold(d, "conv", EXPR_ADD, terms, kept), SLICE(terms.labels, 0, kept));
 }
 
 static void convolution(Definition *d) {

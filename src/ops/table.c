@@ -3,8 +3,8 @@
 
 static const Operator *const subjects[] = {
     elementwise_operators, reduction_operators, normalization_operators, contraction_operators,
-    convolution_operators, pooling_operators,   resize_operators,        shape_operators,
-    slicing_operators,     indexing_operators,  creation_operators,
+    convolution_operators, winograd_operators,  pooling_operators,       resize_operators,
+    shape_operators,       slicing_operators,   indexing_operators,      creation_operators,
 };
 
 typedef struct Installation {

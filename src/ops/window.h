@@ -40,4 +40,7 @@ ExprList window_taps(Definition *d, Window window, Tensor terms);
 // The indices at which those terms read the padded input.
 ExprList window_indices(Definition *d, Window window, Tensor terms, const Expr *channel);
 
+// Yields a convolution's sums, plus the bias if the call has one.
+void convolution_yield(Definition *d, Tensor y, StringList labels);
+
 #endif

@@ -1,4 +1,5 @@
 // The primitives that move a producer to its consumers: compute_inline and compute_at.
+#include "ir/polynomial.h"
 #include "ir/spell.h"
 #include "schedule/primitives.h"
 
@@ -126,18 +127,36 @@ static StmtList tile_nest(Schedule *s, const Producer *p, StmtList loops, ExprLi
                  wrap_in_loops(c, loops, stmt_block(c, block)));
 }
 
-// The one load of the one reader, if its indices are that reader's own variables, over whole axes.
+// The one load of the one reader, if each index is one of its variables, give or take a constant.
 static const Expr *pointwise_read(Context *c, const Producer *p) {
   const Nest *reader = &p->readers.items[0];
   ExprList loads = nest_reads(c, reader, p->target->buffer);
   if (p->readers.count > 1 || loads.count > 1) return NULL;
-  const Expr *load = loads.items[0];
-  FOR_RANGE (i, load->indices.count) {
-    const Expr *index = load->indices.items[i], *extent = load->buffer->shape.items[i];
-    const Axis *axis = block_axis(reader->block, index);
-    if (axis ? axis->extent != extent : !expr_is(extent, 1)) return NULL;
+  FOR_EACH (index, loads.items[0]->indices) {
+    const Expr *variable = expr_offset(c, index, -polynomial_constant(index));
+    if (!expr_is(index, 0) && !block_axis(reader->block, variable)) return NULL;
   }
-  return load;
+  return loads.items[0];
+}
+
+// The terms that keep `index` below `extent` and that are not known to hold. Where they fail there
+// is spare room in the tile.
+static void add_range_guards(Context *c, const Facts *facts, const Expr *index, const Expr *extent,
+                             ExprList *guards) {
+  FOR_EACH (term, expr_conjuncts(c, expr_within(c, index, extent)))
+    if (!prove(c, facts, term)) PUSH(c, *guards, expr_unary(c, EXPR_PAD, term));
+}
+
+// The reader's predicate, and what keeps a load that the reader guards within its buffer.
+static const Expr *predicate_for(Context *c, const Nest *reader, const Expr *load) {
+  const Block *block = reader->block;
+  const Facts *facts = stmt_facts_inside(c, reader->facts, reader->stmt, 1);
+  ExprList guards = {0};
+  FOR_RANGE (i, load->indices.count)
+    add_range_guards(c, facts, load->indices.items[i], load->buffer->shape.items[i], &guards);
+  return expr_and(
+      c, block->predicate,
+      expr_substitute(c, expr_all(c, guards), block_variables(c, block), block_bindings(c, block)));
 }
 
 static StmtList place_pointwise(Schedule *s, const Producer *p, const Expr *load, Name loop,
@@ -156,11 +175,13 @@ static StmtList place_pointwise(Schedule *s, const Producer *p, const Expr *load
         if (expr_uses(c, term, variable) && exprs_use(c, needed, variable))
           PUSH_UNIQUE(c, needed, term);
   Mirror mirror = mirror_loops(s, reader, inner, needed, load->buffer->name, load->type, scope);
+  Block guarded = *reader->block;
+  guarded.predicate = predicate_for(c, reader, load);
   const Stmt *changed =
       with_access(s, reader->block, load, expr_load(c, mirror.buffer, mirror.from));
   replace_stmt(s, reader->stmt, stmt_list(c, changed));
   return tile_nest(s, p, mirror.loops, exprs_substitute(c, bindings, mirror.from, mirror.to),
-                   mirror_predicate(c, &mirror, reader->block, inner),
+                   mirror_predicate(c, &mirror, &guarded, inner),
                    expr_load(c, mirror.buffer, mirror.to));
 }
 
@@ -168,6 +189,27 @@ typedef struct Box {
   const Buffer *whole, *tile;
   ExprList start, size;
 } Box;
+
+// The values that an index takes in the loops `inner`, where the reader's predicate holds.
+static Range range_read(Context *c, const Facts *facts, const Nest *reader, StmtList inner,
+                        const Expr *index) {
+  ExprList variables = loop_variables(c, inner), extents = loop_extents(c, inner);
+  const Facts *guarded = reader->facts;
+  FOR_EACH (term, expr_conjuncts(c, reader->block->predicate)) {
+    term = simplify(c, reader->facts, term);
+    guarded = facts_assume(c, guarded, term);
+    // A term that also uses an outer loop would make the box's size vary.
+    bool inside = true;
+    FOR_EACH (loop, reader->loops)
+      inside = inside && (CONTAINS(inner, loop) || !expr_uses(c, term, loop->loop.variable));
+    if (inside && expr_find(c, term, EXPR_VARIABLE).count > 1) facts = facts_assume(c, facts, term);
+  }
+  FOR_RANGE (i, variables.count) {
+    int64_t last = facts_interval(c, guarded, variables.items[i]).high;
+    if (expr_is_constant(extents.items[i]) && last >= 0) extents.items[i] = expr_index(c, last + 1);
+  }
+  return range_over(c, facts, index, variables, extents);
+}
 
 // The part of one axis that the readers touch in an iteration of `loop`; all of it, if in doubt.
 static void bound_axis(Schedule *s, const Producer *p, Name loop, const Facts *facts, Box *box) {
@@ -180,7 +222,7 @@ static void bound_axis(Schedule *s, const Producer *p, Name loop, const Facts *f
     StmtList inner = loops_inside(s, &reader, loop);
     FOR_EACH (load, nest_reads(c, &reader, box->whole)) {
       const Expr *index = in_loop_terms(c, &reader, load->indices.items[axis]);
-      Range range = range_over(c, facts, index, loop_variables(c, inner), loop_extents(c, inner));
+      Range range = range_read(c, facts, &reader, inner, index);
       known = known && range.low && !(index->holds & (HOLDS_LOAD | HOLDS_CHECK));
       if (!known) break;
       all = all.low ? (Range){expr_min(c, all.low, range.low), expr_max(c, all.high, range.high)}
@@ -232,8 +274,7 @@ static StmtList place_box(Schedule *s, const Producer *p, Name loop, Scope scope
       PUSH(c, loops, stmt_loop(c, (Loop){axis->binding, .extent = box.size.items[i]}));
       facts = facts_loop(c, facts, axis->binding, box.size.items[i]);
     }
-    FOR_EACH (term, expr_conjuncts(c, expr_within(c, element.items[i], box.whole->shape.items[i])))
-      if (!prove(c, facts, term)) PUSH(c, guards, term);
+    add_range_guards(c, facts, element.items[i], box.whole->shape.items[i], &guards);
   }
   FOR_EACH (reader, p->readers)
     replace_stmt(s, reader.stmt,
@@ -242,7 +283,7 @@ static StmtList place_box(Schedule *s, const Producer *p, Name loop, Scope scope
                    expr_all(c, guards), expr_load(c, box.tile, within));
 }
 
-void primitive_compute_at(Schedule *s, Name name, Name loop, Scope scope) {
+void primitive_compute_at(Schedule *s, Name name, Name loop, Scope scope, bool box) {
   Context *c = s->c;
   Producer p = find_producer(s, name);
   if (!p.allocation) refuse(s, "`%s` is an output; see cache_write", p.target->buffer->name);
@@ -252,7 +293,7 @@ void primitive_compute_at(Schedule *s, Name name, Name loop, Scope scope) {
       if (load->buffer == p.target->buffer)
         refuse(s, "the init of `%s` reads `%s`", reader.block->name, spell_expr(c, load));
   }
-  const Expr *load = pointwise_read(c, &p);
+  const Expr *load = box ? NULL : pointwise_read(c, &p);
   StmtList tile = load ? place_pointwise(s, &p, load, loop, scope) : place_box(s, &p, loop, scope);
   remove_producer(s, &p);
   prepend_to(s, loop, tile);

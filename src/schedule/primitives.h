@@ -18,7 +18,7 @@ void primitive_fuse(Schedule *s, NameList loops, Name fused);
 void primitive_reorder(Schedule *s, NameList loops);
 void primitive_mark(Schedule *s, Name loop, LoopKind kind);
 void primitive_compute_inline(Schedule *s, Name block);
-void primitive_compute_at(Schedule *s, Name block, Name loop, Scope scope);
+void primitive_compute_at(Schedule *s, Name block, Name loop, Scope scope, bool box);
 void primitive_cache_write(Schedule *s, Name block, Name loop, Scope scope);
 void primitive_cache_read(Schedule *s, Name block, Name buffer, Name loop, Scope scope);
 void primitive_rfactor(Schedule *s, Name block, NameList loops);

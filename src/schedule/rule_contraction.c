@@ -1,14 +1,14 @@
-// Contractions: matrix products and convolutions alike.
+// Contractions: matrix products, convolutions, Winograd's products and attention's alike.
 //
-//   for batch, block of rows, panel of columns, tile of rows:     shared between threads
+//   for batch, block of rows, panel of columns, tile of rows:
 //     for sum:
 //       tile[rows, vectors, lanes] += scalar[row, sum] * panel[sum, vectors, lanes]
 //     result[rows, vectors, lanes] = epilogue(tile)
 //
 // All axes that only the scalar operand follows are one run of rows, so a tile's rows may be any
 // positions. The panel operand is packed in the order in which it is read. A block of rows stays in
-// the second-level cache while the panels pass over it, and each panel is prefetched during the
-// last.
+// the second-level cache while the panels pass over it, and each panel is prefetched during the one
+// before. A panel too long for that passes in slices, with the block's sums kept in scratch.
 #include "base/integer.h"
 #include "schedule/rules.h"
 
@@ -18,46 +18,26 @@ enum { MOST_ROWS = 8, MOST_VECTORS = 8 };
 // that is unrolled whole.
 enum { STEP_SIZE = 48, SHORT_SUM = 7 };
 // With all panels in the cache, a block of rows need only be long enough to reuse one.
-enum { SHORT_BLOCK = 16 };
+enum { SHORT_BLOCK = 16, LONGEST_BLOCK = 64 };
+// With fewer tiles of rows than this, a last tile of its own saves more than its code costs.
+enum { FEW_TILES = 24 };
+
+typedef struct Tile {
+  int64_t rows, vectors;
+} Tile;
 
 typedef struct Contraction {
+  Schedule *s;
+  const Stage *stage;
+  Name at;
   NameList batch, rows;
-  TiledAxis column;
-  const Expr *row_count;
+  Name column;
+  const Expr *row_count, *column_count;
   int64_t lanes, depth; // the depth is the length of the sum
-  bool constant;        // the panel operand
+  bool constant;        // the panel operand, so that it is packed at compile time
+  Tile tile;
+  int64_t panel_bytes;
 } Contraction;
-
-static Contraction describe(Schedule *s, const Block *anchor, const Block *result,
-                            BlockShape shape) {
-  Context *c = s->c;
-  const Parameter *panel = kernel_parameter(s->kernel, shape.panel->buffer);
-  Contraction p = {
-      .row_count = expr_index(c, 1), .depth = 1, .constant = panel && panel->role == ROLE_CONSTANT};
-  FOR_EACH (tiled, tiled_axes(s, anchor, result, shape.scalar)) {
-    if (tiled.axis->variable == shape.inner) {
-      p.column = tiled;
-    } else if (expr_uses(c, shape.panel, tiled.axis->variable)) {
-      PUSH(c, p.batch, tiled.loop);
-    } else {
-      PUSH(c, p.rows, tiled.loop);
-      p.row_count = expr_mul(c, p.row_count, tiled.axis->extent);
-    }
-  }
-  FOR_EACH (axis, anchor->axes)
-    if (axis.reduces) p.depth *= expr_estimate(c, axis.extent);
-  // Packing is done at compile time only if every size of it is known then.
-  FOR_EACH (axis, anchor->axes)
-    if (expr_uses(c, shape.panel, axis.variable) && !known_extent(axis.extent)) p.constant = false;
-  p.lanes = lanes_for(s, anchor, p.column.axis->extent);
-  return p;
-}
-
-// The tiles that cover an extent; a size that is not known wastes half a tile of a typical one.
-static double tiles_over(Context *c, const Expr *extent, int64_t tile) {
-  if (known_extent(extent)) return (double)integer_ceil_div(known_extent(extent), tile);
-  return (double)integer_min(expr_estimate(c, extent), 256) / (double)tile + 0.5;
-}
 
 // Cycles for one step of the sum, on a core with two multiply-adders of latency 4 and two load
 // ports. Every load takes a little from the arithmetic, and the panel's, from further away, take
@@ -67,81 +47,214 @@ static double step_cycles(int64_t rows, int64_t vectors) {
   return (double)bound / 2 + 0.1 * (double)rows + 0.2 * (double)vectors;
 }
 
-typedef struct Tile {
-  int64_t rows, vectors;
-} Tile;
+static bool peels(int64_t rows, int64_t height) {
+  return rows % height && rows > height && rows < FEW_TILES * height;
+}
 
-static Tile best_tile(Schedule *s, const Contraction *p) {
+// A size that is not known is taken to waste half a tile.
+static double tiles_over(Context *c, const Expr *extent, int64_t tile) {
+  if (known_extent(extent)) return (double)integer_ceil_div(known_extent(extent), tile);
+  return (double)integer_min(2 * expr_estimate(c, extent), 256) / (double)tile + 0.5;
+}
+
+static double tile_cycles(const Contraction *p, Tile tile) {
+  Context *c = p->s->c;
+  int64_t rows = known_extent(p->row_count);
+  double column = tiles_over(c, p->row_count, tile.rows) * step_cycles(tile.rows, tile.vectors);
+  if (peels(rows, tile.rows))
+    column += step_cycles(rows % tile.rows, tile.vectors) - step_cycles(tile.rows, tile.vectors);
+  return column * tiles_over(c, p->column_count, tile.vectors * p->lanes);
+}
+
+static Tile best_tile(const Contraction *p) {
   Tile best = {1, 1};
-  double least = 0;
-  for (int64_t rows = 1; rows <= (p->rows.count ? MOST_ROWS : 1); rows++)
+  for (int64_t rows = 1; rows <= MOST_ROWS; rows++)
     for (int64_t vectors = 1; vectors <= MOST_VECTORS; vectors++) {
       // Beside the sums, the panel's vectors and one scalar are live.
-      if (rows * vectors + vectors + 1 > s->target->vector_registers) continue;
-      double cycles = tiles_over(s->c, p->row_count, rows) *
-                      tiles_over(s->c, p->column.axis->extent, vectors * p->lanes) *
-                      step_cycles(rows, vectors);
-      if (least && cycles >= least) continue;
-      least = cycles;
-      best = (Tile){rows, vectors};
+      bool fits = rows * vectors + (rows > 1 ? vectors : 0) + 1 <= p->s->target->vector_registers;
+      if (fits && tile_cycles(p, (Tile){rows, vectors}) < tile_cycles(p, best))
+        best = (Tile){rows, vectors};
     }
   return best;
 }
 
-// Tiles in a block of rows, or 0 if all rows are one block.
-static int64_t block_length(Schedule *s, const Contraction *p, BlockShape shape, Tile tile) {
+int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows) {
+  const Expr *columns = block_axis(stage->anchor, stage->shape.inner)->extent;
+  Contraction p = {s, .row_count = expr_index(s->c, rows), .column_count = columns,
+                   .lanes = lanes_for(s, stage->anchor, columns)};
+  return best_tile(&p).vectors * p.lanes;
+}
+
+static Contraction describe(Schedule *s, const Stage *stage, Name at) {
   Context *c = s->c;
-  int64_t columns = expr_estimate(c, p->column.axis->extent),
-          bytes = dtype_bytes(shape.panel->type);
-  int64_t rows = integer_max(expr_estimate(c, p->row_count), 1), room = s->target->level2_bytes / 2;
-  if (!p->rows.count || (p->constant && columns <= tile.vectors * p->lanes)) return 0;
+  BlockShape shape = stage->shape;
+  Contraction p = {s,          stage,
+                   at,         .row_count = expr_index(c, 1),
+                   .depth = 1, .constant = is_constant(s, shape.panel->buffer)};
+  FOR_EACH (axis, tiled_axes(s, stage, at, shape.scalar)) {
+    if (axis.variable == shape.inner) {
+      p.column = axis.loop;
+    } else if (expr_uses(c, shape.panel, axis.variable)) {
+      PUSH(c, p.batch, axis.loop);
+    } else {
+      PUSH(c, p.rows, axis.loop);
+      p.row_count = expr_mul(c, p.row_count, loop_extent(s, axis.loop));
+    }
+  }
+  FOR_EACH (axis, stage->anchor->axes) {
+    if (axis.reduces) p.depth = integer_min(p.depth * expr_estimate(c, axis.extent), INT32_MAX);
+    if (expr_uses(c, shape.panel, axis.variable) && !known_extent(axis.extent)) p.constant = false;
+  }
+  p.column_count = loop_extent(s, p.column);
+  p.lanes = lanes_for(s, stage->anchor, p.column_count);
+  p.tile = best_tile(&p);
+  return p;
+}
+
+// Tiles in a block of rows, or 0 if all rows are one block.
+static int64_t block_length(const Contraction *p, bool sliced) {
+  Context *c = p->s->c;
+  BlockShape shape = p->stage->shape;
+  int64_t rows = integer_max(expr_estimate(c, p->row_count), 1), cache = p->s->target->level2_bytes;
+  bool one_panel = expr_estimate(c, p->column_count) <= p->tile.vectors * p->lanes;
+  if (!p->rows.count || p->at || (p->constant && one_panel && !sliced)) return 0;
   // The rows of a convolution overlap, so a row brings less than its sum reads.
-  int64_t held = expr_estimate(c, expr_product(c, shape.scalar->buffer->shape));
-  int64_t row_bytes = bytes * integer_max(integer_min(p->depth, held / rows), 1);
-  int64_t length = integer_max(room / (row_bytes * tile.rows), 1);
-  if (p->constant && columns * p->depth * bytes <= room) length = integer_min(length, SHORT_BLOCK);
-  if (!known_extent(p->row_count)) return integer_min(length, 4 * (int64_t)SHORT_BLOCK);
-  int64_t tiles = integer_ceil_div(rows, tile.rows), blocks = integer_ceil_div(tiles, length);
+  int64_t row_bytes = integer_min(p->depth * dtype_bytes(shape.scalar->type),
+                                  buffer_bytes(c, shape.scalar->buffer) / rows);
+  int64_t length = integer_max(cache * 2 / 3 / integer_max(row_bytes * p->tile.rows, 1), 1);
+  bool resident = p->constant && buffer_bytes(c, shape.panel->buffer) <= cache / 2;
+  length = integer_min(length, resident ? SHORT_BLOCK : LONGEST_BLOCK);
+  if (!known_extent(p->row_count)) return length;
+  int64_t tiles = integer_ceil_div(rows, p->tile.rows), blocks = integer_ceil_div(tiles, length);
   return blocks > 1 ? integer_ceil_div(tiles, blocks) : 0;
 }
 
+// Cuts `sums` where what lies inside is one slice, and returns how many loops are outside.
+static int slice_sum(const Contraction *p, NameList *sums) {
+  Schedule *s = p->s;
+  int64_t room = integer_max(s->target->level2_bytes / 8 * p->depth / p->panel_bytes, 1),
+          inside = 1;
+  int outside = sums->count;
+  for (; outside > 1 && inside * known_extent(loop_extent(s, sums->items[outside - 1])) <= room;
+       outside--)
+    inside *= known_extent(loop_extent(s, sums->items[outside - 1]));
+  if (2 * inside > room && outside < sums->count) return outside;
+  int64_t extent = known_extent(loop_extent(s, sums->items[outside - 1]));
+  int64_t slices = integer_ceil_div(extent * inside, room), most = 2 * slices;
+  while (extent % slices && slices < most) slices++;
+  Choice length = CHOOSE(s, "slice", integer_ceil_div(extent, slices), 128, 256, 512);
+  Halves halves = split_loop(s, sums->items[outside - 1], length.text, NULL);
+  NameList cut = SLICE(*sums, 0, outside - 1);
+  APPEND(s->c, cut, LIST_OF(s->c, NameList, halves.outer, halves.inner));
+  *sums = names_joined(s->c, cut, SLICE(*sums, outside, sums->count));
+  return outside;
+}
+
 // Unrolls the innermost part of the sum, and returns the innermost loop that remains; or NULL.
-static Name unroll_sum(Schedule *s, NameList sums, Tile tile) {
-  int64_t extent = known_extent(find_loop(s, LAST(sums)).stmt->loop.extent);
+static Name unroll_sum(const Contraction *p, NameList sums) {
+  Schedule *s = p->s;
+  int64_t extent = known_extent(loop_extent(s, LAST(sums)));
   if (extent && extent <= SHORT_SUM) {
     schedule_step(s, "unroll(%s)", LAST(sums));
     return sums.count > 1 ? sums.items[sums.count - 2] : NULL;
   }
-  int64_t steps = 4;
-  while (steps > 1 && (!extent || extent % steps || steps * tile.rows * tile.vectors > STEP_SIZE))
-    steps /= 2;
+  int64_t steps = 4, size = p->tile.rows * p->tile.vectors;
+  while (steps > 1 && (!extent || extent % steps || steps * size > STEP_SIZE)) steps /= 2;
   Halves sum = split_loop(s, LAST(sums), CHOOSE(s, "unroll", steps, 1, 2, 4, 8).text, "peel");
   schedule_step(s, "unroll(%s)", sum.inner);
   return sum.outer;
 }
 
-void rule_contraction(Schedule *s, const Block *anchor, const Block *result, BlockShape shape) {
+// Both return the loop of the sum in which to prefetch.
+static Name compute_whole(const Contraction *p, Name at, NameList tile) {
+  NameList sums = summed_loops(p->s->c, p->stage->anchor, p->stage->shape.scalar);
+  compute_tile(p->s, p->stage, at, sums);
+  Name step = unroll_sum(p, sums);
+  finish_tile(p->s, p->stage, at, tile);
+  return step;
+}
+
+static Name compute_in_slices(const Contraction *p, Name panel, NameList tile) {
+  Schedule *s = p->s;
   Context *c = s->c;
-  int64_t work = kernel_cost(s);
-  Contraction p = describe(s, anchor, result, shape);
-  Tile tile = best_tile(s, &p);
-  NameList outer = p.batch, inner = {0}, order = p.batch;
-  APPEND(c, order, p.rows);
-  PUSH(c, order, p.column.loop);
-  reorder_loops(s, order);
+  Name anchor = p->stage->anchor->name;
+  schedule_step(s, "compute_at(%s, %s)", anchor, panel);
+  NameList own = loops_of(s, anchor, panel),
+           sums = summed_loops(c, p->stage->anchor, p->stage->shape.scalar);
+  reorder_loops(s, names_joined(c, sums, own));
+  int outside = slice_sum(p, &sums);
+  NameList order = SLICE(sums, 0, outside);
+  PUSH(c, order, own.items[0]);
+  reorder_loops(s, names_joined(c, order, sums));
+  Name step = unroll_sum(p, SLICE(sums, outside, sums.count));
+  schedule_step(s, "cache_write(%s, \"local\", at=%s)", anchor, own.items[0]);
+  FOR_EACH (nest, nests_below(s, find_loop(s, own.items[0]).stmt))
+    mark_tile(s, innermost_loops(s, nest.block->name, tile.count));
+  finish_stored_tile(s, p->stage, tile);
+  return step;
+}
+
+// Returns the packed operand as the anchor reads it.
+static const Expr *pack_panels(const Contraction *p, Name at) {
+  Schedule *s = p->s;
+  Name anchor = p->stage->anchor->name, operand = p->stage->shape.panel->buffer->name;
+  Nest nest = schedule_nest(s, anchor);
+  ExprList before = block_operands(s->c, nest.block);
+  if (at)
+    schedule_step(s, "cache_read(%s, %s, at=%s)", anchor, operand, at);
+  else
+    schedule_step(s, "cache_read(%s, %s)", anchor, operand);
+  const Expr *packed = NULL;
+  FOR_EACH (load, block_operands(s->c, schedule_nest(s, anchor).block))
+    if (!CONTAINS(before, load)) packed = load;
+  EXPECT(s->c, packed);
+  NameList outer = p->constant ? (NameList){0} : rule_block(s, packed->buffer->name, at);
+  if (!at) share_loops(s, outer);
+  return packed;
+}
+
+// What comes next is the next iteration of the innermost loop that is outside of the rows and that
+// moves through the weights.
+static void prefetch_panels(const Contraction *p, const Expr *packed, Name step) {
+  Schedule *s = p->s;
+  Name anchor = p->stage->anchor->name, ahead = NULL, last = NULL;
+  NameList loops = loops_of(s, anchor, NULL);
+  FOR_EACH (loop, SLICE(loops, 0, INDEX_OF(loops, step))) {
+    bool moves = expr_uses(s->c, packed, expr_index_variable(s->c, loop));
+    if (!moves) ahead = last;
+    if (moves && !expr_is(loop_extent(s, loop), 1)) last = loop;
+  }
+  bool streams = buffer_bytes(s->c, packed->buffer) > s->target->level2_bytes / 8;
+  if (ahead && choose_whether(s, "prefetch", streams))
+    schedule_step(s, "prefetch(%s, %s, ahead=%s, at=%s)", anchor, packed->buffer->name, ahead,
+                  step);
+}
+
+NameList rule_contraction(Schedule *s, const Stage *stage, Name at) {
+  Context *c = s->c;
+  Contraction p = describe(s, stage, at);
+  reorder_loops(s,
+                names_joined(c, names_joined(c, p.batch, p.rows), LIST_OF(c, NameList, p.column)));
 
   int64_t lanes = p.lanes;
-  Choice width = CHOOSE(s, "columns", tile.vectors * lanes, lanes, 2 * lanes, 3 * lanes, 4 * lanes);
-  Halves panels = split_loop(s, p.column.loop, width.text, "pad");
-  Halves vectors = split_loop(s, panels.inner, format(c, "%lld", (long long)lanes), NULL);
-  Halves rows = {0};
+  Choice width =
+      CHOOSE(s, "columns", p.tile.vectors * lanes, lanes, 2 * lanes, 3 * lanes, 4 * lanes);
+  Halves panels = split_loop(s, p.column, width.text, "pad"), rows = {0};
+  Halves vectors = split_evenly(s, panels.inner, lanes);
+  NameList outer = p.batch, tile = LIST_OF(c, NameList, vectors.outer, vectors.inner);
+  p.tile.vectors = width.value / lanes;
+  p.panel_bytes = p.depth * width.value * dtype_bytes(stage->shape.panel->type);
+  bool sliced = false;
   if (p.rows.count) {
-    Choice height = CHOOSE(s, "rows", tile.rows, 2, 3, 4, 5, 6, 7, 8);
-    rows = split_loop(s, fuse_loops(s, p.rows, "rows"), height.text, "pad");
-    tile = (Tile){height.value, width.value / lanes};
-    PUSH(c, inner, rows.inner);
+    Choice height = CHOOSE(s, "rows", p.tile.rows, 2, 3, 4, 5, 6, 7, 8);
+    bool peel = choose_whether(s, "peel rows", peels(known_extent(p.row_count), height.value));
+    rows = split_loop(s, fuse_loops(s, p.rows, "rows"), height.text, peel ? "peel" : "pad");
+    p.tile.rows = height.value;
+    tile = names_joined(c, LIST_OF(c, NameList, rows.inner), tile);
+    sliced = p.constant && !at && !expr_is(loop_extent(s, rows.outer), 1) &&
+             choose_whether(s, "slices", p.panel_bytes > s->target->level2_bytes / 5);
   }
-  int64_t length = block_length(s, &p, shape, tile);
+  int64_t length = block_length(&p, sliced);
   if (length) {
     Halves blocks =
         split_loop(s, rows.outer, CHOOSE(s, "block", length, 4, 8, 16, 32, 64).text, NULL);
@@ -149,31 +262,14 @@ void rule_contraction(Schedule *s, const Block *anchor, const Block *result, Blo
     rows.outer = blocks.inner;
   }
   PUSH(c, outer, panels.outer);
-  NameList around_packing = outer;
+  NameList down_to_panels = outer;
   if (rows.outer) PUSH(c, outer, rows.outer);
-  APPEND(c, inner, LIST_OF(c, NameList, vectors.outer, vectors.inner));
-  order = outer;
-  APPEND(c, order, inner);
-  reorder_loops(s, order);
+  reorder_loops(s, names_joined(c, outer, tile));
 
-  Name step = unroll_sum(s, compute_tile(s, anchor, LAST(outer), shape.scalar), tile);
-  Name panel = shape.panel->buffer->name;
-  if (p.constant)
-    schedule_step(s, "cache_read(%s, %s)", anchor->name, panel);
-  else
-    schedule_step(s, "cache_read(%s, %s, at=%s)", anchor->name, panel, panels.outer);
-  const Block *packing =
-      nests_below(s, p.constant ? NULL : find_loop(s, panels.outer).stmt).items[0].block;
-  if (!p.constant && access_is_contiguous(c, shape.panel, shape.inner))
-    mark_tile(s, innermost_loops(s, packing->name, width.value > lanes ? 2 : 1));
-  finish_tile(s, anchor, result, LAST(outer), inner, p.column.loop);
-
-  int64_t weight_bytes =
-      p.depth * known_extent(p.column.axis->extent) * dtype_bytes(shape.panel->type);
-  bool streams =
-      weight_bytes > s->target->level1_bytes && known_extent(p.column.axis->extent) > width.value;
-  if (p.constant && step && rows.outer && choose_whether(s, "prefetch", streams))
-    schedule_step(s, "prefetch(%s, %s, ahead=%s, at=%s)", anchor->name, packing->name, panels.outer,
-                  step);
-  share_loops(s, p.constant ? outer : around_packing, work);
+  Name step =
+      sliced ? compute_in_slices(&p, panels.outer, tile) : compute_whole(&p, LAST(outer), tile);
+  // In a stage, every band of rows would pack the same panels again.
+  const Expr *packed = pack_panels(&p, p.constant || at ? NULL : panels.outer);
+  if (p.constant && step) prefetch_panels(&p, packed, step);
+  return p.constant && !sliced ? outer : down_to_panels;
 }

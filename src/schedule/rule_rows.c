@@ -4,33 +4,12 @@
 //     each block in turn, for this row only   vectors along the axis that is innermost in memory
 //
 // A reduction keeps a few vectors of partial results, and combines their lanes at the end.
-#include "ir/polynomial.h"
+#include "base/integer.h"
 #include "schedule/rules.h"
 
 enum { ENOUGH_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES = 2048 };
 // A shorter axis is left to scalar code.
 enum { SHORTEST_VECTOR = 3 };
-
-// Whether every block can work on one value of the result's `variable` at a time.
-static bool is_row_axis(Schedule *s, BlockList blocks, const Expr *variable) {
-  Context *c = s->c;
-  const Expr **along = NEW_ARRAY(c, const Expr *, blocks.count);
-  along[blocks.count - 1] = variable;
-  for (int i = blocks.count - 2; i >= 0; i--) {
-    const Expr *target = block_target(blocks.items[i]);
-    for (int j = i + 1; j < blocks.count; j++)
-      FOR_EACH (load, block_operands(c, blocks.items[j])) {
-        if (load->buffer != target->buffer) continue;
-        int at = INDEX_OF(load->indices, along[j]);
-        if (at < 0 || (along[i] && along[i] != target->indices.items[at])) return false;
-        along[i] = target->indices.items[at];
-      }
-    if (!along[i] || kernel_parameter(s->kernel, target->buffer) ||
-        stmts_writes(c, blocks.items[i]->body).count > 1)
-      return false;
-  }
-  return true;
-}
 
 // The block's loops inside `at`, sorted as its leading access has them: spatial ones first.
 static NameList sorted_loops(Schedule *s, const Nest *nest, Name at, const Expr *lead) {
@@ -62,7 +41,7 @@ static void vectorize_sum(Schedule *s, const Block *block, Name loop, const Expr
   Choice width = CHOOSE(s, format(c, "%s partials", block->name), partials * lanes, lanes,
                         2 * lanes, 4 * lanes);
   Halves steps = split_loop(s, loop, width.text, "peel");
-  Halves vectors = split_loop(s, steps.inner, format(c, "%lld", (long long)lanes), NULL);
+  Halves vectors = split_evenly(s, steps.inner, lanes);
   schedule_step(s, "rfactor(%s, %s, %s)", block->name, vectors.outer, vectors.inner);
   mark_tile(s, LIST_OF(c, NameList, vectors.outer, vectors.inner));
   // The partial vectors combine with each other before their lanes do.
@@ -82,6 +61,27 @@ static Name transposed_loop(Schedule *s, const Nest *nest, NameList loops) {
   FOR_EACH (loop, loops)
     if (access_is_contiguous(c, operand, expr_index_variable(c, loop))) return loop;
   return NULL;
+}
+
+// A transform's cases are unrolled inside the loop over vectors, where they share their parts.
+static NameList unroll_cases(Schedule *s, Name block, Name at, SwitchList switches,
+                             NameList *outer) {
+  Context *c = s->c;
+  NameList cases = {0}, rest = {0};
+  FOR_EACH (each, switches) {
+    Name loop = loop_for(s, block, at, each.variable);
+    int position = INDEX_OF(*outer, loop);
+    if (position < 0) continue;
+    Halves runs = {NULL, loop};
+    if (!expr_is(loop_extent(s, loop), each.period))
+      runs = split_loop(s, loop, format(c, "%lld", (long long)each.period), "peel");
+    outer->items[position] = runs.outer;
+    PUSH(c, cases, runs.inner);
+  }
+  FOR_EACH (loop, *outer)
+    if (loop) PUSH(c, rest, loop);
+  *outer = rest;
+  return cases;
 }
 
 // Orders and vectorizes the block's loops inside `at`. Returns the spatial loops left around that.
@@ -107,18 +107,21 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
       vectorize_sum(s, block, LAST(loops), extent);
     return outer;
   }
-  Name across = transposed_loop(s, &nest, loops);
+  SwitchList switches = block_switches(c, block);
+  Name across = switches.count ? NULL : transposed_loop(s, &nest, loops);
+  outer.count--;
+  NameList tile = unroll_cases(s, name, at, switches, &outer), between = {0};
   Halves vectors = split_loop(s, LAST(loops), format(c, "%lld", (long long)lanes), "peel");
-  mark_tile(s, LIST_OF(c, NameList, vectors.inner));
-  LAST(outer) = vectors.outer;
+  PUSH(c, outer, vectors.outer);
+  PUSH(c, tile, vectors.inner);
   if (across) {
     // Each cache line of the operand that a vector touches is used up by the next few vectors.
     Halves lines = split_loop(s, across, CHOOSE(s, "transposed", 16, 8, 16, 32).text, NULL);
     outer.items[INDEX_OF(outer, across)] = lines.outer;
-    NameList order = outer;
-    PUSH(c, order, lines.inner);
-    reorder_loops(s, order);
+    PUSH(c, between, lines.inner);
   }
+  reorder_loops(s, names_joined(c, names_joined(c, outer, between), tile));
+  mark_tile(s, tile);
   return outer;
 }
 
@@ -143,38 +146,44 @@ static NameList task_loops(Schedule *s, NameList outer) {
   return outer;
 }
 
-static const char *row_scope(Schedule *s, const Block *block, NameList rows) {
-  const Buffer *buffer = block_target(block)->buffer;
-  const Expr *count = expr_product(s->c, buffer->shape), *whole = expr_index(s->c, 1), *rest;
-  FOR_EACH (row, rows) whole = expr_mul(s->c, whole, find_loop(s, row).stmt->loop.extent);
-  polynomial_divide(s->c, count, whole, &count, &rest);
-  int64_t bytes = expr_is(rest, 0) ? known_extent(count) * dtype_bytes(buffer->type) : 0;
+NameList rule_block(Schedule *s, Name block, Name at) {
+  NameList outer = vectorize_block(s, block, at);
+  return at ? outer : task_loops(s, outer);
+}
+
+// Small rows live on the stack.
+static const char *row_scope(const Block *block, ExprList row_variables) {
+  const Expr *target = block_target(block);
+  int64_t bytes = dtype_bytes(target->type);
+  FOR_RANGE (i, target->indices.count)
+    if (!CONTAINS(row_variables, target->indices.items[i]))
+      bytes *= integer_min(known_extent(target->buffer->shape.items[i]), LOCAL_ROW_BYTES);
   return bytes && bytes <= LOCAL_ROW_BYTES ? "local" : "global";
 }
 
-void rule_rows(Schedule *s, BlockList blocks) {
+NameList rule_rows(Schedule *s, const Stage *stage, Name at) {
   Context *c = s->c;
-  int64_t work = kernel_cost(s);
-  const Block *result = LAST(blocks);
-  if (blocks.count == 1) {
-    share_loops(s, task_loops(s, vectorize_block(s, result->name, NULL)), work);
-    return;
+  BlockList blocks = stage->blocks;
+  if (blocks.count == 1) return rule_block(s, stage->result, at);
+  Nest nest = schedule_nest(s, stage->result);
+  NameList rows = {0};
+  ExprList *row_variables = NEW_ARRAY(c, ExprList, blocks.count);
+  const Expr *target = block_target(LAST(blocks));
+  FOR_EACH (i, access_order(c, LAST(blocks), target)) {
+    ExprList along = follow_axis(c, blocks, target->indices.items[i]);
+    FOR_EACH (block, SLICE(blocks, 0, blocks.count - 1))
+      if (kernel_parameter(s->kernel, block_target(block)->buffer)) LAST(along) = NULL;
+    if (CONTAINS(along, NULL)) continue;
+    Name loop = loop_for(s, stage->result, at, LAST(along));
+    if (loop) PUSH(c, rows, loop);
+    FOR_RANGE (j, blocks.count) PUSH(c, row_variables[j], along.items[j]);
   }
-  Nest nest = schedule_nest(s, result->name);
-  NameList rows = {0},
-           order = sorted_loops(s, &nest, NULL, in_loop_terms(c, &nest, block_target(result)));
-  FOR_EACH (loop, order)
-    FOR_EACH (axis, result->axes)
-      if (axis.binding->name == loop && !axis.reduces && is_row_axis(s, blocks, axis.variable))
-        PUSH(c, rows, loop);
-  NameList sorted = rows;
-  FOR_EACH (axis, result->axes) PUSH_UNIQUE(c, sorted, axis.binding->name);
-  reorder_loops(s, sorted);
+  reorder_loops(s, names_joined(c, rows, loop_names(c, loops_inside(s, &nest, at))));
 
-  Name at = rows.count ? LAST(rows) : NULL;
-  for (int i = blocks.count - 2; at && i >= 0; i--)
-    schedule_step(s, "compute_at(%s, %s, \"%s\")", blocks.items[i]->name, at,
-                  row_scope(s, blocks.items[i], rows));
-  FOR_EACH (block, blocks) vectorize_block(s, block->name, at);
-  share_loops(s, rows, work);
+  Name row = rows.count ? LAST(rows) : at;
+  for (int i = blocks.count - 2; row && i >= 0; i--)
+    schedule_step(s, "compute_at(%s, %s, \"%s\")", blocks.items[i]->name, row,
+                  rows.count ? row_scope(blocks.items[i], row_variables[i]) : "global");
+  FOR_EACH (block, blocks) vectorize_block(s, block->name, row);
+  return rows;
 }

@@ -1,7 +1,7 @@
 // Windows: depthwise convolutions, pools, and every other reduction whose vectors run across
 // results.
 //
-//   for outer axes, run of positions, vector of channels:     shared between threads
+//   for outer axes, run of positions, vector of channels:
 //     for window:
 //       tile[positions, vectors, lanes] += x[position + window, vectors, lanes] * ...
 //     result[positions, vectors, lanes] = epilogue(tile)
@@ -22,12 +22,12 @@ static int64_t run_length(const Expr *extent) {
   return MOST_POSITIONS - 2;
 }
 
-static void pack_constants(Schedule *s, const Block *anchor, const Expr *inner) {
+static void pack_constants(Schedule *s, const Stage *stage) {
   Context *c = s->c;
+  const Block *anchor = stage->anchor;
   Nest nest = schedule_nest(s, anchor->name);
   FOR_EACH (load, block_operands(c, anchor)) {
-    const Parameter *parameter = kernel_parameter(s->kernel, load->buffer);
-    bool packs = parameter && parameter->role == ROLE_CONSTANT && expr_uses(c, load, inner) &&
+    bool packs = is_constant(s, load->buffer) && expr_uses(c, load, stage->shape.inner) &&
                  nest_reads(c, &nest, load->buffer).count == 1;
     FOR_EACH (index, load->indices) {
       const Axis *axis = block_axis(anchor, index);
@@ -37,47 +37,45 @@ static void pack_constants(Schedule *s, const Block *anchor, const Expr *inner) 
   }
 }
 
-void rule_window(Schedule *s, const Block *anchor, const Block *result, BlockShape shape) {
+NameList rule_window(Schedule *s, const Stage *stage, Name at) {
   Context *c = s->c;
-  int64_t work = kernel_cost(s);
+  const Block *anchor = stage->anchor;
   const Expr *lead = block_main_operand(c, s->kernel, anchor);
-  TiledAxis channel = {0}, position = {0};
-  NameList outer = {0}, inner = {0};
-  FOR_EACH (tiled, tiled_axes(s, anchor, result, lead)) {
-    if (tiled.axis->variable == shape.inner) {
-      channel = tiled;
+  Name channel = NULL, position = NULL;
+  NameList outer = {0}, tile = {0};
+  FOR_EACH (axis, tiled_axes(s, stage, at, lead)) {
+    if (axis.variable == stage->shape.inner) {
+      channel = axis.loop;
     } else {
-      PUSH(c, outer, tiled.loop);
-      position = CONTAINS(lead->indices, tiled.axis->variable) ? (TiledAxis){0} : tiled;
+      PUSH(c, outer, axis.loop);
+      position = CONTAINS(lead->indices, axis.variable) ? NULL : axis.loop;
     }
   }
 
-  int64_t lanes = lanes_for(s, anchor, channel.axis->extent),
-          vectors = position.loop ? 1 : MOST_VECTORS;
-  if (known_extent(channel.axis->extent))
-    vectors = integer_min(vectors, integer_ceil_div(known_extent(channel.axis->extent), lanes));
-  if (position.loop) {
-    Choice length = CHOOSE(s, "positions", run_length(position.axis->extent), 2, 4, 6, 8);
-    Halves runs = split_loop(s, position.loop, length.text, "peel");
+  const Expr *channels = loop_extent(s, channel);
+  int64_t lanes = lanes_for(s, anchor, channels), vectors = position ? 1 : MOST_VECTORS;
+  if (known_extent(channels))
+    vectors = integer_min(vectors, integer_ceil_div(known_extent(channels), lanes));
+  if (position) {
+    Choice length = CHOOSE(s, "positions", run_length(loop_extent(s, position)), 2, 4, 6, 8);
+    Halves runs = split_loop(s, position, length.text, "peel");
     LAST(outer) = runs.outer;
-    PUSH(c, inner, runs.inner);
+    PUSH(c, tile, runs.inner);
   }
   Choice width = CHOOSE(s, "channels", vectors * lanes, lanes, 2 * lanes, 4 * lanes);
-  Halves channels = split_loop(s, channel.loop, width.text, "peel");
-  Halves vector = split_loop(s, channels.inner, format(c, "%lld", (long long)lanes), NULL);
-  APPEND(c, inner, LIST_OF(c, NameList, vector.outer, vector.inner));
-  NameList tasks = outer;
-  PUSH(c, outer, channels.outer);
-  NameList order = outer;
-  APPEND(c, order, inner);
-  reorder_loops(s, order);
+  Halves groups = split_loop(s, channel, width.text, "peel"),
+         vector = split_evenly(s, groups.inner, lanes);
+  APPEND(c, tile, LIST_OF(c, NameList, vector.outer, vector.inner));
+  NameList down_to_runs = outer;
+  PUSH(c, outer, groups.outer);
+  reorder_loops(s, names_joined(c, outer, tile));
 
   ExprKind combiner;
-  NameList sums =
-      compute_tile(s, anchor, channels.outer, block_term(c, anchor, &combiner) ? lead : NULL);
-  int64_t extent = known_extent(find_loop(s, LAST(sums)).stmt->loop.extent);
+  NameList sums = summed_loops(c, anchor, block_term(c, anchor, &combiner) ? lead : NULL);
+  compute_tile(s, stage, groups.outer, sums);
+  int64_t extent = known_extent(loop_extent(s, LAST(sums)));
   if (extent && extent <= SHORT_WINDOW) schedule_step(s, "unroll(%s)", LAST(sums));
-  pack_constants(s, anchor, shape.inner);
-  finish_tile(s, anchor, result, channels.outer, inner, channel.loop);
-  share_loops(s, position.loop ? tasks : outer, work);
+  pack_constants(s, stage);
+  finish_tile(s, stage, groups.outer, tile);
+  return position ? down_to_runs : outer;
 }

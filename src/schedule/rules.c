@@ -1,8 +1,9 @@
 // Gives each kernel the trace of its default schedule. Maps that cost nothing to repeat are
-// inlined, and the costliest block that remains picks the rule. What no rule covers keeps its plain
-// loops.
+// inlined, what remains falls into stages, and each stage's costliest block picks its rule. What no
+// rule covers keeps its plain loops.
 #include "schedule/rules.h"
 
+#include "ir/polynomial.h"
 #include "schedule/passes.h"
 
 // A map of at most this cost is computed again by each reader, rather than stored.
@@ -22,34 +23,119 @@ bool choose_whether(Schedule *s, const char *name, bool preferred) {
   return choice.value;
 }
 
-static bool reads_each_element_once(const Block *reader, const Expr *load) {
-  FOR_EACH (axis, reader->axes)
-    if (!expr_is(axis.extent, 1) && !CONTAINS(load->indices, axis.variable)) return false;
-  return true;
+typedef struct Read {
+  const Block *reader;
+  const Expr *load;
+} Read;
+
+typedef LIST(Read) ReadList;
+
+static ReadList reads_of(Context *c, BlockList blocks, const Block *producer) {
+  ReadList reads = {0};
+  FOR_EACH (reader, blocks)
+    FOR_EACH (load, block_operands(c, reader))
+      FOR_EACH (target, stmts_writes(c, producer->body))
+        if (load->buffer == target->buffer) PUSH(c, reads, (Read){reader, load});
+  return reads;
 }
 
-static bool worth_inlining(Schedule *s, const Block *block) {
+// Whether the load's indices are the reader's variables, each once, give or take a constant.
+static bool reads_each_element_once(Context *c, Read read) {
+  ExprList variables = {0};
+  FOR_EACH (index, read.load->indices)
+    PUSH(c, variables, expr_offset(c, index, -polynomial_constant(index)));
+  int count = 0;
+  FOR_EACH (axis, read.reader->axes) {
+    if (!expr_is(axis.extent, 1) && !CONTAINS(variables, axis.variable)) return false;
+    count += !expr_is(axis.extent, 1);
+  }
+  FOR_EACH (variable, variables) count -= !expr_is(variable, 0);
+  return count == 0;
+}
+
+static bool is_anchor(Schedule *s, const Block *block) {
+  BlockKind kind = block_shape(s->c, s->kernel, block).kind;
+  return (kind == BLOCK_CONTRACTION || kind == BLOCK_WINDOW) &&
+         stmts_writes(s->c, block->body).count == 1;
+}
+
+static bool worth_inlining(Schedule *s, BlockList blocks, const Block *block) {
   Context *c = s->c;
   if (!block_value(c, block) || !expr_is(block->predicate, true)) return false;
-  int reads = 0;
-  FOR_EACH (nest, nests_below(s, NULL))
-    FOR_EACH (load, nest_reads(c, &nest, block_target(block)->buffer)) {
-      if (!reads_each_element_once(nest.block, load)) return false;
-      reads++;
-    }
-  return reads == 1 || (reads > 1 && block_cost(c, block) <= CHEAP_MAP);
+  ReadList reads = reads_of(c, blocks, block);
+  FOR_EACH (read, reads)
+    if (!reads_each_element_once(c, read) || is_anchor(s, read.reader)) return false;
+  return reads.count == 1 || (reads.count > 1 && block_cost(c, block) <= CHEAP_MAP);
 }
 
 // Consumers first, so that the two halves of a diamond are one reader by the time its top is seen.
 static void inline_maps(Schedule *s) {
-  BlockList blocks = kernel_plain_blocks(s->c, s->kernel);
-  for (int i = blocks.count - 2; i >= 0; i--)
-    if (worth_inlining(s, blocks.items[i]))
-      schedule_step(s, "compute_inline(%s)", blocks.items[i]->name);
+  BlockList defined = kernel_plain_blocks(s->c, s->kernel), blocks = defined;
+  for (int i = defined.count - 2; i >= 0; i--) {
+    if (!worth_inlining(s, blocks, blocks.items[i])) continue;
+    schedule_step(s, "compute_inline(%s)", blocks.items[i]->name);
+    blocks = kernel_plain_blocks(s->c, s->kernel);
+  }
 }
 
-static bool is_tiled(BlockShape shape) {
-  return shape.kind == BLOCK_CONTRACTION || shape.kind == BLOCK_WINDOW;
+static bool is_output(Schedule *s, const Block *block) {
+  return kernel_parameter(s->kernel, block_target(block)->buffer);
+}
+
+// The map that alone reads the anchor, element for element; or NULL.
+static const Block *epilogue_of(Schedule *s, BlockList blocks, const Block *anchor) {
+  ReadList reads = reads_of(s->c, blocks, anchor);
+  bool has = reads.count == 1 && !block_reduces(reads.items[0].reader) &&
+             reads_each_element_once(s->c, reads.items[0]) && !is_output(s, anchor);
+  return has ? reads.items[0].reader : NULL;
+}
+
+// A tile is summed in registers and stored by a map, so an anchor that lacks one gets a copy.
+static void add_epilogues(Schedule *s, bool outputs) {
+  BlockList blocks = kernel_plain_blocks(s->c, s->kernel), claimed = {0};
+  FOR_EACH (block, blocks) {
+    if (!is_anchor(s, block) || (outputs && !is_output(s, block))) continue;
+    const Block *epilogue = epilogue_of(s, blocks, block);
+    if (!epilogue || CONTAINS(claimed, epilogue)) schedule_step(s, "cache_write(%s)", block->name);
+    PUSH(s->c, claimed, epilogue);
+  }
+}
+
+static bool joins_rows(Schedule *s, BlockList blocks, const Block *block, const Stage *stage) {
+  if (stage->anchor || block_switches(s->c, LAST(stage->blocks)).count) return false;
+  FOR_EACH (other, blocks)
+    if (is_anchor(s, other) && epilogue_of(s, blocks, other) == block) return false;
+  FOR_EACH (read, reads_of(s->c, blocks, block))
+    if (!CONTAINS(stage->blocks, read.reader)) return false;
+  return true;
+}
+
+// The last stage first.
+static StageList find_stages(Schedule *s) {
+  Context *c = s->c;
+  BlockList blocks = kernel_plain_blocks(c, s->kernel);
+  StageList stages = {0};
+  for (int i = blocks.count - 1; i >= 0; i--) {
+    const Block *block = blocks.items[i];
+    Stage *home = NULL;
+    FOR_RANGE (j, stages.count) {
+      Stage *stage = &stages.items[j];
+      if (is_anchor(s, block) ? epilogue_of(s, blocks, block) == LAST(stage->blocks)
+                              : joins_rows(s, blocks, block, stage))
+        home = stage;
+    }
+    if (!home) {
+      PUSH(c, stages, (Stage){.result = block->name});
+      home = &LAST(stages);
+    } else if (is_anchor(s, block)) {
+      home->anchor = block;
+      home->shape = block_shape(c, s->kernel, block);
+    }
+    BlockList later = home->blocks;
+    home->blocks = LIST_OF(c, BlockList, block);
+    APPEND(c, home->blocks, later);
+  }
+  return stages;
 }
 
 static bool is_schedulable(BlockList blocks) {
@@ -59,37 +145,15 @@ static bool is_schedulable(BlockList blocks) {
   return blocks.count;
 }
 
-// A tile is summed in registers and stored by a map, so an anchor that is an output gets one.
-static void stage_anchor(Schedule *s) {
-  FOR_EACH (block, kernel_plain_blocks(s->c, s->kernel))
-    if (is_tiled(block_shape(s->c, s->kernel, block)) &&
-        stmts_writes(s->c, block->body).count == 1 &&
-        kernel_parameter(s->kernel, block_target(block)->buffer))
-      schedule_step(s, "cache_write(%s)", block->name);
-}
-
-static bool is_epilogue(Schedule *s, const Block *anchor, const Block *result) {
-  Nest nest = schedule_nest(s, result->name);
-  ExprList reads = nest_reads(s->c, &nest, block_target(anchor)->buffer);
-  return !block_reduces(result) && reads.count == 1 && access_is_aligned(result, reads.items[0]) &&
-         !kernel_parameter(s->kernel, block_target(anchor)->buffer);
-}
-
 static const Kernel *run(const PassContext *context, const Kernel *definition) {
   Context *c = context->c;
   if (definition->trace || !is_schedulable(kernel_plain_blocks(c, definition))) return definition;
   Schedule s = schedule_start(c, context->target, definition);
-  if (context->level >= 2) stage_anchor(&s);
+  if (context->level >= 2) add_epilogues(&s, true);
   inline_maps(&s);
   if (context->level >= 2) {
-    BlockList blocks = kernel_plain_blocks(c, s.kernel);
-    BlockShape shape = block_shape(c, s.kernel, blocks.items[0]);
-    if (blocks.count != 2 || !is_tiled(shape) || !is_epilogue(&s, blocks.items[0], LAST(blocks)))
-      rule_rows(&s, blocks);
-    else if (shape.kind == BLOCK_CONTRACTION)
-      rule_contraction(&s, blocks.items[0], LAST(blocks), shape);
-    else
-      rule_window(&s, blocks.items[0], LAST(blocks), shape);
+    add_epilogues(&s, false);
+    rule_stages(&s, find_stages(&s));
   }
   Kernel *traced = CLONE(c, definition);
   traced->trace = s.trace.size ? text_string(&s.trace) : NULL;

@@ -5,11 +5,29 @@
 
 #include "schedule/primitives.h"
 
-// `anchor` is a contraction or a window, and `result` the one map that reads it.
-void rule_contraction(Schedule *s, const Block *anchor, const Block *result, BlockShape shape);
-void rule_window(Schedule *s, const Block *anchor, const Block *result, BlockShape shape);
-// Maps and row reductions, of which the last stores the result.
-void rule_rows(Schedule *s, BlockList blocks);
+// The blocks that one rule schedules together. Most kernels are one stage.
+typedef struct Stage {
+  const Block *anchor; // a contraction or a window, of which `result` is the epilogue; or NULL
+  BlockShape shape;    // the anchor's
+  BlockList blocks;    // as they were defined; the last stores the stage's result
+  Name result;
+} Stage;
+
+typedef LIST(Stage) StageList;
+
+// Each rule schedules the loops of the stage's result that are inside `at`, or all of them for
+// NULL, and brings the stage's other blocks there. It returns the outer loops that threads could
+// share.
+NameList rule_contraction(Schedule *s, const Stage *stage, Name at);
+NameList rule_window(Schedule *s, const Stage *stage, Name at);
+NameList rule_rows(Schedule *s, const Stage *stage, Name at); // maps and row reductions
+// Cuts the kernel into tasks, in each of which the stages follow one another.
+void rule_stages(Schedule *s, StageList stages);
+
+// The width of the panels that a contraction with so many rows would use.
+int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows);
+// Orders and vectorizes one block's loops inside `at`, and returns loops that threads could share.
+NameList rule_block(Schedule *s, Name block, Name at);
 
 // A number that a rule could have taken otherwise, and its spelling in a step.
 typedef struct Choice {
@@ -23,6 +41,24 @@ Choice choose(Schedule *s, const char *name, IntegerList candidates, int64_t pre
 // A yes or no, recorded as a step of its own.
 bool choose_whether(Schedule *s, const char *name, bool preferred);
 
+// estimates.c: sizes and costs.
+
+// The extent if it is a constant, and else 0.
+int64_t known_extent(const Expr *extent);
+const Expr *loop_extent(Schedule *s, Name loop);
+// The lanes to use along an axis of this extent, in a block that handles these types.
+int64_t lanes_for(Schedule *s, const Block *block, const Expr *extent);
+// Roughly how many instructions a scalar machine would spend on one instance of the block.
+int64_t block_cost(Context *c, const Block *block);
+// The same, for all instances of the blocks inside a loop.
+int64_t loop_cost(Schedule *s, Name loop);
+int64_t buffer_bytes(Context *c, const Buffer *buffer); // at typical sizes
+bool is_constant(Schedule *s, const Buffer *buffer);
+
+// For each block, the variable that follows the last block's `variable`: the part of its result
+// that one value of that needs lies along it. NULL where all of the result may be needed.
+ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable);
+
 // tiles.c: steps that the rules share.
 
 typedef struct Halves {
@@ -30,39 +66,37 @@ typedef struct Halves {
 } Halves;
 
 Halves split_loop(Schedule *s, Name loop, const char *factor, const char *tail);
+Halves split_evenly(Schedule *s, Name loop, int64_t factor);
 void reorder_loops(Schedule *s, NameList loops);
 // The one loop that stands for all of `loops`, or NULL if there is none.
 Name fuse_loops(Schedule *s, NameList loops, const char *wish);
-// Shares these outermost loops between threads, if the kernel has enough to do.
-void share_loops(Schedule *s, NameList loops, int64_t work);
+// Shares these outermost loops between threads, if they have enough to do.
+void share_loops(Schedule *s, NameList loops);
 // Unrolls a register tile's loops, and vectorizes the last.
 void mark_tile(Schedule *s, NameList loops);
 NameList loop_names(Context *c, StmtList loops);
+NameList names_joined(Context *c, NameList first, NameList second);
+NameList loops_of(Schedule *s, Name block, Name at); // those inside `at`
 NameList innermost_loops(Schedule *s, Name block, int count);
+// The one loop inside `at` that a block's variable is bound to, or NULL.
+Name loop_for(Schedule *s, Name block, Name at, const Expr *variable);
 
-// The lanes to use along an axis of this extent, in a block that handles these types.
-int64_t lanes_for(Schedule *s, const Block *block, const Expr *extent);
-// The extent if it is a constant, and else 0.
-int64_t known_extent(const Expr *extent);
-// Roughly how many instructions a scalar machine would spend on one instance of the block.
-int64_t block_cost(Context *c, const Block *block);
-// The same, for all instances of all blocks.
-int64_t kernel_cost(Schedule *s);
-
-// The loops of `result` for the anchor's axes, outermost first as `lead` has them in memory.
+// The loops of the stage's result for the anchor's axes, outermost first as `lead` has them.
 typedef struct TiledAxis {
-  const Axis *axis; // the anchor's
+  const Expr *variable; // the anchor's
   Name loop;
 } TiledAxis;
 
 typedef LIST(TiledAxis) TiledAxisList;
-TiledAxisList tiled_axes(Schedule *s, const Block *anchor, const Block *result, const Expr *lead);
+TiledAxisList tiled_axes(Schedule *s, const Stage *stage, Name at, const Expr *lead);
+// The anchor's reduction loops, outermost first as `lead` has them, or as they are for NULL.
+NameList summed_loops(Context *c, const Block *anchor, const Expr *lead);
 
-// Computes the anchor for each tile of `result` inside `at`, in registers: its reduction loops go
-// outside the tile's, in the order of `lead`, if there is one. Returns those loops.
-NameList compute_tile(Schedule *s, const Block *anchor, Name at, const Expr *lead);
-// Marks both blocks' tiles. `tile` has the loops of `result`, and vectors run along `inner`.
-void finish_tile(Schedule *s, const Block *anchor, const Block *result, Name at, NameList tile,
-                 Name inner);
+// Computes the anchor in registers for each tile of the result inside `at`, with `sums` outside.
+void compute_tile(Schedule *s, const Stage *stage, Name at, NameList sums);
+// Marks the tiles of both blocks; `tile` has the loops of the result's.
+void finish_tile(Schedule *s, const Stage *stage, Name at, NameList tile);
+// Vectorizes the result's tile, when the sums come to it through memory.
+void finish_stored_tile(Schedule *s, const Stage *stage, NameList tile);
 
 #endif

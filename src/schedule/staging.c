@@ -71,18 +71,38 @@ static void require_allocated_outside(Schedule *s, const Buffer *buffer, const S
       refuse(s, "`%s` exists only further in", buffer->name);
 }
 
+// The block with a reduction axis for each of `loops` and no other; its old ones are spelled out.
+static Block reducing_along(Schedule *s, Block block, StmtList loops) {
+  Context *c = s->c;
+  Block sums = {.axes = axes_for(s, loops, true)};
+  ExprList from = {0}, to = {0};
+  FOR_EACH (axis, block.axes) {
+    if (!axis.reduces) continue;
+    PUSH(c, from, axis.variable);
+    PUSH(c, to,
+         expr_substitute(c, axis.binding, block_bindings(c, &sums), block_variables(c, &sums)));
+  }
+  block.body = stmts_substitute(c, block.body, from, to);
+  block.axes = spatial_axes(c, &block, &(Mirror){0});
+  APPEND(c, block.axes, sums.axes);
+  return block;
+}
+
 void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope) {
   Context *c = s->c;
   Nest nest = schedule_nest(s, name);
   const Expr *target = only_target(s, nest.block);
   StmtList inner = loops_inside(s, &nest, loop), spatial = {0};
   require_unshared(s, inner, scope);
+  StmtList outer_sums = {0}, inner_sums = {0};
   FOR_EACH (around, nest.loops) {
-    bool reduces = is_reduction_loop(c, nest.block, around->loop.variable);
-    if (reduces && !CONTAINS(inner, around))
-      refuse(s, "the sums of `%s` are not complete inside `%s`", name, around->loop.variable->name);
-    if (!reduces && CONTAINS(inner, around)) PUSH(c, spatial, around);
+    bool reduces = is_reduction_loop(c, nest.block, around->loop.variable),
+         inside = CONTAINS(inner, around);
+    StmtList *kind = !reduces ? &spatial : inside ? &inner_sums : &outer_sums;
+    if (reduces || inside) PUSH(c, *kind, around);
   }
+  if (outer_sums.count && !inner_sums.count)
+    refuse(s, "no reduction loop of `%s` is inside `%s`", name, loop);
   FOR_EACH (other, nests_below(s, top_of(&nest, inner)))
     if (other.stmt != nest.stmt && nest_reads(c, &other, target->buffer).count)
       refuse(s, "block `%s` reads `%s` too early", other.block->name, target->buffer->name);
@@ -96,7 +116,15 @@ void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope) {
   copy.body = stmt_list(c, stmt_store(c, expr_substitute(c, target, mirror.from, mirror.to),
                                       mirror_access(c, &mirror, &copy, mirror.to)));
   const Expr *staged = mirror_access(c, &mirror, nest.block, mirror.from);
-  rebuild_around(s, &nest, with_access(s, nest.block, target, staged), loop,
+  Block block = with_access(s, nest.block, target, staged)->block;
+  if (outer_sums.count) {
+    // The tile resumes the sums that the copy has left, and the copy starts them.
+    APPEND(c, copy.axes, axes_for(s, outer_sums, true));
+    copy.init = stmts_substitute(c, nest.block->init, mirror.from, mirror.to);
+    block = reducing_along(s, block, inner_sums);
+    block.init = stmt_list(c, stmt_store(c, staged, target));
+  }
+  rebuild_around(s, &nest, stmt_block(c, block), loop,
                  stmt_list(c, stmt_allocate(c, mirror.buffer, NULL)),
                  stmt_list(c, wrap_in_loops(c, mirror.loops, stmt_block(c, copy))));
 }
@@ -213,6 +241,20 @@ void primitive_rfactor(Schedule *s, Name name, NameList names) {
                        wrap_in_loops(c, mirror.loops, stmt_block(c, total))));
 }
 
+// The loop's extent, or fewer where a guard on symbolic sizes ends it early.
+static const Expr *iterations_of(Context *c, const Nest *nest, const Stmt *loop) {
+  const Expr *count = loop->loop.extent, *slope, *room;
+  StmtList inside = SLICE(nest->loops, INDEX_OF(nest->loops, loop) + 1, nest->loops.count);
+  FOR_EACH (term, expr_conjuncts(c, nest->block->predicate))
+    if (term->kind == EXPR_LT && !expr_is_constant(term->right) &&
+        !expr_uses_any(c, term, loop_variables(c, inside)) &&
+        polynomial_linear(c, expr_sub(c, term->right, term->left), loop->loop.variable, &slope,
+                          &room) &&
+        expr_is(slope, -1))
+      count = expr_max(c, expr_min(c, count, room), expr_index(c, 1));
+  return count;
+}
+
 // Spreads the part of the buffer that the next iteration of `ahead` reads over the iterations of
 // the loops down to `at`, so that it arrives at the pace of the arithmetic.
 void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at) {
@@ -231,21 +273,26 @@ void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at
     refuse(s, "each iteration of `%s` must read its own contiguous part of `%s`", ahead, buffer);
   require_allocated_outside(s, element->buffer, inner.items[0]);
 
-  const Expr *step = expr_index(c, 0);
-  FOR_EACH (loop, SLICE(inner, 0, spread))
+  const Expr *step = expr_index(c, 0), *steps = expr_index(c, 1);
+  FOR_EACH (loop, SLICE(inner, 0, spread)) {
     step = expr_add(c, expr_mul(c, step, loop->loop.extent), loop->loop.variable);
-  int64_t steps = expr_estimate(c, expr_product(c, loop_extents(c, SLICE(inner, 0, spread))));
-  int64_t share = integer_ceil_div(part->constant.integer, integer_max(steps, 1));
+    steps = expr_mul(c, steps, iterations_of(c, &nest, loop));
+  }
+  const Expr *share = expr_ceil_div(c, part, steps);
+  // Where the pace is known only at run time, two lines a step must do.
+  enum { MOST_LINES = 16, LINES_AT_ANY_PACE = 2 };
+  int64_t line = s->target->cache_line_bytes / dtype_bytes(element->type),
+          lines = LINES_AT_ANY_PACE;
+  if (expr_is_constant(share))
+    lines = integer_min(integer_ceil_div(share->constant.integer, line), MOST_LINES);
   ExprList indices = element->indices;
   FOR_EACH (loop, inner)
     indices = exprs_substitute(c, indices, LIST_OF(c, ExprList, loop->loop.variable),
                                LIST_OF(c, ExprList, expr_index(c, 0)));
-  const Expr *start = expr_add(c, expr_add(c, LAST(indices), part), expr_scale(c, step, share));
-  enum { MOST_LINES = 16 };
-  int64_t line = s->target->cache_line_bytes / dtype_bytes(element->type);
+  const Expr *start = expr_add(c, expr_add(c, LAST(indices), part), expr_mul(c, step, share));
   StmtList prefetches = {0};
-  for (int64_t done = 0; done < integer_min(share, MOST_LINES * line); done += line) {
-    LAST(indices) = expr_offset(c, start, done);
+  FOR_RANGE (i, lines) {
+    LAST(indices) = expr_offset(c, start, i * line);
     PUSH(c, prefetches, stmt_prefetch(c, expr_load(c, element->buffer, indices)));
   }
   prepend_to(s, at, prefetches);

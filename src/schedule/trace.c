@@ -68,7 +68,9 @@ static void step_compute_inline(Schedule *s, Arguments a) {
 }
 
 static void step_compute_at(Schedule *s, Arguments a) {
-  primitive_compute_at(s, read_name(s, a.at[0]), read_name(s, a.at[1]), read_scope(s, a.at[2]));
+  bool box = read_word(s, a.at[3], LIST_OF(s->c, StringList, "tile", "box"));
+  primitive_compute_at(s, read_name(s, a.at[0]), read_name(s, a.at[1]), read_scope(s, a.at[2]),
+                       box);
 }
 
 static void step_cache_write(Schedule *s, Arguments a) {
@@ -105,7 +107,7 @@ static const Step steps[] = {
     {"vectorize", "*loops", step_vectorize},
     {"unroll", "*loops", step_unroll},
     {"compute_inline", "*blocks", step_compute_inline},
-    {"compute_at", "block, loop, scope=\"global\"", step_compute_at},
+    {"compute_at", "block, loop, scope=\"global\", shape=\"tile\"", step_compute_at},
     {"cache_write", "block, scope=\"global\", at=None", step_cache_write},
     {"cache_read", "block, buffer, scope=\"global\", at=None", step_cache_read},
     {"rfactor", "block, *loops", step_rfactor},

@@ -1,0 +1,82 @@
+// Picks between an operator's definitions, by an estimate of their times on the target. The choice
+// stands in the graph as an attribute.
+//
+//   y = Conv(x, w, pads=[1, 1, 1, 1])   ->   y = winograd(x, w, pads=[1, 1, 1, 1], tile=4)
+//
+// Winograd's method saves arithmetic and costs transforms and larger weights. It can also spread a
+// NaN over a tile, and it rounds differently; level 2 does without it.
+#include <limits.h>
+
+#include "base/integer.h"
+#include "graph/passes.h"
+
+enum { FEWEST_CHANNELS = 16 };
+
+// What one core fetches from memory in a cycle, and what a transform spends on each point of a
+// vector.
+static const double bytes_per_cycle = 4, cycles_per_point = 6;
+
+static bool all_ones(const Binding *call, const char *name) {
+  const Attribute *attribute = attribute_find(call->call.attributes, name);
+  if (attribute && attribute->kind == ATTRIBUTE_INTEGER) return attribute->integer == 1;
+  if (attribute)
+    FOR_EACH (value, attribute->integers)
+      if (value != 1) return false;
+  return true;
+}
+
+static bool is_plain_3x3(const Binding *call) {
+  if (call->kind != BINDING_OPERATOR || !string_equal(call->call.op->name, "Conv")) return false;
+  const Value *weight = call->arguments.items[1];
+  ExprList shape = weight->type->shape;
+  return value_is_constant(weight) && weight->type->element == DTYPE_FLOAT32 && shape.count == 4 &&
+         expr_is(shape.items[2], 3) && expr_is(shape.items[3], 3) && all_ones(call, "group") &&
+         all_ones(call, "strides") && all_ones(call, "dilations") &&
+         shape.items[0]->constant.integer >= FEWEST_CHANNELS &&
+         shape.items[1]->constant.integer >= FEWEST_CHANNELS;
+}
+
+// For one image, with a tile of 1 standing for the direct method. Weights stream in while the
+// arithmetic runs, so the slower of the two counts.
+static double cycles_with(const PassContext *context, const Binding *call, int64_t tile) {
+  ExprList weight = call->arguments.items[1]->type->shape,
+           result = call->results.items[0]->type->shape;
+  double outputs = (double)weight.items[0]->constant.integer;
+  double inputs = (double)weight.items[1]->constant.integer;
+  double tiles = 1, points = (double)((tile + 2) * (tile + 2));
+  FOR_EACH (extent, SLICE(result, 2, 4))
+    tiles *= (double)integer_ceil_div(expr_estimate(context->c, extent), tile);
+  if (expr_is_constant(result.items[0])) tiles *= (double)result.items[0]->constant.integer;
+  double lanes = target_lanes(context->target, dtype_bytes(DTYPE_FLOAT32));
+  double arithmetic =
+      tiles * points * inputs * outputs / (lanes * (context->target->has_fma ? 2 : 1));
+  double memory = points * inputs * outputs * dtype_bytes(DTYPE_FLOAT32) / bytes_per_cycle;
+  double transforms =
+      tile == 1 ? 0 : tiles * points * (inputs + outputs) / lanes * cycles_per_point;
+  return (arithmetic > memory ? arithmetic : memory) + transforms;
+}
+
+static void visit(Builder *b, const Binding *old, void *data) {
+  const PassContext *context = data;
+  int64_t best = 1;
+  for (int64_t tile = 2; tile <= 4 && is_plain_3x3(old); tile += 2)
+    if (cycles_with(context, old, tile) < cycles_with(context, old, best)) best = tile;
+  if (best == 1) {
+    builder_keep(b, old);
+    return;
+  }
+  Binding draft = builder_redraft(b, old);
+  draft.call.op = b->c->operators->find("winograd", INT_MAX);
+  Attribute tile = {name_of(b->c, "tile"), ATTRIBUTE_INTEGER, .integer = best};
+  draft.call.attributes = LIST_OF(b->c, AttributeList, tile);
+  FOR_EACH (attribute, old->call.attributes)
+    if (string_equal(attribute.name, "pads") || string_equal(attribute.name, "auto_pad"))
+      PUSH(b->c, draft.call.attributes, attribute);
+  builder_add_for(b, old, draft);
+}
+
+static const Module *run(const PassContext *context, const Module *module) {
+  return module_rewrite(context->c, module, (Rewriter){.visit = visit, .data = (void *)context});
+}
+
+const Pass pass_choose_algorithms = {"choose-algorithms", 3, .on_module = run};

@@ -1,0 +1,89 @@
+// The sizes and costs that the default rules go by.
+#include "base/integer.h"
+#include "schedule/rules.h"
+
+enum { COST_OF_MATH = 12, FEWEST_LANES = 4 };
+
+int64_t known_extent(const Expr *extent) {
+  return expr_is_constant(extent) ? extent->constant.integer : 0;
+}
+
+const Expr *loop_extent(Schedule *s, Name loop) { return find_loop(s, loop).stmt->loop.extent; }
+
+// The wide integers that a float block reads are indices, and mostly the same in every lane.
+int64_t lanes_for(Schedule *s, const Block *block, const Expr *extent) {
+  int bytes = dtype_bytes(DTYPE_FLOAT32);
+  if (block_target(block)->type != DTYPE_FLOAT32)
+    FOR_EACH (access, stmts_find_exprs(s->c, block->body, EXPR_LOAD))
+      bytes = (int)integer_max(bytes, dtype_bytes(access->type));
+  int64_t lanes = target_lanes(s->target, bytes), known = known_extent(extent);
+  while (known && lanes > FEWEST_LANES && known <= lanes / 2) lanes /= 2;
+  return lanes;
+}
+
+static int64_t expr_cost(Context *c, Map *seen, const Expr *e) {
+  if (e->type == DTYPE_INDEX || !(e->holds & HOLDS_LOAD) || map_get(seen, e)) return 0;
+  map_put(c, seen, e, e);
+  bool slow = e->kind == EXPR_DIV || (e->kind != EXPR_FMA && (expr_info(e->kind)->flags & IS_MATH));
+  int64_t cost = slow ? COST_OF_MATH : 1;
+  FOR_EACH (operand, expr_operands(e)) cost += expr_cost(c, seen, operand);
+  return cost;
+}
+
+int64_t block_cost(Context *c, const Block *block) {
+  Map seen = {0};
+  int64_t cost = 0;
+  FOR_EACH (store, stmts_expand_lets(c, block->body))
+    cost += expr_cost(c, &seen, store->store.value);
+  return integer_max(cost, 1);
+}
+
+static int64_t saturated(double value) { return value < 1e18 ? (int64_t)value : (int64_t)1e18; }
+
+int64_t loop_cost(Schedule *s, Name loop) {
+  double total = 0;
+  FOR_EACH (nest, nests_below(s, find_loop(s, loop).stmt)) {
+    double cost = (double)block_cost(s->c, nest.block);
+    FOR_EACH (extent, loop_extents(s->c, nest.loops)) cost *= (double)expr_estimate(s->c, extent);
+    total += cost;
+  }
+  return saturated(total);
+}
+
+int64_t buffer_bytes(Context *c, const Buffer *buffer) {
+  double bytes = dtype_bytes(buffer->type);
+  FOR_EACH (extent, buffer->shape) bytes *= (double)expr_estimate(c, extent);
+  return saturated(bytes);
+}
+
+bool is_constant(Schedule *s, const Buffer *buffer) {
+  const Parameter *parameter = kernel_parameter(s->kernel, buffer);
+  return parameter && parameter->role == ROLE_CONSTANT;
+}
+
+// The one axis of `load` whose index uses the variable, or -1.
+static int axis_using(Context *c, const Expr *load, const Expr *variable) {
+  int found = -1, count = 0;
+  FOR_RANGE (i, load->indices.count)
+    if (variable && expr_uses(c, load->indices.items[i], variable)) {
+      found = i;
+      count += 1 + ((load->indices.items[i]->holds & HOLDS_LOAD) != 0);
+    }
+  return count == 1 ? found : -1;
+}
+
+ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable) {
+  ExprList along = {NEW_ARRAY(c, const Expr *, blocks.count), blocks.count, NULL};
+  LAST(along) = variable;
+  for (int i = blocks.count - 2; i >= 0; i--) {
+    const Expr *target = block_target(blocks.items[i]);
+    IntegerList axes = {0};
+    for (int j = i + 1; j < blocks.count; j++)
+      FOR_EACH (load, block_operands(c, blocks.items[j]))
+        if (load->buffer == target->buffer)
+          PUSH_UNIQUE(c, axes, axis_using(c, load, along.items[j]));
+    if (axes.count == 1 && axes.items[0] >= 0 && stmts_writes(c, blocks.items[i]->body).count == 1)
+      along.items[i] = target->indices.items[axes.items[0]];
+  }
+  return along;
+}
