@@ -27,7 +27,8 @@ file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM compiler_sources ${runtime_sources} ${command_sources} "")
-file(GLOB embedded_files CONFIGURE_DEPENDS src/runtime/embed/* src/ops/*.tns)
+file(GLOB embedded_files CONFIGURE_DEPENDS src/runtime/embed/* src/ops/*.tns src/tools/*.tns
+     src/tools/page/*)
 
 # Makes libNAME.so from the objects of the given static libraries. It exports `tenon_` names only.
 function(tenon_shared_library name)

@@ -4,7 +4,8 @@
 #   make demo         compiles the digits model and runs it from C
 #   make test         the unit tests and the Python tests
 #   make test-quick   the same, with only a few random graphs, stopping at the first failure
-#   make test-full    adds the benchmark's models, which need PyTorch and downloads
+#   make test-targets a few random graphs on each lesser x86 instruction set
+#   make test-full    adds the benchmark's models, which need PyTorch and downloads, and a browser
 #   make bench        measures Tenon beside its peers; pass options in BENCH_FLAGS
 #   make lint         clang-format, clang-tidy, ruff and mypy
 #   make format       rewrites the sources in the project's format
@@ -17,10 +18,13 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 export TENON := $(abspath $(BUILD))/tenon
 CONFIGURE = cmake -G Ninja -B $(BUILD) -DCMAKE_BUILD_TYPE=Release --log-level=WARNING $(CMAKE_FLAGS)
 PYTEST = -m pytest --numprocesses $(JOBS) $(PYTEST_FLAGS)
+# Those that this CPU runs.
+X86_LEVELS = $(shell grep -qw sse4_2 /proc/cpuinfo && echo x86-64-v2) \
+             $(shell grep -qw avx2 /proc/cpuinfo && echo x86-64-v3)
 C_FILES = $(shell find bench examples include src tests -name '*.[ch]')
 
-.PHONY: all demo test test-quick test-full bench lint format clean
-.PHONY: packages configure-tests unit-tests venv venv-full
+.PHONY: all demo test test-quick test-targets test-full bench lint format clean
+.PHONY: packages emulators configure-tests unit-tests venv venv-full
 .NOTPARALLEL:
 
 all: packages
@@ -32,13 +36,20 @@ demo: all
 	$(CC) -O2 -I$(BUILD) examples/digits/main.c $(abspath $(BUILD))/digits.so -o $(BUILD)/digits
 	$(BUILD)/digits examples/digits/samples.txt
 
-test: unit-tests venv
+test: unit-tests venv emulators
 	$(VENV)/bin/python $(PYTEST)
 
-test-quick: unit-tests venv
+test-quick: unit-tests venv emulators
 	TENON_TEST_SEEDS=8 $(VENV)/bin/python $(PYTEST) --exitfirst
 
-test-full: unit-tests venv-full
+test-targets: all venv
+	for target in $(X86_LEVELS); do \
+	  TENON_TEST_TARGET=$$target TENON_TEST_SEEDS=100..106 \
+	    $(VENV)/bin/python $(PYTEST) tests/test_random_graphs.py::test_random_graph || exit; \
+	done
+
+test-full: unit-tests venv-full emulators
+	@scripts/install-packages chromium
 	$(VENV_FULL)/bin/python -m bench.models
 	TENON_TEST_SEEDS=1000 $(VENV_FULL)/bin/python $(PYTEST) -m ""
 
@@ -66,6 +77,10 @@ clean:
 
 packages:
 	@scripts/install-packages gcc libc6-dev cmake ninja-build zlib1g-dev libdlpack-dev
+
+emulators:
+	@[ "$$(uname -m)" != x86_64 ] || \
+	  scripts/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 configure-tests: packages
 	@scripts/install-packages libcmocka-dev

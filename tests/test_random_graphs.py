@@ -1,7 +1,8 @@
 """Random graphs agree at -O0, at -O3 and with ONNX Runtime.
 
-TENON_TEST_SEEDS is how many seeds to try, or a range such as 500..600. A failing graph is cut to
-its shortest failing prefix of nodes, which is kept in failures/ beside the `tenon` command.
+TENON_TEST_SEEDS is how many seeds to try, or a range such as 500..600. TENON_TEST_TARGET is the
+target, if not this machine. A failing graph is cut to its shortest failing prefix of nodes, which
+is kept in failures/ beside the `tenon` command.
 """
 
 import os
@@ -23,16 +24,17 @@ def seeds():
 def find_fault(tenon, model, runs):
     """What is wrong with Tenon's results for this model, or None."""
     expected = [run_onnxruntime(model, inputs) for inputs in runs]
+    target = os.environ.get("TENON_TEST_TARGET") or "native"
     for level in ("-O0", "-O3"):
         try:
-            artifact = tenon.compile(model, level)
+            artifact = tenon.compile(model, level, "--target", target)
             for inputs, outputs in zip(runs, expected, strict=True):
                 one, two = (tenon.run(artifact, inputs, "--threads", n) for n in (1, 2))
                 assert_outputs_close(one, outputs)
                 for name in outputs:
                     np.testing.assert_array_equal(two[name], one[name], f"{name} on two threads")
         except AssertionError as error:
-            return f"At {level}: {error}"
+            return f"At {level} for {target}: {error}"
     return None
 
 

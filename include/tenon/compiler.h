@@ -32,7 +32,10 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 // Sets an option, with the name and syntax of the `tenon` command's flag. The value is copied.
 // Its syntax is checked here, and the names in it when there is a model to check them against.
 //
-//   target          native (the default), or as TVM spells it: llvm -mcpu=haswell
+//   target          native (the default), portable, x86-64-v2, -v3, -v4 or aarch64; or as TVM
+//                   spells it: llvm -mcpu=haswell
+//   cross-compiler  the C compiler to use instead of CC: aarch64-linux-gnu-gcc
+//   cross-compiler-options   more arguments for it: --sysroot=/opt/board
 //   name            the C identifier that starts the artifact's function names; model by default
 //   opt-level       0 to 3 (the default)
 //   input-shapes    x:[1,3,224,224] mask:[1,128]

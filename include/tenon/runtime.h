@@ -51,11 +51,18 @@ typedef struct {
 } TenonSymbolInfo;
 
 typedef struct {
-  const char *name, *target, *cpu_features;
+  const char *name;
+  const char *target;       // the one of `targets` that runs on this CPU
+  const char *cpu_features; // the least that a CPU must have
   int32_t input_count, output_count, symbol_count, call_count;
   const TenonTensorInfo *inputs, *outputs;
   const TenonSymbolInfo *symbols;
   int64_t weight_bytes;
+  const char *targets; // all that the artifact has code for, the fastest first, joined by ", "
+  // A zlib stream of four strings for each kernel, each ending with a NUL: its name, definition,
+  // schedule trace and C.
+  const void *listing;
+  int64_t listing_bytes;
 } TenonSignature;
 
 // One kernel call of a profiled run.

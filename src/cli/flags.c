@@ -16,6 +16,8 @@ static const Flag flags[] = {
   {"output-format", 'f', "FORMAT",  COMPILE, true,  "so (the default), or source: a folder of C"},
   {"name",          0,   "NAME",    COMPILE, true,  "starts the C functions' names (default: model)"},
   {"weights",       0,   "WHERE",   COMPILE, true,  "separate: in OUT.weights, as above 1 GB"},
+  {"cross-compiler", 0,  "CC",      COMPILE, true,  "the C compiler for the target, instead of $CC"},
+  {"cross-compiler-options", 0, "OPTIONS", COMPILE, true, "more arguments for the C compiler"},
 
   {"inputs",        'i', "IN.npz",  RUN, false, "arrays, named after the model's inputs"},
   {"outputs",       'o', "OUT.npz", RUN, false, "where to save the outputs"},
@@ -25,6 +27,8 @@ static const Flag flags[] = {
   {"print-time",    0,   NULL,      RUN, false, "warm up, then time the model"},
   {"print-top",     0,   "N",       RUN, false, "show each output's N largest elements"},
   {"profile",       0,   NULL,      RUN, false, "show each kernel's time, speed and model nodes"},
+  {"profile-html",  0,   "FILE",    RUN, false, "profile, and write a page: roofline and source"},
+  {"profile-trace", 0,   "FILE",    RUN, false, "profile, and write a Chrome trace (JSON)"},
   {"json",          0,   NULL,      RUN, false, "print one JSON object instead of text"},
 
   {"values",        0,   NULL,      INSPECT, false, "list a model's values, or an artifact's calls"},
@@ -33,7 +37,7 @@ static const Flag flags[] = {
   {"dim",           0,   "NAME=N",  ALL, true, "sets a dimension; NAME=MIN..MAX bounds a model's"},
   {"input-names",   0,   "A,B",     ALL, true, "cut the graph: make these values its inputs"},
   {"output-names",  0,   "C,D",     ALL, true, "cut the graph: make these values its outputs"},
-  {"target",        0,   "TARGET",  ALL, true, "native (the default), or \"llvm -mcpu=haswell\""},
+  {"target",        0,   "TARGET",  ALL, true, "native (default), portable, x86-64-v3, aarch64..."},
   {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
   {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},
   {"help",          'h', NULL,      ALL, false, "show this help"},
@@ -94,9 +98,10 @@ static Setting parse_setting(Context *c, Invocation *invocation, int *at) {
     if (word[length]) MISUSE(c, invocation, "%s takes no value", spelling);
     return setting;
   }
+  bool takes_flags = string_equal(setting.flag->value, "OPTIONS");
   if (word[length])
     setting.value = word + length + (word[length] == '=');
-  else if (*at + 1 < words.count && strncmp(words.items[*at + 1], "--", 2))
+  else if (*at + 1 < words.count && (takes_flags || strncmp(words.items[*at + 1], "--", 2)))
     setting.value = words.items[++*at];
   if (!*setting.value)
     MISUSE(c, invocation, "%s needs a value: %s %s", spelling, spelling, setting.flag->value);

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/system.h"
 #include "tools/npz.h"
@@ -15,16 +16,62 @@ static FillMode parse_fill_mode(Context *c, Invocation *invocation, const char *
 }
 
 // The temporary artifact is removed as soon as it is loaded, so nothing that ends the run can
-// leave it behind.
-static Session *compile_and_open(Context *c, Invocation *invocation, int threads) {
-  TenonCompiler *compiler = command_compiler(c, invocation);
+// leave it behind. The model is the `text` of a program or, without that, a file.
+static Session *compile_and_open(Context *c, TenonCompiler *compiler, const char *file,
+                                 const char *text, int threads) {
   terminal_defer_signals(compiler);
   const char *folder = folder_temporary(c), *path = format(c, "%s/model.so", folder);
-  command_check(c, compiler, tenon_compiler_compile(compiler, invocation->file, path));
+  if (text) {
+    file = format(c, "%s/model.tns", folder);
+    file_write(c, file, text, strlen(text));
+  }
+  command_check(c, compiler, tenon_compiler_compile(compiler, file, path));
   Session *session = session_open(c, path, threads);
   folder_remove(folder);
   terminal_resume_signals();
   return session;
+}
+
+typedef struct Survey {
+  const Session *session;
+  Roofs roofs;
+} Survey;
+
+// On the instruction set and the number of threads that the model ran on.
+static void measure_roofs(Context *c, void *data) {
+  Survey *survey = data;
+  const char *target = survey->session->signature->target;
+  int threads = tenon_model_threads(survey->session->model);
+  TenonCompiler *compiler = command_compiler(c, &(Invocation){0});
+  command_check(c, compiler, tenon_compiler_set(compiler, "target", target));
+  const char *program = roofs_program(c, target, threads);
+  survey->roofs = roofs_measure(c, compile_and_open(c, compiler, NULL, program, threads));
+}
+
+static void save_text(Context *c, const char *path, const char *text) {
+  terminal_defer_signals(NULL);
+  file_write(c, path, text, strlen(text));
+  terminal_resume_signals();
+}
+
+// An artifact runs where there is no C compiler, and its profile is still worth having there.
+static void save_page(Context *c, const Invocation *invocation, const Report *report,
+                      const char *path) {
+  Survey survey = {.session = report->session};
+  bool measured = attempt(c, measure_roofs, &survey);
+  if (terminal_was_interrupted()) fail(c, ERROR_INVALID, "interrupted");
+  if (!measured)
+    terminal_notes(LIST_OF(c, StringList, format(c, "the plot has no roofs: %s", c->error)));
+  save_text(c, path,
+            report_page(c, report, path_base(invocation->file), measured ? &survey.roofs : NULL));
+}
+
+// NULL if the flag is absent.
+static const char *report_path(Context *c, const Invocation *invocation, const char *flag) {
+  const char *path = flag_value(invocation, flag);
+  if (path && file_same(path, invocation->file))
+    fail(c, ERROR_INVALID, "'%s' is the model itself; name another file for --%s", path, flag);
+  return path;
 }
 
 static void save_outputs(Context *c, const Session *session, const char *path) {
@@ -49,7 +96,10 @@ static InputRequest request_inputs(Context *c, Invocation *invocation, bool is_a
 void command_run(Context *c, Invocation *invocation) {
   int threads = flag_count(c, invocation, "threads"), repeat = flag_count(c, invocation, "repeat");
   Report report = {.top = flag_count(c, invocation, "print-top")};
-  bool timed = flag_value(invocation, "print-time"), profiled = flag_value(invocation, "profile");
+  const char *page = report_path(c, invocation, "profile-html");
+  const char *trace = report_path(c, invocation, "profile-trace");
+  bool timed = flag_value(invocation, "print-time");
+  bool profiled = flag_value(invocation, "profile") || page || trace;
   const char *outputs = flag_value(invocation, "outputs");
   if (outputs && file_same(outputs, invocation->file))
     fail(c, ERROR_INVALID, "'%s' is the model itself; name a .npz file for the outputs", outputs);
@@ -58,20 +108,24 @@ void command_run(Context *c, Invocation *invocation) {
   InputRequest request = request_inputs(c, invocation, is_artifact);
 
   Session *session = is_artifact ? session_open(c, invocation->file, threads)
-                                 : compile_and_open(c, invocation, threads);
+                                 : compile_and_open(c, command_compiler(c, invocation),
+                                                    invocation->file, NULL, threads);
   StringList notes = {0};
   session_bind(c, session, inputs_gather(c, session->signature, &request, &notes));
   terminal_notes(notes);
   inputs_fill(c, session->signature, session->inputs, request.fill_mode);
 
   Timing timing = timed ? session_time(c, session, repeat) : (Timing){0};
-  if (profiled) report.profile = session_profile(c, session, repeat);
+  Profile profile = profiled ? session_profile(c, session, repeat) : (Profile){0};
   if (!timed && !profiled)
     FOR_RANGE (run, repeat ? repeat : 1) session_run(c, session);
   if (outputs) save_outputs(c, session, outputs);
 
   report.session = session;
   report.timing = timed ? &timing : NULL;
+  report.profile = profiled ? &profile : NULL;
   report.summary = !outputs && !report.top && !timed && !profiled;
+  if (trace) save_text(c, trace, report_trace(c, &report));
+  if (page) save_page(c, invocation, &report, page);
   fputs(flag_value(invocation, "json") ? report_json(c, &report) : report_text(c, &report), stdout);
 }

@@ -16,13 +16,25 @@ enum { MAX_KERNEL_FILES = 16 };
 // Code reaches its data by 32-bit offsets, so a library cannot be much larger than this.
 #define MAX_WEIGHTS_INSIDE (INT64_C(1) << 30)
 
-static Sources prepare(const Job *job, const Module *module, Signature signature) {
-  Sources sources =
-      sources_create(job->c, job->target, job_lower(job, module), signature, path_base(job->model));
-  int64_t bytes = sources.program.weight_bytes;
-  sources.separate_weights = bytes > (job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE);
-  job_progress(job, "emitting C", 0, 0);
-  if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(&sources, 1).items[0]);
+// A variant goes to the toolchain, if there is one, as soon as it is lowered.
+static Sources prepare(const Job *job, const Module *module, Signature signature,
+                       Toolchain *toolchain) {
+  Context *c = job->c;
+  Sources sources = sources_create(c, signature, path_base(job->model));
+  Weights weights = {0};
+  for (Job part = *job; part.target; part.target = part.target->fallback) {
+    Lowered lowered = job_lower(&part, module, &weights);
+    job_progress(job, "emitting C", 0, 0);
+    const Variant *variant = sources_add_variant(&sources, part.target, lowered);
+    if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(&sources, variant, 1).items[0]);
+    if (!toolchain) continue;
+    StringList files = sources_kernels(&sources, variant, MAX_KERNEL_FILES);
+    FOR_RANGE (i, files.count)
+      toolchain_add(toolchain, (Unit){format(c, "kernels%d%s", i, variant->suffix), files.items[i],
+                                      .flags = part.target->compiler_flags});
+  }
+  int64_t most_inside = job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE;
+  sources.separate_weights = sources.weight_bytes > most_inside;
   return sources;
 }
 
@@ -73,19 +85,15 @@ static void write_library(const Job *job, const Module *module, Signature signat
   Toolchain *toolchain = toolchain_open(job);
   toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, signature.name)});
 
-  Sources sources = prepare(job, module, signature);
-  StringList files = sources_kernels(&sources, MAX_KERNEL_FILES);
-  FOR_RANGE (i, files.count)
-    toolchain_add(toolchain, (Unit){format(c, "kernels%d", i), files.items[i],
-                                    .flags = job->target->compiler_flags});
+  Sources sources = prepare(job, module, signature, toolchain);
   toolchain_add(toolchain, (Unit){"wrapper", .source = sources_wrapper(&sources)});
 
   const char *place = sources.separate_weights
                           ? path_with_extension(c, output, ".weights")
                           : format(c, "%s/weights", toolchain_folder(toolchain));
   PendingFile *weights = begin_output(job, place);
-  write_weights(job, toolchain, sources.program.weights, weights);
-  if (sources.program.weight_bytes && !sources.separate_weights) {
+  write_weights(job, toolchain, sources.weights, weights);
+  if (sources.weight_bytes && !sources.separate_weights) {
     file_commit(c, weights);
     toolchain_add(toolchain,
                   (Unit){"weights", sources_weights(&sources, place), .includes_files = true});
@@ -102,23 +110,23 @@ static void write_library(const Job *job, const Module *module, Signature signat
 static void write_sources(const Job *job, const Module *module, Signature signature,
                           const char *folder) {
   Context *c = job->c;
-  Sources sources = prepare(job, module, signature);
-  const struct {
-    const char *name, *text;
-  } files[] = {
-      {format(c, "%s.h", signature.name), sources.header},
-      {"kernels.c", sources_kernels(&sources, 1).items[0]},
-      {"wrapper.c", sources_wrapper(&sources)},
-      {"host.c", sources_host(c, signature.name)},
-  };
-  PendingFile *pending[COUNT_OF(files)];
+  Sources sources = prepare(job, module, signature, NULL);
+  StringList names =
+      LIST_OF(c, StringList, format(c, "%s.h", signature.name), "wrapper.c", "host.c");
+  StringList texts = LIST_OF(c, StringList, sources.header, sources_wrapper(&sources),
+                             sources_host(c, signature.name));
+  FOR_EACH (variant, sources.variants) {
+    PUSH(c, names, format(c, "kernels%s.c", variant->suffix));
+    PUSH(c, texts, sources_kernels(&sources, variant, 1).items[0]);
+  }
   job_progress(job, "finishing", 0, 0);
   folder_make(c, folder);
-  FOR_RANGE (i, COUNT_OF(files)) {
-    pending[i] = begin_output(job, format(c, "%s/%s", folder, files[i].name));
-    file_append(c, pending[i], files[i].text, strlen(files[i].text));
+  LIST(PendingFile *) files = {0};
+  FOR_RANGE (i, names.count) {
+    PUSH(c, files, begin_output(job, format(c, "%s/%s", folder, names.items[i])));
+    file_append(c, LAST(files), texts.items[i], strlen(texts.items[i]));
   }
-  FOR_RANGE (i, COUNT_OF(files)) file_commit(c, pending[i]);
+  FOR_EACH (file, files) file_commit(c, file);
 }
 
 void job_compile(const Job *job, const char *output) {

@@ -107,7 +107,7 @@ void job_inspect(const Job *job, bool values) {
     TABLE_ROW(c, facts, "format", summary->format);
     TABLE_ROW(c, facts, "weights", table_quantity(c, (double)summary->weight_bytes, "B"));
     if (supported) {
-      Program program = program_of(c, job_lower(job, reading.module));
+      Program program = program_of(c, job_lower(job, reading.module, NULL).module);
       add_costs(c, &facts, &program);
     }
     say_table(job, &facts, "\n");

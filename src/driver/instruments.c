@@ -15,6 +15,7 @@ typedef struct Watch {
   const Job *job;
   const char *dump_after;
   double started;
+  Map definitions;
 } Watch;
 
 static void show_progress(const PassContext *context, const Pass *pass, const Module *module,
@@ -36,6 +37,13 @@ static void dump_stage(const PassContext *context, const Pass *pass, const Modul
     job_say(job, print_module(context->c, module));
   if (string_equal(pass->name, "apply-schedules") && job->options->dumps & DUMP_TRACE)
     module_change_kernels(context->c, module, dump_kernel, data);
+}
+
+static void keep_definitions(const PassContext *context, const Pass *pass, const Module *module,
+                             void *data) {
+  if (!string_equal(pass->name, "apply-schedules")) return;
+  FOR_EACH (kernel, module->kernels)
+    map_put(context->c, &((Watch *)data)->definitions, kernel->name, kernel);
 }
 
 static void dump_after(const PassContext *context, const Pass *pass, const Module *module,
@@ -94,12 +102,14 @@ static bool is_switched_on(const char *variable) {
   return value && !string_equal(value, "0");
 }
 
-const Module *job_lower(const Job *job, const Module *module) {
+Lowered job_lower(const Job *job, const Module *module, Weights *weights) {
   Context *c = job->c;
   Watch watch = {.job = job, .dump_after = system_variable("TENON_DUMP_AFTER")};
-  PassContext context = {.c = c, .target = job->target, .level = job->options->level};
+  PassContext context = {
+      .c = c, .target = job->target, .level = job->options->level, .weights = weights};
   PUSH(c, context.instruments, (Instrument){.before = show_progress, .data = &watch});
   PUSH(c, context.instruments, (Instrument){.before = dump_stage, .data = &watch});
+  PUSH(c, context.instruments, (Instrument){.before = keep_definitions, .data = &watch});
   if (is_switched_on("TENON_TIME_PASSES"))
     PUSH(c, context.instruments, (Instrument){start_clock, stop_clock, &watch});
   if (watch.dump_after) {
@@ -115,5 +125,5 @@ const Module *job_lower(const Job *job, const Module *module) {
 
   module = pipeline_run(&context, module, NULL, NULL);
   if (job->options->dumps & DUMP_LOOP) job_say(job, print_module(c, module));
-  return module;
+  return (Lowered){module, watch.definitions};
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "driver/options.h"
+#include "lower/weights.h"
 #include "target/target.h"
 #include "tenon/compiler.h"
 
@@ -30,8 +31,15 @@ void job_progress(const Job *job, const char *stage, int done, int total);
 
 // Reads the model as a module with a graph for its entry. `summary` is as for `import_model`.
 const Module *job_load(const Job *job, ModelSummary *summary);
+
+typedef struct Lowered {
+  const Module *module;
+  Map definitions; // by its name, each kernel as it was before its trace was applied
+} Lowered;
+
 // Runs the whole pipeline, under the instruments that the options and the environment ask for.
-const Module *job_lower(const Job *job, const Module *module);
+// `weights` is as in PassContext.
+Lowered job_lower(const Job *job, const Module *module, Weights *weights);
 
 void job_compile(const Job *job, const char *output);
 void job_inspect(const Job *job, bool values);

@@ -32,6 +32,17 @@ static void set_target(Context *c, Options *options, const char *value) {
   options->target = value;
 }
 
+static void set_cross_compiler(Context *c, Options *options, const char *value) {
+  if (!value[strspn(value, BLANKS)])
+    refuse(c, "--cross-compiler", "a C compiler, such as aarch64-linux-gnu-gcc", value);
+  options->cross_compiler = value;
+}
+
+static void set_cross_compiler_options(Context *c, Options *options, const char *value) {
+  const char *earlier = options->cross_compiler_options;
+  options->cross_compiler_options = earlier ? format(c, "%s %s", earlier, value) : value;
+}
+
 static void set_name(Context *c, Options *options, const char *value) {
   if (!strspn(value, LETTERS) || value[strspn(value, LETTERS DIGITS "_")])
     refuse(c, "--name", "a C identifier: a letter, then letters, digits and underscores", value);
@@ -104,6 +115,8 @@ static const struct {
   void (*set)(Context *c, Options *options, const char *value);
 } setters[] = {
     {"target", set_target},
+    {"cross-compiler", set_cross_compiler},
+    {"cross-compiler-options", set_cross_compiler_options},
     {"name", set_name},
     {"opt-level", set_level},
     {"input-shapes", set_input_shapes},

@@ -9,6 +9,7 @@ typedef enum OutputFormat { FORMAT_LIBRARY, FORMAT_SOURCE } OutputFormat;
 
 typedef struct Options {
   const char *target, *name;
+  const char *cross_compiler, *cross_compiler_options; // NULL if not given
   int level;
   ImportOptions import;
   unsigned dumps;

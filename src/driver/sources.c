@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "emit/emit.h"
 #include "lower/storage.h"
+#include "text/text.h"
 
 // Below this many statements, a file costs more to start on than to compile.
 enum { LEAST_STATEMENTS = 300 };
@@ -120,28 +121,59 @@ static const Expr *bytes_touched(Context *c, const Kernel *kernel) {
   return bytes;
 }
 
-Sources sources_create(Context *c, const Target *target, const Module *module, Signature signature,
-                       const char *model) {
-  Sources s = {.c = c,
-               .target = target,
-               .signature = signature,
-               .program = program_of(c, module),
-               .header = signature_header(c, &signature, model)};
+Sources sources_create(Context *c, Signature signature, const char *model) {
+  return (Sources){c, signature, .header = signature_header(c, &signature, model)};
+}
+
+static void add_tables(const Sources *s, Variant *v) {
+  Context *c = s->c;
   ExprList extents = {0}, costs = {0};
-  FOR_EACH (output, signature.outputs) APPEND(c, extents, output.type->shape);
-  PUSH(c, extents, s.program.workspace_bytes);
+  FOR_EACH (output, s->signature.outputs) APPEND(c, extents, output.type->shape);
+  PUSH(c, extents, v->program.workspace_bytes);
 
   Namer namer = {0};
-  FOR_EACH (kernel, s.program.kernels) {
+  FOR_EACH (kernel, v->program.kernels) {
     namer_reserve(c, &namer, kernel->name);
-    APPEND(c, s.calls, program_calls(c, kernel));
+    APPEND(c, v->calls, program_calls(c, kernel));
     if (kernel->kind != KERNEL_COMPUTE) continue;
     PUSH(c, costs, kernel->work ? kernel->work : expr_index(c, 0));
     PUSH(c, costs, bytes_touched(c, kernel));
   }
-  s.extents = table_kernel(&s, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
-  s.costs = table_kernel(&s, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
-  return s;
+  v->extents = table_kernel(s, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
+  v->costs = table_kernel(s, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
+}
+
+static void add_listing(Context *c, Variant *v, const Map *definitions) {
+  FOR_EACH (kernel, v->program.kernels) {
+    if (kernel->kind != KERNEL_COMPUTE) continue;
+    KernelText text = {kernel->name, "", "", emit_c_functions(c, v->target, v->prefix, kernel)};
+    const Kernel *definition = map_get(definitions, kernel->name);
+    if (definition) {
+      Kernel plain = *definition;
+      plain.trace = NULL;
+      text.definition = print_kernel(c, &plain);
+      if (definition->trace) text.trace = definition->trace;
+    }
+    PUSH(c, v->listing, text);
+  }
+}
+
+const Variant *sources_add_variant(Sources *s, const Target *target, Lowered lowered) {
+  Context *c = s->c;
+  Variant *v = NEW(c, Variant);
+  bool alone = !s->variants.count && !target->fallback;
+  v->target = target;
+  v->suffix = alone ? "" : format(c, "_%s", join(c, string_split(c, target->name, "-"), "_"));
+  v->prefix = format(c, "%s%s", s->signature.name, v->suffix);
+  v->program = program_of(c, lowered.module);
+  add_tables(s, v);
+  add_listing(c, v, &lowered.definitions);
+  PUSH(c, s->variants, v);
+
+  FOR_EACH (part, v->program.weights)
+    if (part.offset >= s->weight_bytes) PUSH(c, s->weights, part);
+  s->weight_bytes = integer_max(s->weight_bytes, v->program.weight_bytes);
+  return v;
 }
 
 static int64_t count_statements(Context *c, StmtList list) {
@@ -151,10 +183,10 @@ static int64_t count_statements(Context *c, StmtList list) {
   return count;
 }
 
-StringList sources_kernels(const Sources *s, int limit) {
+StringList sources_kernels(const Sources *s, const Variant *v, int limit) {
   Context *c = s->c;
-  KernelList kernels = s->program.kernels;
-  APPEND(c, kernels, LIST_OF(c, KernelList, s->extents, s->costs));
+  KernelList kernels = v->program.kernels;
+  APPEND(c, kernels, LIST_OF(c, KernelList, v->extents, v->costs));
   int64_t total = 0;
   FOR_EACH (kernel, kernels) total += count_statements(c, kernel->body);
   int64_t share = integer_max(total / limit + 1, LEAST_STATEMENTS), size = 0;
@@ -165,8 +197,7 @@ StringList sources_kernels(const Sources *s, int limit) {
     size += count_statements(c, kernels.items[end - 1]->body);
     if (size < share && end < kernels.count) continue;
     KernelList part = SLICE(kernels, begin, end);
-    PUSH(c, files,
-         format(c, "%s\n%s", context, emit_c(c, s->target, s->signature.name, part, first_call)));
+    PUSH(c, files, format(c, "%s\n%s", context, emit_c(c, v->target, v->prefix, part, first_call)));
     FOR_EACH (kernel, part) first_call += program_calls(c, kernel).count;
     begin = end;
     size = 0;

@@ -2,30 +2,41 @@
 #ifndef TENON_DRIVER_SOURCES_H
 #define TENON_DRIVER_SOURCES_H
 
+#include "driver/job.h"
+#include "driver/listing.h"
 #include "driver/signature.h"
 #include "lower/program.h"
-#include "target/target.h"
 
-typedef struct Sources {
-  Context *c;
+// The generated code for one instruction set.
+typedef struct Variant {
   const Target *target;
-  Signature signature;
+  const char *suffix; // keeps its names apart from those of the others; empty if it is alone
+  const char *prefix; // of its kernels' symbols
   Program program;
-  const char *header;
-  bool separate_weights;
-
   StmtList calls; // of compute kernels, in the order of their numbers
   // Two kernels that only the wrapper calls. One stores the outputs' extents and then the size of
   // the workspace; the other, the operations and the bytes of each compute kernel.
   const Kernel *extents, *costs;
+  Listing listing;
+} Variant;
+
+typedef struct Sources {
+  Context *c;
+  Signature signature;
+  const char *header;
+  LIST(const Variant *) variants; // each is the fallback of the one before
+  WeightList weights;             // of all of them, in the order of their offsets
+  int64_t weight_bytes;
+  bool separate_weights;
 } Sources;
 
-// `module` is lowered, and `model` is the name of its file.
-Sources sources_create(Context *c, const Target *target, const Module *module, Signature signature,
-                       const char *model);
+// With no variant yet. `model` is the name of the model's file.
+Sources sources_create(Context *c, Signature signature, const char *model);
+// The variants were lowered in this order, and with the same Weights.
+const Variant *sources_add_variant(Sources *s, const Target *target, Lowered lowered);
 
-// The generated code, as at most `limit` files of about the same size.
-StringList sources_kernels(const Sources *s, int limit);
+// A variant's code, as at most `limit` files of about the same size.
+StringList sources_kernels(const Sources *s, const Variant *v, int limit);
 const char *sources_wrapper(const Sources *s);
 const char *sources_host(Context *c, const char *name);
 // Defines the weights as the bytes of the file at `path`.

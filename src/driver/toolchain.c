@@ -19,6 +19,8 @@ typedef struct Object {
 struct Toolchain {
   const Job *job;
   StringList compiler; // with any arguments of its own
+  const char *setting; // what a user changes to get another
+  StringList options;  // from --cross-compiler-options
   const char *version;
   const char *folder;
   Batch *batch;
@@ -26,8 +28,7 @@ struct Toolchain {
 };
 
 // Splits as a shell would, but knows only blanks and quotes.
-static StringList split_command(Context *c, const char *text) {
-  if (strchr(text, '/') && file_exists(text)) return LIST_OF(c, StringList, text);
+static StringList split_words(Context *c, const char *text) {
   StringList words = {0};
   while (*(text += strspn(text, " \t"))) {
     Text word = {0};
@@ -42,6 +43,12 @@ static StringList split_command(Context *c, const char *text) {
   return words;
 }
 
+// A path may have blanks in it.
+static StringList split_command(Context *c, const char *text) {
+  return strchr(text, '/') && file_exists(text) ? LIST_OF(c, StringList, text)
+                                                : split_words(c, text);
+}
+
 static const Command *start(const Toolchain *t, StringList arguments) {
   StringList command = t->compiler;
   APPEND(t->job->c, command, arguments);
@@ -52,17 +59,17 @@ static void check(const Toolchain *t, const Command *command) {
   Context *c = t->job->c;
   if (!command->status) return;
   if (command->status == COMMAND_NOT_STARTED)
-    fail(c, ERROR_INVALID,
-         "cannot run the C compiler '%s': %s; install GCC or Clang (apt install gcc), or set CC to "
-         "one",
-         t->compiler.items[0], command->output);
+    fail(c, ERROR_INVALID, "cannot run the C compiler '%s': %s; install %s, or set %s to %s",
+         t->compiler.items[0], command->output,
+         t->job->options->cross_compiler ? "it" : "GCC or Clang (apt install gcc)", t->setting,
+         t->job->options->cross_compiler ? "another" : "one");
   const char *output = command->output;
   int length = (int)strnlen(output, MAX_QUOTED_BYTES);
   while (length && output[length - 1] == '\n') length--;
   fail(c, ERROR_INVALID,
        "the C compiler '%s' failed with status %d; check that it can build a C program for the "
-       "target %s, or set CC to a GCC or Clang that can%s%.*s",
-       join(c, t->compiler, " "), command->status, t->job->target->name,
+       "target %s, or set %s to a GCC or Clang that can%s%.*s",
+       join(c, t->compiler, " "), command->status, t->job->target->name, t->setting,
        length ? ". It said:\n" : "", length, output);
 }
 
@@ -73,16 +80,35 @@ static const char *run(const Toolchain *t, const char *stage, StringList argumen
   return command->output;
 }
 
+static void check_architecture(const Toolchain *t) {
+  Context *c = t->job->c;
+  const Target *target = t->job->target;
+  if (!target->architecture) return;
+  StringList arguments = t->options;
+  PUSH(c, arguments, "-dumpmachine");
+  StringList lines = string_split(c, run(t, "starting", arguments), "\n");
+  const char *wanted = format(c, "%s-", target->architecture);
+  if (lines.count && strncmp(LAST(lines), wanted, strlen(wanted)))
+    fail(c, ERROR_INVALID,
+         "the C compiler '%s' builds for %s, but the target is %s; use --cross-compiler "
+         "%slinux-gnu-gcc, or another --target",
+         join(c, t->compiler, " "), LAST(lines), target->name, wanted);
+}
+
 Toolchain *toolchain_open(const Job *job) {
   Context *c = job->c;
   Toolchain *t = NEW(c, Toolchain);
   t->job = job;
-  const char *chosen = system_variable("CC");
+  const Options *options = job->options;
+  const char *chosen = options->cross_compiler ? options->cross_compiler : system_variable("CC");
+  t->setting = options->cross_compiler ? "--cross-compiler" : "CC";
+  if (options->cross_compiler_options) t->options = split_words(c, options->cross_compiler_options);
   if (chosen) t->compiler = split_command(c, chosen);
   if (!t->compiler.count) PUSH(c, t->compiler, "cc");
   t->folder = folder_temporary(c); // before the batch, so that it outlives the compilers
   t->batch = batch_create(c, system_cpu_count());
   t->version = run(t, "starting", LIST_OF(c, StringList, "--version"));
+  check_architecture(t);
   return t;
 }
 
@@ -98,8 +124,8 @@ static int collect(Toolchain *t, int milliseconds) {
     if (object->command && object->command->finished) {
       check(t, object->command);
       if (!file_exists(object->path))
-        fail(c, ERROR_INVALID, "'%s' wrote no object file; set CC to GCC or Clang",
-             join(c, t->compiler, " "));
+        fail(c, ERROR_INVALID, "'%s' wrote no object file; set %s to GCC or Clang",
+             join(c, t->compiler, " "), t->setting);
       if (object->key) cache_store(c, object->key, file_map(c, object->path));
       object->command = NULL;
     }
@@ -113,6 +139,10 @@ void toolchain_tend(Toolchain *toolchain) { collect(toolchain, 0); }
 void toolchain_add(Toolchain *toolchain, Unit unit) {
   Context *c = toolchain->job->c;
   StringList arguments = string_split(c, common_flags, " ");
+  APPEND(c, arguments, toolchain->options);
+  // Whatever -march the compiler defaults to or was given, it may use only what the artifact
+  // checks.
+  APPEND(c, arguments, toolchain->job->target->baseline_flags);
   APPEND(c, arguments, unit.flags);
   Object object = {.path = format(c, "%s/%s.o", toolchain->folder, unit.name)};
   if (!unit.includes_files)
@@ -143,6 +173,7 @@ void toolchain_link(Toolchain *toolchain, const char *output) {
   }
   StringList arguments = LIST_OF(c, StringList, "-shared", "-o", output);
   FOR_EACH (object, toolchain->objects) PUSH(c, arguments, object.path);
+  APPEND(c, arguments, toolchain->options);
   APPEND(c, arguments, LIST_OF(c, StringList, "-lm", "-pthread"));
   run(toolchain, "linking", arguments);
 }

@@ -13,7 +13,8 @@ typedef struct Unit {
   bool includes_files; // then the source does not determine the object, which is not cached
 } Unit;
 
-// Fails if the compiler that CC names, or else `cc`, cannot be run.
+// The compiler is --cross-compiler, or else CC, or else `cc`. Fails if it cannot be run, or builds
+// for another architecture than the target's.
 Toolchain *toolchain_open(const Job *job);
 const char *toolchain_folder(const Toolchain *toolchain); // a temporary one
 

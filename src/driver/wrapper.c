@@ -68,7 +68,8 @@ static const char *port_table(const Sources *s, ArgumentList ports) {
 }
 
 // A call of generated code, from a function that has `context` and `sizes`.
-static const char *call(const Sources *s, const Kernel *kernel, StringList pointers) {
+static const char *call(const Sources *s, const Variant *v, const Kernel *kernel,
+                        StringList pointers) {
   Context *c = s->c;
   StringList arguments = LIST_OF(c, StringList, "context");
   APPEND(c, arguments, pointers);
@@ -76,18 +77,20 @@ static const char *call(const Sources *s, const Kernel *kernel, StringList point
     int position = symbol_position(s, size.variable);
     PUSH(c, arguments, position < 0 ? "context->workers" : format(c, "sizes[%d]", position));
   }
-  return format(c, "%s(%s)", emit_symbol(c, s->signature.name, kernel), join(c, arguments, ", "));
+  return format(c, "%s(%s)", emit_symbol(c, v->prefix, kernel), join(c, arguments, ", "));
 }
 
-static void add_measure(const Sources *s, Text *text) {
+static void add_measure(const Sources *s, const Variant *v, Text *text) {
   Context *c = s->c;
-  int count = s->extents->body.count - 1;
-  text_add(c, text,
-           "static int32_t measure(TenonContext *context, const int64_t *sizes, int64_t *extents,\n"
-           "                       int64_t *workspace_bytes) {\n"
-           "  (void)sizes;\n");
-  if (s->program.guard)
-    text_format(c, text, "  if (%s) return 1;\n", call(s, s->program.guard, (StringList){0}));
+  int count = v->extents->body.count - 1;
+  text_format(
+      c, text,
+      "static int32_t measure%s(TenonContext *context, const int64_t *sizes, int64_t *extents,\n"
+      "                       int64_t *workspace_bytes) {\n"
+      "  (void)sizes;\n",
+      v->suffix);
+  if (v->program.guard)
+    text_format(c, text, "  if (%s) return 1;\n", call(s, v, v->program.guard, (StringList){0}));
   text_format(c, text,
               "  int64_t values[%d];\n"
               "  %s;\n"
@@ -95,14 +98,14 @@ static void add_measure(const Sources *s, Text *text) {
               "  *workspace_bytes = values[%d];\n"
               "  return 0;\n"
               "}\n\n",
-              count + 1, call(s, s->extents, LIST_OF(c, StringList, "values")), count, count);
+              count + 1, call(s, v, v->extents, LIST_OF(c, StringList, "values")), count, count);
 }
 
-static void add_entry(const Sources *s, Text *text) {
+static void add_entry(const Sources *s, const Variant *v, Text *text) {
   Context *c = s->c;
   StringList pointers = {0};
   int inputs = 0, outputs = 0;
-  FOR_EACH (parameter, s->program.entry->parameters) {
+  FOR_EACH (parameter, v->program.entry->parameters) {
     switch (parameter.role) {
     case ROLE_INPUT: PUSH(c, pointers, format(c, "inputs[%d]", inputs++)); break;
     case ROLE_CONSTANT: PUSH(c, pointers, "context->weights"); break;
@@ -110,78 +113,103 @@ static void add_entry(const Sources *s, Text *text) {
     case ROLE_SCRATCH: PUSH(c, pointers, "context->workspace"); break;
     }
   }
-  text_format(c, text,
-              "static int32_t entry(TenonContext *context, const int64_t *sizes, const void *const "
-              "*inputs,\n"
-              "                     void **outputs, int64_t *extents) {\n"
-              "  (void)sizes, (void)inputs, (void)extents;\n"
-              "  return %s;\n"
-              "}\n\n",
-              call(s, s->program.entry, pointers));
+  text_format(
+      c, text,
+      "static int32_t entry%s(TenonContext *context, const int64_t *sizes, const void *const "
+      "*inputs,\n"
+      "                     void **outputs, int64_t *extents) {\n"
+      "  (void)sizes, (void)inputs, (void)extents;\n"
+      "  return %s;\n"
+      "}\n\n",
+      v->suffix, call(s, v, v->program.entry, pointers));
 }
 
 // Adds the function that gives the cost of each kernel, and returns the table of calls.
-static const char *add_costs(const Sources *s, Text *text) {
+static const char *add_costs(const Sources *s, const Variant *v, Text *text) {
   Context *c = s->c;
-  if (!s->calls.count) return "NULL";
+  if (!v->calls.count) return "NULL";
   text_format(c, text,
-              "static TenonCost cost(int kernel, const int64_t *sizes) {\n"
+              "static TenonCost cost%s(int kernel, const int64_t *sizes) {\n"
               "  TenonContext context[1] = {{.workers = 1}};\n"
               "  double values[%d];\n"
               "  (void)sizes;\n"
               "  %s;\n"
               "  return (TenonCost){values[2 * kernel], values[2 * kernel + 1]};\n"
               "}\n\n",
-              s->costs->body.count, call(s, s->costs, LIST_OF(c, StringList, "values")));
+              v->suffix, v->costs->body.count,
+              call(s, v, v->costs, LIST_OF(c, StringList, "values")));
   Map numbers = {0};
   int count = 0;
-  FOR_EACH (kernel, s->program.kernels) {
+  FOR_EACH (kernel, v->program.kernels) {
     if (kernel->kind != KERNEL_COMPUTE) continue;
     text_format(c, text,
-                "static TenonCost cost%d(const int64_t *sizes) { return cost(%d, sizes); }\n",
-                count, count);
+                "static TenonCost cost%d%s(const int64_t *sizes) { return cost%s(%d, sizes); }\n",
+                count, v->suffix, v->suffix, count);
     map_put_integer(c, &numbers, kernel, count++);
   }
   StringList rows = {0};
-  FOR_EACH (each, s->calls) {
+  FOR_EACH (each, v->calls) {
     const Kernel *kernel = each->call.kernel;
     PUSH(c, rows,
-         format(c, "{%s, %s, cost%d}", emit_string(c, kernel->name),
+         format(c, "{%s, %s, cost%d%s}", emit_string(c, kernel->name),
                 emit_string(c, join(c, each->call.site.origins, ", ")),
-                (int)map_get_integer(&numbers, kernel)));
+                (int)map_get_integer(&numbers, kernel), v->suffix));
   }
   return table(c, "TenonCall", rows);
 }
 
-static void add_artifact(const Sources *s, Text *text, const char *calls) {
+// Any bytes, as rows of a string literal.
+static const char *byte_rows(Context *c, Bytes bytes) {
+  enum { ROW_BYTES = 22 };
+  Text text = {0};
+  for (size_t i = 0; i < bytes.size; i++)
+    text_format(c, &text, "%s\\%03o", i % ROW_BYTES ? "" : "\"\n        \"", bytes.data[i]);
+  return format(c, "\"%s\"", text_string(&text));
+}
+
+static bool has_weights_inside(const Sources *s) { return s->weight_bytes && !s->separate_weights; }
+
+static void add_artifact(const Sources *s, const Variant *v, const Variant *fallback, Text *text) {
   Context *c = s->c;
   const Signature *signature = &s->signature;
-  const char *name = signature->name;
-  bool inside = s->program.weight_bytes && !s->separate_weights;
-  text_format(c, text, "\nextern TENON_HIDDEN const TenonHost %s_host;\n", name);
-  if (inside) text_format(c, text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", name);
+  const char *name = signature->name, *calls = add_costs(s, v, text);
+  Bytes listing = listing_pack(c, v->listing);
   text_format(c, text,
-              "\nstatic const TenonArtifact artifact = {\n"
+              "\nstatic const TenonArtifact artifact%s = {\n"
               "    .abi_version = TENON_ABI_VERSION,\n"
               "    .name = \"%s\",\n"
               "    .target = %s,\n"
               "    .cpu_features = %s,\n",
-              name, emit_string(c, s->target->name),
-              emit_string(c, join(c, s->target->features, " ")));
+              v->suffix, name, emit_string(c, v->target->name),
+              emit_string(c, join(c, v->target->features, " ")));
   const char *counted = "    .%1$s_count = %2$d,\n    .%1$ss = %3$s,\n";
   text_format(c, text, counted, "symbol", signature->symbols.count, symbol_table(s));
   text_format(c, text, counted, "input", signature->inputs.count, port_table(s, signature->inputs));
   text_format(c, text, counted, "output", signature->outputs.count,
               port_table(s, signature->outputs));
-  text_format(c, text, counted, "call", s->calls.count, calls);
+  text_format(c, text, counted, "call", v->calls.count, calls);
   text_format(c, text,
               "    .weights = %s,\n"
               "    .weight_bytes = %" PRId64 ",\n"
-              "    .measure = measure,\n"
-              "    .entry = entry,\n"
-              "    .host = &%s_host,\n"
-              "};\n\n",
-              inside ? format(c, "%s_weights", name) : "NULL", s->program.weight_bytes, name);
+              "    .measure = measure%s,\n"
+              "    .entry = entry%s,\n"
+              "    .host = &%s_host,\n",
+              has_weights_inside(s) ? format(c, "%s_weights", name) : "NULL", s->weight_bytes,
+              v->suffix, v->suffix, name);
+  if (fallback) text_format(c, text, "    .fallback = &artifact%s,\n", fallback->suffix);
+  text_format(c, text, "    .listing_bytes = %zu,\n    .listing = %s,\n};\n\n", listing.size,
+              byte_rows(c, listing));
+}
+
+static void add_variant(const Sources *s, const Variant *v, const Variant *fallback, Text *text) {
+  Context *c = s->c;
+  FOR_EACH (kernel,
+            LIST_OF(c, KernelList, v->program.guard, v->program.entry, v->extents, v->costs))
+    if (kernel) text_format(c, text, "%s;\n", emit_prototype(c, v->prefix, kernel));
+  text_add(c, text, "\n");
+  add_measure(s, v, text);
+  add_entry(s, v, text);
+  add_artifact(s, v, fallback, text);
 }
 
 static const char *identifiers(Context *c, const char *type, ArgumentList arguments) {
@@ -192,9 +220,9 @@ static const char *identifiers(Context *c, const char *type, ArgumentList argume
 
 static void add_functions(const Sources *s, Text *text) {
   static const char form[] =
-      "const TenonArtifact *tenon_artifact(void) { return &artifact; }\n\n"
+      "const TenonArtifact *tenon_artifact(void) { return &artifact$; }\n\n"
       "@_instance *@_open(int threads) {\n"
-      "  return (@_instance *)@_host.open(&artifact, threads, NULL);\n"
+      "  return (@_instance *)@_host.open(&artifact$, threads, NULL);\n"
       "}\n\n"
       "$ {\n"
       "  return @_host.measure((const TenonInstance *)instance, $,\n"
@@ -213,9 +241,10 @@ static void add_functions(const Sources *s, Text *text) {
   StringList shapes = {0};
   FOR_EACH (output, signature->outputs)
     PUSH(c, shapes, output.shape_identifier ? output.shape_identifier : "NULL");
+  const char *first = s->variants.items[0]->suffix;
   const char *sizes = identifiers(c, "int64_t", signature->sizes);
   StringList parts =
-      LIST_OF(c, StringList, signature_shapes_function(c, signature), sizes,
+      LIST_OF(c, StringList, first, first, signature_shapes_function(c, signature), sizes,
               array(c, "int64_t *", shapes, ", "), signature_run_function(c, signature), sizes,
               identifiers(c, "const void *", signature->inputs),
               identifiers(c, "void *", signature->outputs));
@@ -229,13 +258,13 @@ const char *sources_wrapper(const Sources *s) {
               sources_embedded(c, "artifact.h"));
   text_format(c, &text, "#pragma GCC visibility push(default)\n%s#pragma GCC visibility pop\n\n",
               s->header);
-  FOR_EACH (kernel,
-            LIST_OF(c, KernelList, s->program.guard, s->program.entry, s->extents, s->costs))
-    if (kernel) text_format(c, &text, "%s;\n", emit_prototype(c, s->signature.name, kernel));
-  text_add(c, &text, "\n");
-  add_measure(s, &text);
-  add_entry(s, &text);
-  add_artifact(s, &text, add_costs(s, &text));
+  const char *name = s->signature.name;
+  text_format(c, &text, "extern TENON_HIDDEN const TenonHost %s_host;\n", name);
+  if (has_weights_inside(s))
+    text_format(c, &text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", name);
+  const Variant *fallback = NULL;
+  for (int i = s->variants.count; i-- > 0; fallback = s->variants.items[i])
+    add_variant(s, s->variants.items[i], fallback, &text);
   add_functions(s, &text);
   return text_string(&text);
 }

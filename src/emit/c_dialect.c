@@ -296,3 +296,10 @@ const char *emit_c(Context *c, const Target *target, const char *prefix, KernelL
   return format(c, "%s%s%s%s", prologue, text_string(&p.preamble), text_string(&p.helpers),
                 text_string(&p.functions));
 }
+
+const char *emit_c_functions(Context *c, const Target *target, const char *prefix,
+                             const Kernel *kernel) {
+  Printer p = {c, target, &c_dialect, .prefix = prefix};
+  print_function(&p, kernel);
+  return text_string(&p.functions) + 1; // past the blank line that precedes each function
+}

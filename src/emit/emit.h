@@ -13,6 +13,9 @@
 // The kernels have no blocks, and their scratch has addresses.
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
                    int first_call);
+// The functions that such a file has for one kernel, without the types and helpers that they use.
+const char *emit_c_functions(Context *c, const Target *target, const char *prefix,
+                             const Kernel *kernel);
 const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);
 const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel);
 

@@ -22,7 +22,7 @@ typedef struct Lowering {
   Builder *b;
   const Graph *graph;
   SymbolList symbols; // the graph's, then `workers`
-  Weights weights;
+  Weights *weights;
   Map outputs;
   Map offsets; // of temporary storages, in bytes
   const Expr *scratch_offset, *workspace_bytes;
@@ -55,7 +55,7 @@ static void lay_out(Lowering *l, BindingList calls) {
     PUSH_UNIQUE(c, scratches, scratch_bytes(c, call->kernel));
     FOR_EACH (operand, operands_of(c, call)) {
       const Value *storage = value_storage(operand);
-      if (value_is_constant(storage)) weights_place(c, &l->weights, storage);
+      if (value_is_constant(storage)) weights_place(c, l->weights, storage);
       if (!storage_is_temporary(&l->outputs, storage) || map_get(&l->offsets, storage)) continue;
       map_put(c, &l->offsets, storage, end);
       end = expr_add(c, end, storage_align(c, storage_size(c, facts, storage->type)));
@@ -83,8 +83,8 @@ static void declare_parameters(Lowering *l, BindingList calls) {
   FOR_EACH (symbol, l->symbols) namer_reserve(c, &namer, symbol.variable->name);
   FOR_EACH (input, l->graph->parameters)
     map_put(c, &l->buffers, input, declare(l, &namer, input->name, input->type, ROLE_INPUT));
-  if (l->weights.parts.count) {
-    const Type *type = storage_type(c, expr_index(c, l->weights.bytes));
+  if (l->weights->parts.count) {
+    const Type *type = storage_type(c, expr_index(c, l->weights->bytes));
     l->weights_buffer = declare(l, &namer, "weights", type, ROLE_CONSTANT);
   }
   FOR_EACH (output, l->graph->outputs) {
@@ -115,7 +115,7 @@ static const Expr *address_of(Lowering *l, const Value *value) {
   const Expr *within = storage_bytes(c, value->type->element, value->type->layout.offset);
   if (value_is_constant(storage))
     return expr_address(c, l->weights_buffer,
-                        expr_offset(c, within, weights_place(c, &l->weights, storage)));
+                        expr_offset(c, within, weights_place(c, l->weights, storage)));
   return expr_address(c, l->workspace_buffer, expr_add(c, map_get(&l->offsets, storage), within));
 }
 
@@ -218,12 +218,12 @@ static BindingList find_calls(Context *c, const Graph *graph) {
   return calls;
 }
 
-static void lower(Builder *b, const Graph *graph, void *module) {
+static void lower(Builder *b, const Graph *graph, void *weights) {
   Context *c = b->c;
   Lowering l = {.b = b,
                 .graph = graph,
                 .symbols = graph->symbols,
-                .weights = weights_create(c, module),
+                .weights = weights,
                 .outputs = storage_of_outputs(c, graph)};
   PUSH(c, l.symbols, symbol_workers(c));
   BindingList calls = find_calls(c, graph);
@@ -236,7 +236,7 @@ static void lower(Builder *b, const Graph *graph, void *module) {
 
   Binding entry = {.kind = BINDING_KERNEL, .arguments = b->graph.parameters};
   entry.kernel = builder_kernel(b, host_function(&l, "run", l.parameters, body, l.symbols));
-  if (l.weights_buffer) PUSH(c, entry.arguments, weights_bind(b, &l.weights));
+  if (l.weights_buffer) PUSH(c, entry.arguments, weights_bind(b, l.weights));
   FOR_EACH (output, graph->outputs) {
     const Value *old = output.value;
     APPEND(c, entry.results, builder_draft(b, old->name, old->label, dense_type(c, old)));
@@ -248,7 +248,9 @@ static void lower(Builder *b, const Graph *graph, void *module) {
 static void drop(Builder *b, const Binding *old, void *data) { (void)b, (void)old, (void)data; }
 
 static const Module *run(const PassContext *context, const Module *module) {
-  Rewriter rewriter = {.enter = lower, .visit = drop, .data = (void *)module};
+  Weights *weights = context->weights ? context->weights : NEW(context->c, Weights);
+  weights_begin(context->c, weights, module);
+  Rewriter rewriter = {.enter = lower, .visit = drop, .data = weights};
   return module_rewrite(context->c, module, rewriter);
 }
 

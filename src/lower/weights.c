@@ -72,34 +72,39 @@ static bool describe(Context *c, const Weights *weights, Recipe *recipe) {
   return true;
 }
 
-Weights weights_create(Context *c, const Module *module) {
-  Weights weights = {0};
-  Set recipes = {0};
+void weights_begin(Context *c, Weights *weights, const Module *module) {
+  weights->parts = (WeightList){0};
+  weights->listed = (Map){0};
   FOR_EACH (binding, module->constants) {
     FOR_RANGE (i, binding->results.count) {
       Recipe recipe = {.c = c, .value = binding->results.items[i], .result = i};
-      if (!describe(c, &weights, &recipe)) continue;
+      if (!describe(c, weights, &recipe)) continue;
       uint64_t hash = recipe_hash(&recipe);
-      const Recipe *first = set_find(&recipes, hash, same_recipe, &recipe);
+      const Recipe *first = set_find(&weights->recipes, hash, same_recipe, &recipe);
       if (first)
-        map_put(c, &weights.originals, recipe.value, first->value);
+        map_put(c, &weights->originals, recipe.value, first->value);
       else
-        set_add(c, &recipes, hash, CLONE(c, &recipe));
+        set_add(c, &weights->recipes, hash, CLONE(c, &recipe));
     }
   }
-  return weights;
 }
 
 int64_t weights_place(Context *c, Weights *weights, const Value *constant) {
-  constant = original(weights, constant);
-  const Weight *part = map_get(&weights->offsets, constant);
-  if (part) return part->offset;
-  Weight added = {constant, weights->bytes, constant_bytes(c, constant)};
-  storage_limit(c, (double)added.offset + (double)added.bytes);
-  weights->bytes += integer_round_up(added.bytes, STORAGE_ALIGNMENT);
-  PUSH(c, weights->parts, added);
-  map_put(c, &weights->offsets, constant, CLONE(c, &added));
-  return added.offset;
+  const Value *first = original(weights, constant);
+  const Weight *part = map_get(&weights->offsets, first);
+  if (!part) {
+    Weight added = {first, weights->bytes, constant_bytes(c, first)};
+    storage_limit(c, (double)added.offset + (double)added.bytes);
+    weights->bytes += integer_round_up(added.bytes, STORAGE_ALIGNMENT);
+    part = CLONE(c, &added);
+    map_put(c, &weights->offsets, first, part);
+  }
+  // The original may be another module's.
+  if (!map_get(&weights->listed, first)) {
+    map_put(c, &weights->listed, first, first);
+    PUSH(c, weights->parts, (Weight){constant, part->offset, part->bytes});
+  }
+  return part->offset;
 }
 
 static const Kernel *copy_bytes_kernel(Context *c) {

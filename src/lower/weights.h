@@ -11,18 +11,21 @@ typedef struct Weight {
 
 typedef LIST(Weight) WeightList;
 
+// `{0}` is empty. Several modules can place their constants in turn, and then share equal ones.
 typedef struct Weights {
-  WeightList parts; // aligned, in the order of first use
   int64_t bytes;
+  Set recipes;
   Map originals, offsets;
+  WeightList parts; // those that the current module reads, aligned, in the order of first use
+  Map listed;       // their originals
 } Weights;
 
-// Empty, but knowing which of the module's constants are equal.
-Weights weights_create(Context *c, const Module *module);
+// Makes `module` the current one, and learns which of its constants equal others.
+void weights_begin(Context *c, Weights *weights, const Module *module);
 // Where a constant lies. It is added unless it, or an equal one, is there.
 int64_t weights_place(Context *c, Weights *weights, const Value *constant);
 
-// Binds the constant that holds them all, as a call that copies each part to its place.
+// Binds the constant that holds the current parts, as a call that copies each part to its place.
 const Value *weights_bind(Builder *b, const Weights *weights);
 // The parts of such a constant, so that they can be written out one at a time.
 WeightList weights_parts(Context *c, const Value *whole);

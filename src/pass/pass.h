@@ -22,6 +22,7 @@ struct PassContext {
   const Target *target;
   int level; // of optimisation, 0 to 3
   InstrumentList instruments;
+  struct Weights *weights; // shared with the other modules of the same artifact; or NULL
 };
 
 // A pass has one of the two functions. A kernel pass sees each kernel that runs at run time, and

@@ -61,8 +61,8 @@ static TenonStatus find_artifact(const char *path, TenonLibrary *library) {
   if (!describe)
     return refuse(TENON_ERROR_INVALID, path,
                   "it is a shared library, but not one that `tenon compile` made");
-  library->artifact = describe();
-  int32_t version = library->artifact->abi_version;
+  library->first = describe();
+  int32_t version = library->first->abi_version;
   if (version != TENON_ABI_VERSION) {
     tenon_error_set("cannot load '%s': it has ABI version %" PRId32 " and this Tenon reads version "
                     "%d; %scompile the model again",
@@ -70,9 +70,8 @@ static TenonStatus find_artifact(const char *path, TenonLibrary *library) {
                     version > TENON_ABI_VERSION ? "upgrade Tenon, or " : "");
     return TENON_ERROR_UNSUPPORTED;
   }
-  if (tenon_cpu_check(library->artifact))
-    return refuse(TENON_ERROR_UNSUPPORTED, path, tenon_error_get());
-  return TENON_OK;
+  library->artifact = tenon_cpu_pick(library->first);
+  return library->artifact ? TENON_OK : refuse(TENON_ERROR_UNSUPPORTED, path, tenon_error_get());
 }
 
 TenonStatus tenon_library_open(const char *path, TenonLibrary *library) {

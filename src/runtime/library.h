@@ -7,7 +7,8 @@
 
 typedef struct {
   void *handle;
-  const TenonArtifact *artifact;
+  const TenonArtifact *first;    // as the library gives it
+  const TenonArtifact *artifact; // that, or the fallback that suits this CPU
 } TenonLibrary;
 
 // Leaves the message of a failure for tenon_last_error.

@@ -23,6 +23,7 @@ struct TenonModel {
   const TenonHost *host;
   TenonInstance *instance;
   TenonSignature signature;
+  TenonPhrase targets;
   TenonTensorInfo *tensors;
   TenonSymbolInfo *symbols;
 };
@@ -76,9 +77,12 @@ static TenonStatus read_signature(TenonModel *model) {
     const TenonSymbol *symbol = &artifact->symbols[i];
     model->symbols[i] = (TenonSymbolInfo){symbol->name, symbol->min, symbol->max};
   }
+  const TenonArtifact *least = artifact;
+  while (least->fallback) least = least->fallback;
+  model->targets = tenon_cpu_targets(model->library.first);
   model->signature = (TenonSignature){.name = artifact->name,
                                       .target = artifact->target,
-                                      .cpu_features = artifact->cpu_features,
+                                      .cpu_features = least->cpu_features,
                                       .input_count = inputs,
                                       .output_count = artifact->output_count,
                                       .symbol_count = artifact->symbol_count,
@@ -86,14 +90,17 @@ static TenonStatus read_signature(TenonModel *model) {
                                       .inputs = model->tensors,
                                       .outputs = model->tensors + inputs,
                                       .symbols = model->symbols,
-                                      .weight_bytes = artifact->weight_bytes};
+                                      .weight_bytes = artifact->weight_bytes,
+                                      .targets = model->targets.text,
+                                      .listing = artifact->listing,
+                                      .listing_bytes = artifact->listing_bytes};
   return TENON_OK;
 }
 
 static TenonStatus open_instance(TenonModel *model, int32_t threads) {
   TenonThreads shared = tenon_pool_threads(&shared_pool);
   model->host = model->library.artifact->host;
-  model->instance = model->host->open(model->library.artifact, threads, &shared);
+  model->instance = model->host->open(model->library.first, threads, &shared);
   if (!model->instance) return host_error(model);
   atomic_fetch_add(&open_models, 1);
   return TENON_OK;

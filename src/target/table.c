@@ -103,6 +103,7 @@ static const Builtin neon_builtins[] = {
 typedef struct Row {
   const char *name;
   const char *extends; // a row whose features, flags and builtins this one has too
+  const char *architecture, *baseline_flag;
   int vector_bytes, vector_registers;
   bool has_fma;
   int level1_kilobytes, level2_kilobytes;
@@ -116,6 +117,8 @@ typedef struct Row {
 static const Row rows[] = {
     {.name = "x86-64-v2",
      .extends = "c",
+     .architecture = "x86_64",
+     .baseline_flag = "-march=x86-64",
      .vector_bytes = 16,
      .vector_registers = 16,
      .level1_kilobytes = 32,
@@ -146,13 +149,16 @@ static const Row rows[] = {
      BUILTINS(avx512_builtins)},
     {.name = "aarch64",
      .extends = "c",
+     .architecture = "aarch64",
+     .baseline_flag = "-march=armv8-a",
      .vector_bytes = 16,
      .vector_registers = 32,
      .has_fma = true,
      .level1_kilobytes = 32,
      .level2_kilobytes = 512,
      .features = {"neon"},
-     .flags = {"-Wno-psabi"},
+     // When GCC schedules before it allocates registers, it hoists loads until a tile spills.
+     .flags = {"-fno-schedule-insns", "-Wno-psabi"},
      BUILTINS(neon_builtins)},
     // Only the IR fuses a multiply with an add; nobody reads errno; and one stretch of workspace
     // holds values of different types in turn.
@@ -172,6 +178,8 @@ static const Row *row_named(const char *name) {
 // A row's own flags and builtins come last, where they override those that it inherits.
 static void add_lists(Context *c, Target *target, const Row *row) {
   if (row->extends) add_lists(c, target, row_named(row->extends));
+  if (row->architecture) target->architecture = row->architecture;
+  if (row->baseline_flag) PUSH(c, target->baseline_flags, row->baseline_flag);
   for (const char *const *word = row->features; *word; word++) PUSH(c, target->features, *word);
   for (const char *const *word = row->flags; *word; word++) PUSH(c, target->compiler_flags, *word);
   FOR_RANGE (i, row->builtin_count) PUSH(c, target->builtins, row->builtins[i]);

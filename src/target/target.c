@@ -1,4 +1,4 @@
-// Reads the ways of naming a target: ours, `native`, and TVM's.
+// Reads the ways of naming a target: ours, `native`, `portable`, and TVM's.
 //
 //   x86-64-v3      llvm -mcpu=haswell      {"kind": "llvm", "mcpu": "haswell"}
 #include <string.h>
@@ -68,9 +68,44 @@ static const Target *target_native(Context *c) {
   return target;
 }
 
+static const Target *target_portable(Context *c) {
+  const Target *best = NULL;
+  FOR_EACH (name, LIST_OF(c, StringList, "x86-64-v2", "x86-64-v3", "x86-64-v4")) {
+    Target *target = CLONE(c, target_named(c, name));
+    target->fallback = best;
+    best = target;
+  }
+  return best;
+}
+
+// NAME-generic gets the schedules of NAME, in vector code that any CPU can run. NULL for any other
+// word.
+static const Target *target_generic(Context *c, const char *word) {
+  const char *dash = strrchr(word, '-');
+  if (!dash || !string_equal(dash, "-generic")) return NULL;
+  const Target *model = target_named(c, name_of_bytes(c, word, dash - word));
+  if (!model) return NULL;
+  Target *target = CLONE(c, model);
+  target->name = word;
+  target->architecture = NULL;
+  target->builtins = (BuiltinList){0};
+  target->features = target->baseline_flags = (StringList){0};
+  target->compiler_flags = target_named(c, "c")->compiler_flags;
+  PUSH(c, target->compiler_flags, "-Wno-psabi");
+  return target;
+}
+
+static const Target *target_of_word(Context *c, const char *word) {
+  if (string_equal(word, "native")) return target_native(c);
+  if (string_equal(word, "portable")) return target_portable(c);
+  const Target *target = target_named(c, word);
+  return target ? target : target_generic(c, word);
+}
+
 static _Noreturn void refuse(Context *c, const char *text, const char *reason) {
   fail(c, ERROR_INVALID,
-       "cannot compile for the target '%s': %s; use native, %s, or TVM's spelling of one, such as "
+       "cannot compile for the target '%s': %s; use native, portable, %s, or TVM's spelling of "
+       "one, such as "
        "'llvm -mcpu=haswell'",
        text, reason, join(c, target_names(c), ", "));
 }
@@ -134,8 +169,7 @@ const Target *target_parse(Context *c, const char *text) {
   const char *name = request_row(c, text, request);
   if (string_equal(request.kind, "llvm")) return name ? target_named(c, name) : target_native(c);
 
-  const Target *target =
-      string_equal(request.kind, "native") ? target_native(c) : target_named(c, request.kind);
+  const Target *target = target_of_word(c, request.kind);
   if (!target) refuse(c, text, "there is none of that name");
   if (name) refuse(c, text, "only 'llvm' takes a processor");
   return target;

@@ -30,9 +30,15 @@ typedef struct Target {
   BuiltinList builtins;
   StringList features;       // what the CPU must have, as GCC's -m options spell it
   StringList compiler_flags; // what makes the C compiler use them
+
+  const char *architecture;  // as a C compiler's -dumpmachine starts; NULL if any will do
+  StringList baseline_flags; // for code that every CPU of the architecture must be able to run
+  // What the same artifact holds for a CPU that lacks these features; or NULL.
+  const struct Target *fallback;
 } Target;
 
-// Reads `native`, a target's name, or one of TVM's spellings. The error lists what is accepted.
+// Reads `native`, `portable`, a target's name, or one of TVM's spellings. The error lists what is
+// accepted.
 const Target *target_parse(Context *c, const char *text);
 // NULL if the target has none.
 const Builtin *target_builtin(const Target *target, const char *operation, const char *type);

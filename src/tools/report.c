@@ -116,7 +116,8 @@ const char *report_text(Context *c, const Report *report) {
   Text out = {0};
   if (report->summary) print_summary(c, &out, session);
   if (report->top) print_top(c, &out, session, report->top);
-  if (report->profile) print_profile(c, &out, report->profile, session->signature->call_count);
+  if (report->profile)
+    print_profile(c, &out, report->profile->calls, session->signature->call_count);
   if (report->timing) print_timing(c, &out, session, report->timing);
   return text_string(&out);
 }

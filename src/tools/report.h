@@ -2,6 +2,7 @@
 #ifndef TENON_TOOLS_REPORT_H
 #define TENON_TOOLS_REPORT_H
 
+#include "tools/roofs.h"
 #include "tools/session.h"
 
 // The results of a session, and which of them to report.
@@ -10,11 +11,15 @@ typedef struct Report {
   bool summary; // each output's range and mean
   int top;      // how many of each row's largest elements, or 0
   const Timing *timing;
-  const TenonCallProfile *profile;
+  const Profile *profile;
 } Report;
 
 const char *report_text(Context *c, const Report *report);
 const char *report_json(Context *c, const Report *report);
+// These two need a profile. One run in the Trace Event format of Chrome and Perfetto:
+const char *report_trace(Context *c, const Report *report);
+// An HTML page that needs no other file. `roofs` may be NULL.
+const char *report_page(Context *c, const Report *report, const char *title, const Roofs *roofs);
 
 // The signature, and the arithmetic and memory at the inputs' shapes. `calls` lists each one.
 const char *report_artifact(Context *c, const Session *session, const DLTensor *inputs, bool calls);

@@ -60,7 +60,10 @@ const char *report_artifact(Context *c, const Session *session, const DLTensor *
   const TenonSignature *signature = session->signature;
   Table facts = {.alignment = "ll"};
   TABLE_ROW(c, facts, "name", signature->name);
-  TABLE_ROW(c, facts, "target", signature->target);
+  bool has_choice = !string_equal(signature->target, signature->targets);
+  TABLE_ROW(c, facts, "target",
+            has_choice ? format(c, "portable: %s", signature->targets) : signature->target);
+  if (has_choice) TABLE_ROW(c, facts, "runs here as", signature->target);
   TABLE_ROW(c, facts, "CPU needs", *signature->cpu_features ? signature->cpu_features : "nothing");
   TABLE_ROW(c, facts, "weights", table_quantity(c, (double)signature->weight_bytes, "B"));
 

@@ -1,44 +1,9 @@
-// The results of a run, as one JSON object. docs/command-line.md lists its keys.
+// The results of a run as JSON: one object, whose keys docs/command-line.md lists, and a trace.
 #include "tools/report.h"
 
 #include <inttypes.h>
-#include <math.h>
 
-// The length of the UTF-8 character at `text`, or 0 if there is no valid one.
-static int character_length(const unsigned char *text) {
-  static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  if (*text < 0x80) return 1;
-  int length = *text >= 0xf8 ? 0 : *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : *text >= 0xc0 ? 2 : 0;
-  uint32_t code = *text & (0x7f >> length);
-  for (int i = 1; i < length; i++) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
-}
-
-static const char *json_string(Context *c, const char *string) {
-  Text text = {0};
-  for (const unsigned char *rest = (const unsigned char *)string; *rest;) {
-    int length = character_length(rest);
-    if (!length || *rest < ' ')
-      text_format(c, &text, "\\u%04x", length ? *rest : 0xfffd);
-    else
-      text_format(c, &text, "%s%.*s", *rest == '"' || *rest == '\\' ? "\\" : "", length, rest);
-    rest += length ? length : 1;
-  }
-  return format(c, "\"%s\"", text_string(&text));
-}
-
-// JSON has no NaN or infinity.
-static const char *json_number(Context *c, double number) {
-  return isfinite(number) ? format(c, "%.9g", number) : "null";
-}
-
-static const char *json_array(Context *c, StringList items) {
-  return format(c, "[%s]", join(c, items, ", "));
-}
+#include "tools/json.h"
 
 static const char *json_top(Context *c, const DLTensor *output, int wanted) {
   Rows rows = report_rows(output);
@@ -89,7 +54,8 @@ const char *report_json(Context *c, const Report *report) {
   const TenonSignature *signature = session->signature;
   const Timing *timing = report->timing;
   Text out = {0};
-  text_format(c, &out, "{\"threads\": %d, \"load_ms\": %.6f", tenon_model_threads(session->model),
+  text_format(c, &out, "{\"target\": %s, \"threads\": %d, \"load_ms\": %.6f",
+              json_string(c, signature->target), tenon_model_threads(session->model),
               session->load_seconds * 1e3);
   if (timing)
     text_format(c, &out,
@@ -103,7 +69,31 @@ const char *report_json(Context *c, const Report *report) {
       json_tensors(c, signature->outputs, session->outputs, signature->output_count, report->top));
   if (report->profile)
     text_format(c, &out, ", \"profile\": %s",
-                json_profile(c, report->profile, signature->call_count));
+                json_profile(c, report->profile->calls, signature->call_count));
   text_add(c, &out, "}\n");
   return text_string(&out);
+}
+
+const char *report_trace(Context *c, const Report *report) {
+  const TenonSignature *signature = report->session->signature;
+  const char *process = format(c, "%s (%s)", signature->name, signature->target);
+  StringList events = {0};
+  PUSH(c, events,
+       JSON_OBJECT(c, "ph", "\"M\"", "pid", "1", "name", "\"process_name\"", "args",
+                   JSON_OBJECT(c, "name", json_string(c, process))));
+  FOR_RANGE (i, signature->call_count) {
+    const TenonCallProfile *call = &report->profile->typical_run[i];
+    const char *details =
+        format(c,
+               "{\"call\": %d, \"nodes\": %s, \"operations\": %.0f, \"bytes\": %.0f, "
+               "\"tasks\": %" PRId64 "}",
+               i, json_string(c, call->nodes), call->operations, call->bytes, call->tasks);
+    PUSH(
+        c, events,
+        format(c,
+               "{\"ph\": \"X\", \"pid\": 1, \"tid\": 1, \"name\": %s, \"ts\": %.3f, \"dur\": %.3f, "
+               "\"args\": %s}",
+               json_string(c, call->kernel), call->start * 1e6, call->seconds * 1e6, details));
+  }
+  return format(c, "{\"traceEvents\": [\n%s\n]}\n", join(c, events, ",\n"));
 }

@@ -66,6 +66,12 @@ static double run_once(Context *c, Session *session, TenonCallProfile *calls) {
 
 void session_run(Context *c, Session *session) { run_once(c, session, NULL); }
 
+const TenonCallProfile *session_profile_once(Context *c, Session *session) {
+  TenonCallProfile *calls = NEW_ARRAY(c, TenonCallProfile, session->signature->call_count);
+  run_once(c, session, calls);
+  return calls;
+}
+
 // The first runs fault in the weights and the workspace, and start the threads. Returns a timing
 // with the number of runs to measure.
 static Timing warm_up(Context *c, Session *session, int repeat) {
@@ -97,14 +103,22 @@ Timing session_time(Context *c, Session *session, int repeat) {
   return timing;
 }
 
-TenonCallProfile *session_profile(Context *c, Session *session, int repeat) {
+Profile session_profile(Context *c, Session *session, int repeat) {
   int runs = warm_up(c, session, repeat).runs, count = session->signature->call_count;
-  TenonCallProfile *calls = NEW_ARRAY(c, TenonCallProfile, count);
-  double *seconds = NEW_ARRAY(c, double, (size_t)count *runs);
-  FOR_RANGE (run, runs) {
-    run_once(c, session, calls);
-    FOR_RANGE (i, count) seconds[(size_t)i * runs + run] = calls[i].seconds;
+  TenonCallProfile **all = NEW_ARRAY(c, TenonCallProfile *, runs);
+  double *totals = NEW_ARRAY(c, double, runs);
+  FOR_RANGE (run, runs) all[run] = NEW_ARRAY(c, TenonCallProfile, count);
+  FOR_RANGE (run, runs) totals[run] = run_once(c, session, all[run]);
+
+  double *seconds = allocate_copy(c, totals, runs * sizeof *totals);
+  sort_for_median(seconds, runs);
+  int typical = 0;
+  while (totals[typical] != seconds[runs / 2]) typical++;
+
+  TenonCallProfile *calls = allocate_copy(c, all[typical], count * sizeof *calls);
+  FOR_RANGE (i, count) {
+    FOR_RANGE (run, runs) seconds[run] = all[run][i].seconds;
+    calls[i].seconds = sort_for_median(seconds, runs);
   }
-  FOR_RANGE (i, count) calls[i].seconds = sort_for_median(seconds + (size_t)i * runs, runs);
-  return calls;
+  return (Profile){runs, calls, all[typical]};
 }

@@ -17,15 +17,21 @@ typedef struct Timing {
   double first, median, min, max; // in seconds; the first run is not one of the others
 } Timing;
 
+typedef struct Profile {
+  int runs;
+  const TenonCallProfile *calls;       // each with its median time
+  const TenonCallProfile *typical_run; // the calls of the one run whose time is the median
+} Profile;
+
 // The context closes it. `threads` is 0 for the default.
 Session *session_open(Context *c, const char *path, int threads);
 // Checks the inputs, and makes room for the outputs.
 void session_bind(Context *c, Session *session, DLTensor *inputs);
 void session_run(Context *c, Session *session);
+const TenonCallProfile *session_profile_once(Context *c, Session *session);
 
 // These two warm up, then measure `repeat` runs or, if that is 0, about a second's worth.
 Timing session_time(Context *c, Session *session, int repeat);
-// Gives each call its median time.
-TenonCallProfile *session_profile(Context *c, Session *session, int repeat);
+Profile session_profile(Context *c, Session *session, int repeat);
 
 #endif

@@ -23,8 +23,25 @@ TEST(tvm_spellings_name_rows) {
   assert_string_equal(name_for(c, "{\"mattr\": [\"+avx2\"], \"kind\": \"llvm\"}"), "x86-64-v3");
 }
 
+TEST(portable_falls_back_one_level_at_a_time) {
+  StringList names = {0};
+  for (const Target *each = target_parse(c, "portable"); each; each = each->fallback)
+    PUSH(c, names, each->name);
+  assert_string_equal(join(c, names, " "), "x86-64-v4 x86-64-v3 x86-64-v2");
+  assert_null(target_parse(c, "x86-64-v4")->fallback);
+}
+
+TEST(a_generic_target_keeps_the_shape_and_drops_the_instructions) {
+  const Target *generic = target_parse(c, "x86-64-v4-generic");
+  assert_int_equal(generic->vector_bytes, 64);
+  assert_int_equal(generic->vector_registers, 32);
+  assert_int_equal(generic->builtins.count + generic->features.count, 0);
+  assert_fails(c, "none of that name", name_for(c, "z80-generic"));
+}
+
 TEST(a_refusal_says_what_is_accepted) {
-  assert_fails(c, "use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, c", name_for(c, "x86"));
+  assert_fails(c, "use native, portable, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, c",
+               name_for(c, "x86"));
   assert_int_equal(c->error_kind, ERROR_INVALID);
   assert_fails(c, "names no kind", name_for(c, ""));
   assert_fails(c, "processor 'z80' is unknown", name_for(c, "llvm -mcpu=z80"));
@@ -45,6 +62,8 @@ TEST(a_row_overrides_the_builtins_that_it_inherits) {
 int main(void) {
   return RUN_TESTS(cmocka_unit_test(each_name_reads_as_its_row),
                    cmocka_unit_test(tvm_spellings_name_rows),
+                   cmocka_unit_test(portable_falls_back_one_level_at_a_time),
+                   cmocka_unit_test(a_generic_target_keeps_the_shape_and_drops_the_instructions),
                    cmocka_unit_test(a_refusal_says_what_is_accepted),
                    cmocka_unit_test(a_row_overrides_the_builtins_that_it_inherits));
 }

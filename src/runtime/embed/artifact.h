@@ -13,7 +13,7 @@
 
 #include "runtime/embed/context.h"
 
-#define TENON_ABI_VERSION 2
+#define TENON_ABI_VERSION 3
 
 #define TENON_EXPORT __attribute__((visibility("default")))
 #define TENON_HIDDEN __attribute__((visibility("hidden")))
@@ -69,7 +69,9 @@ typedef int32_t TenonMeasure(TenonContext *context, const int64_t *sizes, int64_
 typedef int32_t TenonEntry(TenonContext *context, const int64_t *sizes, const void *const *inputs,
                            void **outputs, int64_t *extents);
 
-typedef struct {
+// A library with code for several instruction sets has one of these for each. They share the
+// name, the signature, the weights and the host.
+typedef struct TenonArtifact {
   int32_t abi_version; // first in every version
   const char *name;
   const char *target;
@@ -86,6 +88,10 @@ typedef struct {
   TenonMeasure *measure;
   TenonEntry *entry;
   const struct TenonHost *host;
+
+  const void *listing; // the kernels as text, for reports; driver/listing.h gives the format
+  int64_t listing_bytes;
+  const struct TenonArtifact *fallback; // for a CPU that lacks these features; or NULL
 } TenonArtifact;
 
 // What the loader looks for. It is weak so that several artifacts link into one program.
@@ -137,6 +143,7 @@ typedef struct {
 // A function that fails returns NULL or non-zero, and leaves a message for `error`.
 typedef struct TenonHost {
   // `threads` is 0 for the default. Without `shared`, the instance has a pool of its own.
+  // It runs the artifact, or the first of its fallbacks that suits the CPU.
   TenonInstance *(*open)(const TenonArtifact *artifact, int32_t threads,
                          const TenonThreads *shared);
   void (*close)(TenonInstance *instance);

@@ -74,7 +74,7 @@ static bool cpu_has_named(const char *name, size_t length) {
   return false;
 }
 
-int32_t tenon_cpu_check(const TenonArtifact *artifact) {
+static TenonPhrase missing_features(const TenonArtifact *artifact) {
   TenonPhrase missing = {""};
   for (const char *name = artifact->cpu_features; *name; name += strspn(name, " ")) {
     size_t length = strcspn(name, " ");
@@ -82,10 +82,37 @@ int32_t tenon_cpu_check(const TenonArtifact *artifact) {
       tenon_phrase_add(&missing, "%s%.*s", *missing.text ? ", " : "", (int)length, name);
     name += length;
   }
-  if (!*missing.text) return 0;
-  return tenon_error_set("this CPU lacks %s, which the model needs; compile it again on this "
-                         "machine, or with a --target that this CPU has",
-                         missing.text);
+  return missing;
+}
+
+TenonPhrase tenon_cpu_targets(const TenonArtifact *artifact) {
+  TenonPhrase names = {""};
+  for (; artifact; artifact = artifact->fallback)
+    tenon_phrase_add(&names, "%s%s", *names.text ? ", " : "", artifact->target);
+  return names;
+}
+
+// Where there is a choice, TENON_MAX_TARGET rules out whatever comes before the target it names.
+static const TenonArtifact *best_allowed(const TenonArtifact *artifact) {
+  const char *cap = getenv("TENON_MAX_TARGET");
+  if (!artifact->fallback || !cap || !*cap) return artifact;
+  for (const TenonArtifact *each = artifact; each; each = each->fallback)
+    if (!strcmp(each->target, cap)) return each;
+  TenonPhrase names = tenon_cpu_targets(artifact);
+  tenon_error_set("TENON_MAX_TARGET is '%s'; set it to one of %s, or unset it", cap, names.text);
+  return NULL;
+}
+
+const TenonArtifact *tenon_cpu_pick(const TenonArtifact *artifact) {
+  for (artifact = best_allowed(artifact); artifact; artifact = artifact->fallback) {
+    TenonPhrase missing = missing_features(artifact);
+    if (!*missing.text) return artifact;
+    if (!artifact->fallback)
+      tenon_error_set("this CPU lacks %s, which the model needs; compile it again on this "
+                      "machine, or with a --target that this CPU has",
+                      missing.text);
+  }
+  return NULL;
 }
 
 // The number at `position` in the first line of a control file, or 0 ("max", or no such file).

@@ -39,7 +39,10 @@ TENON_PRIVATE __attribute__((format(printf, 2, 3))) void tenon_phrase_add(TenonP
 
 // cpu.c
 
-TENON_PRIVATE int32_t tenon_cpu_check(const TenonArtifact *artifact);
+// The first of an artifact and its fallbacks that this CPU can run. Returns NULL on failure.
+TENON_PRIVATE const TenonArtifact *tenon_cpu_pick(const TenonArtifact *artifact);
+// The targets of an artifact and its fallbacks, joined by ", ".
+TENON_PRIVATE TenonPhrase tenon_cpu_targets(const TenonArtifact *artifact);
 // The CPUs that the quotas of a process allow, rounded up, or INT32_MAX. `membership` is its
 // /proc/PID/cgroup, and `root` is where the groups are mounted.
 TENON_PRIVATE int32_t tenon_cpu_quota(const char *membership, const char *root);

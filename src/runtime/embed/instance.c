@@ -7,7 +7,8 @@
 
 static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threads,
                                     const TenonThreads *shared) {
-  if (tenon_cpu_check(artifact)) return NULL;
+  artifact = tenon_cpu_pick(artifact);
+  if (!artifact) return NULL;
   int32_t thread_count = tenon_cpu_threads(threads);
   const unsigned char *weights = NULL;
   if (!thread_count || tenon_weights_open(artifact, &weights)) return NULL;
