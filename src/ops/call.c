@@ -159,6 +159,7 @@ int64_t call_integer(Definition *d, const char *name) {
   if (!call_has(d, name)) return 0;
   IntegerList integers = call_integers(d, name);
   require_length(d, name, integers.count, 1);
+  EXPECT(d->c, integers.count);
   return integers.items[0];
 }
 

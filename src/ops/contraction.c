@@ -94,7 +94,7 @@ static IntegerList read_term(Definition *d, const char **cursor, int hidden) {
   bool dotted = false;
   for (const char *p = begin; p < end; p++) {
     if (isascii(*p) && isalpha(*p)) {
-      PUSH(d->c, subscripts, *p);
+      PUSH(d->c, subscripts, (unsigned char)*p);
     } else if (!dotted && !strncmp(p, "...", 3)) {
       for (int back = hidden - 1; back >= 0; back--) PUSH(d->c, subscripts, back);
       dotted = true;

@@ -5,6 +5,7 @@
 
 // The row's formula between all the arguments, by halves so that many stay shallow.
 static Tensor combine_all(Definition *d, TensorList terms) {
+  EXPECT(d->c, terms.count > 0);
   if (terms.count == 1) return terms.items[0];
   int half = (terms.count + 1) / 2;
   Tensor left = combine_all(d, SLICE(terms, 0, half));

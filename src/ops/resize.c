@@ -87,7 +87,8 @@ static StretchList read_stretches(Definition *d, Tensor x) {
     PUSH(c, stretches, s);
   }
   bool least = call_string_is(d, "keep_aspect_ratio_policy", "not_larger");
-  if (sizes.count && (least || call_string_is(d, "keep_aspect_ratio_policy", "not_smaller")))
+  if (stretches.count && sizes.count &&
+      (least || call_string_is(d, "keep_aspect_ratio_policy", "not_smaller")))
     keep_aspect_ratio(d, stretches, least);
   return stretches;
 }

@@ -70,6 +70,7 @@ static Formal read_attribute(Context *c, const Syntax *parameter) {
   Formal formal = {.name = parameter->word, .required = !parameter->value};
   const Syntax *kind = parameter->annotation;
   if (!kind) {
+    EXPECT(c, parameter->value);
     kind = parameter->value;
     Attribute fallback = read_default(c, kind);
     fallback.name = formal.name;

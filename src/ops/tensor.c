@@ -175,6 +175,7 @@ enum { LONGEST_CHAIN = 64 };
 // The first of `cases` whose end is past `index`.
 static const Expr *choose(Context *c, const Expr *index, ExprList cases, ExprList ends,
                           bool chain) {
+  EXPECT(c, cases.count > 0 && ends.count == cases.count);
   if (cases.count == 1) return cases.items[0];
   int cut = chain ? 1 : cases.count / 2, count = cases.count;
   const Expr *early = choose(c, index, SLICE(cases, 0, cut), SLICE(ends, 0, cut), chain);

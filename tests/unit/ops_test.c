@@ -27,6 +27,7 @@ static const Type *known_tensor(Context *c, const Syntax *s) {
     PUSH(c, elements,
          item->kind == SYNTAX_REAL ? expr_number(c, DTYPE_FLOAT32, item->real)
                                    : expr_integer(c, DTYPE_INT64, item->integer));
+  EXPECT(c, elements.count);
   if (list) PUSH(c, shape, expr_index(c, elements.count));
   return type_with_elements(c, type_tensor(c, elements.items[0]->type, shape), elements);
 }
