@@ -55,7 +55,8 @@ void *list_grow(Context *c, void *items, int count, ListRoom **room, size_t item
 
 // The items from `begin` up to `end`, shared.
 #define SLICE(list, begin, end)                                                                    \
-  ((__typeof__(list)){(end) > (begin) ? (list).items + (begin) : NULL, (end) - (begin), NULL})
+  ((end) > (begin) ? (__typeof__(list)){(list).items + (begin), (end) - (begin), NULL}             \
+                   : (__typeof__(list)){0})
 
 // For lists of pointers or integers: the position of an item, or -1; and equality.
 int list_find(const void *items, int count, const void *item, size_t item_size);
