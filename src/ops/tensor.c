@@ -98,7 +98,7 @@ Tensor tensor_drop_axes(Definition *d, Tensor t, IntegerList axes) {
 Tensor tensor_insert_axes(Definition *d, Tensor t, IntegerList axes) {
   ExprList shape = {0}, at = {0};
   FOR_RANGE (axis, rank(t) + axes.count) {
-    bool inserted = CONTAINS(axes, axis);
+    bool inserted = at.count >= rank(t) || CONTAINS(axes, axis);
     PUSH(d->c, shape, inserted ? expr_index(d->c, 1) : extent(t, at.count));
     if (!inserted) PUSH(d->c, at, place(d, axis));
   }
