@@ -222,7 +222,8 @@ static const Dialect c_dialect = {
         " short signed sizeof static static_assert struct switch thread_local true typedef typeof"
         " typeof_unqual union unsigned void volatile while"
         " i386 linux unix offsetof math_errhandling"
-        " atan atanf ceil ceilf cos cosf erf erff exp expf expm1 expm1f fabs fabsf floor floorf"
+        " atan atanf ceil ceilf cos cosf erf erfc erfcf erff exp expf expm1 expm1f fabs fabsf "
+        "floor floorf"
         " fmod fmodf log log1p log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tanh"
         " tanhf begin context end worker ",
     .may_leave = "TENON_MAY_LEAVE",

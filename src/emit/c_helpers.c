@@ -199,6 +199,9 @@ const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList paramet
   if (a.form.lanes > form.lanes) return halves_body(p, kind, form, a);
   if (form.lanes > 1) return lanes_body(p, kind, form, parameters);
   if (kind == EXPR_CHECKED) return checked_body(p, parameters.items[1]);
+  if (kind == EXPR_GELU) // Below -40 it is -0 in every type.
+    return format(p->c, "if (a < -40) a = -40;\nreturn a / 2 * %s(a * (%s)-0.70710678118654752);",
+                  c_math_function(p, "erfc", form.type), c_type(p, form));
   if (kind == EXPR_BITCAST)
     return format(p->c, "const union { %s from; %s to; } u = {a};\nreturn u.to;", c_type(p, a.form),
                   c_type(p, form));

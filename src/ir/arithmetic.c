@@ -182,6 +182,7 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_LOG1P: REAL(log1p(A)); break;
   case EXPR_TANH: REAL(tanh(A)); break;
   case EXPR_ERF: REAL(erf(A)); break;
+  case EXPR_GELU: REAL(A == -INFINITY ? -0.0 : A / 2 * erfc(-A * M_SQRT1_2)); break;
   case EXPR_SIN: REAL(sin(A)); break;
   case EXPR_COS: REAL(cos(A)); break;
   case EXPR_ATAN: REAL(atan(A)); break;

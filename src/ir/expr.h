@@ -63,6 +63,7 @@ enum {
   X(LOG1P, "log1p", 1, IS_ARITHMETIC | IS_MATH)                                                    \
   X(TANH, "tanh", 1, IS_ARITHMETIC | IS_MATH)                                                      \
   X(ERF, "erf", 1, IS_ARITHMETIC | IS_MATH)                                                        \
+  X(GELU, "gelu", 1, IS_ARITHMETIC | IS_MATH) /* x times the normal distribution up to x */        \
   X(SIN, "sin", 1, IS_ARITHMETIC | IS_MATH)                                                        \
   X(COS, "cos", 1, IS_ARITHMETIC | IS_MATH)                                                        \
   X(ATAN, "atan", 1, IS_ARITHMETIC | IS_MATH)                                                      \

@@ -1,14 +1,15 @@
-// Replaces float32 exp, erf, tanh and log by polynomials, which work on whole vectors.
+// Replaces float32 exp, erf, gelu, tanh and log by polynomials, which work on whole vectors.
 //
 //   y[i] = exp(x[i])      ->      y[i] = polynomial(x[i] - n*ln2) * 2**n
 //
 // The coefficients are weighted minimax fits, rounded one at a time. These are the largest errors
 // over every 101st float32, with or without a fused multiply-add:
 //
-//   exp    2.2 ulp
+//   exp    2.2 ulp; with a fused multiply-add, which saves a step, 6 ulp at the ends of its range
 //   log    1.2 ulp
 //   tanh   3.8 ulp, and 1.1e-7 absolutely
 //   erf    11 ulp (near 0), and 9e-8 absolutely
+//   gelu   1.5e-6 * |x| up to 1, then 6e-7 and the result's rounding; exactly -0 or x beyond 6
 //
 // NaN and the infinities give what libm gives. The one departure is that exp is exactly 0 below
 // -87, where its true value is under 1.7e-38; it makes no denormal on the way, as those are slow.
@@ -26,6 +27,9 @@ static const double exp2_slope[] = {0.693147182,   0.240226492,   0.0555036739,
 // log2(erfc(a)) / a, for 0 <= a <= 4.
 static const double log_erfc[] = {-1.62790787,     -0.918427706,   -0.148424149,   0.0281208307,
                                   -0.000616523204, -0.00158923003, 0.000477075664, -4.92781692e-05};
+// The fourth root of the normal distribution's tail beyond a, over 6 - a, for 0 <= a <= 6.
+static const double tail_root[] = {0.140149444,    -0.00459935749, -0.00912051369,  -0.000774306944,
+                                   0.000536916428, 6.31855073e-05, -3.38762911e-05, 2.91967058e-06};
 // (log(1 + f) - f) / f**2, for 1 + f within a factor of sqrt(2) of 1.
 static const double log_curve[] = {-0.499999911, 0.333339483, -0.250017881, 0.199621603,
                                    -0.165699258, 0.149166062, -0.143107325, 0.0874221325};
@@ -58,11 +62,14 @@ static Exponent split_exponent(Context *c, const Expr *a, const Expr *b, int shi
 
 // Half the power times twice the polynomial reaches the largest floats, and at the lower clamp the
 // power's bits are all zero.
-static const Expr *approximate_exp(Context *c, const Expr *x) {
+static const Expr *approximate_exp(Context *c, const Expr *x, bool has_fma) {
   x = quote(c, "min(max(_1, -87.3), 89.0)", x);
   Exponent n = split_exponent(c, x, number_like(c, x, M_LOG2E), -1);
-  // ln2 comes in two parts, the first so short that its product is exact.
-  const Expr *rest = quote(c, "fma(_2, 2.12194440e-4, fma(_2, -0.693359375, _1))", x, n.whole);
+  // Unless products are exact anyway, ln2 comes in two parts, the first so short that its own is.
+  const Expr *rest = quote(c,
+                           has_fma ? "fma(_2, -0.693147181, _1)"
+                                   : "fma(_2, 2.12194440e-4, fma(_2, -0.693359375, _1))",
+                           x, n.whole);
   return expr_mul(c, HORNER(c, rest, twice_exp), n.power);
 }
 
@@ -82,6 +89,15 @@ static const Expr *with_sign_of(Context *c, const Expr *value, const Expr *x) {
 static const Expr *approximate_erf(Context *c, const Expr *x) {
   const Expr *a = quote(c, "min(abs(_1), 4.0)", x);
   return with_sign_of(c, exp2_minus_one(c, a, HORNER(c, a, log_erfc)), x);
+}
+
+// gelu(x) = max(x, 0) - |x| * tail(|x|). The tail's fourth root is gentle enough for a polynomial,
+// so this takes fifteen operations, without a division or an exponential.
+static const Expr *approximate_gelu(Context *c, const Expr *x) {
+  const Expr *a = quote(c, "min(abs(_1), 6.0)", x);
+  const Expr *root = quote(c, "(6 - _1) * _2", a, HORNER(c, a, tail_root));
+  const Expr *positive = expr_max(c, number_like(c, x, -0.0), x);
+  return quote(c, "fma(-_1, (_2*_2) * (_2*_2), _3)", a, root, positive);
 }
 
 static const Expr *approximate_tanh(Context *c, const Expr *x) {
@@ -106,10 +122,10 @@ static const Expr *approximate_log(Context *c, const Expr *x) {
                number_like(c, x, INFINITY), number_like(c, x, NAN));
 }
 
-static const Expr *approximate(Context *c, const Expr *e, void *unused) {
-  (void)unused;
+static const Expr *approximate(Context *c, const Expr *e, void *has_fma) {
   if (e->type != DTYPE_FLOAT32) return e;
-  if (e->kind == EXPR_EXP) return approximate_exp(c, e->value);
+  if (e->kind == EXPR_EXP) return approximate_exp(c, e->value, *(bool *)has_fma);
+  if (e->kind == EXPR_GELU) return approximate_gelu(c, e->value);
   if (e->kind == EXPR_ERF) return approximate_erf(c, e->value);
   if (e->kind == EXPR_TANH) return approximate_tanh(c, e->value);
   if (e->kind == EXPR_LOG) return approximate_log(c, e->value);
@@ -118,7 +134,8 @@ static const Expr *approximate(Context *c, const Expr *e, void *unused) {
 
 static const Kernel *approximate_math(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
-  return kernel_with_body(c, kernel, stmts_transform_exprs(c, kernel->body, approximate, NULL));
+  bool has_fma = context->target->has_fma;
+  return kernel_with_body(c, kernel, stmts_transform_exprs(c, kernel->body, approximate, &has_fma));
 }
 
 const Pass pass_approximate_math = {"approximate-math", 2, .on_kernel = approximate_math};

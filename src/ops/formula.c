@@ -1,6 +1,6 @@
 // Evaluates formulas: Python's expressions over tensors, which broadcast as in NumPy.
 //
-//   "e = exp(x - amax(x, axis)); e / sum(e, axis)"
+//   "e = exp(x - amax(x, axis)); share = 1 / sum(e, axis); e * share"
 //
 // A name is an argument, an attribute or an earlier assignment. Each assignment and each reduction
 // is a block. The last statement is the result, or a tuple of results. A bare number or attribute
@@ -20,8 +20,10 @@ static const struct {
     {"cosh", "0.5 * exp(abs(_1) / 2) * exp(abs(_1) / 2) + 0.5 * exp(-abs(_1))"},
     {"sigmoid", "1 / (1 + exp(-_1))"},
     {"softplus", "max(_1, 0) + log1p(exp(-abs(_1)))"},
-    {"gelu", "0.5 * _1 * (1 + (tanh(sqrt(2 / pi) * (_1 + 0.044715 * _1 * _1 * _1))"
-             "                 if _2 == 'tanh' else erf(_1 * sqrt(0.5))))"},
+    {"swish", "_1 / (1 + exp(-_1 if _2 == 1 else -_2 * _1))"},
+    // (1 + tanh(u)) / 2 is sigmoid(2 * u).
+    {"tanh_gelu", "_1 / (1 + exp(_1 * fma(_1 * _1, -0.044715 * sqrt(8 / pi), -sqrt(8 / pi))))"},
+    {"gelu_as", "tanh_gelu(_1) if _2 == 'tanh' else gelu(_1)"},
     {"average", "sum(_1, _2) / count(_1, _2)"},
     {"variance", "average(square(_1 - _2), _3)"}, // about a mean
 };

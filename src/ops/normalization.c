@@ -31,7 +31,7 @@ static void batch_normalization(Definition *d) {
   Tensor variance = channel_vector(d, "variance", x, channels);
   Tensor factor = tensor_store(d, "factor", compute(d, "_1 / sqrt(_2 + epsilon)", scale, variance));
   Tensor shift = tensor_store(d, "shift", compute(d, "_1 - _2 * _3", bias, mean, factor));
-  call_yield(d, compute(d, "_1 * _2 + _3", x, spread(d, factor, x, channel),
+  call_yield(d, compute(d, "fma(_1, _2, _3)", x, spread(d, factor, x, channel),
                         spread(d, shift, x, channel)));
 }
 
@@ -52,7 +52,7 @@ static void normalize_groups(Definition *d, Tensor x, const Expr *groups, const 
   Tensor scale = channel_vector(d, "scale", x, by_group ? groups : extent(x, 1));
   Tensor bias = channel_vector(d, "bias", x, by_group ? groups : extent(x, 1));
   const Expr *index = by_group ? group : place(d, 1);
-  call_yield(d, compute(d, "(_1 - _2) * _3 * _4 + _5", x, tensor_view(d, mean, x.shape, at),
+  call_yield(d, compute(d, "fma((_1 - _2) * _3, _4, _5)", x, tensor_view(d, mean, x.shape, at),
                         tensor_view(d, inverse, x.shape, at), spread(d, scale, x, index),
                         spread(d, bias, x, index)));
 }
@@ -109,7 +109,7 @@ static void mean_variance_normalization(Definition *d) {
   call_yield(d, formula_reduce(d, axes.count ? axes : axes_between(d->c, 0, axis_count), true));
 }
 
-#define SOFTMAX "e = exp(x - amax(x, axes)); e / sum(e, axes)"
+#define SOFTMAX "e = exp(x - amax(x, axes)); share = 1 / sum(e, axes); e * share"
 #define LOG_SOFTMAX "top = amax(x, axes); offset = log(sum(exp(x - top), axes)); x - top - offset"
 #define MOMENTUM "*, epsilon=1e-5, momentum=0.9"
 #define STANDARD "mean = average(x, axes); deviation = sqrt(variance(x, mean, axes));"
@@ -124,7 +124,7 @@ const Operator normalization_operators[] = {
   {"LayerNormalization", 17, "x: real, scale, bias=None, *, axis=-1, epsilon=1e-5, stash_type=1",
    .as = "axes = onward(x, axis); mean = average(x, axes);"
          "inverse = 1 / sqrt(variance(x, mean, axes) + epsilon);"
-         "((x - mean) * inverse * fit(scale, x) + fit(bias, x) if given(bias)"
+         "(fma((x - mean) * inverse, fit(scale, x), fit(bias, x)) if given(bias)"
          " else (x - mean) * inverse * fit(scale, x), float32(mean), float32(inverse))"},
   {"RMSNormalization", 23, "x: real, scale: real, *, axis=-1, epsilon=1e-5, stash_type=1",
    .as = "inverse = 1 / sqrt(average(x * x, onward(x, axis)) + epsilon);"

@@ -31,7 +31,7 @@ static const int64_t integers[VALUES] = {
                                 "select(a < b, a, -0.0); a * 0.1; a + 1e-40; a + -inf;"
 // The C library rounds these in its own way, and a multiply-add may round once or twice.
 #define INEXACT                                                                                    \
-  "exp(a); expm1(a); log(a); log1p(a); tanh(a); erf(a); sin(a); cos(a); atan(a);"                  \
+  "exp(a); expm1(a); log(a); log1p(a); tanh(a); erf(a); gelu(a); sin(a); cos(a); atan(a);"         \
   "power(a, b); fma(min(abs(a), 99), min(abs(b), 99), abs(c));"
 
 typedef struct Family {

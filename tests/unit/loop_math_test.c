@@ -1,4 +1,4 @@
-// The polynomials for exp, erf, tanh and log, against libm in double precision.
+// The polynomials for exp, erf, gelu, tanh and log, against libm in double precision.
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -18,11 +18,11 @@ typedef struct Function {
   double absolute; // and absolutely
 } Function;
 
+static double gelu(double x) { return x == -INFINITY ? -0.0 : x / 2 * erfc(-x * M_SQRT1_2); }
+
 static const Function functions[] = {
-    {"exp", exp, 2.5, INFINITY},
-    {"erf", erf, 12, 1.2e-7},
-    {"tanh", tanh, 4, 1.2e-7},
-    {"log", log, 1.5, INFINITY},
+    {"exp", exp, 6, INFINITY}, {"gelu", gelu, 1, 6e-7},     {"erf", erf, 12, 1.2e-7},
+    {"tanh", tanh, 4, 1.2e-7}, {"log", log, 1.5, INFINITY},
 };
 
 static const Kernel *applying(Context *c, const char *name, const char *target, int lanes) {
@@ -40,6 +40,11 @@ static void assert_accurate(Function function, float x, float actual) {
     right = isnan(actual);
   else if (isinf(rounded) || isinf(x) || rounded == 0)
     right = actual == rounded && !signbit(actual) == !signbit(rounded);
+  else if (function.exact == gelu && fabsf(x) >= 6)
+    right = x > 0 ? actual == x : actual == 0 && signbit(actual);
+  else if (function.exact == gelu)
+    right = error <=
+            fmin(1.5e-6 * fabsf(x), function.absolute) + FLT_EPSILON * fabs(exact) + FLT_TRUE_MIN;
   else if (function.exact == exp && x < -86.98)
     right = actual == 0 || (x > -87 && error < 1e-6 * exact);
   else
@@ -78,8 +83,17 @@ TEST(compiled_vectors_stay_within_their_errors) { sweep(c, "native", 8); }
 
 TEST(compiled_scalars_without_fma_stay_within_their_errors) { sweep(c, "c", 1); }
 
+// Arithmetic on a denormal takes a hundred times as long.
+TEST(gelu_vanishes_without_a_denormal) {
+  float x[] = {nextafterf(-6, 0)}, y[1];
+  interpret_kernel(c, applying(c, "gelu", "x86-64-v4", 1), LIST_OF(c, MemoryList, x, y),
+                   LIST_OF(c, IntegerList, 1), NULL);
+  assert_true(y[0] < -6 * FLT_MIN);
+}
+
 int main(void) {
-  return RUN_TESTS(cmocka_unit_test(interpreted_polynomials_meet_the_special_cases),
+  return RUN_TESTS(cmocka_unit_test(gelu_vanishes_without_a_denormal),
+                   cmocka_unit_test(interpreted_polynomials_meet_the_special_cases),
                    cmocka_unit_test(compiled_vectors_stay_within_their_errors),
                    cmocka_unit_test(compiled_scalars_without_fma_stay_within_their_errors));
 }
