@@ -38,6 +38,22 @@ Binding draft_known(Context *c, const Value *value) {
   return draft;
 }
 
+const Value *add_scalar(Builder *b, DType type, double number) {
+  void *bytes = allocate(b->c, (size_t)dtype_bytes(type));
+  arithmetic_store(type, bytes, 1, &expr_number(b->c, type, number)->constant, 1);
+  return builder_data(b, "number", type, (ExprList){0}, bytes);
+}
+
+const Value *add_shape(Builder *b, Name owner, ExprList shape) {
+  Context *c = b->c;
+  ExprList extents = {0};
+  FOR_EACH (extent, shape) PUSH(c, extents, expr_cast(c, DTYPE_INT64, extent));
+  const Type *type =
+      type_tensor(c, DTYPE_INT64, LIST_OF(c, ExprList, expr_index(c, extents.count)));
+  Value draft = {name_format(c, "%s_shape", owner), .type = type_with_elements(c, type, extents)};
+  return builder_add(b, draft_known(c, CLONE(c, &draft)))->results.items[0];
+}
+
 Binding draft_with_roles(Context *c, Binding call) {
   Kernel kernel = *call.kernel;
   kernel.parameters = LIST_COPY(c, kernel.parameters);

@@ -8,6 +8,10 @@
 // they use symbols.
 Binding draft_known(Context *c, const Value *value);
 
+// Adds a constant of rank 0, and a vector of a value's extents.
+const Value *add_scalar(Builder *b, DType type, double number);
+const Value *add_shape(Builder *b, Name owner, ExprList shape);
+
 // The same kernel call, with ROLE_CONSTANT for exactly the inputs that constants feed.
 Binding draft_with_roles(Context *c, Binding call);
 

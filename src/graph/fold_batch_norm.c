@@ -8,6 +8,7 @@
 // Mul and Add by constants fold too. MatMul has no bias, so one Add stays after it.
 #include <math.h>
 
+#include "graph/drafts.h"
 #include "graph/passes.h"
 #include "ir/arithmetic.h"
 #include "ops/ops.h"
@@ -56,11 +57,7 @@ static const Value *constant_call(const Product *p, const char *op, const Value 
 }
 
 static const Value *number(const Product *p, double value) {
-  Context *c = p->b->c;
-  DType type = p->weights->type->element;
-  void *bytes = allocate(c, (size_t)dtype_bytes(type));
-  arithmetic_store(type, bytes, 1, &expr_number(c, type, value)->constant, 1);
-  return builder_data(p->b, "number", type, (ExprList){0}, bytes);
+  return add_scalar(p->b, p->weights->type->element, value);
 }
 
 // `op` is Reshape or Expand.

@@ -48,27 +48,13 @@ static const char *const RULES[] = {
 };
 
 static Operand integers_operand(Context *c, IntegerList integers) {
-  Attribute attribute = {.kind = ATTRIBUTE_INTEGERS, .integers = integers};
-  return (Operand){.attribute = CLONE(c, &attribute)};
-}
-
-// An attribute's integers, or a tensor's; none if it is omitted or one of them is not a number.
-static IntegerList integers_of(Context *c, Operand operand) {
-  IntegerList integers = {0};
-  if (operand.attribute && operand.attribute->kind == ATTRIBUTE_INTEGERS)
-    return operand.attribute->integers;
-  if (!operand.value || !operand.value->type->known) return integers;
-  FOR_EACH (element, operand.value->type->elements) {
-    if (!expr_is_constant(element)) return (IntegerList){0};
-    PUSH(c, integers, element->constant.integer);
-  }
-  return integers;
+  return operand_of(c, (Attribute){.kind = ATTRIBUTE_INTEGERS, .integers = integers});
 }
 
 // Without a permutation, Transpose reverses the axes.
 static IntegerList permutation(Context *c, const Value *x, Operand given) {
   int rank = x->type->shape.count;
-  IntegerList axes = integers_of(c, given), order = {0};
+  IntegerList axes = operand_integers(c, given), order = {0};
   FOR_RANGE (i, rank) PUSH(c, order, axes.count ? (axes.items[i] + rank) % rank : rank - 1 - i);
   return order;
 }
@@ -88,19 +74,13 @@ static Operand compose(Builder *b, const Operand *operands) {
 }
 
 static Operand shape_of(Builder *b, const Operand *operands) {
-  Context *c = b->c;
   const Value *x = operands[0].value;
-  ExprList extents = {0};
-  FOR_EACH (extent, x->type->shape) PUSH(c, extents, expr_cast(c, DTYPE_INT64, extent));
-  const Type *type =
-      type_tensor(c, DTYPE_INT64, LIST_OF(c, ExprList, expr_index(c, extents.count)));
-  Value shape = {name_format(c, "%s_shape", x->name), .type = type_with_elements(c, type, extents)};
-  return (Operand){.value = builder_add(b, draft_known(c, CLONE(c, &shape)))->results.items[0]};
+  return (Operand){.value = add_shape(b, x->name, x->type->shape)};
 }
 
 // Pads list each axis's beginning and then each one's end. The batch and the channels come first.
 static bool pads_only_space(Builder *b, const Operand *operands) {
-  IntegerList pads = integers_of(b->c, operands[0]);
+  IntegerList pads = operand_integers(b->c, operands[0]);
   FOR_RANGE (i, pads.count) {
     int64_t most = i % (pads.count / 2) < 2 ? 0 : MAX_BORDER;
     if (pads.items[i] < 0 || pads.items[i] > most) return false;
@@ -109,7 +89,8 @@ static bool pads_only_space(Builder *b, const Operand *operands) {
 }
 
 static Operand add_pads(Builder *b, const Operand *operands) {
-  IntegerList outer = integers_of(b->c, operands[0]), own = integers_of(b->c, operands[1]);
+  IntegerList outer = operand_integers(b->c, operands[0]),
+              own = operand_integers(b->c, operands[1]);
   IntegerList sum = {0};
   FOR_RANGE (i, outer.count)
     if (i % (outer.count / 2) >= 2)

@@ -7,14 +7,18 @@
 //   - a name stands for any argument or attribute, even an omitted one, and `_` for one to ignore;
 //   - `None` matches what is omitted, a string an attribute, and a number an attribute or a known
 //     tensor that holds nothing else (0.0 and -0.0 differ);
-//   - `a | b` matches either, among literals or operators: `(Min | Max)(x)`;
+//   - `near(1.41421356)` matches such a float but for rounding;
+//   - `a | b` matches the first that fits, among patterns or operators: `(Min | Max)(x)`;
 //   - a call has no more arguments than are shown, and any attributes besides those shown. An inner
-//     call matches only if nothing else reads it. Commutative operators match both ways.
+//     call matches only if nothing else reads it. Commutative operators match both ways;
+//   - a call that is read more than once gets a name, and a keyword of the rule spells it out:
+//     `rewrite(Mul(r, r), Abs(x), r=Sqrt(x))`.
 //
-// The replacement is one of the names, or a call of an operator at its newest opset on the names
-// and on functions of them. `result` names the matched value, and with `like=result` the call
-// keeps that operator's opset and other attributes. A name replaces only a value of its own type
-// and shape. The condition is made of functions, `and`, `or` and `not`.
+// The replacement is one of the names, or a call of an operator at its newest opset on the names,
+// on functions of them and on further calls, which the rules are applied to in their turn. `result`
+// names the matched value, and with `like=result` the outermost call keeps that operator's opset
+// and other attributes. A name replaces only a value of its own type and shape. The condition is
+// made of functions, `and`, `or` and `not`.
 #ifndef TENON_PASS_REWRITE_H
 #define TENON_PASS_REWRITE_H
 
@@ -39,6 +43,12 @@ typedef struct RuleSet {
   const char *const *rules;
   const RuleFunction *functions;
 } RuleSet;
+
+// An attribute's integers, or a tensor's; none if it is omitted or one of them is not a number.
+IntegerList operand_integers(Context *c, Operand operand);
+// The one element of a tensor of floats, or NaN if that is not what it is or it is not known.
+double operand_real(Operand operand);
+Operand operand_of(Context *c, Attribute attribute);
 
 // The inner calls of a match are left behind, dead.
 const Module *rewrite_module(Context *c, const Module *module, RuleSet set);
