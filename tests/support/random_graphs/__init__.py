@@ -1,11 +1,12 @@
 """Seeded random ONNX graphs whose results are well conditioned, so that a mismatch is a fault.
 
 `graph.py` grows a graph node by node and `families.py` says what may be added. To cover more
-operators, write a function there.
+operators, write a function there. `spellings.py` adds the patterns that passes recognise.
 """
 
 import random
 
+from . import spellings  # noqa: F401 (it registers its families)
 from .families import FAMILIES, WIDTHS, count
 from .graph import MAX_ELEMENTS, Graph, RejectedError
 
