@@ -81,7 +81,8 @@ def main() -> int:
     options = parse_options()
     peers = [] if options.only_tvm else options.peers
     peers = [*peers, "tvm"] if options.tvm or options.only_tvm else peers
-    versions = {peer: version(CONTENDERS[peer].package) for peer in peers}
+    packages = (CONTENDERS[peer].package for peer in peers)
+    versions = {package: version(package) for package in packages}
     new: Record = {"machine": machine.describe(), "versions": versions, "models": {}, "tvm": {}}
     start = time.perf_counter()
     try:

@@ -56,6 +56,13 @@ def load_onnxruntime(job: Job) -> Loaded:
     )
 
 
+def fuse_attention(model: Path, output: Path) -> None:
+    """ONNX Runtime's offline optimiser for transformers finds fusions that a session does not."""
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    optimize_model(str(model), "bert", opt_level=0).save_model_to_file(str(output))
+
+
 def load_openvino(job: Job) -> Loaded:
     import openvino
 
@@ -179,15 +186,18 @@ class Contender:
     module: str = "ctypes"  # imported before its time and memory start to count
     convert: Callable[[Path, Path], None] | None = None  # without one, it loads ONNX itself
     suffix: str = ""  # of the converted file
-    transformers: bool = True  # whether it is measured on them
+    specialist: bool = False  # it is measured only on the models that ask for it
 
 
 CONTENDERS = {
     "tenon": Contender("Tenon", load_tenon),
     "onnxruntime": Contender("ONNX Runtime", load_onnxruntime, "onnxruntime", "onnxruntime"),
+    "onnxruntime-fused": Contender(
+        "ORT, fused", load_onnxruntime, "onnxruntime", "onnxruntime", fuse_attention, ".onnx", True
+    ),
     "openvino": Contender("OpenVINO", load_openvino, "openvino", "openvino"),
-    "mnn": Contender("MNN", load_mnn, "MNN", "MNN", convert_for_mnn, ".mnn", False),
-    "ncnn": Contender("ncnn", load_ncnn, "ncnn", "ncnn", convert_for_ncnn, ".param", False),
+    "mnn": Contender("MNN", load_mnn, "MNN", "MNN", convert_for_mnn, ".mnn", True),
+    "ncnn": Contender("ncnn", load_ncnn, "ncnn", "ncnn", convert_for_ncnn, ".param", True),
     "tvm": Contender("TVM", load_tvm, "apache-tvm", "tvm", convert_for_tvm, ".so"),
 }
 # TVM is far behind the others untuned, so it is timed apart, and only on request.

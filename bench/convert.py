@@ -94,7 +94,8 @@ def file_for(peer: str, name: str) -> Path:
 
 
 def peers_for(name: str, peers: list[str]) -> list[str]:
-    return [peer for peer in peers if CONTENDERS[peer].transformers or not MODELS[name].transformer]
+    suited = MODELS[name].specialists
+    return [peer for peer in peers if peer in suited or not CONTENDERS[peer].specialist]
 
 
 def main() -> None:

@@ -55,11 +55,9 @@ def describe_comparison(comparison: Comparison) -> Record:
 
 def describe_tasks(calls: list[Record]) -> Record:
     """For each kernel with a call of over a millisecond, the fewest tasks of such a call."""
-    fewest: dict[str, int] = {}
-    for call in calls:
-        if call["ms"] > LONG_KERNEL_MS:
-            fewest[call["kernel"]] = min(call["tasks"], fewest.get(call["kernel"], call["tasks"]))
-    return fewest
+    long_calls = (call for call in calls if call["ms"] > LONG_KERNEL_MS)
+    most_first = sorted(long_calls, key=lambda call: -call["tasks"])
+    return {call["kernel"]: call["tasks"] for call in most_first}
 
 
 def input_shapes(inputs: Arrays) -> str:

@@ -65,16 +65,18 @@ def download_minilm(path: Path, _inputs: Arrays) -> None:
 class Model:
     source: Write | str  # how to write its file, or the model whose file it shares
     inputs: Callable[[], Arrays] = pictures
-    transformer: bool = False  # some peers are measured on convolutional models only
+    specialists: tuple[str, ...] = ("mnn", "ncnn")  # those of the specialist peers that suit it
     symbolic: bool = False  # its file leaves dimensions open, and so does Tenon's artifact
 
 
 def transformer(maker: str, repository: str, inputs: Callable[[str], Arrays], **how: bool) -> Model:
-    return Model(export(maker, repository, **how), partial(inputs, repository), transformer=True)
+    return Model(export(maker, repository, **how), partial(inputs, repository), specialists=())
 
 
 def minilm(source: Write | str = "minilm", **size: int) -> Model:
-    return Model(source, partial(text_inputs, MINILM, **size), transformer=True, symbolic=True)
+    return Model(
+        source, partial(text_inputs, MINILM, **size), ("onnxruntime-fused",), symbolic=True
+    )
 
 
 GROUPS = {

@@ -35,8 +35,8 @@ def machine_paragraph(results: Record) -> str:
     machine, versions = results["machine"], results["versions"]
     lines = [f"{machine['processor']}, {machine['cores']} cores; {machine['compiler']}."]
     if versions:
-        peers = (f"{CONTENDERS[peer].title} {version}" for peer, version in versions.items())
-        lines.append(f"{', '.join(peers)}.")
+        peers = (f"`{package}` {version}" for package, version in versions.items())
+        lines.append(f"The peers are {', '.join(peers)}.")
     if limits := results.get("limits"):
         lines += [
             f"One core's FMA peak is {limits['fma_gflops']:.0f} GFLOP/s. It reads memory at "

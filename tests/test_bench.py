@@ -150,9 +150,9 @@ def test_a_symbolic_model_is_measured_from_export_to_report(tmp_path, monkeypatc
 @pytest.mark.slow
 @pytest.mark.parametrize("peer", [*PEERS, "tvm"])
 def test_every_peer_gives_the_reference(peer):
-    inputs = dict(np.load(models.fetch("mobilenetv2")[1]))
-    expected = convert.reference_outputs("mobilenetv2")
-    job = Job(convert.file_for(peer, "mobilenetv2"), inputs, list(expected), 2)
+    name = "mobilenetv2" if convert.peers_for("mobilenetv2", [peer]) else "minilm-7"
+    inputs, expected = dict(np.load(models.fetch(name)[1])), convert.reference_outputs(name)
+    job = Job(convert.file_for(peer, name), inputs, list(expected), 2)
     assert time_alone(peer, job, expected, seconds=0).error < 1e-4
 
 
