@@ -85,7 +85,10 @@ static Course course_of(const Plan *plan, const Axis *axis) {
   return course;
 }
 
-static double room(const Plan *plan) { return (double)plan->s->target->level2_bytes * 0.6; }
+// Streaming the weights once more costs more than letting part of a band fall out of the cache.
+static double room(const Plan *plan) {
+  return (double)plan->s->target->level2_bytes * (plan->streams ? 1.25 : 0.6);
+}
 
 static int64_t band_length(const Plan *plan, const Course *course, double bytes_per_index) {
   int64_t extent = known_extent(course->axis->extent), unit = course->unit;
