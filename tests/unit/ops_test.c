@@ -153,6 +153,7 @@ static void expect_error(Context *c, const char *text, ErrorKind kind, const cha
 static const char *const samples[][2] = {
     {"Conv.weight", "float32[6, 4, 3, 3]"},
     {"Conv.bias", "float32[6]"},
+    {"winograd.weight", "float32[4, 4, 3, 3]"},
     {"ConvTranspose.weight", "float32[4, 4, 3, 3]"},
     {"EyeLike.x", "float32[n, 3]"},
     {"MatMul.b", "float32[m, 2]"},
