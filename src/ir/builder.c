@@ -128,14 +128,16 @@ static const Type *agreed_type(Builder *b, const Value *draft, const Type *infer
   return inferred->known ? type_with_elements(c, given, inferred->elements) : given;
 }
 
+const Instance *builder_instantiate(const Builder *b, Binding call) {
+  int count = call.results.count;
+  call.results = (ValueList){0};
+  return b->c->operators->instantiate(b->c, b->graph.symbols, b->facts, &call, count);
+}
+
 static TypeList type_operator(Builder *b, Binding *call) {
   Context *c = b->c;
   int count = call->results.count;
-  if (!call->call.instance) {
-    Binding untyped = *call;
-    untyped.results = (ValueList){0};
-    call->call.instance = c->operators->instantiate(c, b->graph.symbols, b->facts, &untyped, count);
-  }
+  if (!call->call.instance) call->call.instance = builder_instantiate(b, *call);
   const Instance *instance = call->call.instance;
   EXPECT(c, instance->results.count == count);
   FOR_EACH (requirement, instance->requirements)

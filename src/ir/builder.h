@@ -31,6 +31,8 @@ const Value *builder_parameter(Builder *b, Value draft);
 // must provably have that shape. Data is always constant, and small data gets known elements.
 // A check that is already a fact adds nothing and returns NULL.
 const Binding *builder_add(Builder *b, Binding draft);
+// The definition of an operator's call as it would be added here.
+const Instance *builder_instantiate(const Builder *b, Binding call);
 // The module's kernel that equals this one, which is added if there is none.
 const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
 

@@ -280,6 +280,16 @@ static const Syntax *find_rule(Match *m, const Binding *root) {
   return NULL;
 }
 
+// An operand that a rule has dropped may have been what broadcast the result.
+static const Value *add_if_alike(Builder *b, Binding draft, const Type *wanted) {
+  draft.call.instance = builder_instantiate(b, draft);
+  const Type *type = draft.call.instance->results.items[0];
+  if (type->element != wanted->element || type->shape.count != wanted->shape.count) return NULL;
+  FOR_RANGE (i, type->shape.count)
+    if (!prove_equal(b->c, b->facts, type->shape.items[i], wanted->shape.items[i])) return NULL;
+  return builder_add(b, draft)->results.items[0];
+}
+
 // Applies rules until none fits, and returns what replaces `result`; or NULL if none did.
 static const Value *apply_rules(Builder *b, Engine *engine, Binding draft, const Value *result) {
   if (engine->depth == MAX_DEPTH) return NULL;
@@ -295,7 +305,7 @@ static const Value *apply_rules(Builder *b, Engine *engine, Binding draft, const
     engine->depth--;
     draft.site.origins = origins;
   }
-  return steps ? builder_add(b, draft)->results.items[0] : NULL;
+  return steps ? add_if_alike(b, draft, result->type) : NULL;
 }
 
 // A rule replaces a call's first result, so any others must be unread.

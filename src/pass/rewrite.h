@@ -17,7 +17,7 @@
 // The replacement is one of the names, or a call of an operator at its newest opset on the names,
 // on functions of them and on further calls, which the rules are applied to in their turn. `result`
 // names the matched value, and with `like=result` the outermost call keeps that operator's opset
-// and other attributes. A name replaces only a value of its own type and shape. The condition is
+// and other attributes. A value is replaced only by one of its type and shape. The condition is
 // made of functions, `and`, `or` and `not`.
 #ifndef TENON_PASS_REWRITE_H
 #define TENON_PASS_REWRITE_H

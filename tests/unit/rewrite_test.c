@@ -59,6 +59,14 @@ TEST(a_condition_chooses_among_the_orders) {
   assert_string_equal(rewritten(c, rule, "s = Add(x, y)\n  return s"), "Add(x, y)");
 }
 
+TEST(keeps_an_operand_that_broadcasts_the_result) {
+  const char *rule = "rewrite(Pow(a, _), Mul(a, a))";
+  assert_string_equal(rewritten(c, rule, "m = ReduceMax(y)\n  p = Pow(x, m)\n  return p"),
+                      "Mul(x, x)");
+  assert_string_equal(rewritten(c, rule, "m = ReduceMax(y)\n  p = Pow(m, x)\n  return p"),
+                      "ReduceMax(y) Pow(m, x)");
+}
+
 TEST(stops_a_rule_that_always_fits) {
   assert_string_equal(rewritten(c, "rewrite(Abs(a), Abs(a))", "a = Abs(x)\n  return a"), "Abs(x)");
 }
