@@ -32,6 +32,11 @@ OPERATORS = {schema.name for schema in onnx.defs.get_all_schemas_with_history()}
 LITERAL_OR_COMMENT = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|//[^\n]*|/\*.*?\*/""", re.DOTALL
 )
+# Every way to an operator: its folder, its record, the context's table, and a call of one.
+OPERATOR_TABLE = re.compile(
+    r"""\bops/[\w.]+|\bir/operator\.h|\bops_\w+|\bOperator(?:Table)?\b|\bBINDING_OPERATOR\b"""
+    r"""|\bbuilder_operator\b|(?:->|\.)(?:operators|call\.op|call\.instance)\b"""
+)
 
 
 def without_comments(text):
@@ -56,7 +61,10 @@ def forbidden_includes(code, allowed):
 
 
 def named_operators(code):
-    return sorted(OPERATORS.intersection(re.findall(r"\w+", re.sub(r"\\[nt]", " ", code))))
+    """An operator is a row in a table, with a string for a name; a C identifier cannot name it."""
+    strings = LITERAL_OR_COMMENT.findall(code)
+    words = re.findall(r"\w+", re.sub(r"\\[nt]", " ", " ".join(strings)))
+    return sorted(OPERATORS.intersection(words)) + OPERATOR_TABLE.findall(code)
 
 
 def offenders(folder, find):
@@ -95,9 +103,12 @@ def test_the_checks_find_what_they_look_for():
         #include <sys/mman.h>
         // #include "cli/options.h" and Relu
         /* Softmax */ char quote = '"'; // Gemm
-        if (is(name, "//Conv") || kind == MatMul) convolve(Convolution, EXPR_ADD);
+        #include "ops/ops.h"
+        if (is(name, "//Conv") || is(name, "a\\nMatMul")) convolve((Loop){0}, "Convolution");
+        if (binding->call.op == c->operators->find(name, 1)) ops_rows(c);
         """
     )
-    includes = ["emit/c.h", "base/../loop/unroll.h", "embedded/ops/sort.tns.inc"]
+    includes = ["emit/c.h", "base/../loop/unroll.h", "embedded/ops/sort.tns.inc", "ops/ops.h"]
     assert forbidden_includes(code, ["base"]) == includes
-    assert named_operators(code) == ["Conv", "MatMul"]
+    table = ["ops/sort.tns.inc", "ops/ops.h", "->call.op", "->operators", "ops_rows"]
+    assert named_operators(code) == ["Conv", "MatMul", *table]
