@@ -22,6 +22,7 @@ typedef struct Context {
   struct Chunk *chunks; // the arena
   char *free_space;
   size_t free_size;
+  struct Slot *spare_slots[64]; // what hash tables have given back, by the logarithm of its size
   struct Cleanup *cleanups;
 
   jmp_buf *handler;

@@ -36,12 +36,29 @@ static Slot *claim(Set *set, uint64_t hash) {
   return &set->slots[i];
 }
 
+// A spare array's first item is the next one of its size.
+static Slot *take_slots(Context *c, size_t capacity) {
+  Slot **spare = &c->spare_slots[__builtin_ctzll(capacity)], *slots = *spare;
+  if (!slots) return NEW_ARRAY(c, Slot, capacity);
+  *spare = (Slot *)slots->item;
+  return memset(slots, 0, capacity * sizeof(Slot));
+}
+
+void set_clear(Context *c, Set *set) {
+  if (!set->capacity) return;
+  Slot **spare = &c->spare_slots[__builtin_ctzll(set->capacity)];
+  set->slots->item = *spare;
+  *spare = set->slots;
+  *set = (Set){0};
+}
+
 static Slot *insert(Context *c, Set *set, uint64_t hash) {
   if (2 * set->count >= set->capacity) {
     Set larger = {.capacity = set->capacity ? 2 * set->capacity : 16};
-    larger.slots = NEW_ARRAY(c, Slot, larger.capacity);
+    larger.slots = take_slots(c, larger.capacity);
     for (size_t i = 0; i < set->capacity; i++)
       if (set->slots[i].hash) *claim(&larger, set->slots[i].hash) = set->slots[i];
+    set_clear(c, set);
     *set = larger;
   }
   return claim(set, occupied(hash));

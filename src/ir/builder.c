@@ -49,6 +49,8 @@ static void mark_operands(Context *c, Map *needed, const Binding *binding) {
 
 const Module *builder_finish(Builder *b) {
   Context *c = b->c;
+  map_clear(c, &b->names.taken);
+  map_clear(c, &b->replacements);
   if (!b->module.graphs.count) return CLONE(c, &b->module);
   Map needed = {0};
   FOR_EACH (graph, b->module.graphs) {
@@ -64,6 +66,7 @@ const Module *builder_finish(Builder *b) {
     if (map_get(&needed, constant)) PUSH(c, module.constants, constant);
   FOR_EACH (kernel, b->module.kernels)
     if (map_get(&needed, kernel)) PUSH(c, module.kernels, kernel);
+  map_clear(c, &needed);
   return CLONE(c, &module);
 }
 

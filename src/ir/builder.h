@@ -21,7 +21,8 @@ void builder_begin_graph(Builder *b, const char *name);
 void builder_symbol(Builder *b, Symbol symbol);
 void builder_output(Builder *b, const char *label, const Value *value);
 void builder_end_graph(Builder *b);
-// Drops the constants and kernels that no graph needs; a module without graphs keeps all.
+// Drops the constants and kernels that no graph needs; a module without graphs keeps all. The
+// builder is of no use afterwards.
 const Module *builder_finish(Builder *b);
 
 // A value's name is a wish, made unique if need be; a draft's `definition` is ignored.

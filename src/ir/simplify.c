@@ -164,12 +164,16 @@ static const Expr *visit(Simplifier *s, const Expr *e) {
 }
 
 const Expr *simplify(Context *c, const Facts *facts, const Expr *e) {
-  return visit(&(Simplifier){.c = c, .facts = facts}, e);
+  Simplifier s = {.c = c, .facts = facts};
+  e = visit(&s, e);
+  map_clear(c, &s.done);
+  return e;
 }
 
 ExprList simplify_all(Context *c, const Facts *facts, ExprList list) {
   Simplifier s = {.c = c, .facts = facts};
   list = LIST_COPY(c, list);
   FOR_RANGE (i, list.count) list.items[i] = visit(&s, list.items[i]);
+  map_clear(c, &s.done);
   return list;
 }

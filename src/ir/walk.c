@@ -30,8 +30,14 @@ static const Expr *rebuild(Walk *walk, const Expr *e) {
   return result;
 }
 
+static const Expr *rebuild_once(Walk walk, const Expr *e) {
+  e = rebuild(&walk, e);
+  map_clear(walk.c, &walk.seen);
+  return e;
+}
+
 const Expr *expr_transform(Context *c, const Expr *e, ExprChange *change, void *data) {
-  return rebuild(&(Walk){c, .change = change, .data = data}, e);
+  return rebuild_once((Walk){c, .change = change, .data = data}, e);
 }
 
 const Expr *expr_substitute(Context *c, const Expr *e, ExprList from, ExprList to) {
@@ -43,7 +49,7 @@ const Expr *expr_substitute(Context *c, const Expr *e, ExprList from, ExprList t
     all_have_variables = all_have_variables && node->variables;
   }
   if (!all_have_variables) walk.variables = 0;
-  return rebuild(&walk, e);
+  return rebuild_once(walk, e);
 }
 
 ExprList exprs_substitute(Context *c, ExprList list, ExprList from, ExprList to) {
@@ -72,7 +78,9 @@ static void collect(Context *c, Map *seen, const Expr *e, ExprKind kind, ExprLis
 }
 
 void expr_collect(Context *c, const Expr *e, ExprKind kind, ExprList *found) {
-  collect(c, &(Map){0}, e, kind, found);
+  Map seen = {0};
+  collect(c, &seen, e, kind, found);
+  map_clear(c, &seen);
 }
 
 ExprList expr_find(Context *c, const Expr *e, ExprKind kind) {
@@ -90,7 +98,10 @@ static bool uses(Context *c, Map *seen, const Expr *e, const Expr *part) {
 }
 
 bool expr_uses(Context *c, const Expr *e, const Expr *variable) {
-  return uses(c, &(Map){0}, e, variable);
+  Map seen = {0};
+  bool used = uses(c, &seen, e, variable);
+  map_clear(c, &seen);
+  return used;
 }
 
 bool expr_uses_any(Context *c, const Expr *e, ExprList variables) {
