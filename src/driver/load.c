@@ -9,11 +9,6 @@
 #include "ir/verify.h"
 #include "text/text.h"
 
-static const Type *type_of_buffer(Context *c, const Buffer *buffer) {
-  Layout layout = {.offset = expr_index(c, 0), .strides = buffer->strides};
-  return type_with_layout(c, type_tensor(c, buffer->type, buffer->shape), layout);
-}
-
 static const Module *wrap_kernel(Context *c, const Kernel *kernel) {
   if (kernel->kind == KERNEL_HOST)
     fail(c, ERROR_UNSUPPORTED, "the entry `%s` is a host function; end with a graph or a kernel",

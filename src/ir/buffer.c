@@ -24,6 +24,7 @@ const Buffer *buffer_make(Context *c, Buffer draft) {
   const Buffer *buffer = set_find(c->buffers, hash, same_buffer, &draft);
   if (buffer) return buffer;
   draft.shape = LIST_COPY(c, draft.shape);
+  draft.strides = LIST_COPY(c, draft.strides);
   buffer = CLONE(c, &draft);
   set_add(c, c->buffers, hash, buffer);
   return buffer;
@@ -73,9 +74,11 @@ IntegerList strides_order(Context *c, ExprList strides) {
 ExprList strides_normalise(Context *c, ExprList shape, ExprList strides) {
   if (strides.count != shape.count)
     fail(c, ERROR_INVALID, "%d strides are given for %d axes", strides.count, shape.count);
-  strides = LIST_COPY(c, strides);
-  FOR_RANGE (i, shape.count)
-    if (expr_is(shape.items[i], 1)) strides.items[i] = expr_index(c, 0);
+  FOR_RANGE (i, shape.count) {
+    if (!expr_is(shape.items[i], 1) || expr_is(strides.items[i], 0)) continue;
+    strides = LIST_COPY(c, strides);
+    strides.items[i] = expr_index(c, 0);
+  }
   return strides;
 }
 

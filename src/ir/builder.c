@@ -70,22 +70,16 @@ const Module *builder_finish(Builder *b) {
   return CLONE(c, &module);
 }
 
-typedef struct Candidate {
-  Context *c;
-  const Kernel *kernel;
-} Candidate;
-
 static bool same_kernel(const void *stored, const void *candidate) {
-  const Candidate *wanted = candidate;
-  return kernel_equal(wanted->c, stored, wanted->kernel);
+  return kernel_equal(stored, candidate);
 }
 
 const Kernel *builder_kernel(Builder *b, const Kernel *kernel) {
   Context *c = b->c;
   const Kernel *own = map_get(&b->added_kernels, kernel);
   if (own) return own;
-  uint64_t hash = kernel_hash(c, kernel);
-  own = set_find(&b->kernels, hash, same_kernel, &(Candidate){c, kernel});
+  uint64_t hash = kernel_hash(kernel);
+  own = set_find(&b->kernels, hash, same_kernel, kernel);
   if (!own) {
     Kernel named = *kernel;
     named.name = namer_fresh(c, &b->names, kernel->name);
@@ -137,41 +131,34 @@ const Instance *builder_instantiate(const Builder *b, Binding call) {
   return b->c->operators->instantiate(b->c, b->graph.symbols, b->facts, &call, count);
 }
 
-static TypeList type_operator(Builder *b, Binding *call) {
+static void complete_operator(Builder *b, Binding *call) {
   Context *c = b->c;
-  int count = call->results.count;
   if (!call->call.instance) call->call.instance = builder_instantiate(b, *call);
   const Instance *instance = call->call.instance;
-  EXPECT(c, instance->results.count == count);
+  EXPECT(c, instance->results.count == call->results.count);
   FOR_EACH (requirement, instance->requirements)
     builder_add(
         b, (Binding){BINDING_CHECK, .site = {.origins = call->site.origins},
                      .check = {requirement.condition, naming_node(c, call, requirement.message)}});
   call->site.faults = (MessageList){0};
   FOR_EACH (fault, instance->faults) PUSH(c, call->site.faults, naming_node(c, call, fault));
-  TypeList types = {0};
-  FOR_RANGE (i, count)
-    PUSH(c, types, agreed_type(b, call->results.items[i], instance->results.items[i]));
-  return types;
 }
 
-static TypeList type_kernel(Builder *b, Binding *call) {
-  Context *c = b->c;
-  call->kernel = builder_kernel(b, call->kernel);
-  BufferList outputs = kernel_outputs(c, call->kernel);
-  if (outputs.count != call->results.count)
-    fail(c, ERROR_INVALID, "`%s` has %d results, not %d", call->kernel->name, outputs.count,
-         call->results.count);
-  TypeList types = {0};
-  FOR_RANGE (i, outputs.count) {
-    const Buffer *output = outputs.items[i];
-    const Type *type = call->results.items[i]->type;
-    if (!type)
-      type = type_with_layout(c, type_tensor(c, output->type, output->shape),
-                              (Layout){.strides = output->strides});
-    PUSH(c, types, type);
+static ParameterList output_parameters(const Kernel *kernel) {
+  int begin = 0, end = 0;
+  FOR_EACH (parameter, kernel->parameters) {
+    begin += parameter.role < ROLE_OUTPUT;
+    end += parameter.role <= ROLE_OUTPUT;
   }
-  return types;
+  return SLICE(kernel->parameters, begin, end);
+}
+
+static void complete_kernel(Builder *b, Binding *call) {
+  call->kernel = builder_kernel(b, call->kernel);
+  int outputs = output_parameters(call->kernel).count;
+  if (outputs != call->results.count)
+    fail(b->c, ERROR_INVALID, "`%s` has %d results, not %d", call->kernel->name, outputs,
+         call->results.count);
 }
 
 static const Type *type_data(Context *c, const Type *type, const void *bytes) {
@@ -187,17 +174,15 @@ static const Type *type_data(Context *c, const Type *type, const void *bytes) {
   return type_with_elements(c, type, elements);
 }
 
-static TypeList type_results(Builder *b, Binding *binding) {
-  if (binding->kind == BINDING_OPERATOR) return type_operator(b, binding);
-  if (binding->kind == BINDING_KERNEL) return type_kernel(b, binding);
-  TypeList types = {0};
-  FOR_EACH (result, binding->results) {
-    EXPECT(b->c, result->type);
-    PUSH(b->c, types,
-         binding->kind == BINDING_DATA ? type_data(b->c, result->type, binding->data.bytes)
-                                       : result->type);
-  }
-  return types;
+static const Type *result_type(Builder *b, const Binding *binding, int position) {
+  const Value *draft = binding->results.items[position];
+  if (binding->kind == BINDING_OPERATOR)
+    return agreed_type(b, draft, binding->call.instance->results.items[position]);
+  if (binding->kind == BINDING_KERNEL && !draft->type)
+    return type_of_buffer(b->c, output_parameters(binding->kernel).items[position].buffer);
+  EXPECT(b->c, draft->type);
+  return binding->kind == BINDING_DATA ? type_data(b->c, draft->type, binding->data.bytes)
+                                       : draft->type;
 }
 
 const Binding *builder_add(Builder *b, Binding draft) {
@@ -208,11 +193,12 @@ const Binding *builder_add(Builder *b, Binding draft) {
   }
   Binding *binding = CLONE(c, &draft);
   binding->constant = draft.constant || draft.kind == BINDING_DATA;
-  TypeList types = type_results(b, binding);
+  if (draft.kind == BINDING_OPERATOR) complete_operator(b, binding);
+  if (draft.kind == BINDING_KERNEL) complete_kernel(b, binding);
   binding->results = LIST_COPY(c, draft.results);
-  FOR_RANGE (i, types.count) {
+  FOR_RANGE (i, draft.results.count) {
     Value result = *draft.results.items[i];
-    result.type = types.items[i];
+    result.type = result_type(b, binding, i);
     binding->results.items[i] = new_value(b, result, binding);
   }
   if (binding->constant)

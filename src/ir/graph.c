@@ -7,6 +7,12 @@ const Type *type_tensor(Context *c, DType element, ExprList shape) {
   return CLONE(c, &type);
 }
 
+const Type *type_of_buffer(Context *c, const Buffer *buffer) {
+  Type type = {TYPE_TENSOR, .element = buffer->type, .shape = buffer->shape};
+  type.layout = (Layout){NULL, expr_index(c, 0), buffer->strides};
+  return CLONE(c, &type);
+}
+
 const Type *type_with_layout(Context *c, const Type *type, Layout layout) {
   Type *copy = CLONE(c, type);
   copy->layout = (Layout){layout.storage, layout.offset ? layout.offset : expr_index(c, 0),

@@ -38,6 +38,7 @@ struct Type {
 };
 
 const Type *type_tensor(Context *c, DType element, ExprList shape); // row-major, in its own memory
+const Type *type_of_buffer(Context *c, const Buffer *buffer);
 const Type *type_with_layout(Context *c, const Type *type, Layout layout);
 const Type *type_with_elements(Context *c, const Type *type, ExprList elements);
 bool type_is_row_major(Context *c, const Type *type);

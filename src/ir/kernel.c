@@ -86,59 +86,6 @@ const Expr *kernel_work(Context *c, const Kernel *kernel) {
   return work;
 }
 
-// Expressions, buffers and names are interned, so a kernel's structure is a flat list of words.
-static void describe_list(Context *c, StmtList list, IntegerList *words);
-
-static void describe_stmt(Context *c, const Stmt *s, IntegerList *words) {
-  PUSH(c, *words, s->kind);
-  if (s->kind == STMT_LOOP) {
-    PUSH(c, *words, (intptr_t)s->loop.variable + s->loop.kind);
-    PUSH(c, *words, (intptr_t)s->loop.thread);
-  } else if (s->kind == STMT_BLOCK) {
-    PUSH(c, *words, (intptr_t)s->block.name + s->block.opaque);
-    FOR_EACH (axis, s->block.axes) PUSH(c, *words, (intptr_t)axis.variable + axis.reduces);
-  } else if (s->kind == STMT_LET) {
-    PUSH(c, *words, (intptr_t)s->let.variable);
-  } else if (s->kind == STMT_ALLOCATE) {
-    PUSH(c, *words, (intptr_t)s->allocate.buffer);
-  } else if (s->kind == STMT_ASSERT) {
-    PUSH(c, *words, (intptr_t)name_of(c, s->assertion.message.text));
-  } else if (s->kind == STMT_CALL) {
-    PUSH(c, *words, (intptr_t)s->call.kernel);
-    FOR_EACH (origin, s->call.site.origins) PUSH(c, *words, (intptr_t)name_of(c, origin));
-    FOR_EACH (fault, s->call.site.faults) PUSH(c, *words, (intptr_t)name_of(c, fault.text));
-  }
-  FOR_EACH (e, stmt_expressions(c, s)) PUSH(c, *words, (intptr_t)e);
-  FOR_EACH (body, stmt_bodies(c, s)) describe_list(c, body, words);
-}
-
-static void describe_list(Context *c, StmtList list, IntegerList *words) {
-  PUSH(c, *words, list.count);
-  FOR_EACH (s, list) describe_stmt(c, s, words);
-}
-
-static IntegerList describe(Context *c, const Kernel *kernel) {
-  IntegerList words = LIST_OF(c, IntegerList, kernel->kind, (intptr_t)kernel->work,
-                              kernel->trace ? (intptr_t)name_of(c, kernel->trace) : 0);
-  FOR_EACH (parameter, kernel->parameters)
-    PUSH(c, words, (intptr_t)parameter.buffer + parameter.role);
-  FOR_EACH (size, kernel->sizes)
-    APPEND(c, words, LIST_OF(c, IntegerList, (intptr_t)size.variable, size.low, size.high));
-  describe_list(c, kernel->body, &words);
-  return words;
-}
-
-uint64_t kernel_hash(Context *c, const Kernel *kernel) {
-  IntegerList words = describe(c, kernel);
-  return hash_bytes(0, words.items, ITEM_SIZE(words) * (size_t)words.count);
-}
-
-bool kernel_equal(Context *c, const Kernel *a, const Kernel *b) {
-  if (a == b) return true;
-  IntegerList first = describe(c, a), second = describe(c, b);
-  return LISTS_EQUAL(first, second);
-}
-
 const Stmt *block_nest(Context *c, Block block) {
   block.axes = LIST_COPY(c, block.axes);
   FOR_RANGE (i, block.axes.count) {

@@ -60,8 +60,8 @@ Namer kernel_namer(Context *c, const Kernel *kernel);
 const Expr *kernel_work(Context *c, const Kernel *kernel);
 
 // Structural, and blind to the kernels' own names.
-uint64_t kernel_hash(Context *c, const Kernel *kernel);
-bool kernel_equal(Context *c, const Kernel *a, const Kernel *b);
+uint64_t kernel_hash(const Kernel *kernel);
+bool kernel_equal(const Kernel *a, const Kernel *b);
 
 // The plain loop nest of a block whose axes have no bindings yet: the loop of axis `i` in block `y`
 // is `y.i`, and the loops are in the order of the axes. A reduction axis has its loop even when its

@@ -55,41 +55,66 @@ const Expr *stmt_target(const Stmt *store) {
   return target->kind == EXPR_PARTIAL ? target->access : target;
 }
 
+static const Expr *item_or_null(ExprList list, int position) {
+  return position < list.count ? list.items[position] : NULL;
+}
+
+// The extent and then the binding of each axis.
+static const Expr *axis_expression(AxisList axes, int position) {
+  if (position >= 2 * axes.count) return NULL;
+  return position % 2 ? axes.items[position / 2].binding : axes.items[position / 2].extent;
+}
+
+const Expr *stmt_expression(const Stmt *s, int position) {
+  switch (s->kind) {
+  case STMT_LOOP: return position ? NULL : s->loop.extent;
+  case STMT_LET: return position ? NULL : s->let.value;
+  case STMT_IF: return position ? NULL : s->branch.condition;
+  case STMT_PREFETCH: return position ? NULL : s->prefetch.target;
+  case STMT_ALLOCATE: return position ? NULL : s->allocate.address;
+  case STMT_STORE: return position > 1 ? NULL : position ? s->store.value : s->store.target;
+  case STMT_CALL: return item_or_null(s->call.arguments, position);
+  case STMT_BLOCK:
+    return position ? axis_expression(s->block.axes, position - 1) : s->block.predicate;
+  case STMT_ASSERT: break;
+  }
+  return position ? item_or_null(s->assertion.message.values, position - 1)
+                  : s->assertion.condition;
+}
+
+const StmtList *stmt_body(const Stmt *s, int position) {
+  if (s->kind == STMT_LOOP && !position) return &s->loop.body;
+  if (s->kind == STMT_BLOCK && position < 2) return position ? &s->block.body : &s->block.init;
+  if (s->kind == STMT_IF && position < 2) return position ? &s->branch.otherwise : &s->branch.then;
+  return NULL;
+}
+
 ExprList stmt_expressions(Context *c, const Stmt *s) {
   ExprList list = {0};
-  switch (s->kind) {
-  case STMT_LOOP: return LIST_OF(c, ExprList, s->loop.extent);
-  case STMT_LET: return LIST_OF(c, ExprList, s->let.value);
-  case STMT_STORE: return LIST_OF(c, ExprList, s->store.target, s->store.value);
-  case STMT_IF: return LIST_OF(c, ExprList, s->branch.condition);
-  case STMT_PREFETCH: return LIST_OF(c, ExprList, s->prefetch.target);
-  case STMT_CALL: return LIST_COPY(c, s->call.arguments);
-  case STMT_ALLOCATE:
-    if (s->allocate.address) PUSH(c, list, s->allocate.address);
-    break;
-  case STMT_BLOCK:
-    PUSH(c, list, s->block.predicate);
-    FOR_EACH (axis, s->block.axes) {
-      PUSH(c, list, axis.extent);
-      PUSH(c, list, axis.binding);
-    }
-    break;
-  case STMT_ASSERT:
-    PUSH(c, list, s->assertion.condition);
-    APPEND(c, list, s->assertion.message.values);
-    break;
-  }
+  while (stmt_expression(s, list.count)) list.count++;
+  list.items = NEW_ARRAY(c, const Expr *, list.count);
+  FOR_RANGE (i, list.count) list.items[i] = stmt_expression(s, i);
   return list;
 }
 
 BodyList stmt_bodies(Context *c, const Stmt *s) {
-  if (s->kind == STMT_LOOP) return LIST_OF(c, BodyList, s->loop.body);
-  if (s->kind == STMT_BLOCK) return LIST_OF(c, BodyList, s->block.init, s->block.body);
-  if (s->kind == STMT_IF) return LIST_OF(c, BodyList, s->branch.then, s->branch.otherwise);
-  return (BodyList){0};
+  BodyList bodies = {0};
+  while (stmt_body(s, bodies.count)) bodies.count++;
+  bodies.items = NEW_ARRAY(c, StmtList, bodies.count);
+  FOR_RANGE (i, bodies.count) bodies.items[i] = *stmt_body(s, i);
+  return bodies;
+}
+
+static bool is_made_of(const Stmt *s, ExprList expressions, BodyList bodies) {
+  FOR_RANGE (i, expressions.count)
+    if (expressions.items[i] != stmt_expression(s, i)) return false;
+  FOR_RANGE (i, bodies.count)
+    if (!LISTS_EQUAL(bodies.items[i], *stmt_body(s, i))) return false;
+  return true;
 }
 
 const Stmt *stmt_rebuild(Context *c, const Stmt *s, ExprList expressions, BodyList bodies) {
+  if (is_made_of(s, expressions, bodies)) return s;
   Stmt copy = *s;
   const Expr **e = expressions.items;
   switch (s->kind) {

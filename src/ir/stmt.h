@@ -132,7 +132,10 @@ StmtList stmt_list(Context *c, const Stmt *only);
 const Expr *stmt_target(const Stmt *store);
 
 // A statement's own expressions (not the variables it binds) and its own lists of statements, for
-// passes that treat most kinds alike. `stmt_rebuild` takes lists of the same lengths.
+// passes that treat most kinds alike: one by one, with NULL after the last, or as fresh lists.
+// `stmt_rebuild` takes lists of the same lengths, and returns `s` itself if nothing differs.
+const Expr *stmt_expression(const Stmt *s, int position);
+const StmtList *stmt_body(const Stmt *s, int position);
 typedef LIST(StmtList) BodyList;
 ExprList stmt_expressions(Context *c, const Stmt *s);
 BodyList stmt_bodies(Context *c, const Stmt *s);

@@ -26,24 +26,42 @@ typedef struct Edit {
   const Buffer *from, *to;
 } Edit;
 
-static StmtList edit_list(Context *c, StmtList list, const Edit *edit) {
-  list = LIST_COPY(c, list);
-  FOR_RANGE (i, list.count) {
-    const Stmt *s = list.items[i];
-    if (s->kind == STMT_ALLOCATE && s->allocate.buffer == edit->from)
-      s = stmt_allocate(c, edit->to, s->allocate.address);
-    ExprList expressions = stmt_expressions(c, s);
-    BodyList bodies = stmt_bodies(c, s);
-    bool changed = bodies.count;
-    FOR_RANGE (j, expressions.count) {
-      const Expr *before = expressions.items[j];
-      expressions.items[j] = edit->change(c, before, edit->data);
-      changed = changed || expressions.items[j] != before;
-    }
-    FOR_RANGE (j, bodies.count) bodies.items[j] = edit_list(c, bodies.items[j], edit);
-    list.items[i] = changed ? stmt_rebuild(c, s, expressions, bodies) : s;
+static StmtList edit_list(Context *c, StmtList list, const Edit *edit);
+
+static const Stmt *edit_stmt(Context *c, const Stmt *s, const Edit *edit) {
+  if (s->kind == STMT_ALLOCATE && s->allocate.buffer == edit->from)
+    s = stmt_allocate(c, edit->to, s->allocate.address);
+  ExprList expressions = {0};
+  const Expr *before;
+  for (int i = 0; (before = stmt_expression(s, i)); i++) {
+    const Expr *after = edit->change(c, before, edit->data);
+    if (after == before) continue;
+    if (!expressions.count) expressions = stmt_expressions(c, s);
+    expressions.items[i] = after;
   }
-  return list;
+  BodyList bodies = {0};
+  const StmtList *body;
+  for (int i = 0; (body = stmt_body(s, i)); i++) {
+    StmtList after = edit_list(c, *body, edit);
+    if (after.items == body->items) continue;
+    if (!bodies.count) bodies = stmt_bodies(c, s);
+    bodies.items[i] = after;
+  }
+  if (!expressions.count && !bodies.count) return s;
+  return stmt_rebuild(c, s, expressions.count ? expressions : stmt_expressions(c, s),
+                      bodies.count ? bodies : stmt_bodies(c, s));
+}
+
+// What does not change is shared, and costs no memory.
+static StmtList edit_list(Context *c, StmtList list, const Edit *edit) {
+  StmtList edited = list;
+  FOR_RANGE (i, list.count) {
+    const Stmt *s = edit_stmt(c, list.items[i], edit);
+    if (s == list.items[i]) continue;
+    if (edited.items == list.items) edited = LIST_COPY(c, list);
+    edited.items[i] = s;
+  }
+  return edited;
 }
 
 static const Expr *transform_whole(Context *c, const Expr *e, void *data) {
@@ -79,127 +97,100 @@ StmtList stmts_replace_buffer(Context *c, StmtList list, const Buffer *from, con
   return edit_list(c, list, &(Edit){transform_whole, &each_node, from, to});
 }
 
-// Every statement, outermost first.
-static void flatten(Context *c, StmtList list, StmtList *all) {
+// Shows every statement to `look`, outermost first, until that returns true.
+typedef bool Look(Context *c, const Stmt *s, void *data);
+
+static bool search(Context *c, StmtList list, Look *look, void *data) {
   FOR_EACH (s, list) {
-    PUSH(c, *all, s);
-    FOR_EACH (body, stmt_bodies(c, s)) flatten(c, body, all);
-  }
-}
-
-static StmtList every_stmt(Context *c, StmtList list) {
-  StmtList all = {0};
-  flatten(c, list, &all);
-  return all;
-}
-
-StmtList stmts_find(Context *c, StmtList list, StmtKind kind) {
-  StmtList found = {0};
-  FOR_EACH (s, every_stmt(c, list))
-    if (s->kind == kind) PUSH(c, found, s);
-  return found;
-}
-
-ExprList stmts_find_exprs(Context *c, StmtList list, ExprKind kind) {
-  ExprList found = {0};
-  FOR_EACH (s, every_stmt(c, list))
-    FOR_EACH (e, stmt_expressions(c, s)) expr_collect(c, e, kind, &found);
-  return found;
-}
-
-ExprList stmts_reads(Context *c, StmtList list) {
-  ExprList found = {0};
-  FOR_EACH (s, every_stmt(c, list)) {
-    ExprList read = stmt_expressions(c, s);
-    if (s->kind == STMT_STORE) {
-      read = stmt_target(s)->indices;
-      if (s->store.target->kind == EXPR_PARTIAL) PUSH(c, read, s->store.target->active);
-      PUSH(c, read, s->store.value);
-    }
-    FOR_EACH (e, read) expr_collect(c, e, EXPR_LOAD, &found);
-  }
-  return found;
-}
-
-ExprList stmts_writes(Context *c, StmtList list) {
-  ExprList found = {0};
-  FOR_EACH (store, stmts_find(c, list, STMT_STORE)) PUSH_UNIQUE(c, found, stmt_target(store));
-  return found;
-}
-
-bool stmts_use(Context *c, StmtList list, const Expr *variable) {
-  FOR_EACH (s, list) {
-    if (exprs_use(c, stmt_expressions(c, s), variable)) return true;
-    if (s->kind == STMT_ALLOCATE && (exprs_use(c, s->allocate.buffer->shape, variable) ||
-                                     exprs_use(c, s->allocate.buffer->strides, variable)))
-      return true;
-    FOR_EACH (body, stmt_bodies(c, s))
-      if (stmts_use(c, body, variable)) return true;
+    if (look(c, s, data)) return true;
+    for (int i = 0; stmt_body(s, i); i++)
+      if (search(c, *stmt_body(s, i), look, data)) return true;
   }
   return false;
 }
 
+typedef struct FoundStmts {
+  StmtKind kind;
+  StmtList list;
+} FoundStmts;
+
+static bool note_stmt(Context *c, const Stmt *s, void *data) {
+  FoundStmts *found = data;
+  if (s->kind == found->kind) PUSH(c, found->list, s);
+  return false;
+}
+
+StmtList stmts_find(Context *c, StmtList list, StmtKind kind) {
+  FoundStmts found = {.kind = kind};
+  search(c, list, note_stmt, &found);
+  return found.list;
+}
+
+typedef struct FoundExprs {
+  ExprKind kind;
+  ExprList list;
+} FoundExprs;
+
+static bool note_exprs(Context *c, const Stmt *s, void *data) {
+  FoundExprs *found = data;
+  for (int i = 0; stmt_expression(s, i); i++)
+    expr_collect(c, stmt_expression(s, i), found->kind, &found->list);
+  return false;
+}
+
+ExprList stmts_find_exprs(Context *c, StmtList list, ExprKind kind) {
+  FoundExprs found = {.kind = kind};
+  search(c, list, note_exprs, &found);
+  return found.list;
+}
+
+static bool note_reads(Context *c, const Stmt *s, void *data) {
+  if (s->kind != STMT_STORE) return note_exprs(c, s, data);
+  ExprList *reads = &((FoundExprs *)data)->list;
+  FOR_EACH (index, stmt_target(s)->indices) expr_collect(c, index, EXPR_LOAD, reads);
+  if (s->store.target->kind == EXPR_PARTIAL)
+    expr_collect(c, s->store.target->active, EXPR_LOAD, reads);
+  expr_collect(c, s->store.value, EXPR_LOAD, reads);
+  return false;
+}
+
+ExprList stmts_reads(Context *c, StmtList list) {
+  FoundExprs found = {.kind = EXPR_LOAD};
+  search(c, list, note_reads, &found);
+  return found.list;
+}
+
+static bool note_write(Context *c, const Stmt *s, void *writes) {
+  if (s->kind == STMT_STORE) PUSH_UNIQUE(c, *(ExprList *)writes, stmt_target(s));
+  return false;
+}
+
+ExprList stmts_writes(Context *c, StmtList list) {
+  ExprList writes = {0};
+  search(c, list, note_write, &writes);
+  return writes;
+}
+
+static bool uses_variable(Context *c, const Stmt *s, void *variable) {
+  for (int i = 0; stmt_expression(s, i); i++)
+    if (expr_uses(c, stmt_expression(s, i), variable)) return true;
+  return s->kind == STMT_ALLOCATE && (exprs_use(c, s->allocate.buffer->shape, variable) ||
+                                      exprs_use(c, s->allocate.buffer->strides, variable));
+}
+
+bool stmts_use(Context *c, StmtList list, const Expr *variable) {
+  return search(c, list, uses_variable, (void *)variable);
+}
+
+static bool reserve_names(Context *c, const Stmt *s, void *namer) {
+  if (s->kind == STMT_LOOP) namer_reserve(c, namer, s->loop.variable->name);
+  if (s->kind == STMT_LET) namer_reserve(c, namer, s->let.variable->name);
+  if (s->kind == STMT_ALLOCATE) namer_reserve(c, namer, s->allocate.buffer->name);
+  if (s->kind == STMT_BLOCK)
+    FOR_EACH (axis, s->block.axes) namer_reserve(c, namer, axis.variable->name);
+  return false;
+}
+
 void stmts_reserve_names(Context *c, StmtList list, Namer *namer) {
-  FOR_EACH (s, every_stmt(c, list)) {
-    if (s->kind == STMT_LOOP) namer_reserve(c, namer, s->loop.variable->name);
-    if (s->kind == STMT_LET) namer_reserve(c, namer, s->let.variable->name);
-    if (s->kind == STMT_ALLOCATE) namer_reserve(c, namer, s->allocate.buffer->name);
-    if (s->kind == STMT_BLOCK)
-      FOR_EACH (axis, s->block.axes) namer_reserve(c, namer, axis.variable->name);
-  }
-}
-
-StmtList stmts_expand_lets(Context *c, StmtList list) {
-  ExprList variables = {0}, values = {0};
-  StmtList stores = {0};
-  FOR_EACH (s, list) {
-    ExprList expanded = exprs_substitute(c, stmt_expressions(c, s), variables, values);
-    if (s->kind == STMT_LET) {
-      PUSH(c, variables, s->let.variable);
-      PUSH(c, values, expanded.items[0]);
-    } else {
-      EXPECT(c, s->kind == STMT_STORE);
-      PUSH(c, stores, stmt_store(c, expanded.items[0], expanded.items[1]));
-    }
-  }
-  return stores;
-}
-
-typedef struct Sharing {
-  Map uses;
-  ExprList order; // operands first
-} Sharing;
-
-static void count_uses(Context *c, Sharing *sharing, const Expr *e) {
-  int64_t uses = map_get_integer(&sharing->uses, e);
-  map_put_integer(c, &sharing->uses, e, uses + 1);
-  if (uses) return;
-  ExprList operands = expr_operands(e);
-  if (e->kind == EXPR_PARTIAL) operands = e->access->indices;
-  if (e->kind == EXPR_CONDITIONAL) operands.count = 1;
-  FOR_EACH (operand, operands) count_uses(c, sharing, operand);
-  PUSH(c, sharing->order, e);
-}
-
-StmtList stmts_share(Context *c, StmtList stores, Namer *namer, const char *prefix) {
-  Sharing sharing = {0};
-  FOR_EACH (store, stores) count_uses(c, &sharing, store->store.value);
-  ExprList written = stmts_writes(c, stores), named = {0}, variables = {0};
-  StmtList result = {0};
-  FOR_EACH (e, sharing.order) {
-    // Indices stay spelled out, where analyses can see that they are affine.
-    bool costly = e->type != DTYPE_INDEX && e->kind != EXPR_CONSTANT && e->kind != EXPR_VARIABLE &&
-                  (e->holds & HOLDS_LOAD);
-    bool overwritten = stores.count > 1 && CONTAINS(written, e);
-    if (!overwritten && !(costly && map_get_integer(&sharing.uses, e) > 1)) continue;
-    const Expr *variable = expr_variable(c, namer_fresh(c, namer, prefix), e->type, e->lanes);
-    PUSH(c, result, stmt_let(c, variable, expr_substitute(c, e, named, variables)));
-    PUSH(c, named, e);
-    PUSH(c, variables, variable);
-  }
-  FOR_EACH (store, stores) {
-    const Expr *value = expr_substitute(c, store->store.value, named, variables);
-    PUSH(c, result, stmt_store(c, store->store.target, value));
-  }
-  return result;
+  search(c, list, reserve_names, namer);
 }

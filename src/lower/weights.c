@@ -10,7 +10,6 @@
 
 // A constant, described in terms of the first of each set of equal constants.
 typedef struct Recipe {
-  Context *c;
   const Value *value;
   Bytes bytes;          // of data
   const Kernel *kernel; // of a call
@@ -25,9 +24,7 @@ static bool same_recipe(const void *stored, const void *candidate) {
       !LISTS_EQUAL(x->shape, y->shape) || !LISTS_EQUAL(x->layout.strides, y->layout.strides) ||
       x->layout.offset != y->layout.offset || !LISTS_EQUAL(a->sources, b->sources))
     return false;
-  if (a->kernel)
-    return a->result == b->result &&
-           (a->kernel == b->kernel || kernel_equal(a->c, a->kernel, b->kernel));
+  if (a->kernel) return a->result == b->result && kernel_equal(a->kernel, b->kernel);
   return !a->bytes.size || !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
 }
 
@@ -77,7 +74,7 @@ void weights_begin(Context *c, Weights *weights, const Module *module) {
   weights->listed = (Map){0};
   FOR_EACH (binding, module->constants) {
     FOR_RANGE (i, binding->results.count) {
-      Recipe recipe = {.c = c, .value = binding->results.items[i], .result = i};
+      Recipe recipe = {.value = binding->results.items[i], .result = i};
       if (!describe(c, weights, &recipe)) continue;
       uint64_t hash = recipe_hash(&recipe);
       const Recipe *first = set_find(&weights->recipes, hash, same_recipe, &recipe);

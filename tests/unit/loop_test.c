@@ -18,7 +18,7 @@ static void assert_printable(Context *c, const Kernel *kernel) {
   assert_int_equal(stmts_find_exprs(c, kernel->body, EXPR_PAD).count, 0);
   assert_int_equal(count_loops(c, kernel, LOOP_VECTORIZED), 0);
   assert_int_equal(count_loops(c, kernel, LOOP_UNROLLED), 0);
-  assert_true(kernel_equal(c, test_kernel(c, print_kernel(c, kernel)), kernel));
+  assert_true(kernel_equal(test_kernel(c, print_kernel(c, kernel)), kernel));
 }
 
 // Checks every stage at each of `sizes`, and returns the last.

@@ -229,7 +229,7 @@ TEST(every_row_instantiates) {
         PUSH(c, items, format(c, "%s=%s", formal.name, sample(c, op, formal.name)));
     const char *text = format(c, "%s(%s)", op->name, join(c, items, ", "));
     const Kernel *first = run_at(c, text, op->since, 1).instance->kernel;
-    assert_true(kernel_equal(c, first, run_at(c, text, op->since, 1).instance->kernel));
+    assert_true(kernel_equal(first, run_at(c, text, op->since, 1).instance->kernel));
   }
 }
 
