@@ -177,6 +177,9 @@ EXPR_BINARY(expr_and, EXPR_AND)
 EXPR_BINARY(expr_or, EXPR_OR)
 #undef EXPR_BINARY
 
+// What a reduction by ADD, MUL, MIN or MAX starts from: for MAX, the least value of the type.
+const Expr *combiner_identity(Context *c, ExprKind combiner, DType type);
+
 // Shorthands for indices.
 const Expr *expr_offset(Context *c, const Expr *e, int64_t addend);
 const Expr *expr_scale(Context *c, const Expr *e, int64_t factor);
@@ -188,8 +191,12 @@ const Expr *expr_within(Context *c, const Expr *index, const Expr *extent);
 // The terms of a chain of `and` (none for true), and the chain of some terms.
 ExprList expr_conjuncts(Context *c, const Expr *condition);
 const Expr *expr_all(Context *c, ExprList conditions);
+// The chain of those terms that use none of `variables`.
+const Expr *condition_without(Context *c, const Expr *condition, ExprList variables);
 
 static inline bool expr_is_constant(const Expr *e) { return e->kind == EXPR_CONSTANT; }
+// Whether `e` reads no memory and makes no check, so that it may be evaluated anywhere, or never.
+static inline bool expr_is_pure(const Expr *e) { return !(e->holds & (HOLDS_LOAD | HOLDS_CHECK)); }
 // Whether `e` is this constant, of any type; true is 1.
 bool expr_is(const Expr *e, int64_t value);
 // A total order that depends on structure alone.

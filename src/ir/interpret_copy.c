@@ -43,7 +43,7 @@ typedef struct Matcher {
 
 static Affine *match_affine(Matcher *matcher, const Expr *e) {
   Context *c = matcher->p->m->c;
-  matcher->refused |= (e->holds & (HOLDS_LOAD | HOLDS_CHECK)) != 0;
+  matcher->refused |= !expr_is_pure(e);
   FOR_EACH (variable, matcher->variables) {
     const Expr *slope;
     if (!matcher->refused && expr_uses(c, e, variable))

@@ -62,7 +62,7 @@ static bool plan_probe(Planner *p, Nest *nest, const Expr *write, ExprList all) 
   }
   if (uses == 1) return true;
   const Expr *offset = buffer_offset(c, write->buffer, write->indices);
-  if (offset->holds & (HOLDS_LOAD | HOLDS_CHECK)) return false;
+  if (!expr_is_pure(offset)) return false;
   PUSH(c, nest->probes, plan_formula(p, offset));
   return true;
 }

@@ -135,13 +135,6 @@ static bool block_reduces_over(Context *c, const Block *block, const Expr *varia
   return false;
 }
 
-static const Expr *condition_without(Context *c, const Expr *condition, ExprList variables) {
-  ExprList kept = {0};
-  FOR_EACH (term, expr_conjuncts(c, condition))
-    if (!expr_uses_any(c, term, variables)) PUSH(c, kept, term);
-  return expr_all(c, kept);
-}
-
 static const Stmt *init_block(Context *c, const Block *block, ExprList dropped) {
   Block init = {.name = block->name, .body = block->init, .opaque = block->opaque};
   init.predicate = condition_without(c, block->predicate, dropped);

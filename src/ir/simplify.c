@@ -124,15 +124,14 @@ static const Expr *simplify_condition(Simplifier *s, const Expr *e) {
 }
 
 // An operand may lean on a condition only if it is harmless to evaluate where that does not hold.
-static bool harmless(const Expr *e) { return !(e->holds & (HOLDS_LOAD | HOLDS_CHECK)); }
 
 static const Expr *visit_operands(Simplifier *s, const Expr *e) {
   const Expr *changed[MAX_RANK];
   ExprList operands = expr_operands(e);
-  bool chooses = e->kind == EXPR_CONDITIONAL || (e->kind == EXPR_SELECT && harmless(e));
+  bool chooses = e->kind == EXPR_CONDITIONAL || (e->kind == EXPR_SELECT && expr_is_pure(e));
   // A hinted term may be dropped later, and its neighbours must not change meaning then.
   bool chains =
-      (e->kind == EXPR_AND || e->kind == EXPR_OR) && harmless(e) && !(e->holds & HOLDS_HINT);
+      (e->kind == EXPR_AND || e->kind == EXPR_OR) && expr_is_pure(e) && !(e->holds & HOLDS_HINT);
   FOR_RANGE (i, operands.count) {
     if (i && chooses)
       changed[i] = visit_assuming(s, changed[0], i == 1, operands.items[i]);

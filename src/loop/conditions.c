@@ -24,7 +24,8 @@ const Expr *condition_excess(Context *c, const Expr *condition) {
 }
 
 Bound condition_bound(Context *c, const Expr *condition, const Expr *variable) {
-  const Expr *excess = is_pure(condition) ? condition_excess(c, condition) : NULL, *slope, *rest;
+  const Expr *excess = expr_is_pure(condition) ? condition_excess(c, condition) : NULL, *slope,
+             *rest;
   if (!excess || !polynomial_linear(c, excess, variable, &slope, &rest)) return (Bound){0};
   if (!expr_is_constant(slope) || expr_is(slope, 0)) return (Bound){0};
   if (slope->constant.integer > 0)
@@ -34,7 +35,7 @@ Bound condition_bound(Context *c, const Expr *condition, const Expr *variable) {
 
 const Expr *condition_throughout(Context *c, const Facts *facts, const Expr *condition, bool truth,
                                  ExprList variables, ExprList extents) {
-  if (!is_pure(condition)) return expr_bool(c, false);
+  if (!expr_is_pure(condition)) return expr_bool(c, false);
   if (!expr_uses_any(c, condition, variables))
     return truth ? condition : expr_unary(c, EXPR_NOT, condition);
   if (condition->kind == EXPR_NOT)

@@ -6,9 +6,6 @@
 #include "ir/facts.h"
 #include "ir/walk.h"
 
-// Whether `e` reads no memory and makes no check, so that it may be evaluated anywhere, or never.
-static inline bool is_pure(const Expr *e) { return !(e->holds & (HOLDS_LOAD | HOLDS_CHECK)); }
-
 // For `expr_transform`: replaces each hint by its operand.
 const Expr *drop_hint(Context *c, const Expr *e, void *unused);
 

@@ -84,11 +84,11 @@ static const Expr *hoist_term(Hoister *h, Place place, int level, Term term) {
   if (level < place.depth) place = (Place){level, true, NEW(c, Map)};
   const Expr *outer = expr_index(c, 1), *inner = expr_index(c, term.coefficient);
   FOR_EACH (atom, polynomial_atoms(c, term.product)) {
-    if (is_pure(atom) && level_of(h, atom) < level)
+    if (expr_is_pure(atom) && level_of(h, atom) < level)
       outer = expr_mul(c, outer, atom);
     else
       inner = expr_mul(c, inner,
-                       is_pure(atom) ? hoist_operands(h, place, atom) : hoist(h, place, atom));
+                       expr_is_pure(atom) ? hoist_operands(h, place, atom) : hoist(h, place, atom));
   }
   return expr_mul(c, hoist(h, place, outer), inner);
 }
@@ -98,7 +98,7 @@ static const Expr *hoist_sum(Hoister *h, Place place, const Expr *e) {
   const Expr **parts = NEW_ARRAY(c, const Expr *, place.depth + 1);
   FOR_EACH (term, polynomial_terms(c, e)) {
     if (!term.product) continue;
-    int level = is_pure(term.product) ? level_of(h, term.product) : place.depth;
+    int level = expr_is_pure(term.product) ? level_of(h, term.product) : place.depth;
     const Expr *part = hoist_term(h, place, level, term);
     parts[level] = parts[level] ? expr_add(c, parts[level], part) : part;
   }
@@ -158,7 +158,8 @@ static const Expr *hoist(Hoister *h, Place place, const Expr *e) {
   if (place.depth <= h->floor || !expr_operands(e).count) return e;
   const Expr *result = map_get(place.done, e);
   if (result) return result;
-  bool is_sum = is_pure(e) || e->kind == EXPR_ADD || e->kind == EXPR_SUB || e->kind == EXPR_MUL;
+  bool is_sum =
+      expr_is_pure(e) || e->kind == EXPR_ADD || e->kind == EXPR_SUB || e->kind == EXPR_MUL;
   if (e->type == DTYPE_INDEX && e->lanes == 1 && is_sum)
     result = hoist_sum(h, place, e);
   else if (!(result = hoist_value(h, place, e)))

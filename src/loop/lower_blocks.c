@@ -29,7 +29,7 @@ typedef struct Lowering {
 // Such a statement can go under the guard of its neighbours.
 static bool has_no_effect(const Stmt *s) {
   return s->kind == STMT_ALLOCATE || s->kind == STMT_PREFETCH ||
-         (s->kind == STMT_LET && is_pure(s->let.value));
+         (s->kind == STMT_LET && expr_is_pure(s->let.value));
 }
 
 static ExprList guard_terms(Context *c, const Stmt *s) {
@@ -46,7 +46,7 @@ static ExprList common_terms(Context *c, StmtList list) {
     if (has_no_effect(s)) continue;
     ExprList still = {0};
     FOR_EACH (term, guard_terms(c, s))
-      if (first ? is_pure(term) && !expr_uses_any(c, term, declared) : CONTAINS(common, term))
+      if (first ? expr_is_pure(term) && !expr_uses_any(c, term, declared) : CONTAINS(common, term))
         PUSH(c, still, term);
     common = still;
     first = false;
@@ -87,13 +87,6 @@ static StmtList loop_under_guards(Context *c, Lowering *l, Loop loop, StmtList b
 
 static StmtList lower_list(Context *c, Lowering *l, StmtList list);
 
-static ExprList terms_without(Context *c, const Expr *condition, ExprList variables) {
-  ExprList terms = {0};
-  FOR_EACH (term, expr_conjuncts(c, condition))
-    if (!expr_uses_any(c, term, variables)) PUSH(c, terms, term);
-  return terms;
-}
-
 static StmtList lower_block(Context *c, Lowering *l, const Block *block) {
   ExprList variables = {0}, bindings = {0}, reducing = {0};
   FOR_EACH (axis, block->axes) {
@@ -109,8 +102,7 @@ static StmtList lower_block(Context *c, Lowering *l, const Block *block) {
   if (!init.reduction_loops.count) {
     body = rename_bindings(c, &l->namer, init.nest);
   } else if (init.nest.count) {
-    ExprList terms = terms_without(c, block->predicate, init.reduction_loops);
-    init.nest = guard(c, expr_all(c, terms), init.nest);
+    init.nest = guard(c, condition_without(c, block->predicate, init.reduction_loops), init.nest);
     PUSH(c, l->inits, init);
   }
   APPEND(c, body, lower_list(c, l, substitute_variables(c, block->body, variables, bindings)));
@@ -142,8 +134,7 @@ static StmtList lower_loop(Context *c, Lowering *l, Loop loop) {
 // The inits from `first` on have come out of a branch, and take its condition with them.
 static void guard_inits(Context *c, Lowering *l, int first, const Expr *condition) {
   for (Init *init = l->inits.items + first; first < l->inits.count; first++, init++)
-    init->nest =
-        guard(c, expr_all(c, terms_without(c, condition, init->reduction_loops)), init->nest);
+    init->nest = guard(c, condition_without(c, condition, init->reduction_loops), init->nest);
 }
 
 static StmtList lower_branch(Context *c, Lowering *l, const Stmt *s) {

@@ -13,7 +13,7 @@ static StmtList narrow(Context *c, const Facts *facts, const Stmt *s, void *unus
   Loop loop = s->loop;
   const Expr *begin = expr_index(c, 0), *end = loop.extent;
   ExprList others = {0};
-  for (const Stmt *test; (test = only_guard(loop.body)) && is_pure(test->branch.condition);) {
+  for (const Stmt *test; (test = only_guard(loop.body)) && expr_is_pure(test->branch.condition);) {
     FOR_EACH (term, expr_conjuncts(c, test->branch.condition)) {
       Bound bound = condition_bound(c, term, loop.variable);
       if (!bound.limit)

@@ -81,7 +81,7 @@ static bool excess_is_harmless(Context *c, const Facts *facts, const Nest *nest,
 static const Expr *secure_index(Widening *w, const Facts *facts, const Expr *index,
                                 const Expr *extent) {
   Context *c = w->c;
-  if (!is_pure(index)) w->failed = true;
+  if (!expr_is_pure(index)) w->failed = true;
   if (!expr_uses_any(c, index, w->loops) || prove(c, facts, expr_within(c, index, extent)))
     return index;
   const Expr *summed = expr_index(c, 0);

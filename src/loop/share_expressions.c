@@ -50,7 +50,7 @@ static bool deserves_name(const Expr *e) {
   if (e->kind == EXPR_SPLAT) return !expr_is_constant(e->value);
   if (e->kind == EXPR_LOAD) return e->indices.count || e->buffer->scope != SCOPE_LOCAL;
   if (e->kind == EXPR_RAMP || e->kind == EXPR_ADDRESS || !expr_operands(e).count) return false;
-  if (e->lanes > 1 || !is_pure(e)) return true;
+  if (e->lanes > 1 || !expr_is_pure(e)) return true;
   if (e->type == DTYPE_BOOL) return e->size > 4 * LARGEST_ADDRESS;
   bool is_sum = e->kind == EXPR_ADD || e->kind == EXPR_SUB || e->kind == EXPR_MUL;
   return e->type != DTYPE_INDEX || !is_sum || e->size > LARGEST_ADDRESS;

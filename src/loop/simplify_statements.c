@@ -13,7 +13,7 @@
 static bool is_trivial(const Expr *value) {
   if (value->kind == EXPR_SPLAT) return is_trivial(value->value);
   if (value->kind == EXPR_CONSTANT || value->kind == EXPR_VARIABLE) return true;
-  return is_pure(value) && (value->type == DTYPE_INDEX || value->type == DTYPE_BOOL);
+  return expr_is_pure(value) && (value->type == DTYPE_INDEX || value->type == DTYPE_BOOL);
 }
 
 static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, void *namer);

@@ -29,7 +29,7 @@ typedef struct Versioning {
 } Versioning;
 
 static bool splits_lanes(Context *c, const Expr *condition, Loop loop) {
-  if (!is_pure(condition) || !expr_uses(c, condition, loop.variable)) return false;
+  if (!expr_is_pure(condition) || !expr_uses(c, condition, loop.variable)) return false;
   FOR_EACH (let, stmts_find(c, loop.body, STMT_LET))
     if (expr_uses(c, condition, let->let.variable)) return false;
   return true;
@@ -48,7 +48,8 @@ static ExprList find_splits(Context *c, Loop loop) {
   ExprList conditionals = stmts_find_exprs(c, loop.body, EXPR_CONDITIONAL);
   for (int i = conditionals.count - 1; i >= 0; i--) {
     const Expr *e = conditionals.items[i];
-    if (!is_pure(e) && splits_lanes(c, e->condition, loop)) PUSH_UNIQUE(c, splits, e->condition);
+    if (!expr_is_pure(e) && splits_lanes(c, e->condition, loop))
+      PUSH_UNIQUE(c, splits, e->condition);
   }
   return splits;
 }

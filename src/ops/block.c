@@ -1,5 +1,4 @@
 // Turns tensors into blocks: maps, and reductions of one value or two.
-#include <math.h>
 
 #include "ops/definition.h"
 
@@ -88,14 +87,6 @@ Tensor tensor_store(Definition *d, const char *name, Tensor t) {
   PUSH(c, draft.block.body, stmt_store(c, target, draft_value(d, &draft, t.value)));
   PUSH(c, d->blocks, draft.block);
   return tensor_load(d, target->buffer);
-}
-
-const Expr *combiner_identity(Context *c, ExprKind combiner, DType type) {
-  if (combiner == EXPR_ADD || combiner == EXPR_MUL)
-    return expr_integer(c, type, combiner == EXPR_MUL);
-  if (type == DTYPE_BOOL) return expr_bool(c, combiner == EXPR_MIN);
-  // A cast to an integer type saturates.
-  return expr_number(c, type, combiner == EXPR_MIN ? INFINITY : -INFINITY);
 }
 
 static const Expr *combine(Context *c, ExprKind combiner, const Expr *so_far, const Expr *value) {

@@ -77,9 +77,6 @@ Tensor tensor_store(Definition *d, const char *name, Tensor t);
 Tensor tensor_fold(Definition *d, const char *name, ExprKind combiner, Tensor t, int kept);
 // The same over any axes. They remain in the result with extent 1, and in its buffer if `keep`.
 Tensor tensor_reduce(Definition *d, ExprKind combiner, Tensor t, IntegerList axes, bool keep);
-// What a combiner starts from: the least value of the type for MAX.
-const Expr *combiner_identity(Context *c, ExprKind combiner, DType type);
-
 // Folds with MIN or MAX, and also keeps the `position` (an index over the placeholders) of the
 // first such element, or the last. A NaN wins; an element at a negative position wins no tie.
 typedef struct Best {

@@ -1,5 +1,4 @@
 // The primitives that bring data closer to a block: cache_write, cache_read, rfactor and prefetch.
-#include <math.h>
 
 #include "base/integer.h"
 #include "ir/polynomial.h"
@@ -174,14 +173,6 @@ void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope 
                  before, (StmtList){0});
 }
 
-static const Expr *identity_of(Context *c, ExprKind combiner, DType type) {
-  if (combiner == EXPR_ADD || combiner == EXPR_MUL)
-    return expr_integer(c, type, combiner == EXPR_MUL);
-  if (type == DTYPE_BOOL) return expr_bool(c, combiner == EXPR_MIN);
-  // A cast to an integer saturates.
-  return expr_number(c, type, combiner == EXPR_MIN ? INFINITY : -INFINITY);
-}
-
 // The block's reduction loops, which must be its innermost ones and hold nothing else.
 static StmtList reduction_chain(Schedule *s, const Nest *nest) {
   StmtList chain = {0};
@@ -226,7 +217,7 @@ void primitive_rfactor(Schedule *s, Name name, NameList names) {
           expr_substitute(c, axis.binding, block_bindings(c, &part), block_variables(c, &part)));
   APPEND(c, part.axes, spatial_axes(c, nest.block, &mirror));
   const Expr *sum = expr_load(c, mirror.buffer, mirror.from);
-  part.init = stmt_list(c, stmt_store(c, sum, identity_of(c, combiner, sum->type)));
+  part.init = stmt_list(c, stmt_store(c, sum, combiner_identity(c, combiner, sum->type)));
   part.body = stmts_share(c, stmt_list(c, stmt_store(c, sum, expr_binary(c, combiner, sum, term))),
                           &s->names, "t");
 
