@@ -78,9 +78,7 @@ static Families find_families(Context *c, const Kernel *kernel) {
     add_members(&f, block, extents);
     Map seen = {0};
     mark_used(&f, block, block_condition(c, block));
-    StmtList statements = block->init;
-    APPEND(c, statements, block->body);
-    FOR_EACH (s, statements)
+    FOR_EACH (s, block_statements(c, block))
       FOR_EACH (e, stmt_expressions(c, s)) link_accesses(&f, block, e, &seen);
   }
   return f;

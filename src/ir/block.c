@@ -97,14 +97,8 @@ BlockList kernel_plain_blocks(Context *c, const Kernel *kernel) {
   return blocks;
 }
 
-static StmtList expanded_stores(Context *c, const Block *block) {
-  StmtList stores = stmts_expand_lets(c, block->init);
-  APPEND(c, stores, stmts_expand_lets(c, block->body));
-  return stores;
-}
-
 ExprList block_operands(Context *c, const Block *block) {
-  StmtList stores = expanded_stores(c, block);
+  StmtList stores = block_stores(c, block);
   BufferList written = {0};
   FOR_EACH (store, stores) PUSH(c, written, stmt_target(store)->buffer);
   ExprList operands = {0};
@@ -145,7 +139,7 @@ bool access_is_aligned(const Block *block, const Expr *load) {
 }
 
 bool access_is_guarded(Context *c, const Block *block, const Expr *load) {
-  FOR_EACH (choice, stmts_find_exprs(c, expanded_stores(c, block), EXPR_CONDITIONAL))
+  FOR_EACH (choice, stmts_find_exprs(c, block_stores(c, block), EXPR_CONDITIONAL))
     if (expr_uses(c, choice->then, load) || expr_uses(c, choice->otherwise, load)) return true;
   return false;
 }

@@ -8,6 +8,7 @@
 
 #include "base/integer.h"
 #include "ir/arithmetic.h"
+#include "ir/block.h"
 #include "ir/interpret_machine.h"
 #include "ir/polynomial.h"
 
@@ -102,11 +103,7 @@ const CopyPlan *copy_plan(Planner *p, ExprList variables, const Block *block) {
   Context *c = p->m->c;
   StmtList stores = stmts_expand_lets(c, block->body);
   if (stores.count != 1 || stores.items[0]->kind != STMT_STORE) return NULL;
-  ExprList axes = {0}, bindings = {0};
-  FOR_EACH (axis, block->axes) {
-    PUSH(c, axes, axis.variable);
-    PUSH(c, bindings, axis.binding);
-  }
+  ExprList axes = block_variables(c, block), bindings = block_bindings(c, block);
   const Expr *target = expr_substitute(c, stores.items[0]->store.target, axes, bindings);
   const Expr *value = expr_substitute(c, stores.items[0]->store.value, axes, bindings);
   if (CONTAINS(expr_find(c, value, EXPR_LOAD), target)) return NULL;

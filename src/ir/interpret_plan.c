@@ -129,12 +129,6 @@ static Step plan_store(Planner *p, const Stmt *s) {
   return step;
 }
 
-static bool block_reduces_over(Context *c, const Block *block, const Expr *variable) {
-  FOR_EACH (axis, block->axes)
-    if (axis.reduces && expr_uses(c, axis.binding, variable)) return true;
-  return false;
-}
-
 static const Stmt *init_block(Context *c, const Block *block, ExprList dropped) {
   Block init = {.name = block->name, .body = block->init, .opaque = block->opaque};
   init.predicate = condition_without(c, block->predicate, dropped);

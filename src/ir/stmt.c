@@ -55,6 +55,19 @@ const Expr *stmt_target(const Stmt *store) {
   return target->kind == EXPR_PARTIAL ? target->access : target;
 }
 
+StmtList block_statements(Context *c, const Block *block) {
+  if (!block->init.count) return block->body;
+  StmtList all = block->init;
+  APPEND(c, all, block->body);
+  return all;
+}
+
+bool block_reduces_over(Context *c, const Block *block, const Expr *variable) {
+  FOR_EACH (axis, block->axes)
+    if (axis.reduces && expr_uses(c, axis.binding, variable)) return true;
+  return false;
+}
+
 static const Expr *item_or_null(ExprList list, int position) {
   return position < list.count ? list.items[position] : NULL;
 }

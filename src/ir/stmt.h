@@ -130,6 +130,10 @@ StmtList stmt_list(Context *c, const Stmt *only);
 
 // The LOAD that a store writes, without its PARTIAL.
 const Expr *stmt_target(const Stmt *store);
+// A block's init and then its body.
+StmtList block_statements(Context *c, const Block *block);
+// Whether the loop over `variable` is one of the block's reduction loops.
+bool block_reduces_over(Context *c, const Block *block, const Expr *variable);
 
 // A statement's own expressions (not the variables it binds) and its own lists of statements, for
 // passes that treat most kinds alike: one by one, with NULL after the last, or as fresh lists.
@@ -171,5 +175,7 @@ void stmts_reserve_names(Context *c, StmtList list, Namer *namer);
 // branches.
 StmtList stmts_expand_lets(Context *c, StmtList list);
 StmtList stmts_share(Context *c, StmtList stores, Namer *namer, const char *prefix);
+// The block's statements with their lets expanded; an opaque block's as they are.
+StmtList block_stores(Context *c, const Block *block);
 
 #endif

@@ -25,6 +25,13 @@ StmtList stmts_expand_lets(Context *c, StmtList list) {
   return stores;
 }
 
+StmtList block_stores(Context *c, const Block *block) {
+  if (block->opaque) return block_statements(c, block);
+  Block expanded = {.init = stmts_expand_lets(c, block->init),
+                    .body = stmts_expand_lets(c, block->body)};
+  return block_statements(c, &expanded);
+}
+
 typedef struct Sharing {
   Map uses;
   ExprList order; // operands first

@@ -8,6 +8,7 @@
 //                   y[r] = 0                                for i in unroll(4):
 //               y[r] = y[r] + x[r, s]                           if i < m:
 //                                                                   y[i] = y[i] + x[i, k]
+#include "ir/block.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
 #include "loop/statements.h"
@@ -88,15 +89,10 @@ static StmtList loop_under_guards(Context *c, Lowering *l, Loop loop, StmtList b
 static StmtList lower_list(Context *c, Lowering *l, StmtList list);
 
 static StmtList lower_block(Context *c, Lowering *l, const Block *block) {
-  ExprList variables = {0}, bindings = {0}, reducing = {0};
-  FOR_EACH (axis, block->axes) {
-    PUSH(c, variables, axis.variable);
-    PUSH(c, bindings, axis.binding);
-    if (axis.reduces) PUSH(c, reducing, axis.binding);
-  }
+  ExprList variables = block_variables(c, block), bindings = block_bindings(c, block);
   Init init = {.nest = stmts_substitute(c, block->init, variables, bindings)};
   FOR_EACH (variable, l->loops)
-    if (exprs_use(c, reducing, variable)) PUSH(c, init.reduction_loops, variable);
+    if (block_reduces_over(c, block, variable)) PUSH(c, init.reduction_loops, variable);
 
   StmtList body = {0};
   if (!init.reduction_loops.count) {

@@ -29,12 +29,6 @@ typedef struct Widening {
   bool guarded, failed;
 } Widening;
 
-static StmtList block_statements(Context *c, const Block *block) {
-  StmtList all = block->init;
-  APPEND(c, all, block->body);
-  return all;
-}
-
 static bool lands_in_spare_room(Context *c, const Facts *facts, const Nest *nest,
                                 const Expr *target, const Expr *term) {
   int depth = (int)map_get_integer(nest->depths, target->buffer) - 1;

@@ -8,16 +8,9 @@ const Expr *in_loop_terms(Context *c, const Nest *nest, const Expr *e) {
   return simplify(c, nest->facts, e);
 }
 
-static StmtList block_statements(Context *c, const Block *block) {
-  if (block->opaque) return block->body;
-  StmtList stores = stmts_expand_lets(c, block->init);
-  APPEND(c, stores, stmts_expand_lets(c, block->body));
-  return stores;
-}
-
 ExprList nest_reads(Context *c, const Nest *nest, const Buffer *buffer) {
   ExprList reads = {0};
-  FOR_EACH (load, stmts_reads(c, block_statements(c, nest->block)))
+  FOR_EACH (load, stmts_reads(c, block_stores(c, nest->block)))
     if (load->buffer == buffer) PUSH(c, reads, load);
   return reads;
 }
@@ -25,12 +18,6 @@ ExprList nest_reads(Context *c, const Nest *nest, const Buffer *buffer) {
 bool nest_writes(Context *c, const Nest *nest, const Buffer *buffer) {
   FOR_EACH (target, stmts_writes(c, nest->block->body))
     if (target->buffer == buffer) return true;
-  return false;
-}
-
-bool is_reduction_loop(Context *c, const Block *block, const Expr *variable) {
-  FOR_EACH (axis, block->axes)
-    if (axis.reduces && expr_uses(c, axis.binding, variable)) return true;
   return false;
 }
 
@@ -88,7 +75,7 @@ void require_disjoint(Schedule *s, const Stmt *loop, const char *action) {
   require_independent(s, loop, action);
   FOR_EACH (nest, nests_below(s, loop))
     FOR_EACH (buffer, lasting_writes(c, loop, nest.block)) {
-      if (is_reduction_loop(c, nest.block, variable))
+      if (block_reduces_over(c, nest.block, variable))
         refuse(s, "cannot %s `%s`: its iterations update the same elements of `%s`; see rfactor",
                action, variable->name, buffer->name);
       if (is_shifted_loop(c, nest.block, variable))

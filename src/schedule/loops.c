@@ -28,7 +28,7 @@ static void require_shiftable(Schedule *s, const Nest *nest, const Expr *factor)
   require_disjoint(s, nest->stmt, "shift the tail of");
   FOR_EACH (below, nests_below(s, nest->stmt))
     FOR_EACH (outer, nest->loops)
-      if (is_reduction_loop(c, below.block, outer->loop.variable))
+      if (block_reduces_over(c, below.block, outer->loop.variable))
         refuse(s, "cannot shift the tail of `%s`: it would repeat updates inside of `%s`",
                loop->variable->name, outer->loop.variable->name);
 }
@@ -88,7 +88,7 @@ static StmtList find_chain(Schedule *s, NameList names) {
 }
 
 static bool is_reduction_of(Context *c, const Nest *nest, const Stmt *loop) {
-  return is_reduction_loop(c, nest->block, loop->loop.variable);
+  return block_reduces_over(c, nest->block, loop->loop.variable);
 }
 
 static bool uses_reduction_loop(Context *c, const Nest *nest, const Expr *e) {
@@ -200,7 +200,7 @@ static void require_vectorizable(Schedule *s, const Stmt *stmt, int64_t lanes) {
   if (loop->body.count != 1 || loop->body.items[0]->kind != STMT_BLOCK)
     refuse(s, "loop `%s` is not innermost around one block; see reorder", name);
   const Block *block = &loop->body.items[0]->block;
-  if (is_reduction_loop(s->c, block, loop->variable))
+  if (block_reduces_over(s->c, block, loop->variable))
     require_commutative(s, block);
   else
     require_disjoint(s, stmt, "vectorize");

@@ -122,7 +122,7 @@ static StmtList tile_nest(Schedule *s, const Producer *p, StmtList loops, ExprLi
   FOR_RANGE (i, block.axes.count)
     if (!block.axes.items[i].reduces) block.axes.items[i].binding = bindings.items[i];
   FOR_EACH (loop, p->nest.loops)
-    if (is_reduction_loop(c, p->nest.block, loop->loop.variable)) PUSH(c, loops, loop);
+    if (block_reduces_over(c, p->nest.block, loop->loop.variable)) PUSH(c, loops, loop);
   return LIST_OF(c, StmtList, stmt_allocate(c, target->buffer, NULL),
                  wrap_in_loops(c, loops, stmt_block(c, block)));
 }

@@ -49,7 +49,6 @@ const Expr *fresh_variable(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2,
 const Expr *in_loop_terms(Context *c, const Nest *nest, const Expr *e);
 ExprList nest_reads(Context *c, const Nest *nest, const Buffer *buffer);
 bool nest_writes(Context *c, const Nest *nest, const Buffer *buffer);
-bool is_reduction_loop(Context *c, const Block *block, const Expr *variable);
 bool is_shifted_loop(Context *c, const Block *block, const Expr *variable);
 // Refuses unless only reductions pass anything from one iteration of the loop to another.
 void require_independent(Schedule *s, const Stmt *loop, const char *action);

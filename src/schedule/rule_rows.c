@@ -19,13 +19,13 @@ static NameList sorted_loops(Schedule *s, const Nest *nest, Name at, const Expr 
   ExprKind combiner;
   bool any_order = block_term(c, nest->block, &combiner);
   FOR_EACH (variable, loop_variables(c, loops)) {
-    bool free = lead && (any_order || !is_reduction_loop(c, nest->block, variable));
+    bool free = lead && (any_order || !block_reduces_over(c, nest->block, variable));
     PUSH(c, strides, expr_index(c, free ? access_stride(c, lead, variable) : 0));
   }
   NameList spatial = {0}, sums = {0};
   FOR_EACH (i, strides_order(c, strides)) {
     const Expr *variable = loops.items[i]->loop.variable;
-    NameList *side = is_reduction_loop(c, nest->block, variable) ? &sums : &spatial;
+    NameList *side = block_reduces_over(c, nest->block, variable) ? &sums : &spatial;
     PUSH(c, *side, variable->name);
   }
   APPEND(c, spatial, sums);
@@ -95,7 +95,7 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
            outer = {0};
   reorder_loops(s, loops);
   FOR_EACH (loop, loops)
-    if (!is_reduction_loop(c, block, expr_index_variable(c, loop))) PUSH(c, outer, loop);
+    if (!block_reduces_over(c, block, expr_index_variable(c, loop))) PUSH(c, outer, loop);
   if (!loops.count) return outer;
 
   const Expr *extent = find_loop(s, LAST(loops)).stmt->loop.extent;

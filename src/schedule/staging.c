@@ -95,7 +95,7 @@ void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope) {
   require_unshared(s, inner, scope);
   StmtList outer_sums = {0}, inner_sums = {0};
   FOR_EACH (around, nest.loops) {
-    bool reduces = is_reduction_loop(c, nest.block, around->loop.variable),
+    bool reduces = block_reduces_over(c, nest.block, around->loop.variable),
          inside = CONTAINS(inner, around);
     StmtList *kind = !reduces ? &spatial : inside ? &inner_sums : &outer_sums;
     if (reduces || inside) PUSH(c, *kind, around);
@@ -177,7 +177,7 @@ void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope 
 static StmtList reduction_chain(Schedule *s, const Nest *nest) {
   StmtList chain = {0};
   FOR_EACH (loop, nest->loops) {
-    bool reduces = is_reduction_loop(s->c, nest->block, loop->loop.variable);
+    bool reduces = block_reduces_over(s->c, nest->block, loop->loop.variable);
     if (reduces ? loop->loop.body.count > 1 : chain.count > 0)
       refuse(s, "the reduction loops of `%s` must be innermost, and alone", nest->block->name);
     if (reduces) PUSH(s->c, chain, loop);
