@@ -154,7 +154,8 @@ const Facts *stmt_facts_after(Context *c, const Facts *facts, const Stmt *s);
 typedef StmtList StmtChange(Context *c, const Facts *facts, const Stmt *s, void *data);
 StmtList stmts_transform(Context *c, const Facts *facts, StmtList list, StmtChange *change,
                          void *data);
-// Applies `expr_transform`, or a substitution, to every expression, targets included.
+// Applies `expr_transform`, or a substitution, to every expression, targets included. A
+// substitution also reaches the shapes of the allocations.
 StmtList stmts_transform_exprs(Context *c, StmtList list, ExprChange *change, void *data);
 StmtList stmts_substitute(Context *c, StmtList list, ExprList from, ExprList to);
 // Moves every access and the allocation of one buffer to another of the same rank.

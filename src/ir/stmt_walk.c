@@ -81,7 +81,16 @@ static const Expr *substitute_whole(Context *c, const Expr *e, void *data) {
 
 StmtList stmts_substitute(Context *c, StmtList list, ExprList from, ExprList to) {
   ExprList pairs[] = {from, to};
-  return edit_list(c, list, &(Edit){.change = substitute_whole, .data = pairs});
+  list = edit_list(c, list, &(Edit){.change = substitute_whole, .data = pairs});
+  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE)) {
+    Buffer draft = *s->allocate.buffer;
+    draft.shape = exprs_substitute(c, draft.shape, from, to);
+    draft.strides = exprs_substitute(c, draft.strides, from, to);
+    const Buffer *resized = buffer_make(c, draft);
+    if (resized != s->allocate.buffer)
+      list = stmts_replace_buffer(c, list, s->allocate.buffer, resized);
+  }
+  return list;
 }
 
 static const Expr *move_access(Context *c, const Expr *e, void *data) {

@@ -101,7 +101,7 @@ static StmtList lower_block(Context *c, Lowering *l, const Block *block) {
     init.nest = guard(c, condition_without(c, block->predicate, init.reduction_loops), init.nest);
     PUSH(c, l->inits, init);
   }
-  APPEND(c, body, lower_list(c, l, substitute_variables(c, block->body, variables, bindings)));
+  APPEND(c, body, lower_list(c, l, stmts_substitute(c, block->body, variables, bindings)));
   return guard(c, block->predicate, body);
 }
 

@@ -10,21 +10,8 @@ const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyCha
   return stmt_rebuild(c, s, stmt_expressions(c, s), changed);
 }
 
-StmtList substitute_variables(Context *c, StmtList list, ExprList from, ExprList to) {
-  list = stmts_substitute(c, list, from, to);
-  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE)) {
-    Buffer draft = *s->allocate.buffer;
-    draft.shape = exprs_substitute(c, draft.shape, from, to);
-    draft.strides = exprs_substitute(c, draft.strides, from, to);
-    const Buffer *resized = buffer_make(c, draft);
-    if (resized != s->allocate.buffer)
-      list = stmts_replace_buffer(c, list, s->allocate.buffer, resized);
-  }
-  return list;
-}
-
 StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const Expr *to) {
-  return substitute_variables(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
+  return stmts_substitute(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
 }
 
 // An earlier statement may bind the same name inside itself, so only the later ones are edited.

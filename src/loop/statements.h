@@ -16,8 +16,6 @@ typedef StmtList BodyChange(Context *c, const Facts *facts, StmtList body, void 
 const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyChange *change,
                           void *data);
 
-// Like `stmts_substitute`, and in the shapes of the allocations too.
-StmtList substitute_variables(Context *c, StmtList list, ExprList from, ExprList to);
 StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const Expr *to);
 
 // Gives new names to the lets and allocations of `list` itself, so that other statements can follow
