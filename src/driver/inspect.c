@@ -27,10 +27,6 @@ static void say_table(const Job *job, const Table *table, const char *before) {
   if (table->cells.count) job_say(job, text_string(&text));
 }
 
-static const char *symbol_label(Symbol symbol) {
-  return symbol.label ? symbol.label : symbol.variable->name;
-}
-
 static void say_signature(const Job *job, const ModelSummary *summary, SymbolList symbols) {
   Context *c = job->c;
   Table table = {.alignment = "lll"};

@@ -43,10 +43,6 @@ static const Module *wrap_kernel(Context *c, const Kernel *kernel) {
   return builder_finish(b);
 }
 
-static const char *label_of(const Value *value) {
-  return value->label ? value->label : value->name;
-}
-
 static void narrow(Context *c, Symbol *symbol, int64_t low, int64_t high) {
   if (low > symbol->high || high < symbol->low)
     fail(c, ERROR_INVALID,
@@ -60,7 +56,7 @@ static void apply_range(Context *c, SymbolList symbols, DimensionRange range) {
   StringList names = {0};
   FOR_RANGE (i, symbols.count) {
     Symbol *symbol = &symbols.items[i];
-    PUSH(c, names, symbol->label ? symbol->label : symbol->variable->name);
+    PUSH(c, names, symbol_label(*symbol));
     if (!string_equal(LAST(names), range.name) && !string_equal(symbol->variable->name, range.name))
       continue;
     narrow(c, symbol, range.low, range.high);
@@ -74,7 +70,7 @@ static void apply_shape(Context *c, const Graph *graph, InputShape shape) {
   StringList names = {0};
   const Type *type = NULL;
   FOR_EACH (input, graph->parameters) {
-    PUSH(c, names, label_of(input));
+    PUSH(c, names, value_label(input));
     if (string_equal(LAST(names), shape.name)) type = input->type;
   }
   if (!type)
@@ -129,11 +125,13 @@ static void count_operator(Context *c, OperatorCountList *counts, const char *na
 static ModelSummary summarise(Context *c, const Module *module) {
   const Graph *graph = LAST(module->graphs);
   ModelSummary summary = {.format = "Tenon IR text"};
-  FOR_EACH (input, graph->parameters) PUSH(c, summary.inputs, port_of(c, label_of(input), input));
+  FOR_EACH (input, graph->parameters)
+    PUSH(c, summary.inputs, port_of(c, value_label(input), input));
   FOR_EACH (output, graph->outputs)
     PUSH(c, summary.outputs, port_of(c, output.label, output.value));
   FOR_EACH (binding, graph->bindings) {
-    FOR_EACH (value, binding->results) PUSH(c, summary.values, port_of(c, label_of(value), value));
+    FOR_EACH (value, binding->results)
+      PUSH(c, summary.values, port_of(c, value_label(value), value));
     if (binding->kind == BINDING_KERNEL)
       count_operator(c, &summary.operators, binding->kernel->name);
     if (binding->kind == BINDING_OPERATOR)

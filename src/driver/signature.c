@@ -90,11 +90,11 @@ Signature signature_of(Context *c, const Graph *graph, const char *name) {
     namer_reserve(c, &namer, name_format(c, "%s_%s", name, word));
 
   FOR_EACH (symbol, graph->symbols) {
-    const char *label = symbol.label ? symbol.label : symbol.variable->name;
+    const char *label = symbol_label(symbol);
     PUSH(c, s.sizes, (Argument){label, .identifier = identifier_for(c, &namer, label, "size")});
   }
   FOR_EACH (input, graph->parameters) {
-    const char *label = input->label ? input->label : input->name;
+    const char *label = value_label(input);
     PUSH(c, s.inputs, tensor_argument(c, &namer, label, input->type, "input"));
     check_input(c, LAST(s.inputs));
   }

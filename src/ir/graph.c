@@ -37,12 +37,22 @@ int64_t type_count(Context *c, const Type *type) {
   return expr_is_constant(count) ? count->constant.integer : -1;
 }
 
+const char *value_label(const Value *value) { return value->label ? value->label : value->name; }
+
 bool value_is_constant(const Value *value) {
   return value->definition && value->definition->constant;
 }
 
 const Value *value_storage(const Value *value) {
   return value->type->layout.storage ? value->type->layout.storage : value;
+}
+
+ValueList binding_values(Context *c, const Binding *binding) {
+  ValueList values = {0};
+  FOR_EACH (argument, binding->arguments)
+    if (argument) PUSH(c, values, argument);
+  APPEND(c, values, binding->results);
+  return values;
 }
 
 Uses graph_uses(Context *c, const Graph *graph) {

@@ -52,6 +52,7 @@ struct Value {
   const Binding *definition; // NULL for a parameter
 };
 
+const char *value_label(const Value *value); // what a message calls it
 bool value_is_constant(const Value *value);
 const Value *value_storage(const Value *value); // itself, if it owns its memory
 
@@ -121,6 +122,9 @@ struct Binding {
     } data;
   };
 };
+
+// Its arguments, but for those that are omitted, and then its results.
+ValueList binding_values(Context *c, const Binding *binding);
 
 typedef struct Output {
   const char *label;

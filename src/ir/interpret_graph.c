@@ -154,14 +154,6 @@ static void run_binding(Run *run, const Binding *binding) {
   }
 }
 
-static ValueList binding_values(Context *c, const Binding *binding) {
-  ValueList values = {0};
-  FOR_EACH (argument, binding->arguments)
-    if (argument) PUSH(c, values, argument);
-  APPEND(c, values, binding->results);
-  return values;
-}
-
 static void run_order(Run *run, ValueList wanted) {
   Context *c = run->m->c;
   FOR_EACH (value, wanted) order_binding(run, value->definition);
@@ -212,8 +204,8 @@ typedef struct GraphCall {
 static _Noreturn void refuse_input(Context *c, const Value *parameter, Array input) {
   ExprList shape = {0};
   FOR_EACH (extent, input.shape) PUSH(c, shape, expr_index(c, extent));
-  fail(c, ERROR_INVALID, "input '%s' is %s, and must be %s",
-       parameter->label ? parameter->label : parameter->name, spell_tensor(c, input.type, shape),
+  fail(c, ERROR_INVALID, "input '%s' is %s, and must be %s", value_label(parameter),
+       spell_tensor(c, input.type, shape),
        spell_tensor(c, parameter->type->element, parameter->type->shape));
 }
 
@@ -225,8 +217,7 @@ static void bind_symbol(Run *run, const GraphCall *call, Symbol symbol) {
     int64_t size = call->inputs.items[i].shape.items[axis];
     if (size < symbol.low || size > symbol.high)
       fail(run->m->c, ERROR_INVALID, "dimension '%s' is %lld, and must be from %lld to %lld",
-           symbol.label ? symbol.label : symbol.variable->name, (long long)size,
-           (long long)symbol.low, (long long)symbol.high);
+           symbol_label(symbol), (long long)size, (long long)symbol.low, (long long)symbol.high);
     node_set(plan_variable(&run->symbols, symbol.variable), size, 0);
     return;
   }

@@ -13,6 +13,11 @@ typedef struct Symbol {
 
 typedef LIST(Symbol) SymbolList;
 
+// What a message calls it.
+static inline const char *symbol_label(Symbol symbol) {
+  return symbol.label ? symbol.label : symbol.variable->name;
+}
+
 typedef enum Role {
   ROLE_INPUT,
   ROLE_CONSTANT, // an input known at compile time, so that work on it alone can be hoisted

@@ -11,7 +11,7 @@
 #define SIZE_LIMIT 0x1p62
 
 static const char *symbol_words(Context *c, Symbol symbol) {
-  return spell_literally(c, symbol.label ? symbol.label : symbol.variable->name);
+  return spell_literally(c, symbol_label(symbol));
 }
 
 static const Stmt *guard_range(Context *c, Symbol symbol) {

@@ -37,12 +37,6 @@ static const Expr *scratch_bytes(Context *c, const Kernel *kernel) {
   return last.role == ROLE_SCRATCH ? last.buffer->shape.items[0] : expr_index(c, 0);
 }
 
-static ValueList operands_of(Context *c, const Binding *call) {
-  ValueList operands = call->arguments;
-  APPEND(c, operands, call->results);
-  return operands;
-}
-
 static void lay_out(Lowering *l, BindingList calls) {
   Context *c = l->b->c;
   const Facts *facts = symbols_facts(c, l->symbols);
@@ -53,7 +47,7 @@ static void lay_out(Lowering *l, BindingList calls) {
   ExprList scratches = LIST_OF(c, ExprList, scratch);
   FOR_EACH (call, calls) {
     PUSH_UNIQUE(c, scratches, scratch_bytes(c, call->kernel));
-    FOR_EACH (operand, operands_of(c, call)) {
+    FOR_EACH (operand, binding_values(c, call)) {
       const Value *storage = value_storage(operand);
       if (value_is_constant(storage)) weights_place(c, l->weights, storage);
       if (!storage_is_temporary(&l->outputs, storage) || map_get(&l->offsets, storage)) continue;
@@ -98,7 +92,7 @@ static void declare_parameters(Lowering *l, BindingList calls) {
   bool needed = false;
   FOR_EACH (call, calls) {
     needed |= LAST(call->kernel->parameters).role == ROLE_SCRATCH;
-    FOR_EACH (operand, operands_of(c, call))
+    FOR_EACH (operand, binding_values(c, call))
       needed |= map_get(&l->offsets, value_storage(operand)) != NULL;
   }
   if (needed)
@@ -128,7 +122,7 @@ static const Stmt *make_call(Builder *b, const Kernel *kernel, ExprList addresse
 static const Stmt *lower_call(Lowering *l, const Binding *call) {
   Context *c = l->b->c;
   ExprList addresses = {0};
-  FOR_EACH (operand, operands_of(c, call)) PUSH(c, addresses, address_of(l, operand));
+  FOR_EACH (operand, binding_values(c, call)) PUSH(c, addresses, address_of(l, operand));
   if (LAST(call->kernel->parameters).role == ROLE_SCRATCH)
     PUSH(c, addresses, expr_address(c, l->workspace_buffer, l->scratch_offset));
   return make_call(l->b, call->kernel, addresses, call->site);

@@ -136,10 +136,8 @@ static void fill_pools(Builder *b, Planner *p, const Graph *graph) {
   FOR_RANGE (time, graph->bindings.count) {
     const Binding *binding = graph->bindings.items[time];
     if (binding->kind == BINDING_STORAGE) continue;
-    ValueList values = binding->arguments;
-    APPEND(c, values, binding->results);
-    FOR_EACH (value, values)
-      if (value && storage_is_temporary(&outputs, value_storage(value)))
+    FOR_EACH (value, binding_values(c, binding))
+      if (storage_is_temporary(&outputs, value_storage(value)))
         PUSH(c, used[time], lodging_for(b, p, value_storage(value), time));
   }
   FOR_RANGE (time, graph->bindings.count) {

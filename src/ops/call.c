@@ -5,9 +5,7 @@
 #include "ops/definition.h"
 
 const Attribute *call_attribute(Definition *d, const char *name) {
-  FOR_RANGE (i, d->attributes.count)
-    if (string_equal(d->attributes.items[i].name, name)) return &d->attributes.items[i];
-  return NULL;
+  return attribute_find(d->attributes, name);
 }
 
 // The position of an argument that is given, or -1.
