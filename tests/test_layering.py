@@ -35,7 +35,7 @@ LITERAL_OR_COMMENT = re.compile(
 # Every way to an operator: its folder, its record, the context's table, and a call of one.
 OPERATOR_TABLE = re.compile(
     r"""\bops/[\w.]+|\bir/operator\.h|\bops_\w+|\bOperator(?:Table)?\b|\bBINDING_OPERATOR\b"""
-    r"""|\bbuilder_operator\b|(?:->|\.)(?:operators|call\.op|call\.instance)\b"""
+    r"""|\bbuilder_instantiate\b|(?:->|\.)(?:operators|call\.op|call\.instance)\b"""
 )
 
 

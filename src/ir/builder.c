@@ -1,8 +1,6 @@
 // Adding bindings to a module.
 #include "ir/builder.h"
 
-#include <limits.h>
-
 #include "ir/arithmetic.h"
 #include "ir/spell.h"
 
@@ -211,16 +209,6 @@ const Binding *builder_add(Builder *b, Binding draft) {
 ValueList builder_draft(Builder *b, const char *name, const char *label, const Type *type) {
   Value draft = {name, label, type, NULL};
   return LIST_OF(b->c, ValueList, CLONE(b->c, &draft));
-}
-
-const Value *builder_operator(Builder *b, const char *op, ValueList arguments,
-                              AttributeList attributes, Site site) {
-  const Operator *row = b->c->operators->find(op, INT_MAX);
-  EXPECT(b->c, row);
-  Binding call = {BINDING_OPERATOR, .arguments = arguments,
-                  .results = builder_draft(b, "value", NULL, NULL), .site = site,
-                  .call = {row, attributes, NULL}};
-  return builder_add(b, call)->results.items[0];
 }
 
 const Value *builder_data(Builder *b, const char *name, DType type, ExprList shape,

@@ -39,8 +39,6 @@ const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
 
 // Shorthands for bindings with one result.
 ValueList builder_draft(Builder *b, const char *name, const char *label, const Type *type);
-const Value *builder_operator(Builder *b, const char *op, ValueList arguments,
-                              AttributeList attributes, Site site); // at the newest opset
 const Value *builder_data(Builder *b, const char *name, DType type, ExprList shape,
                           const void *bytes);
 

@@ -124,7 +124,6 @@ static const Expr *simplify_condition(Simplifier *s, const Expr *e) {
 }
 
 // An operand may lean on a condition only if it is harmless to evaluate where that does not hold.
-
 static const Expr *visit_operands(Simplifier *s, const Expr *e) {
   const Expr *changed[MAX_RANK];
   ExprList operands = expr_operands(e);
