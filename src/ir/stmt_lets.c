@@ -52,6 +52,10 @@ StmtList stmts_share(Context *c, StmtList stores, Namer *namer, const char *pref
   Sharing sharing = {0};
   FOR_EACH (store, stores) count_uses(c, &sharing, store->store.value);
   ExprList written = stmts_writes(c, stores), named = {0}, variables = {0};
+  // An element that is about to be stored can be read outside of any guard.
+  if (stores.count > 1)
+    FOR_EACH (read, stmts_reads(c, stores))
+      if (CONTAINS(written, read)) count_uses(c, &sharing, read);
   StmtList result = {0};
   FOR_EACH (e, sharing.order) {
     // Indices stay spelled out, where analyses can see that they are affine.

@@ -85,6 +85,7 @@ int main(void) {
                    cmocka_unit_test(a_repeated_name_is_one_value),
                    cmocka_unit_test(leaves_an_inner_call_that_is_read_elsewhere),
                    cmocka_unit_test(a_condition_chooses_among_the_orders),
+                   cmocka_unit_test(keeps_an_operand_that_broadcasts_the_result),
                    cmocka_unit_test(stops_a_rule_that_always_fits),
                    cmocka_unit_test(refuses_a_bad_rule));
 }
