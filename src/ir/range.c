@@ -1,5 +1,5 @@
 // What an index comes to while its variables run: its symbolic bounds, and its typical value.
-#include "ir/facts.h"
+#include "ir/fact.h"
 #include "ir/polynomial.h"
 #include "ir/walk.h"
 
