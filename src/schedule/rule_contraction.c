@@ -39,31 +39,30 @@ typedef struct Contraction {
   int64_t panel_bytes;
 } Contraction;
 
-// Cycles for one step of the sum, on a core with two multiply-adders of latency 4 and two load
-// ports. Every load takes a little from the arithmetic, and the panel's, from further away, take
-// more.
+// Cycles for one step of the sum, on a core with two multiply-adders of latency 4 and two load ports.
+// Every load takes a little from the arithmetic, and more once a scalar feeds fewer than three.
 static double step_cycles(int64_t rows, int64_t vectors) {
   int64_t bound = integer_max(integer_max(rows * vectors, rows + vectors), 8);
-  return (double)bound / 2 + 0.1 * (double)rows + 0.2 * (double)vectors;
+  return (double)bound / 2 + (vectors < 3 ? 0.2 : 0.1) * (double)rows + 0.2 * (double)vectors;
 }
 
 static bool peels(int64_t rows, int64_t height) {
   return rows % height && rows > height && rows < FEW_TILES * height;
 }
 
-// A size that is not known is taken to waste half a tile.
-static double tiles_over(Context *c, const Expr *extent, int64_t tile) {
+// A size that is not known is taken to be a round one more often than not.
+static double tiles_over(const Expr *extent, int64_t tile) {
+  enum { ROUND_SIZE = 128 };
   if (known_extent(extent)) return (double)integer_ceil_div(known_extent(extent), tile);
-  return (double)integer_min(2 * expr_estimate(c, extent), 256) / (double)tile + 0.5;
+  return (double)integer_ceil_div(ROUND_SIZE, tile) + 0.2;
 }
 
 static double tile_cycles(const Contraction *p, Tile tile) {
-  Context *c = p->s->c;
   int64_t rows = known_extent(p->row_count);
-  double column = tiles_over(c, p->row_count, tile.rows) * step_cycles(tile.rows, tile.vectors);
+  double column = tiles_over(p->row_count, tile.rows) * step_cycles(tile.rows, tile.vectors);
   if (peels(rows, tile.rows))
     column += step_cycles(rows % tile.rows, tile.vectors) - step_cycles(tile.rows, tile.vectors);
-  return column * tiles_over(c, p->column_count, tile.vectors * p->lanes);
+  return column * tiles_over(p->column_count, tile.vectors * p->lanes);
 }
 
 static Tile best_tile(const Contraction *p) {
@@ -224,6 +223,7 @@ static void prefetch_panels(const Contraction *p, const Expr *packed, Name step)
     if (!moves) ahead = last;
     if (moves && !expr_is(loop_extent(s, loop), 1)) last = loop;
   }
+  if (!p->rows.count) ahead = last;
   bool streams = buffer_bytes(s->c, packed->buffer) > s->target->level2_bytes / 8;
   if (ahead && choose_whether(s, "prefetch", streams))
     schedule_step(s, "prefetch(%s, %s, ahead=%s, at=%s)", anchor, packed->buffer->name, ahead,
