@@ -226,6 +226,7 @@ class TestPortable:
 MULTIPLY_ADD = re.compile(r"\t(vfmadd\d+ps|fmla)\t")
 # A vector register beside an address in the stack frame, on x86-64 and on AArch64.
 SPILL = re.compile(r"\(%rsp.*%[xyz]mm|%[xyz]mm.*\(%rsp|\t(ld|st)\w+\t\{?[qvds]\d.*\[sp")
+VECTOR_STORE = re.compile(r"\tvmov\w+\t%[xyz]mm\d+, .*\(|\tst\w+\t\{?[qv]\d")
 
 
 def innermost_loops(assembly):
@@ -240,6 +241,12 @@ def innermost_loops(assembly):
             if labels[match[1]] > previous_end:
                 yield lines[labels[match[1]] : number]
             previous_end = number
+
+
+def is_sum(loop):
+    """It multiplies and adds, and unlike a map, such as Winograd's transforms, stores no result."""
+    stores = any(VECTOR_STORE.match(line) and not SPILL.search(line) for line in loop)
+    return sum(bool(MULTIPLY_ADD.match(line)) for line in loop) >= 8 and not stores
 
 
 # A matrix product, and convolutions as they are inside a network.
@@ -275,11 +282,7 @@ def spills_of_contractions(tenon, model, target, options=""):
     options += " -fomit-frame-pointer -save-temps=cwd"
     tenon.compile(model, *compiler_flags(target), "--cross-compiler-options", options)
     assembly = "".join(path.read_text() for path in sorted(tenon.folder.glob("kernels*.s")))
-    loops = [
-        loop
-        for loop in innermost_loops(assembly)
-        if sum(bool(MULTIPLY_ADD.match(line)) for line in loop) >= 8
-    ]
+    loops = list(filter(is_sum, innermost_loops(assembly)))
     assert len(loops) >= len(model.graph.node)
     return [line for loop in loops for line in loop if SPILL.search(line)]
 
