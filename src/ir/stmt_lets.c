@@ -18,9 +18,9 @@ StmtList stmts_expand_lets(Context *c, StmtList list) {
       PUSH(c, stores, stmt_store(c, expr_rebuild(c, name, indices), value));
     }
     // An element that has been stored is one more name for its value.
-    PUSH_UNIQUE(c, names, name);
-    if (values.count < names.count) PUSH(c, values, value);
-    values.items[INDEX_OF(names, name)] = value;
+    PUSH(c, names, name);
+    PUSH(c, values, value);
+    values.items[INDEX_OF(names, name)] = value; // it may have been stored before
   }
   return stores;
 }
