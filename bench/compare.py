@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 OURS = ("tenon", "control", "static")
 FEWEST_ROUNDS = 5
 # After so many rounds, a peer whose best time is so many times another's best takes no more turns.
-CUTS = {1: 2.0, 2: 1.4, 4: 1.15}
+CUTS = {1: 3.0, 2: 1.5, 4: 1.15}
 
 
 @dataclass

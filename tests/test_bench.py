@@ -60,7 +60,7 @@ def test_only_clearly_slower_peers_leave_the_rounds():
         def __init__(self, seconds):
             self.time_block = lambda warm: seconds
 
-    times = {"tenon": 9, "control": 9, "best": 1, "close": 1.1, "slower": 1.5, "slowest": 3}
+    times = {"tenon": 9, "control": 9, "best": 1, "close": 1.1, "slower": 1.6, "slowest": 4}
     comparison = Comparison({name: Result(0, 0) for name in times})
     time_rounds(comparison, {name: Steady(each) for name, each in times.items()}, seconds=0)
     assert [len(each.seconds) for each in comparison.results.values()] == [5, 5, 5, 5, 2, 1]
