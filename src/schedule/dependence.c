@@ -83,3 +83,20 @@ void require_disjoint(Schedule *s, const Stmt *loop, const char *action) {
                variable->name, buffer->name);
     }
 }
+
+const Expr *only_read(Schedule *s, const Nest *nest, Name buffer) {
+  ExprList loads = {0};
+  if (!nest->block->opaque)
+    FOR_EACH (load, block_operands(s->c, nest->block))
+      if (load->buffer->name == buffer) PUSH(s->c, loads, load);
+  if (loads.count != 1)
+    refuse(s, "block `%s` must read `%s` in one place, not %d", nest->block->name, buffer,
+           loads.count);
+  return loads.items[0];
+}
+
+void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt) {
+  FOR_EACH (allocation, stmts_find(s->c, stmt_list(s->c, stmt), STMT_ALLOCATE))
+    if (allocation->allocate.buffer == buffer)
+      refuse(s, "`%s` exists only further in", buffer->name);
+}

@@ -22,6 +22,8 @@ void primitive_compute_at(Schedule *s, Name block, Name loop, Scope scope, bool 
 void primitive_cache_write(Schedule *s, Name block, Name loop, Scope scope);
 void primitive_cache_read(Schedule *s, Name block, Name buffer, Name loop, Scope scope);
 void primitive_rfactor(Schedule *s, Name block, NameList loops);
+void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
+void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
 void primitive_prefetch(Schedule *s, Name block, Name buffer, Name ahead, Name at);
 
 // tree.c: finding and replacing.
@@ -56,6 +58,10 @@ void require_independent(Schedule *s, const Stmt *loop, const char *action);
 void require_commutative(Schedule *s, const Block *block);
 // Refuses unless no iteration of the loop touches what another writes.
 void require_disjoint(Schedule *s, const Stmt *loop, const char *action);
+
+// The one load by which the block reads a buffer.
+const Expr *only_read(Schedule *s, const Nest *nest, Name buffer);
+void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt);
 
 // mirror.c: a second nest over some of a block's loops.
 //

@@ -21,6 +21,9 @@ enum { STEP_SIZE = 48, SHORT_SUM = 7 };
 enum { SHORT_BLOCK = 16, LONGEST_BLOCK = 64 };
 // With fewer tiles of rows than this, a last tile of its own saves more than its code costs.
 enum { FEW_TILES = 24 };
+enum { LONG_KERNEL = 1500000 }; // in cycles: half a millisecond or so
+// A longer sum gives the hardware time enough to fetch what the epilogue reads.
+enum { SHORT_DEPTH = 256 };
 
 typedef struct Tile {
   int64_t rows, vectors;
@@ -39,8 +42,9 @@ typedef struct Contraction {
   int64_t panel_bytes;
 } Contraction;
 
-// Cycles for one step of the sum, on a core with two multiply-adders of latency 4 and two load ports.
-// Every load takes a little from the arithmetic, and more once a scalar feeds fewer than three.
+// Cycles for one step of the sum, on a core with two multiply-adders of latency 4 and two load
+// ports. Every load takes a little from the arithmetic, and more once a scalar feeds fewer than
+// three.
 static double step_cycles(int64_t rows, int64_t vectors) {
   int64_t bound = integer_max(integer_max(rows * vectors, rows + vectors), 8);
   return (double)bound / 2 + (vectors < 3 ? 0.2 : 0.1) * (double)rows + 0.2 * (double)vectors;
@@ -107,7 +111,12 @@ static Contraction describe(Schedule *s, const Stage *stage, Name at) {
   p.column_count = loop_extent(s, p.column);
   p.lanes = lanes_for(s, stage->anchor, p.column_count);
   p.tile = best_tile(&p);
+  p.panel_bytes = p.depth * p.tile.vectors * p.lanes * dtype_bytes(shape.panel->type);
   return p;
+}
+
+static bool wants_slices(const Contraction *p) {
+  return p->panel_bytes > p->s->target->level2_bytes / 4;
 }
 
 // Tiles in a block of rows, or 0 if all rows are one block.
@@ -126,6 +135,31 @@ static int64_t block_length(const Contraction *p, bool sliced) {
   if (!known_extent(p->row_count)) return length;
   int64_t tiles = integer_ceil_div(rows, p->tile.rows), blocks = integer_ceil_div(tiles, length);
   return blocks > 1 ? integer_ceil_div(tiles, blocks) : 0;
+}
+
+// Only in slices are the tiles of a panel one task. More blocks of rows would stream the weights
+// more often, and narrower panels make poorer tiles; partial sums cost least.
+bool contraction_split_sum(Schedule *s, const Stage *stage) {
+  if (!stage->anchor || stage->shape.kind != BLOCK_CONTRACTION) return false;
+  Context *c = s->c;
+  Contraction p = describe(s, stage, NULL);
+  if (!p.constant || !wants_slices(&p) || tiles_over(p.row_count, p.tile.rows) < 2) return false;
+  int64_t length = block_length(&p, true), rows = known_extent(p.row_count);
+  int64_t tasks = integer_ceil_div(known_extent(p.column_count), p.tile.vectors * p.lanes);
+  if (length && rows) tasks *= integer_ceil_div(rows, length * p.tile.rows);
+  FOR_EACH (loop, p.batch) tasks *= known_extent(loop_extent(s, loop));
+  double cycles = tile_cycles(&p, p.tile) * (double)p.depth;
+  if (tasks >= ENOUGH_TASKS || cycles < LONG_KERNEL) return false;
+  int64_t least = integer_ceil_div(ENOUGH_TASKS, tasks);
+  FOR_EACH (loop, summed_loops(c, stage->anchor, stage->shape.scalar))
+    for (int64_t parts = least; parts <= 2 * least; parts++) {
+      if (known_extent(loop_extent(s, loop)) % parts) continue;
+      Choice choice = CHOOSE(s, "parts", parts, 1, parts);
+      if (choice.value > 1)
+        schedule_step(s, "split_sum(%s, %s, %s)", stage->anchor->name, loop, choice.text);
+      return choice.value > 1;
+    }
+  return false;
 }
 
 // Cuts `sums` where what lies inside is one slice, and returns how many loops are outside.
@@ -230,6 +264,20 @@ static void prefetch_panels(const Contraction *p, const Expr *packed, Name step)
                   step);
 }
 
+// A residual that has left the cache would stall every tile's epilogue.
+static void prefetch_epilogue(const Contraction *p, Name step) {
+  Schedule *s = p->s;
+  const Block *result = LAST(p->stage->blocks);
+  Nest nest = schedule_nest(s, result->name);
+  if (p->depth > SHORT_DEPTH || LAST(nest.loops)->loop.kind != LOOP_VECTORIZED) return;
+  FOR_EACH (load, block_operands(s->c, result))
+    if (kernel_parameter(s->kernel, load->buffer) && access_is_aligned(result, load) &&
+        nest_reads(s->c, &nest, load->buffer).count == 1 &&
+        choose_whether(s, "prefetch tile",
+                       buffer_bytes(s->c, load->buffer) > s->target->level2_bytes / 4))
+      schedule_step(s, "prefetch_tile(%s, %s, at=%s)", result->name, load->buffer->name, step);
+}
+
 NameList rule_contraction(Schedule *s, const Stage *stage, Name at) {
   Context *c = s->c;
   Contraction p = describe(s, stage, at);
@@ -252,7 +300,7 @@ NameList rule_contraction(Schedule *s, const Stage *stage, Name at) {
     p.tile.rows = height.value;
     tile = names_joined(c, LIST_OF(c, NameList, rows.inner), tile);
     sliced = p.constant && !at && !expr_is(loop_extent(s, rows.outer), 1) &&
-             choose_whether(s, "slices", p.panel_bytes > s->target->level2_bytes / 5);
+             choose_whether(s, "slices", wants_slices(&p));
   }
   int64_t length = block_length(&p, sliced);
   if (length) {
@@ -271,5 +319,6 @@ NameList rule_contraction(Schedule *s, const Stage *stage, Name at) {
   // In a stage, every band of rows would pack the same panels again.
   const Expr *packed = pack_panels(&p, p.constant || at ? NULL : panels.outer);
   if (p.constant && step) prefetch_panels(&p, packed, step);
+  if (step && !sliced && p.rows.count == 1) prefetch_epilogue(&p, step);
   return p.constant && !sliced ? outer : down_to_panels;
 }

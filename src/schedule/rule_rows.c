@@ -7,7 +7,7 @@
 #include "base/integer.h"
 #include "schedule/rules.h"
 
-enum { ENOUGH_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES = 2048 };
+enum { MANY_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES = 2048 };
 // A shorter axis is left to scalar code.
 enum { SHORTEST_VECTOR = 3 };
 
@@ -134,7 +134,7 @@ static NameList task_loops(Schedule *s, NameList outer) {
     bool over_vectors = inside->kind == STMT_BLOCK ||
                         (inside->kind == STMT_LOOP && inside->loop.kind == LOOP_VECTORIZED);
     int64_t extent = expr_estimate(s->c, loop->extent);
-    if (tasks >= ENOUGH_TASKS && known_extent(find_loop(s, outer.items[0]).stmt->loop.extent))
+    if (tasks >= MANY_TASKS && known_extent(find_loop(s, outer.items[0]).stmt->loop.extent))
       return SLICE(outer, 0, i);
     if (over_vectors && extent <= VECTORS_IN_TASK && i) return SLICE(outer, 0, i);
     if (over_vectors)

@@ -10,7 +10,6 @@
 #include "base/integer.h"
 #include "schedule/rules.h"
 
-enum { ENOUGH_TASKS = 16 };
 // A band has enough rows for a few tiles of a product, and is long against the edges it repeats.
 enum { FEWEST_ROWS = 12, ROWS_OF_WHOLE_TILES = 24, SHORTEST_WITH_EDGES = 4 };
 
@@ -18,6 +17,8 @@ static NameList rule_for(Schedule *s, const Stage *stage, Name at) {
   if (!stage->anchor) return rule_rows(s, stage, at);
   return (stage->shape.kind == BLOCK_CONTRACTION ? rule_contraction : rule_window)(s, stage, at);
 }
+
+void rule_alone(Schedule *s, const Stage *stage) { share_loops(s, rule_for(s, stage, NULL)); }
 
 typedef struct Plan {
   Schedule *s;
@@ -175,10 +176,6 @@ static Plan plan_for(Schedule *s, StageList stages) {
 
 void rule_stages(Schedule *s, StageList stages) {
   Context *c = s->c;
-  if (stages.count == 1) {
-    share_loops(s, rule_for(s, &stages.items[0], NULL));
-    return;
-  }
   Plan plan = plan_for(s, stages);
   Course panels = find_panels(&plan);
   if (panels.axis) {
@@ -207,8 +204,10 @@ void rule_stages(Schedule *s, StageList stages) {
     Name at =
         panels.axis && along_in(&plan, &panels, LAST(stage->blocks)) ? LAST(outer) : before_panels;
     if (i && at) schedule_step(s, "compute_at(%s, %s, shape=\"box\")", stage->result, at);
-    NameList own = rule_for(s, stage, at);
-    if (!at) share_loops(s, own);
+    if (at)
+      rule_for(s, stage, at);
+    else
+      rule_alone(s, stage);
   }
   share_loops(s, plan.streams || !tasks.count ? outer : tasks);
 }

@@ -138,6 +138,20 @@ static StageList find_stages(Schedule *s) {
   return stages;
 }
 
+static void apply_rules(Schedule *s) {
+  add_epilogues(s, false);
+  StageList stages = find_stages(s);
+  if (stages.count > 1) {
+    rule_stages(s, stages);
+    return;
+  }
+  if (contraction_split_sum(s, &stages.items[0])) {
+    add_epilogues(s, false);
+    stages = find_stages(s);
+  }
+  FOR_EACH (stage, stages) rule_alone(s, &stage);
+}
+
 static bool is_schedulable(BlockList blocks) {
   FOR_EACH (block, blocks)
     FOR_EACH (axis, block->axes)
@@ -151,10 +165,7 @@ static const Kernel *run(const PassContext *context, const Kernel *definition) {
   Schedule s = schedule_start(c, context->target, definition);
   if (context->level >= 2) add_epilogues(&s, true);
   inline_maps(&s);
-  if (context->level >= 2) {
-    add_epilogues(&s, false);
-    rule_stages(&s, find_stages(&s));
-  }
+  if (context->level >= 2) apply_rules(&s);
   Kernel *traced = CLONE(c, definition);
   traced->trace = s.trace.size ? text_string(&s.trace) : NULL;
   return traced;

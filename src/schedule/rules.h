@@ -21,11 +21,18 @@ typedef LIST(Stage) StageList;
 NameList rule_contraction(Schedule *s, const Stage *stage, Name at);
 NameList rule_window(Schedule *s, const Stage *stage, Name at);
 NameList rule_rows(Schedule *s, const Stage *stage, Name at); // maps and row reductions
+// Schedules the stage by itself, whole.
+void rule_alone(Schedule *s, const Stage *stage);
 // Cuts the kernel into tasks, in each of which the stages follow one another.
 void rule_stages(Schedule *s, StageList stages);
 
+// A kernel that may take a millisecond offers this many tasks.
+enum { ENOUGH_TASKS = 16 };
+
 // The width of the panels that a contraction with so many rows would use.
 int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows);
+// Splits the sum of a long contraction that has too few panels for the threads, and says if it did.
+bool contraction_split_sum(Schedule *s, const Stage *stage);
 // Orders and vectorizes one block's loops inside `at`, and returns loops that threads could share.
 NameList rule_block(Schedule *s, Name block, Name at);
 

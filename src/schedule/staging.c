@@ -1,7 +1,5 @@
-// The primitives that bring data closer to a block: cache_write, cache_read, rfactor and prefetch.
+// The primitives that bring data closer to a block: cache_write, cache_read and rfactor.
 
-#include "base/integer.h"
-#include "ir/polynomial.h"
 #include "schedule/primitives.h"
 
 static const Expr *only_target(Schedule *s, const Block *block) {
@@ -9,17 +7,6 @@ static const Expr *only_target(Schedule *s, const Block *block) {
   if (block->opaque || written.count != 1)
     refuse(s, "block `%s` must store one element an instance", block->name);
   return written.items[0];
-}
-
-static const Expr *only_read(Schedule *s, const Nest *nest, Name buffer) {
-  ExprList loads = {0};
-  if (!nest->block->opaque)
-    FOR_EACH (load, block_operands(s->c, nest->block))
-      if (load->buffer->name == buffer) PUSH(s->c, loads, load);
-  if (loads.count != 1)
-    refuse(s, "block `%s` must read `%s` in one place, not %d", nest->block->name, buffer,
-           loads.count);
-  return loads.items[0];
 }
 
 // The statement directly below the place that `inner` starts at.
@@ -62,12 +49,6 @@ static void require_unshared(Schedule *s, StmtList loops, Scope scope) {
   FOR_EACH (loop, loops)
     if (scope == SCOPE_LOCAL && loop->loop.kind == LOOP_PARALLEL)
       refuse(s, "a local buffer cannot span parallel loop `%s`", loop->loop.variable->name);
-}
-
-static void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt) {
-  FOR_EACH (allocation, stmts_find(s->c, stmt_list(s->c, stmt), STMT_ALLOCATE))
-    if (allocation->allocate.buffer == buffer)
-      refuse(s, "`%s` exists only further in", buffer->name);
 }
 
 // The block with a reduction axis for each of `loops` and no other; its old ones are spelled out.
@@ -230,61 +211,4 @@ void primitive_rfactor(Schedule *s, Name name, NameList names) {
                LIST_OF(c, StmtList, stmt_allocate(c, mirror.buffer, NULL),
                        wrap_in_loops(c, chain, stmt_block(c, part)),
                        wrap_in_loops(c, mirror.loops, stmt_block(c, total))));
-}
-
-// The loop's extent, or fewer where a guard on symbolic sizes ends it early.
-static const Expr *iterations_of(Context *c, const Nest *nest, const Stmt *loop) {
-  const Expr *count = loop->loop.extent, *slope, *room;
-  StmtList inside = SLICE(nest->loops, INDEX_OF(nest->loops, loop) + 1, nest->loops.count);
-  FOR_EACH (term, expr_conjuncts(c, nest->block->predicate))
-    if (term->kind == EXPR_LT && !expr_is_constant(term->right) &&
-        !expr_uses_any(c, term, loop_variables(c, inside)) &&
-        polynomial_linear(c, expr_sub(c, term->right, term->left), loop->loop.variable, &slope,
-                          &room) &&
-        expr_is(slope, -1))
-      count = expr_max(c, expr_min(c, count, room), expr_index(c, 1));
-  return count;
-}
-
-// Spreads the part of the buffer that the next iteration of `ahead` reads over the iterations of
-// the loops down to `at`, so that it arrives at the pace of the arithmetic.
-void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at) {
-  Context *c = s->c;
-  Nest nest = schedule_nest(s, name);
-  const Expr *element = in_loop_terms(c, &nest, only_read(s, &nest, buffer));
-  const Expr *next = find_loop(s, ahead).stmt->loop.variable, *part;
-  StmtList inner = loops_inside(s, &nest, ahead);
-  int spread = inner.count - loops_inside(s, &nest, at).count;
-  if (spread < 1) refuse(s, "loop `%s` is not inside `%s`", at, ahead);
-  if (!polynomial_linear(c, buffer_offset(c, element->buffer, element->indices), next, &part,
-                         NULL) ||
-      !expr_is_constant(part) || part->constant.integer < 1 ||
-      !expr_is(LAST(element->buffer->strides), 1) ||
-      (buffer_offset(c, element->buffer, element->indices)->holds & (HOLDS_LOAD | HOLDS_CHECK)))
-    refuse(s, "each iteration of `%s` must read its own contiguous part of `%s`", ahead, buffer);
-  require_allocated_outside(s, element->buffer, inner.items[0]);
-
-  const Expr *step = expr_index(c, 0), *steps = expr_index(c, 1);
-  FOR_EACH (loop, SLICE(inner, 0, spread)) {
-    step = expr_add(c, expr_mul(c, step, loop->loop.extent), loop->loop.variable);
-    steps = expr_mul(c, steps, iterations_of(c, &nest, loop));
-  }
-  const Expr *share = expr_ceil_div(c, part, steps);
-  // Where the pace is known only at run time, two lines a step must do.
-  enum { MOST_LINES = 16, LINES_AT_ANY_PACE = 2 };
-  int64_t line = s->target->cache_line_bytes / dtype_bytes(element->type),
-          lines = LINES_AT_ANY_PACE;
-  if (expr_is_constant(share))
-    lines = integer_min(integer_ceil_div(share->constant.integer, line), MOST_LINES);
-  ExprList indices = element->indices;
-  FOR_EACH (loop, inner)
-    indices = exprs_substitute(c, indices, LIST_OF(c, ExprList, loop->loop.variable),
-                               LIST_OF(c, ExprList, expr_index(c, 0)));
-  const Expr *start = expr_add(c, expr_add(c, LAST(indices), part), expr_mul(c, step, share));
-  StmtList prefetches = {0};
-  FOR_RANGE (i, lines) {
-    LAST(indices) = expr_offset(c, start, i * line);
-    PUSH(c, prefetches, stmt_prefetch(c, expr_load(c, element->buffer, indices)));
-  }
-  prepend_to(s, at, prefetches);
 }

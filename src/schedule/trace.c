@@ -91,6 +91,14 @@ static void step_prefetch(Schedule *s, Arguments a) {
                      read_name(s, a.at[3]));
 }
 
+static void step_prefetch_tile(Schedule *s, Arguments a) {
+  primitive_prefetch_tile(s, read_name(s, a.at[0]), read_name(s, a.at[1]), read_name(s, a.at[2]));
+}
+
+static void step_split_sum(Schedule *s, Arguments a) {
+  primitive_split_sum(s, read_name(s, a.at[0]), read_name(s, a.at[1]), read_number(s, a.at[2]));
+}
+
 // A choice that shaped the steps after it is recorded on a line of its own.
 static void step_choose(Schedule *s, Arguments a) { read_number(s, a.at[2]); }
 
@@ -111,6 +119,8 @@ static const Step steps[] = {
     {"cache_write", "block, scope=\"global\", at=None", step_cache_write},
     {"cache_read", "block, buffer, scope=\"global\", at=None", step_cache_read},
     {"rfactor", "block, *loops", step_rfactor},
+    {"split_sum", "block, loop, parts", step_split_sum},
+    {"prefetch_tile", "block, buffer, at", step_prefetch_tile},
     {"prefetch", "block, buffer, ahead, at", step_prefetch},
     {"choose", "name, candidates, taken", step_choose},
 };
