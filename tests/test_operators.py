@@ -30,8 +30,9 @@ REFUSED = {
 # case. ONNX Runtime does not, and is the reference instead.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
-# Cases in which a size decides the result's rank, or another size by way of a comparison.
-NEEDS_STATIC_SHAPES = re.compile(r"test_gathernd|test_resize_.*not_(larger|smaller)")
+# Cases in which a size decides the result's rank, or another size by way of a comparison; and
+# Attention, whose numbers of heads are fixed.
+NEEDS_STATIC_SHAPES = re.compile(r"test_attention|test_gathernd|test_resize_.*not_(larger|smaller)")
 
 # bool, float32, float64, and the integers of 8 to 64 bits.
 TYPES = {np.dtype(code) for code in "?fdbhilBHIL"}

@@ -35,9 +35,9 @@ struct Definition {
 
 // The rows, by subject. Each table ends with an empty row.
 extern const Operator elementwise_operators[], reduction_operators[], normalization_operators[],
-    contraction_operators[], convolution_operators[], winograd_operators[], pooling_operators[],
-    resize_operators[], shape_operators[], slicing_operators[], indexing_operators[],
-    creation_operators[];
+    contraction_operators[], attention_operators[], convolution_operators[], winograd_operators[],
+    pooling_operators[], resize_operators[], shape_operators[], slicing_operators[],
+    indexing_operators[], creation_operators[];
 
 // The call. A name is an attribute's or an argument's alike, as ONNX has moved many from one to the
 // other. One that the call or its row lacks reads as zero, or as empty.

@@ -2,9 +2,10 @@
 #include "ops/definition.h"
 
 static const Operator *const subjects[] = {
-    elementwise_operators, reduction_operators, normalization_operators, contraction_operators,
-    convolution_operators, winograd_operators,  pooling_operators,       resize_operators,
-    shape_operators,       slicing_operators,   indexing_operators,      creation_operators,
+    elementwise_operators, reduction_operators,   normalization_operators, contraction_operators,
+    attention_operators,   convolution_operators, winograd_operators,      pooling_operators,
+    resize_operators,      shape_operators,       slicing_operators,       indexing_operators,
+    creation_operators,
 };
 
 typedef struct Installation {
