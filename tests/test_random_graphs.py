@@ -13,7 +13,7 @@ import onnx
 import pytest
 
 from support import assert_outputs_close, run_onnxruntime
-from support.random_graphs import MAX_NODES, random_graph
+from support.random_graphs import MAX_NODES, family_graph, random_graph, spellings
 
 
 def seeds():
@@ -69,6 +69,23 @@ def test_random_graph(tenon, seed):
         keep(folder, model, runs)
         nodes = "\n".join(onnx.printer.to_text(each) for each in model.graph.node)
         pytest.fail(f"{fault}\n\nThe model is in {folder}:\n{nodes}", pytrace=False)
+
+
+@pytest.mark.parametrize(
+    ("family", "count"),
+    [
+        (spellings.spelled_gelu, 48),
+        (spellings.spelled_gate, 20),
+        (spellings.spelled_norm, 40),
+        (spellings.spelled_attention, 24),
+        (spellings.divided_softmax, 16),
+        (spellings.viewed_product, 12),
+    ],
+)
+def test_spellings(tenon, family, count):
+    model, [inputs] = family_graph(family, count).prefix()
+    artifact = tenon.compile(model, "-O1")
+    assert_outputs_close(tenon.run(artifact, inputs), run_onnxruntime(model, inputs))
 
 
 def test_graphs_are_valid_varied_and_repeatable():

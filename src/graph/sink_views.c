@@ -67,7 +67,7 @@ static const Value *transposed_back(Builder *b, const Binding *view, const Value
   IntegerList inverse = {0};
   ExprList padded = {0};
   FOR_RANGE (i, rank) PUSH(c, inverse, rank - 1 - i);
-  for (int i = 0; given && i < given->integers.count; i++)
+  for (int i = 0; given && i < given->integers.count && i < rank; i++)
     inverse.items[(given->integers.items[i] + rank) % rank] = i;
   FOR_RANGE (i, rank - shape_of(x).count) PUSH(c, padded, expr_index(c, 1));
   APPEND(c, padded, shape_of(x));

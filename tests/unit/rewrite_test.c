@@ -1,6 +1,8 @@
 // The rewriting engine, on rules of the test's own.
 #include "pass/rewrite.h"
 
+#include <string.h>
+
 #include "graph/passes.h"
 #include "support/test.h"
 
@@ -67,8 +69,31 @@ TEST(keeps_an_operand_that_broadcasts_the_result) {
                       "ReduceMax(y) Pow(m, x)");
 }
 
+TEST(a_named_call_may_have_other_readers) {
+  const char *rule = "rewrite(Mul(r, r), Abs(a), r=Sqrt(a))";
+  assert_string_equal(rewritten(c, rule, "r = Sqrt(x)\n  m = Mul(r, r)\n  return m"), "Abs(x)");
+  assert_string_equal(rewritten(c, rule, "r = Sqrt(x)\n  m = Mul(r, r)\n  return m, r"),
+                      "Sqrt(x) Abs(x)");
+  assert_string_equal(rewritten(c, rule, "r = Exp(x)\n  m = Mul(r, r)\n  return m"),
+                      "Exp(x) Mul(r, r)");
+}
+
+TEST(an_alternative_that_fails_captures_nothing) {
+  assert_string_equal(rewritten(c, "rewrite(Abs(Sub(a, a) | Sub(_, a)), Neg(a))",
+                                "s = Sub(x, y)\n  m = Abs(s)\n  return m"),
+                      "Neg(y)");
+}
+
+TEST(rewrites_the_inner_calls_of_a_replacement) {
+  assert_string_equal(rewritten(c, "rewrite(Neg(Abs(a)), Abs(Neg(a)))",
+                                "a = Abs(x)\n  b = Abs(a)\n  n = Neg(b)\n  return n"),
+                      "Neg(x) Abs(n_part_part) Abs(n_part_2)");
+}
+
 TEST(stops_a_rule_that_always_fits) {
   assert_string_equal(rewritten(c, "rewrite(Abs(a), Abs(a))", "a = Abs(x)\n  return a"), "Abs(x)");
+  assert_non_null(strstr(rewritten(c, "rewrite(Abs(a), Neg(Abs(a)))", "a = Abs(x)\n  return a"),
+                         "Abs(x) Neg("));
 }
 
 TEST(refuses_a_bad_rule) {
@@ -86,6 +111,9 @@ int main(void) {
                    cmocka_unit_test(leaves_an_inner_call_that_is_read_elsewhere),
                    cmocka_unit_test(a_condition_chooses_among_the_orders),
                    cmocka_unit_test(keeps_an_operand_that_broadcasts_the_result),
+                   cmocka_unit_test(a_named_call_may_have_other_readers),
+                   cmocka_unit_test(an_alternative_that_fails_captures_nothing),
+                   cmocka_unit_test(rewrites_the_inner_calls_of_a_replacement),
                    cmocka_unit_test(stops_a_rule_that_always_fits),
                    cmocka_unit_test(refuses_a_bad_rule));
 }

@@ -4,9 +4,10 @@
 operators, write a function there. `spellings.py` adds the patterns that passes recognise.
 """
 
+import contextlib
 import random
 
-from . import spellings  # noqa: F401 (it registers its families)
+from . import spellings as spellings  # importing it registers its families
 from .families import FAMILIES, WIDTHS, count
 from .graph import MAX_ELEMENTS, Graph, RejectedError
 
@@ -23,6 +24,17 @@ def _first_shape(graph):
     image = [batch, pick([3, 5, 16, 19, 32, 67]), height, width]
     shape = pick([image, image, [batch, rows, pick(WIDTHS)], [rows, pick(WIDTHS)]])
     return shape if count(shape) <= MAX_ELEMENTS else _first_shape(graph)
+
+
+def family_graph(family, count):
+    """`count` draws of one family side by side, which reach the rare ones among its forms."""
+    graph = Graph(random.Random(family.__name__), runs=1)
+    x = graph.input([2, 19, 24])
+    while count:
+        with contextlib.suppress(RejectedError), graph.attempt():
+            family(graph, graph.add("Add", x, graph.weights([24])))
+            count -= 1
+    return graph
 
 
 def random_graph(seed):

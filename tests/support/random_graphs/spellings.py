@@ -136,6 +136,7 @@ def spelled_attention(g, x):
         [
             (root, root, "{}"),
             (f"Div({{}}, {depth})", None, "{}"),
+            (f"Div({{}}, {math.sqrt(depth)})", root, "{}"),
             (None, None, f"Div({{}}, {depth + 0.5})"),
         ]
     )
