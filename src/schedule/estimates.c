@@ -50,6 +50,23 @@ int64_t loop_cost(Schedule *s, Name loop) {
   return saturated(total);
 }
 
+double kernel_cycles(Schedule *s) {
+  // Two instructions a cycle, and no less than it takes the weights to arrive.
+  enum { BYTES_PER_CYCLE = 4, COST_OF_TRANSFORM = 12 };
+  double arithmetic = 0, memory = 0;
+  FOR_EACH (block, kernel_plain_blocks(s->c, s->kernel)) {
+    BlockKind kind = block_shape(s->c, s->kernel, block).kind;
+    double cost = block_switches(s->c, block).count ? COST_OF_TRANSFORM
+                  : kind == BLOCK_CONTRACTION       ? 1
+                                                    : (double)block_cost(s->c, block);
+    FOR_EACH (axis, block->axes) cost *= (double)integer_max(known_extent(axis.extent), 1);
+    arithmetic += cost / (2 * target_lanes(s->target, dtype_bytes(DTYPE_FLOAT32)));
+  }
+  FOR_EACH (buffer, kernel_inputs(s->c, s->kernel))
+    if (is_constant(s, buffer)) memory += (double)buffer_bytes(s->c, buffer) / BYTES_PER_CYCLE;
+  return arithmetic > memory ? arithmetic : memory;
+}
+
 int64_t buffer_bytes(Context *c, const Buffer *buffer) {
   double bytes = dtype_bytes(buffer->type);
   FOR_EACH (extent, buffer->shape) bytes *= (double)expr_estimate(c, extent);

@@ -21,7 +21,6 @@ enum { STEP_SIZE = 48, SHORT_SUM = 7 };
 enum { SHORT_BLOCK = 16, LONGEST_BLOCK = 64 };
 // With fewer tiles of rows than this, a last tile of its own saves more than its code costs.
 enum { FEW_TILES = 24 };
-enum { LONG_KERNEL = 1500000 }; // in cycles: half a millisecond or so
 // A longer sum gives the hardware time enough to fetch what the epilogue reads.
 enum { SHORT_DEPTH = 256 };
 

@@ -6,7 +6,8 @@
 //       the stages from that product on
 //
 // If the weights are too large to stay in the cache, the panels are shared between threads too, so
-// that each thread streams only its own; the stages before them then run first, whole.
+// that each thread streams only its own; the stages before them then run first, whole. If that
+// leaves few tasks, every stage runs whole, which costs no more: the weights set the pace.
 #include "base/integer.h"
 #include "schedule/rules.h"
 
@@ -26,6 +27,7 @@ typedef struct Plan {
   BlockList blocks;
   double bytes; // of the values between the stages, in one iteration of the loops so far
   int64_t weight_bytes, tasks;
+  bool is_long;
   bool streams; // the weights do not stay in the cache
 } Plan;
 
@@ -98,12 +100,19 @@ static int64_t band_length(const Plan *plan, const Course *course, double bytes_
   int64_t least = course->has_edges ? SHORTEST_WITH_EDGES : 1;
   if (course->rows) least = integer_max(least, (int64_t)((FEWEST_ROWS - 1) / course->rows) + 1);
   int64_t most = (int64_t)(room(plan) / bytes_per_index);
-  int64_t tasks = plan->streams ? 1 : course->has_edges ? ENOUGH_TASKS / 4 : ENOUGH_TASKS;
+  int64_t tasks = plan->streams                         ? 1
+                  : course->has_edges && !plan->is_long ? ENOUGH_TASKS / 4
+                                                        : ENOUGH_TASKS;
   most = integer_min(most, integer_ceil_div(extent, integer_ceil_div(tasks, plan->tasks)));
   int64_t units = integer_ceil_div(extent, unit);
   int64_t length = integer_max(most / unit, integer_ceil_div(least, unit));
   if (plan->streams && most >= extent) return units * unit;
   int64_t bands = integer_ceil_div(units, length);
+  // Rounding the length up may have lost a band.
+  while (bands < units &&
+         integer_ceil_div(units, integer_ceil_div(units, bands)) * plan->tasks < tasks &&
+         units / (bands + 1) * unit >= least)
+    bands++;
   // Two threads, and four, finish together only if the bands come out even.
   if (bands > 1 && bands < ENOUGH_TASKS && bands * plan->tasks % 2 &&
       units / (bands + 1) * unit >= least)
@@ -153,6 +162,25 @@ static NameList cut_into_bands(Plan *plan, int64_t *rows) {
   return outer;
 }
 
+// Where all stages have the same columns, as an expansion and its depthwise window do, a panel of
+// them is a task that repeats nothing. Returns the loop over those panels, or NULL.
+static Name cut_into_common_panels(Plan *plan) {
+  Schedule *s = plan->s;
+  const Block *result = LAST(plan->blocks);
+  FOR_RANGE (i, result->axes.count) {
+    Course course =
+        result->axes.items[i].reduces ? (Course){0} : course_of(plan, &result->axes.items[i]);
+    if (!course.through_all || !course.columns_of) continue;
+    int64_t width = contraction_width(s, course.columns_of, ROWS_OF_WHOLE_TILES);
+    int64_t extent = known_extent(course.axis->extent);
+    if (extent <= width || extent % width || !choose_whether(s, "common panels", true)) continue;
+    plan->bytes /= (double)extent / (double)width;
+    plan->tasks *= extent / width;
+    return split_evenly(s, course.axis->binding->name, width).outer;
+  }
+  return NULL;
+}
+
 // The course of the result's axis that is a product's columns and that not all stages have.
 static Course find_panels(const Plan *plan) {
   const Block *result = LAST(plan->blocks);
@@ -167,12 +195,16 @@ static Course find_panels(const Plan *plan) {
 static Plan plan_for(Schedule *s, StageList stages) {
   Context *c = s->c;
   Plan plan = {s, stages, kernel_plain_blocks(c, s->kernel), .tasks = 1};
+  plan.is_long = kernel_cycles(s) >= LONG_KERNEL;
   FOR_EACH (stage, SLICE(stages, 1, stages.count))
     plan.bytes += (double)buffer_bytes(c, block_target(LAST(stage.blocks))->buffer);
   FOR_EACH (parameter, s->kernel->parameters)
     if (parameter.role == ROLE_CONSTANT) plan.weight_bytes += buffer_bytes(c, parameter.buffer);
   return plan;
 }
+
+// Whether the values between the stages are too few to make tasks enough out of bands and panels.
+static bool has_few_bands(const Plan *plan) { return plan->bytes < ENOUGH_TASKS / 2 * room(plan); }
 
 void rule_stages(Schedule *s, StageList stages) {
   Context *c = s->c;
@@ -181,6 +213,10 @@ void rule_stages(Schedule *s, StageList stages) {
   if (panels.axis) {
     plan.streams =
         choose_whether(s, "share panels", plan.weight_bytes > s->target->level2_bytes / 2);
+    if (plan.streams && choose_whether(s, "stages alone", has_few_bands(&plan))) {
+      FOR_EACH (stage, stages) rule_alone(s, &stage);
+      return;
+    }
     // Of the products, only one panel exists at a time.
     const Block *product = LAST(panels.columns_of->blocks);
     double width = (double)contraction_width(s, panels.columns_of, ROWS_OF_WHOLE_TILES);
@@ -189,7 +225,10 @@ void rule_stages(Schedule *s, StageList stages) {
         (1 - width / (double)integer_max(expr_estimate(c, panels.axis->extent), (int64_t)width));
   }
   int64_t rows = 1;
-  NameList tasks = cut_into_bands(&plan, &rows), outer = tasks;
+  Name common = cut_into_common_panels(&plan);
+  NameList tasks = cut_into_bands(&plan, &rows);
+  if (common) PUSH(c, tasks, common);
+  NameList outer = tasks;
   if (panels.axis) {
     int64_t lanes = target_lanes(s->target, dtype_bytes(DTYPE_FLOAT32));
     Choice width =

@@ -26,8 +26,9 @@ void rule_alone(Schedule *s, const Stage *stage);
 // Cuts the kernel into tasks, in each of which the stages follow one another.
 void rule_stages(Schedule *s, StageList stages);
 
-// A kernel that may take a millisecond offers this many tasks.
-enum { ENOUGH_TASKS = 16 };
+// A kernel of so many cycles, some two thirds of a millisecond, offers enough tasks for a large
+// CPU.
+enum { LONG_KERNEL = 1700000, ENOUGH_TASKS = 16 };
 
 // The width of the panels that a contraction with so many rows would use.
 int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows);
@@ -59,6 +60,8 @@ int64_t lanes_for(Schedule *s, const Block *block, const Expr *extent);
 int64_t block_cost(Context *c, const Block *block);
 // The same, for all instances of the blocks inside a loop.
 int64_t loop_cost(Schedule *s, Name loop);
+// Roughly what the whole kernel takes on one core, with vectors; symbolic sizes count as 1.
+double kernel_cycles(Schedule *s);
 int64_t buffer_bytes(Context *c, const Buffer *buffer); // at typical sizes
 bool is_constant(Schedule *s, const Buffer *buffer);
 

@@ -23,8 +23,8 @@ typedef void TenonTask(void *data, int64_t begin, int64_t end, int32_t worker);
 // Covers [0, count) with calls of `task`, and returns when all of them have.
 typedef void TenonParallelFor(void *threads, TenonTask *task, void *data, int64_t count);
 
-// Hears of a kernel call twice: before it, with no `tasks`, and after it, with the most iterations
-// that any of its parallel loops had, or 1.
+// Hears of a kernel call twice: before it, with no `tasks`, and after it, with the fewest
+// iterations that any of its parallel loops had, or 1.
 typedef void TenonObserve(void *observer, int32_t call, int64_t tasks);
 
 // One call of a model. Concurrent calls have a context each.
@@ -59,7 +59,7 @@ typedef struct TenonContext {
 } TenonContext;
 
 TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
-  if (context->observe && count > context->tasks) context->tasks = count;
+  if (context->observe && (!context->tasks || count < context->tasks)) context->tasks = count;
   if (count > 1 && context->workers > 1)
     context->parallel_for(context->threads, task, data, count);
   else if (count > 0)
@@ -68,8 +68,8 @@ TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *dat
 
 TENON_HELPER void tenon_observe(TenonContext *context, int32_t call, int32_t done) {
   if (!context->observe) return;
-  context->observe(context->observer, call, done ? context->tasks : 0);
-  context->tasks = 1;
+  context->observe(context->observer, call, done && !context->tasks ? 1 : context->tasks);
+  context->tasks = 0;
 }
 
 // Any task may call this. The record may be read once the launch has returned.
