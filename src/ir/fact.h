@@ -19,4 +19,7 @@ struct Facts {
   bool binds;        // the range is where its variable begins, not something learnt later
 };
 
+// Whether a few tries find a case that meets the facts and in which `index` is negative.
+bool facts_allow_negative(const Facts *facts, const Expr *index);
+
 #endif

@@ -9,12 +9,14 @@
 #include "ir/walk.h"
 
 // Most questions that cannot be answered in a few steps cannot be answered at all.
-enum { MAX_STEPS = 96, MAX_DEPTH = 12, MAX_GOAL_TERMS = 24 };
+enum { QUICK_STEPS = 2, MAX_STEPS = 96, MAX_DEPTH = 12, MAX_GOAL_TERMS = 24 };
 // Eliminating multiplies coefficients, which must not overflow on the way to an answer.
 static const int64_t largest_coefficient = INT32_MAX;
 
 typedef struct Proof {
   Context *c;
+  const Facts *facts;
+  const Expr *question;
   int steps, depth;
 } Proof;
 
@@ -153,11 +155,12 @@ static bool choose_goal(Context *c, const Facts *facts, const Expr *e, Goal *goa
 static bool nonnegative(Proof *p, const Facts *facts, const Expr *e) {
   Interval known = facts_interval(p->c, facts, e);
   if (known.low >= 0) return true;
-  if (known.high < 0) return false;
+  if (known.high < 0 || p->steps > MAX_STEPS) return false;
   for (const Facts *fact = facts; fact; fact = fact->previous)
     if (fact->kind == FACT_NONNEGATIVE && (fact->subject->variables & e->variables) &&
         facts_interval(p->c, facts, expr_sub(p->c, e, fact->subject)).low >= 0)
       return true;
+  if (p->steps == QUICK_STEPS && facts_allow_negative(p->facts, p->question)) p->steps = MAX_STEPS;
   Goal goal;
   if (++p->steps > MAX_STEPS || p->depth == MAX_DEPTH || !choose_goal(p->c, facts, e, &goal))
     return false;
@@ -169,7 +172,7 @@ static bool nonnegative(Proof *p, const Facts *facts, const Expr *e) {
 
 bool prove_nonnegative(Context *c, const Facts *facts, const Expr *index) {
   if (index->lanes > 1) return facts_interval(c, facts, index).low >= 0;
-  return nonnegative(&(Proof){.c = c}, facts, index);
+  return nonnegative(&(Proof){c, facts, .question = index}, facts, index);
 }
 
 bool prove_equal(Context *c, const Facts *facts, const Expr *a, const Expr *b) {

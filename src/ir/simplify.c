@@ -117,8 +117,15 @@ static const Expr *simplify_index(Simplifier *s, const Expr *e) {
   return e;
 }
 
+// Whether the second operand is simplified with the first in mind. A hinted term may be dropped
+// later, and its neighbours must not change meaning then.
+static bool is_chain(const Expr *e) {
+  return (e->kind == EXPR_AND || e->kind == EXPR_OR) && expr_is_pure(e) && !(e->holds & HOLDS_HINT);
+}
+
 static const Expr *simplify_condition(Simplifier *s, const Expr *e) {
-  if (e->holds & HOLDS_CHECK) return e;
+  // A chain's terms have been tried one by one, which is all that a proof of it would do.
+  if ((e->holds & HOLDS_CHECK) || is_chain(e)) return e;
   if (prove(s->c, s->facts, e)) return expr_bool(s->c, true);
   return prove(s->c, s->facts, expr_unary(s->c, EXPR_NOT, e)) ? expr_bool(s->c, false) : e;
 }
@@ -128,13 +135,10 @@ static const Expr *visit_operands(Simplifier *s, const Expr *e) {
   const Expr *changed[MAX_RANK];
   ExprList operands = expr_operands(e);
   bool chooses = e->kind == EXPR_CONDITIONAL || (e->kind == EXPR_SELECT && expr_is_pure(e));
-  // A hinted term may be dropped later, and its neighbours must not change meaning then.
-  bool chains =
-      (e->kind == EXPR_AND || e->kind == EXPR_OR) && expr_is_pure(e) && !(e->holds & HOLDS_HINT);
   FOR_RANGE (i, operands.count) {
     if (i && chooses)
       changed[i] = visit_assuming(s, changed[0], i == 1, operands.items[i]);
-    else if (i && chains)
+    else if (i && is_chain(e))
       changed[i] = visit_assuming(s, changed[0], e->kind == EXPR_AND, operands.items[i]);
     else
       changed[i] = visit(s, operands.items[i]);
