@@ -1,6 +1,9 @@
 // Reads the ways of naming a target: ours, `native`, `portable`, and TVM's.
 //
 //   x86-64-v3      llvm -mcpu=haswell      {"kind": "llvm", "mcpu": "haswell"}
+//
+// Any of them takes the size of the second-level cache: `aarch64 -l2-cache=256K`.
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -112,7 +115,7 @@ static _Noreturn void refuse(Context *c, const char *text, const char *reason) {
 
 // What a TVM target says, in either of its forms.
 typedef struct Request {
-  const char *kind, *processor, *triple;
+  const char *kind, *processor, *triple, *cache;
   StringList features;
 } Request;
 
@@ -123,7 +126,7 @@ static Request request_read(Context *c, const char *text) {
   Request request = {0};
   const char *key = "kind";
   FOR_EACH (word, split(c, text, " \t\r\n{}[]\"':,=")) {
-    bool is_key = has_word(c, "kind mcpu mtriple mattr num-cores keys model opt-level",
+    bool is_key = has_word(c, "kind mcpu mtriple mattr l2-cache num-cores keys model opt-level",
                            word + strspn(word, "-"));
     if (is_key)
       key = word + strspn(word, "-");
@@ -133,11 +136,14 @@ static Request request_read(Context *c, const char *text) {
       request.processor = word;
     else if (string_equal(key, "mtriple") && !request.triple)
       request.triple = word;
+    else if (string_equal(key, "l2-cache") && !request.cache)
+      request.cache = word;
     else if (string_equal(key, "mattr") && word[0] == '+')
       PUSH(c, request.features, word);
-    else if (has_word(c, "kind mcpu mtriple mattr", key) || (!is_json && word[0] == '-'))
+    else if (has_word(c, "kind mcpu mtriple mattr l2-cache", key) || (!is_json && word[0] == '-'))
       refuse(c, text, format(c, "'%s' is not an option that is known", word));
   }
+  if (string_equal(key, "l2-cache") && !request.cache) request.cache = "";
   if (!request.kind) refuse(c, text, "it names no kind of machine");
   return request;
 }
@@ -164,8 +170,7 @@ static const char *request_row(Context *c, const char *text, Request request) {
   return name ? name : "x86-64-v2";
 }
 
-const Target *target_parse(Context *c, const char *text) {
-  Request request = request_read(c, text);
+static const Target *request_target(Context *c, const char *text, Request request) {
   const char *name = request_row(c, text, request);
   if (string_equal(request.kind, "llvm")) return name ? target_named(c, name) : target_native(c);
 
@@ -173,4 +178,27 @@ const Target *target_parse(Context *c, const char *text) {
   if (!target) refuse(c, text, "there is none of that name");
   if (name) refuse(c, text, "only 'llvm' takes a processor");
   return target;
+}
+
+static int64_t cache_bytes(Context *c, const char *size) {
+  char *unit;
+  int64_t count = strtoll(size, &unit, 10);
+  int64_t kilobytes = string_equal(unit, "K") ? 1 : string_equal(unit, "M") ? 1024 : 0;
+  if (!kilobytes || count < 1 || count > (1 << 20) / kilobytes)
+    fail(c, ERROR_INVALID, "the target's -l2-cache is '%s'; give a size from 1K to 1024M", size);
+  return count * kilobytes * 1024;
+}
+
+static const Target *with_cache(Context *c, const Target *target, int64_t bytes) {
+  if (!target) return NULL;
+  Target *changed = CLONE(c, target);
+  changed->level2_bytes = bytes;
+  changed->fallback = with_cache(c, target->fallback, bytes);
+  return changed;
+}
+
+const Target *target_parse(Context *c, const char *text) {
+  Request request = request_read(c, text);
+  const Target *target = request_target(c, text, request);
+  return request.cache ? with_cache(c, target, cache_bytes(c, request.cache)) : target;
 }

@@ -39,6 +39,14 @@ TEST(a_generic_target_keeps_the_shape_and_drops_the_instructions) {
   assert_fails(c, "none of that name", name_for(c, "z80-generic"));
 }
 
+TEST(any_target_takes_the_size_of_its_cache) {
+  assert_int_equal(target_parse(c, "native -l2-cache=64K")->level2_bytes, 64 << 10);
+  assert_int_equal(target_parse(c, "llvm -l2-cache=3M -mcpu=haswell")->level2_bytes, 3 << 20);
+  assert_int_equal(target_parse(c, "portable -l2-cache=8K")->fallback->level2_bytes, 8 << 10);
+  FOR_EACH (size, LIST_OF(c, StringList, "", "64", "0K", "2000M", "64KB"))
+    assert_fails(c, "from 1K to 1024M", name_for(c, format(c, "c -l2-cache=%s", size)));
+}
+
 TEST(a_refusal_says_what_is_accepted) {
   assert_fails(c, "use native, portable, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, c",
                name_for(c, "x86"));
@@ -64,6 +72,7 @@ int main(void) {
                    cmocka_unit_test(tvm_spellings_name_rows),
                    cmocka_unit_test(portable_falls_back_one_level_at_a_time),
                    cmocka_unit_test(a_generic_target_keeps_the_shape_and_drops_the_instructions),
+                   cmocka_unit_test(any_target_takes_the_size_of_its_cache),
                    cmocka_unit_test(a_refusal_says_what_is_accepted),
                    cmocka_unit_test(a_row_overrides_the_builtins_that_it_inherits));
 }
