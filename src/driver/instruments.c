@@ -52,7 +52,9 @@ static void dump_after(const PassContext *context, const Pass *pass, const Modul
   if (!string_equal(watch->dump_after, "all") && !string_equal(watch->dump_after, pass->name))
     return;
   job_say(watch->job, format(context->c, "# after %s\n", pass->name));
-  job_say(watch->job, print_module(context->c, module));
+  Module dump = *module;
+  dump.after = context->row;
+  job_say(watch->job, print_module(context->c, &dump));
 }
 
 static void start_clock(const PassContext *context, const Pass *pass, const Module *module,

@@ -80,10 +80,28 @@ static int find_row(Context *c, const char *name, int row, int step) {
        join(c, pipeline_names(c), ", "));
 }
 
+static const char *row_name(Context *c, int row) {
+  int runs = 0;
+  FOR_RANGE (i, row + 1) runs += passes[i] == passes[row];
+  return runs > 1 ? format(c, "%s.%d", passes[row]->name, runs) : passes[row]->name;
+}
+
+static int row_after(Context *c, const char *name) {
+  FOR_RANGE (row, COUNT_OF(passes))
+    if (string_equal(row_name(c, row), name)) return row + 1;
+  fail(c, ERROR_INVALID, "the module comes after '%s', but the passes are %s", name,
+       join(c, pipeline_names(c), ", "));
+}
+
 const Module *pipeline_run(const PassContext *context, const Module *module, const char *first,
                            const char *last) {
-  int begin = find_row(context->c, first, 0, 1);
-  int end = find_row(context->c, last, COUNT_OF(passes) - 1, -1);
-  for (int row = begin; row <= end; row++) module = pass_run(context, passes[row], module);
+  Context *c = context->c;
+  int begin = !first && module->after ? row_after(c, module->after) : find_row(c, first, 0, 1);
+  int end = find_row(c, last, COUNT_OF(passes) - 1, -1);
+  PassContext at = *context;
+  for (int row = begin; row <= end; row++) {
+    at.row = row_name(c, row);
+    module = pass_run(&at, passes[row], module);
+  }
   return module;
 }

@@ -9,7 +9,8 @@ const Pass *pipeline_find(const char *name);
 StringList pipeline_names(Context *c); // each once
 
 // Runs the passes from `first` through `last`, as far as the level asks for them. NULL stands for
-// either end. Of a pass that runs twice, `first` names the first run and `last` the last.
+// either end, but a dump resumes where it was made.
+// Of a pass that runs twice, `first` names the first run and `last` the last.
 const Module *pipeline_run(const PassContext *context, const Module *module, const char *first,
                            const char *last);
 

@@ -147,6 +147,7 @@ typedef struct Module {
   BindingList constants;
   KernelList kernels; // with unique names, callees first
   GraphList graphs;   // the last is the entry
+  const char *after;  // in a dump, the row of the pipeline that made it; else NULL
 } Module;
 
 // Who reads each value: a binding once for each time that it is an argument.

@@ -23,6 +23,7 @@ struct PassContext {
   int level; // of optimisation, 0 to 3
   InstrumentList instruments;
   struct Weights *weights; // shared with the other modules of the same artifact; or NULL
+  const char *row;         // of the pipeline, while that runs: the pass, with `.2` the second time
 };
 
 // A pass has one of the two functions. A kernel pass sees each kernel that runs at run time, and

@@ -101,7 +101,8 @@ static void print_graph(Printer *p, const Map *kernels, const Graph *graph) {
 const char *print_module(Context *c, const Module *module) {
   Printer p = {.c = c};
   Map kernels = {0};
-  print_line(&p, "tenon(version=%d)", TEXT_VERSION);
+  print_line(&p, "tenon(version=%d%s)", TEXT_VERSION,
+             module->after ? format(c, ", after=\"%s\"", module->after) : "");
   FOR_EACH (kernel, module->kernels) {
     text_add(c, &p.text, "\n");
     print_kernel_to(&p, kernel);

@@ -4,11 +4,14 @@
 #include "ir/verify.h"
 #include "text/function.h"
 
-static void check_version(Context *c, const Syntax *call) {
-  const Syntax *version = call_arguments(c, call, "version")[0];
+// Checks the version, and returns the row of the pipeline that a dump came after; or NULL.
+static const char *read_heading(Context *c, const Syntax *call) {
+  const Syntax **arguments = call_arguments(c, call, "version, after=");
+  const Syntax *version = arguments[0], *after = arguments[1];
   if (literal_integer(c, version, 1, INT64_MAX) > TEXT_VERSION)
     syntax_fail(c, version, "a newer Tenon wrote this text; this one reads version %d",
                 TEXT_VERSION);
+  return after ? literal_string(c, after) : NULL;
 }
 
 // The lines of the suite as they are written, comments too, without their indentation.
@@ -74,11 +77,12 @@ const Module *read_program(Context *c, const char *name, const char *text, const
   SyntaxList statements = syntax_parse(c, name, text);
   ModuleReader module = {.c = c, .builder = builder_create(c)};
   Map schedules = find_schedules(c, statements), functions = {0};
+  const char *after = NULL;
   FOR_RANGE (i, statements.count) {
     const Syntax *s = statements.items[i];
     Item item = {.module = &module, .statements = SLICE(statements, i, i + 1)};
     if (syntax_is_call(s, "tenon")) {
-      check_version(c, s);
+      after = read_heading(c, s);
     } else if (s->kind == SYNTAX_DEF) {
       if (map_get(&functions, s->word)) syntax_fail(c, s, "`%s` is defined already", s->word);
       map_put(c, &functions, s->word, s);
@@ -99,7 +103,9 @@ const Module *read_program(Context *c, const char *name, const char *text, const
   }
   if (!attempt(c, verify_written, &module.builder->module))
     fail(c, c->error_kind, "%s: %s", name, c->error);
-  return builder_finish(module.builder);
+  Module *read = CLONE(c, builder_finish(module.builder));
+  read->after = after;
+  return read;
 }
 
 const Module *read_module(Context *c, const char *name, const char *text) {
