@@ -57,7 +57,7 @@ static const Refusal refusals[] = {
     {"transpose", "compute_at(t, y.j)", "`t` is an output; see cache_write"},
     {"transpose", "compute_inline(t)", "does not visit each element once"},
     // Staging.
-    {"dense", "cache_write(sum, at=sum.k)", "not complete inside `sum.k`"},
+    {"dense", "cache_write(sum, at=sum.k)", "no reduction loop of `sum` is inside `sum.k`"},
     {"dense", "cache_write(y, \"local\")", "its size is known only at run time"},
     {"dense", "parallel(y.j); cache_write(y, \"local\", y.i)", "cannot span parallel loop `y.j`"},
     {"argmax", "cache_write(y)", "must store one element an instance"},
