@@ -8,6 +8,8 @@
 #include "schedule/rules.h"
 
 enum { MANY_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES = 2048 };
+// Below this much scalar work, finding its indices is a good part of a task.
+enum { SMALLEST_TASK = 512, FEW_TASKS = 8 };
 // A shorter axis is left to scalar code.
 enum { SHORTEST_VECTOR = 3 };
 
@@ -127,21 +129,23 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
 
 // As many of the outer loops as make enough tasks; the loop over vectors only in long runs.
 static NameList task_loops(Schedule *s, NameList outer) {
-  int64_t tasks = 1;
+  int64_t tasks = 1, iterations = 1;
   FOR_RANGE (i, outer.count) {
     const Loop *loop = &find_loop(s, outer.items[i]).stmt->loop;
     const Stmt *inside = loop->body.items[0];
     bool over_vectors = inside->kind == STMT_BLOCK ||
                         (inside->kind == STMT_LOOP && inside->loop.kind == LOOP_VECTORIZED);
     int64_t extent = expr_estimate(s->c, loop->extent);
-    if (tasks >= MANY_TASKS && known_extent(find_loop(s, outer.items[0]).stmt->loop.extent))
-      return SLICE(outer, 0, i);
+    bool tiny = loop_cost(s, outer.items[i]) / integer_max(iterations * extent, 1) < SMALLEST_TASK;
+    if (tasks >= (tiny ? FEW_TASKS : MANY_TASKS)) return SLICE(outer, 0, i);
     if (over_vectors && extent <= VECTORS_IN_TASK && i) return SLICE(outer, 0, i);
     if (over_vectors)
       outer.items[i] =
           split_loop(s, outer.items[i], CHOOSE(s, "run", VECTORS_IN_TASK, 16, 64, 256).text, NULL)
               .outer;
-    tasks *= extent;
+    iterations *= extent;
+    // A symbolic first axis is a batch, and often of one.
+    if (i || known_extent(loop->extent)) tasks *= extent;
   }
   return outer;
 }
