@@ -25,7 +25,7 @@ typedef struct Widening {
   Context *c;
   const Nest *nest;
   ExprList loops;             // the loop variables that the dropped terms use
-  ExprList sums, sum_extents; // the block's reduction variables
+  ExprList sums, sum_extents; // the reduction variables that run through all of their extents
   bool guarded, failed;
 } Widening;
 
@@ -71,7 +71,8 @@ static bool excess_is_harmless(Context *c, const Facts *facts, const Nest *nest,
 }
 
 // Clamps the part of an index that is the same throughout the sum. That changes nothing for the
-// instances that the block had before, whose whole sums were in range.
+// instances that the block had before, whose whole sums were in range. Of a sum that a guard cuts
+// short that is not known, so its variable is clamped with the rest.
 static const Expr *secure_index(Widening *w, const Facts *facts, const Expr *index,
                                 const Expr *extent) {
   Context *c = w->c;
@@ -165,6 +166,7 @@ static const Stmt *widen(Context *c, const Facts *facts, const Nest *nest, const
   FOR_EACH (axis, block->axes) {
     if (axis.reduces) {
       PUSH(c, widened.axes, axis);
+      if (expr_uses_any(c, block->predicate, loops_used(c, nest, axis.binding))) continue;
       PUSH(c, w.sums, axis.variable);
       PUSH(c, w.sum_extents, axis.extent);
     } else {
@@ -174,7 +176,7 @@ static const Stmt *widen(Context *c, const Facts *facts, const Nest *nest, const
     }
   }
   widened.init = secure_statements(&w, facts, stmts_substitute(c, block->init, from, to));
-  FOR_RANGE (i, w.sums.count) facts = facts_loop(c, facts, w.sums.items[i], w.sum_extents.items[i]);
+  FOR_EACH (axis, widened.axes) facts = facts_loop(c, facts, axis.variable, axis.extent);
   widened.body = secure_statements(&w, facts, stmts_substitute(c, block->body, from, to));
   return w.failed ? NULL : stmt_block(c, widened);
 }
