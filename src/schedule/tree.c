@@ -28,15 +28,34 @@ static NestList all_nests(Schedule *s) {
   return found;
 }
 
-static Nest find(Schedule *s, StmtKind kind, Name name) {
-  StringList others = {0};
-  FOR_EACH (nest, all_nests(s)) {
-    if (nest.stmt->kind != kind) continue;
-    PUSH(s->c, others, nest.block ? nest.block->name : nest.stmt->loop.variable->name);
-    if (LAST(others) == name) return nest;
+static Name name_of_unit(const Stmt *stmt) {
+  return stmt->kind == STMT_LOOP ? stmt->loop.variable->name : stmt->block.name;
+}
+
+// The statement of `list` that is the named loop or block, or is a loop around it; or NULL.
+static const Stmt *toward(StmtList list, StmtKind kind, Name name) {
+  FOR_EACH (stmt, list) {
+    if (stmt->kind == kind && name_of_unit(stmt) == name) return stmt;
+    if (stmt->kind == STMT_LOOP && toward(stmt->loop.body, kind, name)) return stmt;
   }
+  return NULL;
+}
+
+static Nest find(Schedule *s, StmtKind kind, Name name) {
+  Context *c = s->c;
+  Nest nest = {toward(s->kernel->body, kind, name), .facts = symbols_facts(c, s->kernel->sizes)};
+  while (nest.stmt && (nest.stmt->kind != kind || name_of_unit(nest.stmt) != name)) {
+    PUSH(c, nest.loops, nest.stmt);
+    nest.facts = stmt_facts_inside(c, nest.facts, nest.stmt, 0);
+    nest.stmt = toward(nest.stmt->loop.body, kind, name);
+  }
+  if (nest.stmt && kind == STMT_BLOCK) nest.block = &nest.stmt->block;
+  if (nest.stmt) return nest;
+  StringList others = {0};
+  FOR_EACH (other, all_nests(s))
+    if (other.stmt->kind == kind) PUSH(c, others, name_of_unit(other.stmt));
   const char *what = kind == STMT_LOOP ? "loop" : "block";
-  refuse(s, "there is no %s `%s`; the %ss are %s", what, name, what, join(s->c, others, ", "));
+  refuse(s, "there is no %s `%s`; the %ss are %s", what, name, what, join(c, others, ", "));
 }
 
 Nest find_loop(Schedule *s, Name loop) { return find(s, STMT_LOOP, loop); }
