@@ -1,6 +1,7 @@
 // The spelling of schedule steps, and the pass that replays a kernel's trace.
 #include "schedule/passes.h"
 #include "schedule/primitives.h"
+#include "text/text.h"
 
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition) {
   Kernel *kernel = CLONE(c, definition);
@@ -125,10 +126,18 @@ static const Step steps[] = {
     {"choose", "name, candidates, taken", step_choose},
 };
 
+static SyntaxList parameters_of(Context *c, const Step *step) {
+  const SyntaxList *known = map_get(parsed_literals(c), step);
+  if (known) return *known;
+  SyntaxList parameters = syntax_parse_parameters(c, step->name, step->signature);
+  map_put(c, parsed_literals(c), step, CLONE(c, &parameters));
+  return parameters;
+}
+
 static Arguments bind(Schedule *s, const Step *step, SyntaxList given) {
   Context *c = s->c;
   Arguments arguments = {0};
-  SyntaxList parameters = syntax_parse_parameters(c, step->name, step->signature);
+  SyntaxList parameters = parameters_of(c, step);
   int next = 0, used = 0;
   FOR_RANGE (i, parameters.count) {
     const Syntax *parameter = parameters.items[i];
@@ -150,15 +159,15 @@ static Arguments bind(Schedule *s, const Step *step, SyntaxList given) {
 
 static void take(Schedule *s, const Syntax *call) {
   s->step = call;
-  StringList names = {0};
   FOR_RANGE (i, COUNT_OF(steps)) {
-    PUSH(s->c, names, steps[i].name);
     if (!syntax_is_call(call, steps[i].name)) continue;
     steps[i].take(s, bind(s, &steps[i], call->items));
     text_format(s->c, &s->trace, "%s\n", syntax_text(s->c, call));
     s->step = NULL;
     return;
   }
+  StringList names = {0};
+  FOR_RANGE (i, COUNT_OF(steps)) PUSH(s->c, names, steps[i].name);
   refuse(s, "expected a schedule step: %s", join(s->c, names, ", "));
 }
 

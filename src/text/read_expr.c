@@ -287,12 +287,16 @@ const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables) {
   return read_value(&(Names){.c = c, .listed = variables}, syntax);
 }
 
-const Expr *quote_list(Context *c, const char *formula, ExprList arguments) {
+Map *parsed_literals(Context *c) {
   if (!c->quotations) c->quotations = NEW(c, Map);
-  const Syntax *syntax = map_get(c->quotations, formula);
+  return c->quotations;
+}
+
+const Expr *quote_list(Context *c, const char *formula, ExprList arguments) {
+  const Syntax *syntax = map_get(parsed_literals(c), formula);
   if (!syntax) {
     syntax = syntax_parse_expression(c, "<formula>", formula);
-    map_put(c, c->quotations, formula, syntax);
+    map_put(c, parsed_literals(c), formula, syntax);
   }
   return read_value(&(Names){.c = c, .listed = arguments, .formula = true}, syntax);
 }

@@ -20,5 +20,7 @@ const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, i
 // takes the type and lanes of its neighbour. The formula must be a literal: it is parsed once.
 #define quote(c, formula, ...) quote_list(c, formula, LIST_OF(c, ExprList, __VA_ARGS__))
 const Expr *quote_list(Context *c, const char *formula, ExprList arguments);
+// What has been parsed of the compiler's own texts, by the address of the text or of its row.
+Map *parsed_literals(Context *c);
 
 #endif
