@@ -61,6 +61,22 @@ def test_extreme_values(check):
     check(cases, symbolic=0, rtol=1e-5, atol=1e-30)
 
 
+def test_scans(check):
+    cases = [
+        call("CumSum", x, Constant(axis), exclusive=exclusive, reverse=reverse)
+        for x, axis in [(random_array(2, 3, 9, 1, 4), 2), (random_array(3, 11, dtype="i8"), -1)]
+        for exclusive, reverse in itertools.product([0, 1], repeat=2)
+    ]
+    empty = np.zeros((2, 0, 3), "f4")
+    check(cases + [call("CumSum", empty, Constant(axis), expect=empty) for axis in range(3)])
+
+
+def test_a_long_scan_whose_sizes_have_the_names_of_its_loops(tenon):
+    nodes = [node("Abs", "x", "a"), node("CumSum", "a axis", "b"), node("Neg", "b", "y")]
+    model = make_model(nodes, {"x": ("int64", ["j", "o", "i"])}, ["y"], {"axis": np.int64(1)})
+    tenon.check(model, {"x": random_array(2, 200_000, 3, dtype="i8")})
+
+
 def test_statistics_of_awkward_rows(check):
     inf, nan = np.inf, np.nan
     rows = np.float32([[1000, 1000, 999], [-inf, -inf, -inf], [inf, 0, 1], [1, nan, nan]])

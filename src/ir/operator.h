@@ -25,7 +25,8 @@ typedef LIST(Requirement) RequirementList;
 // An operator's definition at particular types and attributes.
 typedef struct Instance {
   // Allocations and plain nests (`block_nest`), over row-major buffers. Each block stores whole
-  // buffers at exactly its spatial variables, in order, and each buffer has one such block.
+  // buffers at exactly its spatial variables, in order, and each buffer has one such block. Only a
+  // script's block is different: it is opaque.
   const Kernel *kernel;
   IntegerList arguments; // for each input of the kernel, the argument that it is
   TypeList results;

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "ir/block.h"
+
 static const Buffer *make_input(Definition *d, int position) {
   Context *c = d->c;
   const Value *argument = d->arguments.items[position];
@@ -42,13 +44,13 @@ static BlockList live_blocks(Definition *d, Map *needed) {
   bool *live = NEW_ARRAY(c, bool, d->blocks.count);
   for (int i = d->blocks.count - 1; i >= 0; i--) {
     StmtList body = d->blocks.items[i].body;
-    FOR_EACH (store, body) live[i] |= map_get(needed, stmt_target(store)->buffer) != NULL;
+    FOR_EACH (target, stmts_writes(c, body)) live[i] |= map_get(needed, target->buffer) != NULL;
     if (!live[i]) continue;
     FOR_EACH (load, stmts_reads(c, body)) map_put(c, needed, load->buffer, load->buffer);
   }
   BlockList blocks = {0};
   FOR_RANGE (i, d->blocks.count)
-    if (live[i]) PUSH(c, blocks, d->blocks.items[i]);
+    if (live[i]) PUSH(c, blocks, &d->blocks.items[i]);
   return blocks;
 }
 
@@ -64,13 +66,13 @@ static void make_kernel(Definition *d, Instance *instance) {
     PUSH(c, instance->arguments, i);
   }
   FOR_EACH (result, d->results) PUSH(c, kernel.parameters, (Parameter){result, ROLE_OUTPUT});
-  FOR_EACH (block, blocks) {
-    FOR_EACH (store, block.body) {
-      const Buffer *buffer = stmt_target(store)->buffer;
-      if (!CONTAINS(d->results, buffer)) PUSH(c, kernel.body, stmt_allocate(c, buffer, NULL));
-    }
-  }
-  FOR_EACH (block, blocks) PUSH(c, kernel.body, block_nest(c, block));
+  BufferList stored = {0};
+  FOR_EACH (block, blocks)
+    FOR_EACH (target, stmts_writes(c, block->body))
+      if (map_get_integer(&d->writers, target->buffer)) PUSH_UNIQUE(c, stored, target->buffer);
+  FOR_EACH (buffer, stored)
+    if (!CONTAINS(d->results, buffer)) PUSH(c, kernel.body, stmt_allocate(c, buffer, NULL));
+  FOR_EACH (block, blocks) PUSH(c, kernel.body, block_nest(c, *block));
   instance->kernel = kernel_close(c, kernel, d->symbols);
 }
 

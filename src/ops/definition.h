@@ -9,8 +9,6 @@
 #include "ops/tensor.h"
 #include "text/text.h"
 
-typedef LIST(Block) BlockList;
-
 struct Definition {
   Context *c;
   const Operator *op;
@@ -27,9 +25,9 @@ struct Definition {
   Namer names;
   Map axis_variables; // by label
   ExprList places;
-  BufferList inputs; // for each argument; NULL if it is left out
-  BlockList blocks;  // without bindings
-  Map writers;       // from a buffer to the position of its block, plus one
+  BufferList inputs;  // for each argument; NULL if it is left out
+  LIST(Block) blocks; // without bindings
+  Map writers;        // from a buffer to the position of its block, plus one
   BufferList results;
 };
 
@@ -98,6 +96,10 @@ Tensor formula_compute(Definition *d, const char *formula, TensorList tensors);
 void formula_yield(Definition *d);
 // Computes the row's own formula with `axes` as given. Unless `keep`, no buffer has those axes.
 Tensor formula_reduce(Definition *d, IntegerList axes, bool keep);
+
+// Runs a function of ops/*.tns. Its parameters are `tensors` and then its result, which has this
+// type and shape and which it must fill.
+Tensor script_call(Definition *d, const char *name, TensorList tensors, DType type, ExprList shape);
 
 const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
                                        const Binding *call, int result_count);

@@ -14,6 +14,7 @@ enum { MOST_STEPS = 16 * MAX_KNOWN_ELEMENTS, LARGEST_ELEMENT = 256 };
 typedef struct Evaluation {
   Definition *d;
   Map values; // of the expressions seen so far
+  Map stored; // the elements that scripts have stored
   int steps;
   int open_branches; // conditionals around the expression that could not be decided
 } Evaluation;
@@ -56,8 +57,33 @@ static bool run_stores(Evaluation *v, StmtList stores, ExprList variables, ExprL
   return true;
 }
 
+// Follows a script as far as it has only loops of constant extent, and stores to distinct elements.
+static bool run_script(Evaluation *v, StmtList body) {
+  Context *c = v->d->c;
+  FOR_EACH (s, body) {
+    if (++v->steps > MOST_STEPS) return false;
+    if (s->kind == STMT_STORE) {
+      const Expr *value = evaluate(v, s->store.value), *target = s->store.target;
+      if (!value || constant_count(c, target->indices) < 0 || map_get(&v->stored, target))
+        return false;
+      map_put(c, &v->stored, target, value);
+      continue;
+    }
+    if (s->kind != STMT_LOOP || !expr_is_constant(s->loop.extent)) return false;
+    ExprList variable = LIST_OF(c, ExprList, s->loop.variable);
+    for (int64_t i = 0; i < s->loop.extent->constant.integer; i++) {
+      ExprList index = LIST_OF(c, ExprList, expr_index(c, i));
+      if (!run_script(v, stmts_substitute(c, s->loop.body, variable, index))) return false;
+    }
+  }
+  return true;
+}
+
 static const Expr *run_block(Evaluation *v, Block block, const Expr *load) {
   Context *c = v->d->c;
+  if (block.opaque)
+    return map_get(&v->stored, load) || run_script(v, block.body) ? map_get(&v->stored, load)
+                                                                  : NULL;
   ExprList variables = {0}, reduced = {0}, values = {0};
   FOR_EACH (axis, block.axes) {
     PUSH(c, variables, axis.variable);

@@ -51,23 +51,27 @@ static void hardmax(Definition *d) {
       d, tensor_reshape(d, tensor_of(rows.shape, expr_cast(c, x.value->type, chosen)), x.shape));
 }
 
-// Each element is a reduction of its own over the whole axis, so the work is quadratic in its size.
-static void scan(Definition *d, ExprKind combiner) {
+// The script sees [outer, n, inner]. The variants are views of its argument and its result.
+static void scan(Definition *d, const char *script, int64_t identity) {
   Context *c = d->c;
   Tensor x = call_tensor(d, "x");
   int axis = call_axis(d, "axis", rank(x));
-  const Expr *own = place(d, axis), *other = place(d, rank(x));
-  ExprKind order = call_integer(d, "exclusive") ? EXPR_LT : EXPR_LE;
-  const Expr *counts = call_integer(d, "reverse") ? expr_binary(c, order, own, other)
-                                                  : expr_binary(c, order, other, own);
-  const Expr *term = expr_ternary(c, EXPR_SELECT, counts, expr_replace(c, x.value, own, other),
-                                  combiner_identity(c, combiner, x.value->type));
-  ExprList shape = exprs_join(c, x.shape, LIST_OF(c, ExprList, extent(x, axis)));
-  call_yield(d, tensor_fold(d, "running", combiner, tensor_of(shape, term), rank(x)));
+  DType type = x.value->type;
+  const Expr *n = extent(x, axis), *i = place(d, 1);
+  ExprList shape = LIST_OF(c, ExprList, shape_count(d, SLICE(x.shape, 0, axis)), n,
+                           shape_count(d, SLICE(x.shape, axis + 1, rank(x))));
+  const Expr *along = call_integer(d, "reverse") ? quote(c, "_1 - 1 - _2", n, i) : i;
+  Tensor terms = tensor_along(d, tensor_reshape(d, x, shape), 1, n, along);
+  if (call_integer(d, "exclusive")) {
+    const Expr *previous = tensor_along(d, terms, 1, n, quote(c, "_1 - 1", i)).value;
+    terms.value = quote(c, "_2 if _1 < 1 else _3", i, expr_integer(c, type, identity), previous);
+  }
+  Tensor y = script_call(d, script, LIST_OF(c, TensorList, terms), type, shape);
+  call_yield(d, tensor_reshape(d, tensor_along(d, y, 1, n, along), x.shape));
 }
 
-static void cumulative_sum(Definition *d) { scan(d, EXPR_ADD); }
-static void cumulative_product(Definition *d) { scan(d, EXPR_MUL); }
+static void cumulative_sum(Definition *d) { scan(d, "running_sum", 0); }
+static void cumulative_product(Definition *d) { scan(d, "running_product", 1); }
 
 // The axes were an attribute, and are an argument from opset `moved` on.
 #define REDUCTION(name, moved, x, formula)                                                         \

@@ -10,6 +10,7 @@ typedef struct KernelReader {
   Names names;
   NameList bound; // a stack, from which each suite takes what it added
   Map extents;    // of the enclosing loops, by variable
+  Namer *namer;   // renames what is bound, if the text goes into another kernel; or NULL
 } KernelReader;
 
 // These bring a name into scope until the end of the suite.

@@ -100,3 +100,22 @@ Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes,
   read_body(&r, &kernel, def->body);
   return kernel;
 }
+
+StmtList read_inlined(Context *c, const Syntax *def, BufferList arguments, Namer *namer) {
+  KernelReader r = {.c = c, .names = {.c = c}, .namer = namer};
+  EXPECT(c, def->items.count == arguments.count);
+  FOR_RANGE (i, arguments.count) {
+    const Syntax *parameter = def->items.items[i];
+    const Buffer *buffer = arguments.items[i];
+    map_put(c, &r.names.buffers, parameter->word, buffer);
+    if (!parameter->annotation) continue;
+    SyntaxList extents = literal_items(c, parameter->annotation);
+    EXPECT(c, extents.count == buffer->shape.count);
+    FOR_RANGE (axis, extents.count)
+      map_put(c, &r.names.variables, literal_name(c, extents.items[axis]),
+              buffer->shape.items[axis]);
+  }
+  StmtList body = {0};
+  FOR_EACH (s, def->body) read_statement(&r, s, &body);
+  return body;
+}

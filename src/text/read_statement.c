@@ -3,17 +3,20 @@
 
 #include "text/kernel_reader.h"
 
-const Expr *bind_variable(KernelReader *r, const Syntax *name, DType type, int lanes) {
+static Name name_to_bind(KernelReader *r, const Syntax *name) {
   names_check_new(&r->names, name);
-  const Expr *variable = expr_variable(r->c, name->word, type, lanes);
+  return r->namer ? namer_fresh(r->c, r->namer, name->word) : name->word;
+}
+
+const Expr *bind_variable(KernelReader *r, const Syntax *name, DType type, int lanes) {
+  const Expr *variable = expr_variable(r->c, name_to_bind(r, name), type, lanes);
   map_put(r->c, &r->names.variables, name->word, variable);
   PUSH(r->c, r->bound, name->word);
   return variable;
 }
 
 const Buffer *bind_buffer(KernelReader *r, const Syntax *name, Buffer draft) {
-  names_check_new(&r->names, name);
-  draft.name = name->word;
+  draft.name = name_to_bind(r, name);
   const Buffer *buffer = buffer_make(r->c, draft);
   map_put(r->c, &r->names.buffers, name->word, buffer);
   PUSH(r->c, r->bound, name->word);

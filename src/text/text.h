@@ -12,6 +12,9 @@ const Module *read_program(Context *c, const char *name, const char *text, const
 // `variables` are the names in scope. A bare integer is an index unless its neighbour says
 // otherwise.
 const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables);
+// The body of `def f(x: [m, n], y)` over the given buffers, for use inside another kernel. An
+// annotation names a buffer's extents. Whatever the body binds takes its name from `namer`.
+StmtList read_inlined(Context *c, const Syntax *def, BufferList arguments, Namer *namer);
 
 const char *print_module(Context *c, const Module *module);
 const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, if it has one

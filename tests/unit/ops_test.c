@@ -3,6 +3,7 @@
 // promises.
 #include <string.h>
 
+#include "ir/block.h"
 #include "ir/verify.h"
 #include "ops/signature.h"
 #include "support/test.h"
@@ -54,6 +55,10 @@ static void check_promises(Context *c, const Instance *instance) {
   verify_kernel(c, kernel, ERROR_INTERNAL);
   BufferList written = {0}, read = {0};
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_BLOCK)) {
+    if (s->block.opaque) {
+      FOR_EACH (target, stmts_writes(c, s->block.body)) PUSH(c, written, target->buffer);
+      continue;
+    }
     ExprList spatial = {0};
     FOR_EACH (axis, s->block.axes)
       if (!axis.reduces) PUSH(c, spatial, axis.variable);
@@ -233,6 +238,13 @@ TEST(every_row_instantiates) {
   }
 }
 
+TEST(a_scan_is_a_script) {
+  expect_elements(c, "CumSum([2, 3, 4], 0, exclusive=1)", "int64(0), int64(2), int64(5)");
+  expect_elements(c, "CumProd([2, 3, 4], 0, reverse=1)", "int64(24), int64(12), int64(4)");
+  const Kernel *kernel = run(c, "CumSum(float32[n], 0)").instance->kernel;
+  FOR_EACH (s, stmts_find(c, kernel->body, STMT_BLOCK)) assert_false(block_reduces(&s->block));
+}
+
 TEST(several_results) {
   const char *norm = "LayerNormalization(float32[n, 8], float32[8])";
   assert_int_equal(run_at(c, norm, 17, 3).instance->results.count, 3);
@@ -368,9 +380,10 @@ TEST(all_mismatches_are_listed) {
 }
 
 int main(void) {
-  return RUN_TESTS(cmocka_unit_test(every_row_instantiates), cmocka_unit_test(several_results),
-                   cmocka_unit_test(sizes_broadcast), cmocka_unit_test(shapes_are_symbolic),
-                   cmocka_unit_test(elements_are_known), cmocka_unit_test(blocks_are_plain),
-                   cmocka_unit_test(data_is_checked), cmocka_unit_test(bad_calls_are_explained),
+  return RUN_TESTS(cmocka_unit_test(every_row_instantiates), cmocka_unit_test(a_scan_is_a_script),
+                   cmocka_unit_test(several_results), cmocka_unit_test(sizes_broadcast),
+                   cmocka_unit_test(shapes_are_symbolic), cmocka_unit_test(elements_are_known),
+                   cmocka_unit_test(blocks_are_plain), cmocka_unit_test(data_is_checked),
+                   cmocka_unit_test(bad_calls_are_explained),
                    cmocka_unit_test(all_mismatches_are_listed));
 }
