@@ -13,6 +13,7 @@ typedef struct Operator {
   const char *signature; // "x, *, axis=-1"
   const char *as;        // the definition as a formula, or
   void (*build)(struct Definition *definition);
+  bool commutes; // two arguments may change places
 } Operator;
 
 typedef struct Requirement {

@@ -38,14 +38,6 @@ static bool is_word(const Syntax *s, SyntaxKind kind, const char *word) {
   return s->kind == kind && string_equal(s->word, word);
 }
 
-static bool is_commutative(const Binding *call) {
-  static const char *const names[] = {"Add", "Mul", "And",        "Or",        "Xor",       "Equal",
-                                      "Min", "Max", "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
-  FOR_RANGE (i, COUNT_OF(names))
-    if (string_equal(call->call.op->name, names[i])) return call->arguments.count == 2;
-  return false;
-}
-
 static const Operand *captured(const Match *m, Name name) {
   FOR_RANGE (i, m->captures.count)
     if (m->captures.items[i].name == name) return &m->captures.items[i].operand;
@@ -133,7 +125,8 @@ static bool match_call(Match *m, const Syntax *pattern, const Binding *call) {
   if (call->kind != BINDING_OPERATOR || !names_operator(pattern->value, call->call.op))
     return false;
   ValueList arguments = call->arguments;
-  bool swapped = is_commutative(call) && (m->swaps >> m->commutative_count++ & 1);
+  bool commutes = call->call.op->commutes && arguments.count == 2;
+  bool swapped = commutes && (m->swaps >> m->commutative_count++ & 1);
   int position = 0;
   FOR_EACH (item, pattern->items) {
     bool keyword = item->kind == SYNTAX_KEYWORD;
