@@ -45,7 +45,8 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   dump-code       any of graph,trace,loop,c: stages to send to the text callback
 //   weights         separate: in OUT.weights beside the library, as they always are above 1 GB
 //   output-format   so (the default): a library, with its header beside it
-//                   source: a folder of the emitted C files, which are not compiled
+//                   source: a folder of the emitted C, for reading; without weights, it does not
+//                   link
 TENON_API TenonStatus tenon_compiler_set(TenonCompiler *compiler, const char *option,
                                          const char *value);
 
