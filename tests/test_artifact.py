@@ -5,6 +5,7 @@ import ctypes
 import re
 import resource
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -89,6 +90,30 @@ class Library:
 
     def __exit__(self, *failure):
         self.functions.model_close(self.instance)
+
+
+def test_the_locale_of_the_host_program_does_not_matter(tenon):
+    """Builds a locale with a decimal comma, and calls the compiler's library under it."""
+    characters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    (tenon.folder / "ascii").write_text(f"CHARMAP\n{characters}END CHARMAP\n")
+    numbers = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    (tenon.folder / "numbers").write_text(numbers)
+    # It warns of the other categories, and says so in its status.
+    define = ["localedef", "-c", "-f", "./ascii", "-i", "./numbers", "./comma"]
+    subprocess.run(define, cwd=tenon.folder, capture_output=True)
+    (tenon.folder / "m.tns").write_text(
+        "def main(x: float32[2]):\n    y = LeakyRelu(x, alpha=0.25)\n    return y\n"
+    )
+    host = f"""if True:
+        import ctypes, locale, os
+        os.environ["LOCPATH"] = os.getcwd()
+        locale.setlocale(locale.LC_NUMERIC, "comma")
+        library = ctypes.CDLL({str(tenon.path.with_name("libtenon.so"))!r})
+        library.tenon_compiler_new.restype = ctypes.c_void_p
+        compiler = ctypes.c_void_p(library.tenon_compiler_new())
+        print(library.tenon_compiler_compile(compiler, b"m.tns", b"m.so"), locale.str(0.5))"""
+    assert shell(sys.executable, "-c", host, cwd=tenon.folder) == "0 0,5\n"
+    assert tenon.run("m.so", {"x": np.float32([-2, 2])})["output0"].tolist() == [-0.5, 2]
 
 
 class TestHeader:

@@ -7,7 +7,8 @@
 //   tenon_compiler_free(compiler);
 //
 // A compiler holds options and its latest error. It can compile any number of models, one at a
-// time; separate compilers can work on separate threads.
+// time; separate compilers can work on separate threads. While one works, and so in its callbacks,
+// the calling thread has the "C" locale.
 #ifndef TENON_COMPILER_H
 #define TENON_COMPILER_H
 

@@ -2,6 +2,7 @@
 // inside it arrives here as a status and a message.
 #include "tenon/compiler.h"
 
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,9 +104,19 @@ typedef struct Request {
   bool values;
 } Request;
 
+static void restore_locale(void *previous) { freelocale(uselocale(previous)); }
+
+// Numbers are read and written with a point, whatever locale the host program has set.
+static void use_plain_locale(Context *c) {
+  locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+  if (!plain) fail(c, ERROR_UNSUPPORTED, "out of memory");
+  context_defer(c, restore_locale, uselocale(plain));
+}
+
 static void work(Context *c, void *data) {
   const Request *request = data;
   const Options *options = &request->compiler->options;
+  use_plain_locale(c);
   ops_install(c);
   Job job = {c, options, target_parse(c, options->target), &request->compiler->listener,
              request->model};

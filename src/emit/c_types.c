@@ -68,11 +68,7 @@ static const char *finite_literal(Context *c, DType type, double value) {
     text = format(c, "%.*g", digits, value);
     if ((single ? strtof(text, NULL) : strtod(text, NULL)) == value) break;
   }
-  char *literal =
-      (char *)format(c, "%s%s%s", text, strpbrk(text, ".,e") ? "" : ".0", single ? "f" : "");
-  char *comma = strchr(literal, ','); // the host program's locale
-  if (comma) *comma = '.';
-  return literal;
+  return format(c, "%s%s%s", text, strpbrk(text, ".e") ? "" : ".0", single ? "f" : "");
 }
 
 static const char *magnitude_literal(Printer *p, DType type, double value) {
