@@ -415,6 +415,14 @@ class TestFailures:
         message = self.refusal(tenon, dense, "-o", "m.so", env=settings)
         assert "status 3" in message
         assert "no such luck" in message
+        assert "bug" not in message
+
+    def test_generated_code_that_does_not_compile_is_our_bug(self, tenon, dense):
+        script = 'case "$*" in *kernels0.c*) echo "no such luck"; exit 3;; esac'
+        settings = {"CC": write_compiler(tenon.folder, script)}
+        message = self.refusal(tenon, dense, "-o", "m.so", env=settings)
+        assert "a bug in Tenon" in message
+        assert "no such luck" in message
 
     @pytest.mark.parametrize(
         ("output", "words"),

@@ -31,7 +31,7 @@ static Sources prepare(const Job *job, const Module *module, Signature signature
     StringList files = sources_kernels(&sources, variant, MAX_KERNEL_FILES);
     FOR_RANGE (i, files.count)
       toolchain_add(toolchain, (Unit){format(c, "kernels%d%s", i, variant->suffix), files.items[i],
-                                      .flags = part.target->compiler_flags});
+                                      .flags = part.target->compiler_flags, .generated = true});
   }
   int64_t most_inside = job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE;
   sources.separate_weights = sources.weight_bytes > most_inside;
@@ -86,7 +86,8 @@ static void write_library(const Job *job, const Module *module, Signature signat
   toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, signature.name)});
 
   Sources sources = prepare(job, module, signature, toolchain);
-  toolchain_add(toolchain, (Unit){"wrapper", .source = sources_wrapper(&sources)});
+  toolchain_add(toolchain,
+                (Unit){"wrapper", .source = sources_wrapper(&sources), .generated = true});
 
   const char *place = sources.separate_weights
                           ? path_with_extension(c, output, ".weights")

@@ -14,6 +14,7 @@ static const char common_flags[] =
 typedef struct Object {
   const char *path, *key;
   const Command *command; // NULL once the object is ready
+  bool generated;
 } Object;
 
 struct Toolchain {
@@ -55,6 +56,13 @@ static const Command *start(const Toolchain *t, StringList arguments) {
   return batch_add(t->job->c, t->batch, command);
 }
 
+static const char *quotation(Context *c, const Command *command) {
+  const char *output = command->output;
+  int length = (int)strnlen(output, MAX_QUOTED_BYTES);
+  while (length && output[length - 1] == '\n') length--;
+  return length ? format(c, ". It said:\n%.*s", length, output) : "";
+}
+
 static void check(const Toolchain *t, const Command *command) {
   Context *c = t->job->c;
   if (!command->status) return;
@@ -63,14 +71,20 @@ static void check(const Toolchain *t, const Command *command) {
          t->compiler.items[0], command->output,
          t->job->options->cross_compiler ? "it" : "GCC or Clang (apt install gcc)", t->setting,
          t->job->options->cross_compiler ? "another" : "one");
-  const char *output = command->output;
-  int length = (int)strnlen(output, MAX_QUOTED_BYTES);
-  while (length && output[length - 1] == '\n') length--;
   fail(c, ERROR_INVALID,
        "the C compiler '%s' failed with status %d; check that it can build a C program for the "
-       "target %s, or set %s to a GCC or Clang that can%s%.*s",
+       "target %s, or set %s to a GCC or Clang that can%s",
        join(c, t->compiler, " "), command->status, t->job->target->name, t->setting,
-       length ? ". It said:\n" : "", length, output);
+       quotation(c, command));
+}
+
+static void check_generated(const Toolchain *t, const Command *command) {
+  Context *c = t->job->c;
+  if (command->status && command->status != COMMAND_NOT_STARTED)
+    fail(c, ERROR_INTERNAL,
+         "the C compiler '%s' works, but failed on generated code with status %d; unless it is too "
+         "old for the target %s, this is a bug in Tenon, and --dump-code c shows the code%s",
+         join(c, t->compiler, " "), command->status, t->job->target->name, quotation(c, command));
 }
 
 static const char *run(const Toolchain *t, const char *stage, StringList arguments) {
@@ -121,7 +135,9 @@ static int collect(Toolchain *t, int milliseconds) {
   int ready = 0;
   FOR_RANGE (i, t->objects.count) {
     Object *object = &t->objects.items[i];
-    if (object->command && object->command->finished) {
+    // Until the first file has compiled, a failure could be anyone's fault.
+    if (object->command && object->command->finished && !(i && t->objects.items[0].command)) {
+      if (object->generated) check_generated(t, object->command);
       check(t, object->command);
       if (!file_exists(object->path))
         fail(c, ERROR_INVALID, "'%s' wrote no object file; set %s to GCC or Clang",
@@ -144,7 +160,8 @@ void toolchain_add(Toolchain *toolchain, Unit unit) {
   // checks.
   APPEND(c, arguments, toolchain->job->target->baseline_flags);
   APPEND(c, arguments, unit.flags);
-  Object object = {.path = format(c, "%s/%s.o", toolchain->folder, unit.name)};
+  Object object = {.path = format(c, "%s/%s.o", toolchain->folder, unit.name),
+                   .generated = unit.generated};
   if (!unit.includes_files)
     object.key =
         format(c, "%s\n%s\n%s %s.c\n%s", toolchain->version, join(c, toolchain->compiler, " "),

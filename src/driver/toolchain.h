@@ -11,6 +11,7 @@ typedef struct Unit {
   const char *source;
   StringList flags;    // beyond those that every file gets
   bool includes_files; // then the source does not determine the object, which is not cached
+  bool generated;      // from the model; the first unit is not, and shows that the compiler works
 } Unit;
 
 // The compiler is --cross-compiler, or else CC, or else `cc`. Fails if it cannot be run, or builds
