@@ -9,6 +9,8 @@
 
 #include "target/table.h"
 
+#define BLANKS " \t\r\n"
+
 // LLVM's names for processors, and for the features that decide a row; the least able row first.
 static const struct {
   const char *target, *processors, *features;
@@ -32,18 +34,8 @@ static const struct {
      "+neon"},
 };
 
-static StringList split(Context *c, const char *text, const char *separators) {
-  StringList words = {0};
-  while (*(text += strspn(text, separators))) {
-    size_t length = strcspn(text, separators);
-    PUSH(c, words, name_of_bytes(c, text, length));
-    text += length;
-  }
-  return words;
-}
-
 static bool has_word(Context *c, const char *words, const char *word) {
-  return CONTAINS(split(c, words, " "), name_of(c, word));
+  return CONTAINS(string_split(c, words, " "), name_of(c, word));
 }
 
 static const char *native_name(void) {
@@ -119,13 +111,28 @@ typedef struct Request {
   StringList features;
 } Request;
 
+// Whether the object that `text` opens closes, with its strings and lists, just where `text` ends.
+static bool is_whole_object(Context *c, const char *text) {
+  LIST(char) closers = {0};
+  for (text += strspn(text, BLANKS); *text; text++) {
+    bool in_string = closers.count && strchr("\"'", LAST(closers));
+    if (closers.count && *text == LAST(closers))
+      closers.count--;
+    else if (!in_string && strchr("{[\"'", *text))
+      PUSH(c, closers, *text == '{' ? '}' : *text == '[' ? ']' : *text);
+    if (!closers.count) return !text[1 + strspn(text + 1, BLANKS)];
+  }
+  return false;
+}
+
 // `llvm -mcpu=haswell -mattr=+a,+b` and `{"kind": "llvm", "mattr": ["+a", "+b"]}` are both keys
 // followed by their values, once the punctuation is gone.
 static Request request_read(Context *c, const char *text) {
-  bool is_json = text[strspn(text, " \t\r\n")] == '{';
+  bool is_json = text[strspn(text, BLANKS)] == '{';
+  if (is_json && !is_whole_object(c, text)) refuse(c, text, "it is not one whole JSON object");
   Request request = {0};
   const char *key = "kind";
-  FOR_EACH (word, split(c, text, " \t\r\n{}[]\"':,=")) {
+  FOR_EACH (word, string_split(c, text, BLANKS "{}[]\"':,=")) {
     bool is_key = has_word(c, "kind mcpu mtriple mattr l2-cache num-cores keys model opt-level",
                            word + strspn(word, "-"));
     if (is_key)

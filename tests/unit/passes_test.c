@@ -30,19 +30,10 @@ static const char *setting(Context *c, const char *text, const char *key, const 
   return name_of_bytes(c, found, strcspn(found, "\n"));
 }
 
-static StringList split(Context *c, const char *text, const char *separators) {
-  StringList parts = {0};
-  while (*(text += strspn(text, separators))) {
-    PUSH(c, parts, name_of_bytes(c, text, strcspn(text, separators)));
-    text += strlen(LAST(parts));
-  }
-  return parts;
-}
-
 static const Module *run_passes(Context *c, const char *text, const Module *module) {
   PassContext context = {.c = c, .level = 3};
   context.target = target_parse(c, setting(c, text, "target", "x86-64-v3"));
-  StringList names = split(c, setting(c, text, "passes", ""), ", ");
+  StringList names = string_split(c, setting(c, text, "passes", ""), ", ");
   if (!names.count) fail_msg("the file needs a line `# passes: NAME, ...`");
   FOR_EACH (name, names) {
     const Pass *pass = pipeline_find(name);
@@ -58,7 +49,7 @@ static void check_file(Context *c, const char *path) {
   const char *text = file_read_text(c, path), *expected = strstr(text, divider);
   if (expected) text = format(c, "%.*s\n", (int)(expected - text), text);
   const Module *before = read_module(c, path, text), *after = run_passes(c, text, before);
-  FOR_EACH (sizes, split(c, setting(c, text, "sizes", "1; 5; 19"), ";"))
+  FOR_EACH (sizes, string_split(c, setting(c, text, "sizes", "1; 5; 19"), ";"))
     assert_modules_agree(c, after, before, sizes);
 
   const char *printed = print_module(c, after);

@@ -52,6 +52,10 @@ TEST(a_refusal_says_what_is_accepted) {
                name_for(c, "x86"));
   assert_int_equal(c->error_kind, ERROR_INVALID);
   assert_fails(c, "names no kind", name_for(c, ""));
+  assert_fails(c, "whole JSON object", name_for(c, "{\"kind\":\"llvm\""));
+  assert_fails(c, "whole JSON object", name_for(c, "{\"kind\":\"llvm}"));
+  assert_fails(c, "whole JSON object", name_for(c, "{\"kind\":\"llvm\",\"keys\":[\"cpu\"}"));
+  assert_fails(c, "whole JSON object", name_for(c, "{\"kind\":\"llvm\"}}"));
   assert_fails(c, "processor 'z80' is unknown", name_for(c, "llvm -mcpu=z80"));
   assert_fails(c, "architecture 'riscv64'", name_for(c, "llvm -mtriple=riscv64-linux-gnu"));
   assert_fails(c, "'-mcup' is not an option", name_for(c, "llvm -mcup=haswell"));
