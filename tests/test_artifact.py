@@ -133,6 +133,15 @@ class TestHeader:
         printed = run_program(tenon.folder, source, "./model.so")
         np.testing.assert_allclose(np.float32(printed.split()), np.maximum(W[2], 0))
 
+    def test_it_gives_the_size_of_the_workspace(self, tenon):
+        with Library(tenon.compile(chain_model(3, ["n", 100]))) as library:
+            measure = library.functions.model_workspace_bytes
+            measure.restype = ctypes.c_int64
+            sizes = [measure(library.instance, ctypes.c_int64(n)) for n in (1, 1000, -1)]
+            assert 0 < sizes[0] < 1000 * 100 * 4 <= sizes[1]
+            assert sizes[2] == -1
+            assert b"-1" in library.functions.model_error()
+
     def test_two_artifacts_share_a_program(self, tenon):
         for name, value in [("one", 1), ("two", 2)]:
             model = tenon.save(dense_model(np.full((8, 24), value, np.float32)))

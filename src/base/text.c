@@ -77,6 +77,21 @@ StringList string_split(Context *c, const char *text, const char *separators) {
   return words;
 }
 
+const char *string_expand(Context *c, const char *pattern, const char *keys, StringList texts) {
+  Text text = {0};
+  for (; *pattern; pattern++) {
+    const char *key = pattern[0] == '$' && pattern[1] ? strchr(keys, pattern[1]) : NULL;
+    if (key) {
+      EXPECT(c, key - keys < texts.count);
+      text_add(c, &text, texts.items[key - keys]);
+      pattern++;
+    } else {
+      text_add_bytes(c, &text, pattern, 1);
+    }
+  }
+  return text_string(&text);
+}
+
 bool string_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
 typedef struct Spelling {

@@ -12,6 +12,8 @@ const char *format_list(Context *c, const char *pattern, va_list arguments) PRIN
 const char *join(Context *c, StringList parts, const char *separator);
 // The words between any of `separators`; none is empty.
 StringList string_split(Context *c, const char *text, const char *separators);
+// Replaces each $K, for K among `keys`, by the text in the same place.
+const char *string_expand(Context *c, const char *pattern, const char *keys, StringList texts);
 bool string_equal(const char *a, const char *b);
 
 // `{0}` is an empty builder.

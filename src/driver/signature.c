@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "emit/emit.h"
 #include "ir/spell.h"
 
 enum { COLUMNS = 100, EXAMPLE_SIZE = 8 };
@@ -39,34 +40,9 @@ static const char *identifier_for(Context *c, Namer *namer, const char *label, c
   return namer_fresh(c, namer, wish);
 }
 
-// NULL if C has none.
-static const char *c_type(DType type) {
-  switch (type) {
-  case DTYPE_INT8: return "int8_t";
-  case DTYPE_INT16: return "int16_t";
-  case DTYPE_INT32: return "int32_t";
-  case DTYPE_INDEX:
-  case DTYPE_INT64: return "int64_t";
-  case DTYPE_BOOL:
-  case DTYPE_UINT8: return "uint8_t";
-  case DTYPE_FLOAT16:
-  case DTYPE_BFLOAT16:
-  case DTYPE_UINT16: return "uint16_t";
-  case DTYPE_UINT32: return "uint32_t";
-  case DTYPE_UINT64: return "uint64_t";
-  case DTYPE_FLOAT32: return "float";
-  case DTYPE_FLOAT64: return "double";
-  case DTYPE_INT4:
-  case DTYPE_UINT4:
-  case DTYPE_STRING:
-  case DTYPE_ADDRESS: break;
-  }
-  return NULL;
-}
-
 static Argument tensor_argument(Context *c, Namer *namer, const char *label, const Type *type,
                                 const char *role) {
-  if (type->kind != TYPE_TENSOR || !c_type(type->element))
+  if (type->kind != TYPE_TENSOR || !emit_stored_type(type->element))
     fail(c, ERROR_UNSUPPORTED, "%s '%s' is not a tensor of booleans, floats or whole bytes", role,
          label);
   return (Argument){label, identifier_for(c, namer, label, role), .type = type};
@@ -86,7 +62,9 @@ Signature signature_of(Context *c, const Graph *graph, const char *name) {
   Signature s = {.name = name, .symbols = graph->symbols};
   Namer namer = {0};
   FOR_EACH (word, string_split(c, reserved, " ")) namer_reserve(c, &namer, word);
-  FOR_EACH (word, string_split(c, "instance host open output_shapes run free error close", " "))
+  FOR_EACH (
+      word,
+      string_split(c, "instance host open output_shapes workspace_bytes run free error close", " "))
     namer_reserve(c, &namer, name_format(c, "%s_%s", name, word));
 
   FOR_EACH (symbol, graph->symbols) {
@@ -134,9 +112,15 @@ static const char *wrap(Context *c, const char *margin, const char *head, String
   return format(c, "%s)", text_string(&text));
 }
 
-const char *signature_shapes_function(Context *c, const Signature *s) {
-  StringList parts = LIST_OF(c, StringList, format(c, "const %s_instance *instance", s->name));
+static StringList first_parameters(Context *c, const Signature *s, const char *qualifier) {
+  StringList parts =
+      LIST_OF(c, StringList, format(c, "%s%s_instance *instance", qualifier, s->name));
   FOR_EACH (size, s->sizes) PUSH(c, parts, format(c, "int64_t %s", size.identifier));
+  return parts;
+}
+
+const char *signature_shapes_function(Context *c, const Signature *s) {
+  StringList parts = first_parameters(c, s, "const ");
   FOR_EACH (output, s->outputs)
     if (output.shape_identifier)
       PUSH(c, parts,
@@ -144,13 +128,18 @@ const char *signature_shapes_function(Context *c, const Signature *s) {
   return wrap(c, "", format(c, "int %s_output_shapes", s->name), parts);
 }
 
+const char *signature_workspace_function(Context *c, const Signature *s) {
+  return wrap(c, "", format(c, "int64_t %s_workspace_bytes", s->name),
+              first_parameters(c, s, "const "));
+}
+
 const char *signature_run_function(Context *c, const Signature *s) {
-  StringList parts = LIST_OF(c, StringList, format(c, "%s_instance *instance", s->name));
-  FOR_EACH (size, s->sizes) PUSH(c, parts, format(c, "int64_t %s", size.identifier));
+  StringList parts = first_parameters(c, s, "");
   FOR_EACH (input, s->inputs)
-    PUSH(c, parts, format(c, "const %s *%s", c_type(input.type->element), input.identifier));
+    PUSH(c, parts,
+         format(c, "const %s *%s", emit_stored_type(input.type->element), input.identifier));
   FOR_EACH (output, s->outputs)
-    PUSH(c, parts, format(c, "%s *%s", c_type(output.type->element), output.identifier));
+    PUSH(c, parts, format(c, "%s *%s", emit_stored_type(output.type->element), output.identifier));
   return wrap(c, "", format(c, "int %s_run", s->name), parts);
 }
 
@@ -205,7 +194,7 @@ static void add_example(Context *c, Text *text, const Signature *s) {
   }
   add_checked_call(c, text, s, "output_shapes", measure);
   FOR_EACH (output, s->outputs) {
-    const char *type = c_type(output.type->element);
+    const char *type = emit_stored_type(output.type->element);
     const char *line = format(c, "//   %s *%s = malloc(sizeof(%s)", type, output.identifier, type);
     FOR_RANGE (axis, output.type->shape.count) {
       const char *factor = format(c, " * %s[%d]", output.shape_identifier, axis);
@@ -222,23 +211,25 @@ static void add_example(Context *c, Text *text, const Signature *s) {
 }
 
 static const char declarations[] =
-    "#ifndef TENON_MODEL_@_H\n"
-    "#define TENON_MODEL_@_H\n\n"
+    "#ifndef TENON_MODEL_$N_H\n"
+    "#define TENON_MODEL_$N_H\n\n"
     "#include <stdint.h>\n\n"
     "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-    "typedef struct @_instance @_instance;\n\n"
+    "typedef struct $N_instance $N_instance;\n\n"
     "// `threads` is 0 for TENON_NUM_THREADS, or else every CPU allowed. Returns NULL on failure.\n"
-    "@_instance *@_open(int threads);\n\n"
+    "$N_instance *$N_open(int threads);\n\n"
     "// Gives the shapes of the outputs at these sizes. Returns 0 on success.\n"
-    "$;\n\n"
+    "$S;\n\n"
+    "// The working memory that a run at these sizes takes, or -1 on failure.\n"
+    "$W;\n\n"
     "// Arrays are dense and row-major. Several threads may call this at once. Returns 0 on "
     "success.\n"
-    "$;\n\n"
-    "// Frees an output that @_run allocated because its size depends on data.\n"
-    "void @_free(void *data);\n\n"
+    "$R;\n\n"
+    "// Frees an output that $N_run allocated because its size depends on data.\n"
+    "void $N_free(void *data);\n\n"
     "// The message of this thread's latest failure.\n"
-    "const char *@_error(void);\n\n"
-    "void @_close(@_instance *instance);\n\n"
+    "const char *$N_error(void);\n\n"
+    "void $N_close($N_instance *instance);\n\n"
     "#ifdef __cplusplus\n}\n#endif\n\n"
     "#endif\n";
 
@@ -248,21 +239,8 @@ const char *signature_header(Context *c, const Signature *s, const char *model) 
   describe_ports(c, &text, s);
   text_add(c, &text, "//\n");
   add_example(c, &text, s);
-  StringList heads =
-      LIST_OF(c, StringList, signature_shapes_function(c, s), signature_run_function(c, s));
-  text_add(c, &text, signature_fill(c, s, declarations, heads));
-  return text_string(&text);
-}
-
-const char *signature_fill(Context *c, const Signature *s, const char *form, StringList parts) {
-  Text text = {0};
-  for (int next = 0; *form; form++) {
-    if (*form == '@')
-      text_add(c, &text, s->name);
-    else if (*form == '$')
-      text_add(c, &text, parts.items[next++]);
-    else
-      text_add_bytes(c, &text, form, 1);
-  }
+  StringList parts = LIST_OF(c, StringList, s->name, signature_shapes_function(c, s),
+                             signature_workspace_function(c, s), signature_run_function(c, s));
+  text_add(c, &text, string_expand(c, declarations, "NSWR", parts));
   return text_string(&text);
 }

@@ -24,11 +24,10 @@ Signature signature_of(Context *c, const Graph *graph, const char *name);
 // An extent in the model's own words.
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent);
 
-// The heads of NAME_output_shapes and NAME_run.
+// The heads of NAME_output_shapes, NAME_workspace_bytes and NAME_run.
 const char *signature_shapes_function(Context *c, const Signature *s);
+const char *signature_workspace_function(Context *c, const Signature *s);
 const char *signature_run_function(Context *c, const Signature *s);
-// Puts the name for each @ of `form`, and the next of `parts` for each $.
-const char *signature_fill(Context *c, const Signature *s, const char *form, StringList parts);
 // `model` is the name of its file.
 const char *signature_header(Context *c, const Signature *s, const char *model);
 

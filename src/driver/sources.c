@@ -80,15 +80,16 @@ const char *sources_weights(const Sources *s, const char *path) {
   Text escaped = {0};
   for (const unsigned char *p = (const unsigned char *)path; *p; p++)
     text_format(c, &escaped, *p < ' ' || *p > '~' || *p == '"' || *p == '\\' ? "\\%03o" : "%c", *p);
-  const char *assembly = signature_fill(c, &s->signature,
-                                        ".pushsection .rodata\n"
-                                        ".balign 64\n"
-                                        ".globl @_weights\n"
-                                        ".hidden @_weights\n"
-                                        "@_weights:\n"
-                                        ".incbin \"$\"\n"
-                                        ".popsection\n",
-                                        LIST_OF(c, StringList, text_string(&escaped)));
+  const char *assembly =
+      string_expand(c,
+                    ".pushsection .rodata\n"
+                    ".balign 64\n"
+                    ".globl $N_weights\n"
+                    ".hidden $N_weights\n"
+                    "$N_weights:\n"
+                    ".incbin \"$P\"\n"
+                    ".popsection\n",
+                    "NP", LIST_OF(c, StringList, s->signature.name, text_string(&escaped)));
   return format(c, "__asm__(%s);\n", emit_string(c, assembly));
 }
 

@@ -220,35 +220,39 @@ static const char *identifiers(Context *c, const char *type, ArgumentList argume
 
 static void add_functions(const Sources *s, Text *text) {
   static const char form[] =
-      "const TenonArtifact *tenon_artifact(void) { return &artifact$; }\n\n"
-      "@_instance *@_open(int threads) {\n"
-      "  return (@_instance *)@_host.open(&artifact$, threads, NULL);\n"
+      "const TenonArtifact *tenon_artifact(void) { return &artifact$v; }\n\n"
+      "$N_instance *$N_open(int threads) {\n"
+      "  return ($N_instance *)$N_host.open(&artifact$v, threads, NULL);\n"
       "}\n\n"
-      "$ {\n"
-      "  return @_host.measure((const TenonInstance *)instance, $,\n"
-      "      $, NULL);\n"
+      "$S {\n"
+      "  return $N_host.measure((const TenonInstance *)instance, $n,\n"
+      "      $s, NULL);\n"
       "}\n\n"
-      "$ {\n"
-      "  return @_host.run((TenonInstance *)instance, $,\n"
-      "      $,\n"
-      "      $, NULL);\n"
+      "$W {\n"
+      "  int64_t bytes_ = -1;\n"
+      "  $N_host.measure((const TenonInstance *)instance, $n, NULL, &bytes_);\n"
+      "  return bytes_;\n"
       "}\n\n"
-      "void @_free(void *data) { @_host.free(data); }\n"
-      "const char *@_error(void) { return @_host.error(); }\n"
-      "void @_close(@_instance *instance) { @_host.close((TenonInstance *)instance); }\n";
+      "$R {\n"
+      "  return $N_host.run((TenonInstance *)instance, $n,\n"
+      "      $i,\n"
+      "      $o, NULL);\n"
+      "}\n\n"
+      "void $N_free(void *data) { $N_host.free(data); }\n"
+      "const char *$N_error(void) { return $N_host.error(); }\n"
+      "void $N_close($N_instance *instance) { $N_host.close((TenonInstance *)instance); }\n";
   Context *c = s->c;
   const Signature *signature = &s->signature;
   StringList shapes = {0};
   FOR_EACH (output, signature->outputs)
     PUSH(c, shapes, output.shape_identifier ? output.shape_identifier : "NULL");
-  const char *first = s->variants.items[0]->suffix;
-  const char *sizes = identifiers(c, "int64_t", signature->sizes);
-  StringList parts =
-      LIST_OF(c, StringList, first, first, signature_shapes_function(c, signature), sizes,
-              array(c, "int64_t *", shapes, ", "), signature_run_function(c, signature), sizes,
-              identifiers(c, "const void *", signature->inputs),
-              identifiers(c, "void *", signature->outputs));
-  text_add(c, text, signature_fill(c, signature, form, parts));
+  StringList parts = LIST_OF(
+      c, StringList, signature->name, s->variants.items[0]->suffix,
+      signature_shapes_function(c, signature), signature_workspace_function(c, signature),
+      signature_run_function(c, signature), identifiers(c, "int64_t", signature->sizes),
+      array(c, "int64_t *", shapes, ", "), identifiers(c, "const void *", signature->inputs),
+      identifiers(c, "void *", signature->outputs));
+  text_add(c, text, string_expand(c, form, "NvSWRnsio", parts));
 }
 
 const char *sources_wrapper(const Sources *s) {

@@ -29,8 +29,6 @@ Helper helper_begin(Printer *p, const char *operation, Form form, const char *re
 Code helper_parameter(Printer *p, Helper *helper, const char *type, const char *name, Form form);
 // The body is lines without indentation.
 void helper_define(Printer *p, const Helper *helper, const char *body);
-// Replaces each $K, for K among `keys`, by the text in the same place.
-const char *helper_expand(Context *c, const char *pattern, const char *keys, StringList texts);
 // A body that is the builtin alone; NULL if the target has none.
 const char *helper_builtin(Printer *p, const char *operation, Form form, const char *lead,
                            StringList operands);

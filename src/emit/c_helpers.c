@@ -63,7 +63,7 @@ static const char *pattern_body(Printer *p, ExprKind kind, Form form) {
     PUSH(p->c, texts, c_type(p, form));
     PUSH(p->c, texts, strstr(pattern, "$U") ? c_type(p, wrapping) : "");
     PUSH(p->c, texts, format(p->c, "%d", dtype_bits(form.type)));
-    return helper_expand(p->c, pattern, "TUB", texts);
+    return string_expand(p->c, pattern, "TUB", texts);
   }
   return NULL;
 }
@@ -114,7 +114,7 @@ static const char *select_body(Printer *p, Form form, Code mask) {
   Form bits = c_integer_form(form, CLASS_SIGNED);
   if (dtype_bits(bits.type) != 32) mask = c_convert(p, bits, mask);
   const char *type = c_type(p, form), *integers = c_type(p, bits);
-  return helper_expand(p->c, "const $I mask = $M;\nreturn ($T)((($I)b & mask) ^ (($I)c & ~mask));",
+  return string_expand(p->c, "const $I mask = $M;\nreturn ($T)((($I)b & mask) ^ (($I)c & ~mask));",
                        "TIM", LIST_OF(p->c, StringList, type, integers, mask.text));
 }
 
@@ -145,7 +145,7 @@ static const char *ramp_body(Printer *p, Form form) {
   StringList numbers = {0};
   FOR_RANGE (i, form.lanes) PUSH(c, numbers, format(c, "%d", i));
   const char *type = c_type(p, form), *vector = c_type(p, wrapping);
-  return helper_expand(c, "const $U lanes = {$N};\nreturn ($T)(($E)a + ($E)b * lanes);", "TUEN",
+  return string_expand(c, "const $U lanes = {$N};\nreturn ($T)(($E)a + ($E)b * lanes);", "TUEN",
                        LIST_OF(c, StringList, type, vector, c_element_type(c, wrapping.type),
                                join(c, numbers, ", ")));
 }

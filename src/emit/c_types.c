@@ -5,18 +5,40 @@
 #include <string.h>
 
 #include "emit/c_dialect.h"
+#include "emit/emit.h"
 
 static const char *form_name(Context *c, Form form) {
   const char *element = dtype_name(form.type == DTYPE_INDEX ? DTYPE_INT64 : form.type);
   return form.lanes > 1 ? format(c, "%sx%d", element, form.lanes) : element;
 }
 
+const char *emit_stored_type(DType type) {
+  switch (type) {
+  case DTYPE_INT8: return "int8_t";
+  case DTYPE_INT16: return "int16_t";
+  case DTYPE_INT32: return "int32_t";
+  case DTYPE_INDEX:
+  case DTYPE_INT64: return "int64_t";
+  case DTYPE_BOOL:
+  case DTYPE_UINT8: return "uint8_t";
+  case DTYPE_FLOAT16:
+  case DTYPE_BFLOAT16:
+  case DTYPE_UINT16: return "uint16_t";
+  case DTYPE_UINT32: return "uint32_t";
+  case DTYPE_UINT64: return "uint64_t";
+  case DTYPE_FLOAT32: return "float";
+  case DTYPE_FLOAT64: return "double";
+  case DTYPE_INT4:
+  case DTYPE_UINT4:
+  case DTYPE_STRING:
+  case DTYPE_ADDRESS: break;
+  }
+  return NULL;
+}
+
 const char *c_element_type(Context *c, DType type) {
-  if (type == DTYPE_FLOAT32) return "float";
-  if (type == DTYPE_FLOAT64) return "double";
-  if (type == DTYPE_BOOL) return "uint8_t";
-  if (type == DTYPE_INDEX) return "int64_t";
-  if (dtype_is_integer(type) && dtype_bits(type) >= 8) return format(c, "%s_t", dtype_name(type));
+  bool is_half = dtype_is_float(type) && dtype_bits(type) == 16;
+  if (emit_stored_type(type) && !is_half) return emit_stored_type(type);
   fail(c, ERROR_UNSUPPORTED,
        "generated code cannot hold %s; use bool, float32, float64 or an integer of 8 to 64 bits",
        dtype_name(type));
@@ -127,21 +149,6 @@ void helper_define(Printer *p, const Helper *helper, const char *body) {
   text_add(c, &p->helpers, "}\n");
 }
 
-const char *helper_expand(Context *c, const char *pattern, const char *keys, StringList texts) {
-  Text text = {0};
-  for (; *pattern; pattern++) {
-    const char *key = pattern[0] == '$' && pattern[1] ? strchr(keys, pattern[1]) : NULL;
-    if (key) {
-      EXPECT(c, key - keys < texts.count);
-      text_add(c, &text, texts.items[key - keys]);
-      pattern++;
-    } else {
-      text_add_bytes(c, &text, pattern, 1);
-    }
-  }
-  return text_string(&text);
-}
-
 const char *helper_builtin(Printer *p, const char *operation, Form form, const char *lead,
                            StringList operands) {
   Context *c = p->c;
@@ -151,5 +158,5 @@ const char *helper_builtin(Printer *p, const char *operation, Form form, const c
   if (builtin->clang_spelling)
     body = format(c, "#ifdef __clang__\n%s%s;\n#else\n%s\n#endif", lead, builtin->clang_spelling,
                   body);
-  return helper_expand(c, body, "0123", operands);
+  return string_expand(c, body, "0123", operands);
 }

@@ -19,6 +19,8 @@ const char *emit_c_functions(Context *c, const Target *target, const char *prefi
 const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);
 const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel);
 
+// The C type that holds an element in memory, or NULL if there is none.
+const char *emit_stored_type(DType type);
 // Any text as a C string literal.
 const char *emit_string(Context *c, const char *text);
 
