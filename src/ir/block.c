@@ -117,15 +117,10 @@ const Expr *block_term(Context *c, const Block *block, ExprKind *combiner) {
   if (block->opaque) return NULL;
   StmtList stores = stmts_expand_lets(c, block->body);
   if (stores.count != 1) return NULL;
-  const Expr *value = stores.items[0]->store.value, *target = stores.items[0]->store.target;
-  *combiner = value->kind;
-  if (value->kind != EXPR_ADD && value->kind != EXPR_MUL && value->kind != EXPR_MIN &&
-      value->kind != EXPR_MAX)
-    return NULL;
-  const Expr *term = value->left == target    ? value->right
-                     : value->right == target ? value->left
-                                              : NULL;
-  return term && !expr_uses(c, term, target) ? term : NULL;
+  const Stmt *store = stores.items[0];
+  const Expr *term = stmt_term(store);
+  *combiner = store->store.value->kind;
+  return term && term->type != DTYPE_BOOL && !expr_uses(c, term, store->store.target) ? term : NULL;
 }
 
 bool access_is_aligned(const Block *block, const Expr *load) {

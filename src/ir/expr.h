@@ -92,6 +92,8 @@ typedef struct ExprInfo {
 
 const ExprInfo *expr_info(ExprKind kind);
 int expr_kind_count(void);
+// CONSTANT if there is none. An arity of -1 stands for any.
+ExprKind expr_kind_spelled(const char *word, int arity);
 
 typedef struct Expr Expr;
 typedef LIST(const Expr *) ExprList;

@@ -15,6 +15,14 @@ static const ExprInfo kinds[] = {
 const ExprInfo *expr_info(ExprKind kind) { return &kinds[kind]; }
 int expr_kind_count(void) { return COUNT_OF(kinds); }
 
+ExprKind expr_kind_spelled(const char *word, int arity) {
+  FOR_RANGE (kind, COUNT_OF(kinds))
+    if (*kinds[kind].spelling == *word && string_equal(kinds[kind].spelling, word) &&
+        (arity < 0 || arity == kinds[kind].arity))
+      return (ExprKind)kind;
+  return EXPR_CONSTANT;
+}
+
 ExprList expr_operands(const Expr *e) {
   if (e->kind == EXPR_LOAD) return e->indices;
   return (ExprList){(const Expr **)e->operands, kinds[e->kind].arity, NULL};

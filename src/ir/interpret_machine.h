@@ -190,7 +190,7 @@ typedef struct Plan {
 const Plan *plan_kernel(Machine *m, const Kernel *kernel);
 Wording plan_wording(Planner *p, Message message);
 WordingList plan_faults(Planner *p, MessageList faults);
-// For a store of the form `t = t + x`, with any commutative operation: x. Otherwise NULL.
+// The `stmt_term` of a scalar store, or NULL.
 const Expr *store_update(const Stmt *store);
 
 void steps_run(Machine *m, StepList steps);

@@ -113,12 +113,7 @@ static void plan_let(Planner *p, StepList *steps, const Expr *variable, const Ex
 }
 
 const Expr *store_update(const Stmt *store) {
-  const Expr *target = store->store.target, *value = store->store.value;
-  ExprKind kind = value->kind;
-  bool commutes = kind == EXPR_ADD || kind == EXPR_MUL || kind == EXPR_MIN || kind == EXPR_MAX ||
-                  kind == EXPR_AND || kind == EXPR_OR;
-  if (!commutes || value->lanes > 1) return NULL;
-  return value->left == target ? value->right : value->right == target ? value->left : NULL;
+  return store->store.value->lanes > 1 ? NULL : stmt_term(store);
 }
 
 static Step plan_store(Planner *p, const Stmt *s) {

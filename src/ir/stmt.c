@@ -55,6 +55,15 @@ const Expr *stmt_target(const Stmt *store) {
   return target->kind == EXPR_PARTIAL ? target->access : target;
 }
 
+const Expr *stmt_term(const Stmt *store) {
+  const Expr *target = store->store.target, *value = store->store.value;
+  ExprKind kind = value->kind;
+  bool combines = kind == EXPR_ADD || kind == EXPR_MUL || kind == EXPR_MIN || kind == EXPR_MAX ||
+                  kind == EXPR_AND || kind == EXPR_OR;
+  if (!combines) return NULL;
+  return value->left == target ? value->right : value->right == target ? value->left : NULL;
+}
+
 StmtList block_statements(Context *c, const Block *block) {
   if (!block->init.count) return block->body;
   StmtList all = block->init;

@@ -130,6 +130,8 @@ StmtList stmt_list(Context *c, const Stmt *only);
 
 // The LOAD that a store writes, without its PARTIAL.
 const Expr *stmt_target(const Stmt *store);
+// For `t = t + x` or `t = x + t`, also with *, min, max, and, or: x. Otherwise NULL.
+const Expr *stmt_term(const Stmt *store);
 // A block's init and then its body.
 StmtList block_statements(Context *c, const Block *block);
 // Whether the loop over `variable` is one of the block's reduction loops.

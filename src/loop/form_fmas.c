@@ -8,11 +8,9 @@ static StmtList fuse(Context *c, const Facts *facts, const Stmt *s, void *unused
   if (s->kind != STMT_STORE) return stmt_list(c, s);
   const Expr *target = s->store.target, *sum = s->store.value;
   bool is_wide_float = sum->type == DTYPE_FLOAT32 || sum->type == DTYPE_FLOAT64;
-  if (is_wide_float && sum->kind == EXPR_ADD && (sum->left == target || sum->right == target)) {
-    const Expr *term = sum->left == target ? sum->right : sum->left;
-    if (term->kind == EXPR_MUL)
-      s = stmt_store(c, target, expr_ternary(c, EXPR_FMA, term->left, term->right, target));
-  }
+  const Expr *term = is_wide_float && sum->kind == EXPR_ADD ? stmt_term(s) : NULL;
+  if (term && term->kind == EXPR_MUL)
+    s = stmt_store(c, target, expr_ternary(c, EXPR_FMA, term->left, term->right, target));
   return stmt_list(c, s);
 }
 

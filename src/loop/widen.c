@@ -147,8 +147,7 @@ static const Expr *reduced_term(Context *c, const Stmt *store, ExprKind *kind) {
   const Expr *target = store->store.target, *e = store->store.value;
   *kind = e->kind == EXPR_FMA ? EXPR_ADD : e->kind;
   if (e->kind == EXPR_FMA) return e->addend == target ? expr_mul(c, e->left, e->right) : NULL;
-  if (e->kind != EXPR_ADD && e->kind != EXPR_MIN && e->kind != EXPR_MAX) return NULL;
-  return e->left == target ? e->right : e->right == target ? e->left : NULL;
+  return *kind == EXPR_ADD || *kind == EXPR_MIN || *kind == EXPR_MAX ? stmt_term(store) : NULL;
 }
 
 static const Stmt *widen_reduction(const Widener *w, const Stmt *s) {

@@ -57,14 +57,10 @@ bool call_string_is(Definition *d, const char *name, const char *value) {
 }
 
 DType call_dtype(Definition *d, const char *name) {
-  static const char *const onnx_types[] = {"",           "float32", "uint8",  "int8",   "uint16",
-                                           "int16",      "int32",   "int64",  "string", "bool",
-                                           "float16",    "float64", "uint32", "uint64", "complex64",
-                                           "complex128", "bfloat16"};
   int64_t code = call_integer(d, name);
   if (code < 1) invalid(d, "'%s' is %" PRId64 "; it must be ONNX's number for a type", name, code);
   DType type;
-  if (code >= COUNT_OF(onnx_types) || !dtype_parse(onnx_types[code], &type))
+  if (!ops_numbered_type(code, &type))
     unsupported(d,
                 "'%s' is ONNX's type number %" PRId64 "; the supported types are float32, "
                 "float64, bool and integers of 8 to 64 bits",

@@ -110,14 +110,6 @@ static Operand apply(Formula *f, ExprKind kind, OperandList operands) {
 }
 
 // The kind with this spelling and arity, or CONSTANT.
-static ExprKind find_kind(const char *spelling, int arity) {
-  FOR_RANGE (kind, expr_kind_count()) {
-    const ExprInfo *info = expr_info((ExprKind)kind);
-    if (info->arity == arity && string_equal(info->spelling, spelling)) return (ExprKind)kind;
-  }
-  return EXPR_CONSTANT;
-}
-
 static Operand evaluate_binary(Formula *f, const Syntax *s) {
   Context *c = f->d->c;
   Operand left = evaluate(f, s->left);
@@ -125,7 +117,7 @@ static Operand evaluate_binary(Formula *f, const Syntax *s) {
   if (left.string) return scalar(expr_bool(c, string_equal(left.string, right.string)));
   if (string_equal(s->word, ">")) return apply(f, EXPR_LT, LIST_OF(c, OperandList, right, left));
   if (string_equal(s->word, ">=")) return apply(f, EXPR_LE, LIST_OF(c, OperandList, right, left));
-  return apply(f, find_kind(s->word, 2), LIST_OF(c, OperandList, left, right));
+  return apply(f, expr_kind_spelled(s->word, 2), LIST_OF(c, OperandList, left, right));
 }
 
 static Operand evaluate_ternary(Formula *f, const Syntax *s) {
@@ -242,7 +234,7 @@ static Operand evaluate_call(Formula *f, const Syntax *s) {
   DType type;
   if (operands.count == 1 && dtype_parse(callee, &type))
     return typed(tensor_cast(f->d, operands.items[0].tensor, type));
-  return apply(f, find_kind(callee, operands.count), operands);
+  return apply(f, expr_kind_spelled(callee, operands.count), operands);
 }
 
 static Operand evaluate(Formula *f, const Syntax *s) {
@@ -254,7 +246,7 @@ static Operand evaluate(Formula *f, const Syntax *s) {
   if (s->kind == SYNTAX_TERNARY) return evaluate_ternary(f, s);
   if (s->kind == SYNTAX_CALL) return evaluate_call(f, s);
   if (s->kind == SYNTAX_UNARY)
-    return apply(f, find_kind(s->word, 1), LIST_OF(c, OperandList, evaluate(f, s->value)));
+    return apply(f, expr_kind_spelled(s->word, 1), LIST_OF(c, OperandList, evaluate(f, s->value)));
   EXPECT(c, s->kind == SYNTAX_INTEGER);
   Operand operand = number(c, (double)s->integer);
   operand.axes = LIST_OF(c, IntegerList, s->integer);

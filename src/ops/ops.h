@@ -21,6 +21,10 @@ typedef LIST(const Operator *) OperatorList;
 // Every row. Those of one operator are adjacent, oldest first.
 OperatorList ops_rows(Context *c);
 
+// ONNX's numbers for element types, from 1: the name, or NULL; and the IR's type, if it has one.
+const char *ops_type_name(int64_t number);
+bool ops_numbered_type(int64_t number, DType *type);
+
 typedef struct Mismatch {
   ErrorKind kind;
   const char *text; // "Relu has no attribute 'alpha'; it takes none"

@@ -38,3 +38,17 @@ OperatorList ops_rows(Context *c) {
     for (const Operator *op = subjects[i]; op->name; op++) PUSH(c, rows, op);
   return rows;
 }
+
+const char *ops_type_name(int64_t number) {
+  static const char *const names[] = {
+      "float32",    "uint8",          "int8",       "uint16",    "int16",        "int32",
+      "int64",      "string",         "bool",       "float16",   "float64",      "uint32",
+      "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn", "float8e4m3fnuz",
+      "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",   "float8e8m0",
+      "uint2",      "int2",           "float6e2m3", "float6e3m2"};
+  return number > 0 && number <= COUNT_OF(names) ? names[number - 1] : NULL;
+}
+
+bool ops_numbered_type(int64_t number, DType *type) {
+  return ops_type_name(number) && dtype_parse(ops_type_name(number), type);
+}

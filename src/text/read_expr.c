@@ -13,30 +13,19 @@ typedef struct Form {
   bool swapped; // `a > b` is `b < a`
 } Form;
 
-// The kind with this spelling and, unless it is -1, this arity; CONSTANT if there is none.
-static ExprKind kind_spelled(const char *word, int arity) {
-  FOR_RANGE (kind, expr_kind_count()) {
-    const ExprInfo *info = expr_info((ExprKind)kind);
-    if (*info->spelling == *word && string_equal(info->spelling, word) &&
-        (arity < 0 || arity == info->arity))
-      return (ExprKind)kind;
-  }
-  return EXPR_CONSTANT;
-}
-
 // The kind is CONSTANT for a leaf, a cast, or anything else that the table does not spell.
 static Form form_of(const Syntax *s) {
   if (s->kind == SYNTAX_TERNARY)
     return (Form){EXPR_CONDITIONAL, {s->condition, s->left, s->right}, 3, false};
-  if (s->kind == SYNTAX_UNARY) return (Form){kind_spelled(s->word, 1), {s->value}, 1, false};
+  if (s->kind == SYNTAX_UNARY) return (Form){expr_kind_spelled(s->word, 1), {s->value}, 1, false};
   Form form = {.kind = EXPR_CONSTANT};
   if (s->kind == SYNTAX_BINARY) {
     bool or_equal = string_equal(s->word, ">="), swapped = or_equal || string_equal(s->word, ">");
-    form = (Form){kind_spelled(s->word, 2), {s->left, s->right}, 2, swapped};
+    form = (Form){expr_kind_spelled(s->word, 2), {s->left, s->right}, 2, swapped};
     if (swapped) form.kind = or_equal ? EXPR_LE : EXPR_LT;
     if (string_equal(s->word, "**")) form.kind = EXPR_POWER;
   } else if (s->kind == SYNTAX_CALL && s->value->kind == SYNTAX_NAME) {
-    form.kind = kind_spelled(s->value->word, -1);
+    form.kind = expr_kind_spelled(s->value->word, -1);
     while (form.count < expr_info(form.kind)->arity && form.count < s->items.count) {
       form.operands[form.count] = s->items.items[form.count];
       form.count++;

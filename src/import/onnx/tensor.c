@@ -9,6 +9,7 @@
 
 #include "import/diagnose.h"
 #include "ir/spell.h"
+#include "ops/ops.h"
 
 // The field numbers of TensorProto, and of its entries about external data.
 enum { FLOAT_DATA = 4, INT32_DATA, INT64_DATA = 7, RAW_DATA = 9, DOUBLE_DATA, UINT64_DATA };
@@ -19,59 +20,31 @@ enum { ENTRY_KEY = 1, ENTRY_VALUE };
 // file can make us allocate.
 static const int64_t MAX_ELEMENTS = (int64_t)1 << 40, MAX_SPARSE_ELEMENTS = (int64_t)1 << 28;
 
-typedef struct Element {
-  const char *name;
-  DType type;
-  uint32_t field; // where its numbers are listed; 0 if the type is unsupported
-} Element;
-
-static const Element ELEMENTS[] = {
-    [1] = {"float32", DTYPE_FLOAT32, FLOAT_DATA},
-    [2] = {"uint8", DTYPE_UINT8, INT32_DATA},
-    [3] = {"int8", DTYPE_INT8, INT32_DATA},
-    [4] = {"uint16", DTYPE_UINT16, INT32_DATA},
-    [5] = {"int16", DTYPE_INT16, INT32_DATA},
-    [6] = {"int32", DTYPE_INT32, INT32_DATA},
-    [7] = {"int64", DTYPE_INT64, INT64_DATA},
-    [8] = {.name = "string"},
-    [9] = {"bool", DTYPE_BOOL, INT32_DATA},
-    [10] = {.name = "float16"},
-    [11] = {"float64", DTYPE_FLOAT64, DOUBLE_DATA},
-    [12] = {"uint32", DTYPE_UINT32, UINT64_DATA},
-    [13] = {"uint64", DTYPE_UINT64, UINT64_DATA},
-    [14] = {.name = "complex64"},
-    [15] = {.name = "complex128"},
-    [16] = {.name = "bfloat16"},
-    [17] = {.name = "float8e4m3fn"},
-    [18] = {.name = "float8e4m3fnuz"},
-    [19] = {.name = "float8e5m2"},
-    [20] = {.name = "float8e5m2fnuz"},
-    [21] = {.name = "uint4"},
-    [22] = {.name = "int4"},
-    [23] = {.name = "float4e2m1"},
-    [24] = {.name = "float8e8m0"},
-    [25] = {.name = "uint2"},
-    [26] = {.name = "int2"},
-    [27] = {.name = "float6e2m3"},
-    [28] = {.name = "float6e3m2"},
-};
-
-static bool is_listed(int64_t element) { return element > 0 && element < COUNT_OF(ELEMENTS); }
+// Where the numbers of a type are listed; 0 if the type is unsupported.
+static uint32_t listing_field(DType type) {
+  if (type == DTYPE_FLOAT32) return FLOAT_DATA;
+  if (type == DTYPE_FLOAT64) return DOUBLE_DATA;
+  if (type == DTYPE_INT64) return INT64_DATA;
+  if (type == DTYPE_UINT32 || type == DTYPE_UINT64) return UINT64_DATA;
+  return type == DTYPE_BOOL || (dtype_is_integer(type) && dtype_bits(type) >= 8) ? INT32_DATA : 0;
+}
 
 bool onnx_element_type(int64_t element, DType *type) {
-  if (!is_listed(element) || !ELEMENTS[element].field) return false;
-  *type = ELEMENTS[element].type;
+  DType found;
+  if (!ops_numbered_type(element, &found) || !listing_field(found)) return false;
+  *type = found;
   return true;
 }
 
 int64_t onnx_element_number(DType type) {
-  FOR_RANGE (element, COUNT_OF(ELEMENTS))
-    if (ELEMENTS[element].field && ELEMENTS[element].type == type) return element;
+  for (int64_t element = 1; ops_type_name(element); element++)
+    if (string_equal(ops_type_name(element), dtype_name(type))) return element;
   return 0;
 }
 
 const char *onnx_element_name(Context *c, int64_t element) {
-  return is_listed(element) ? ELEMENTS[element].name : format(c, "number %lld", (long long)element);
+  const char *name = ops_type_name(element);
+  return name ? name : format(c, "number %lld", (long long)element);
 }
 
 static void check_rank(Context *c, const char *what, int rank) {
@@ -117,7 +90,7 @@ static TensorData in_place(const Reading *r, Wire bytes) {
 // Packed floats are the elements themselves. Anything else is counted first, and then decoded.
 static TensorData listed(const Reading *r) {
   Context *c = r->c;
-  uint32_t number = ELEMENTS[r->tensor->element].field;
+  uint32_t number = listing_field(r->type->element);
   WireType type = number == FLOAT_DATA    ? WIRE_FIXED32
                   : number == DOUBLE_DATA ? WIRE_FIXED64
                                           : WIRE_VARINT;
