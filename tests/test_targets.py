@@ -271,9 +271,6 @@ FIRST_LAYER = make_model(
     ["y"],
     {"filters": random_array(32, 3, 3, 3)},
 )
-SHARED_LOADS = pytest.mark.xfail(
-    reason="a broadcast that two taps share stays live, and 16 registers are too few", strict=True
-)
 
 
 def spills_of_contractions(tenon, model, target, options=""):
@@ -292,7 +289,7 @@ class TestRegisters:
     def test_a_contraction_does_not_spill(self, tenon, target):
         assert spills_of_contractions(tenon, LAYERS, target) == []
 
-    @pytest.mark.parametrize("target", [pytest.param(V3, marks=SHARED_LOADS), V4, "aarch64"])
+    @pytest.mark.parametrize("target", [V3, V4, "aarch64"])
     def test_nor_does_a_first_layer(self, tenon, target):
         assert spills_of_contractions(tenon, FIRST_LAYER, target) == []
 

@@ -285,7 +285,7 @@ static const char prologue[] =
     "#endif\n"
     "#if defined __GNUC__ && !defined __clang__\n"
     "#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\" // a tile's spare room\n"
-    "#define TENON_MAY_LEAVE(label) __asm__ goto(\"\" : : : : label)\n"
+    "#define TENON_MAY_LEAVE(label) __asm__ goto(\"\" : : : \"memory\" : label)\n"
     "#else\n"
     "#define TENON_MAY_LEAVE(label) if (0) goto label\n"
     "#endif\n\n";

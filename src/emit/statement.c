@@ -26,7 +26,8 @@ static const Expr *stepped_variable(Printer *p, StmtList body) {
 }
 
 // GCC gives each step's accumulators registers of their own, and then moves and spills them. If the
-// loop may seem to end after any step, they all meet there, and so each keeps one register.
+// loop may seem to end after any step, they all meet there, and so each keeps one register. The
+// same mark keeps GCC from holding on to one step's loads for the next.
 static void print_steps(Printer *p, const Stmt *loop, const Expr *variable, const char *label) {
   const Facts *outer = p->facts;
   int locals = p->function->scope.count, steps = 0;

@@ -7,6 +7,7 @@
 //
 // One walk numbers the values and counts their uses; a second writes them out. A conditional
 // expression whose branches need names of their own becomes an `if`.
+#include "base/integer.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
 
@@ -42,6 +43,7 @@ typedef struct Sharer {
   int64_t time;
   Map written;       // when each buffer last was
   int64_t last_loop; // when one last began or ended
+  int64_t last_step; // when a tile last came back to one of its accumulators
 } Sharer;
 
 // Not what costs nothing, nor what later stages must see in place: ramps, and tests of indices.
@@ -67,6 +69,9 @@ static bool is_available(const Sharer *s, const Result *value) {
   if (!value || !*value->is_open) return false;
   // A vector that lived through a loop would take a register from it.
   if (value->expr->lanes > 1 && value->time <= s->last_loop) return false;
+  // So would a broadcast that waited for a later step, and it is as cheap to load again.
+  const Expr *scalar = value->expr->kind == EXPR_SPLAT ? value->expr->value : value->expr;
+  if (scalar->kind == EXPR_LOAD && scalar->lanes == 1 && value->time <= s->last_step) return false;
   FOR_EACH (buffer, value->sources)
     if (value->time <= map_get_integer(&s->written, buffer)) return false;
   return true;
@@ -125,12 +130,21 @@ static void note_writes(Sharer *s, const Stmt *stmt) {
     FOR_EACH (inner, body) note_writes(s, inner);
 }
 
+static void note_step(Sharer *s, const Stmt *stmt) {
+  if (stmt->kind != STMT_STORE) return;
+  const Buffer *buffer = stmt_target(stmt)->buffer;
+  if (buffer->lanes > 1 &&
+      map_get_integer(&s->written, buffer) > integer_max(s->last_step, s->last_loop))
+    s->last_step = s->time;
+}
+
 static Steps number_list(Sharer *s, StmtList list) {
   Context *c = s->c;
   bool *outer = open_scope(s);
   Steps steps = {0};
   FOR_EACH (stmt, list) {
     Step step = {.stmt = stmt};
+    note_step(s, stmt);
     FOR_EACH (e, stmt_expressions(c, stmt)) {
       bool is_target =
           !step.values.count && (stmt->kind == STMT_STORE || stmt->kind == STMT_PREFETCH);
