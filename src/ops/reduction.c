@@ -73,17 +73,16 @@ static void scan(Definition *d, const char *script, int64_t identity) {
 static void cumulative_sum(Definition *d) { scan(d, "running_sum", 0); }
 static void cumulative_product(Definition *d) { scan(d, "running_product", 1); }
 
-// The axes were an attribute, and are an argument from opset `moved` on.
-#define REDUCTION(name, moved, x, formula)                                                         \
-  {name, 1, x ", *, axes: ints=None, keepdims=1", formula, reduction}, {                           \
-    name, moved, x ", axes: integer=None, *, keepdims=1, noop_with_empty_axes=0", formula,         \
-        reduction                                                                                  \
-  }
-
 #define ARG_BEST "x: number, *, axis=0, keepdims=1"
 #define SCAN "x: number, axis: integer, *, exclusive=0, reverse=0"
 
 // clang-format off
+// The axes were an attribute, and are an argument from opset `moved` on.
+#define REDUCTION(name, moved, x, formula)                                                         \
+  {name, 1, x ", *, axes: ints=None, keepdims=1", .as = formula, .build = reduction},              \
+  {name, moved, x ", axes: integer=None, *, keepdims=1, noop_with_empty_axes=0", .as = formula,    \
+   .build = reduction}
+
 const Operator reduction_operators[] = {
   REDUCTION("ReduceSum",       13, "x: number", "sum(x, axes)"),
   REDUCTION("ReduceProd",      18, "x: number", "prod(x, axes)"),
