@@ -48,6 +48,7 @@ static const Pass *const passes[] = {
     &pass_vectorize_loops,
     &pass_unroll_loops,
     &pass_simplify_statements,
+    &pass_shuffle_lanes,
     &pass_promote_locals,
     &pass_approximate_math,
     &pass_hoist_invariants,

@@ -150,6 +150,17 @@ static const char *ramp_body(Printer *p, Form form) {
                                join(c, numbers, ", ")));
 }
 
+static const char *shuffle_body(Printer *p, ExprKind kind, Form form) {
+  Context *c = p->c;
+  StringList sources = {0};
+  FOR_RANGE (i, form.lanes) PUSH(c, sources, format(c, "%d", shuffle_source(kind, form.lanes, i)));
+  const char *integers = c_type(p, c_integer_form(form, CLASS_SIGNED));
+  return helper_expand(c,
+                       "#ifdef __clang__\nreturn __builtin_shufflevector(a, b, $N);\n"
+                       "#else\nreturn __builtin_shuffle(a, b, ($I){$N});\n#endif",
+                       "IN", LIST_OF(c, StringList, integers, join(c, sources, ", ")));
+}
+
 static Code lane_of(Printer *p, Code vector, const char *lane) {
   Form form = {vector.form.type, 1};
   return form.type == DTYPE_BOOL ? code_make(p, form, GRIP_PREFIX, "-%s[%s]", vector.text, lane)
@@ -196,6 +207,7 @@ const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList paramet
   if (kind == EXPR_MIN || kind == EXPR_MAX) return extreme_body(p, kind, a, parameters.items[1]);
   if (kind == EXPR_SELECT) return select_body(p, form, a);
   if (kind == EXPR_RAMP) return ramp_body(p, form);
+  if (expr_info(kind)->flags & IS_SHUFFLE) return shuffle_body(p, kind, form);
   if (a.form.lanes > form.lanes) return halves_body(p, kind, form, a);
   if (form.lanes > 1) return lanes_body(p, kind, form, parameters);
   if (kind == EXPR_CHECKED) return checked_body(p, parameters.items[1]);

@@ -200,6 +200,10 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_LANE_SUM:
   case EXPR_LANE_MIN:
   case EXPR_LANE_MAX:
+  case EXPR_ZIP_LOW:
+  case EXPR_ZIP_HIGH:
+  case EXPR_EVEN_LANES:
+  case EXPR_ODD_LANES:
   case EXPR_PEEL:
   case EXPR_PAD: break;
   }

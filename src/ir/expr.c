@@ -247,7 +247,21 @@ static const Expr *partial(Context *c, const Expr *access, const Expr *active) {
   return expr_intern(c, &e);
 }
 
+int shuffle_source(ExprKind kind, int lanes, int lane) {
+  if (kind == EXPR_EVEN_LANES || kind == EXPR_ODD_LANES) return 2 * lane + (kind == EXPR_ODD_LANES);
+  int zipped = kind == EXPR_ZIP_HIGH ? lanes + lane : lane;
+  return zipped % 2 * lanes + zipped / 2;
+}
+
+static const Expr *shuffle(Context *c, Expr e) {
+  unify(c, &e, 0);
+  require(c, e.lanes > 1, "a vector", e.left);
+  return expr_intern(c, &e);
+}
+
 const Expr *expr_binary(Context *c, ExprKind kind, const Expr *left, const Expr *right) {
+  if (expr_info(kind)->flags & IS_SHUFFLE)
+    return shuffle(c, (Expr){.kind = kind, .operands = {left, right}});
   if (kind == EXPR_PARTIAL) return partial(c, left, right);
   EXPECT(c, expr_info(kind)->arity == 2 && (expr_info(kind)->flags & IS_ARITHMETIC));
   return checked_arithmetic(c, (Expr){.kind = kind, .operands = {left, right}});

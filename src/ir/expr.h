@@ -15,6 +15,7 @@ enum {
   IS_INFIX = 4,      // spelled between its operands; the other kinds are spelled as calls
   IS_MATH = 8,       // of floats only
   IS_HINT = 16,      // means its operand
+  IS_SHUFFLE = 32,   // picks lanes of two vectors; see `shuffle_source`
 };
 
 // X(kind, spelling, arity, flags). Operands share one type and one number of lanes, unless noted.
@@ -76,6 +77,10 @@ enum {
   X(LANE_SUM, "lane_sum", 1, 0) /* these three combine the lanes of a vector, by halves */         \
   X(LANE_MIN, "lane_min", 1, 0)                                                                    \
   X(LANE_MAX, "lane_max", 1, 0)                                                                    \
+  X(ZIP_LOW, "zip_low", 2, IS_SHUFFLE) /* the halves of left[0], right[0], left[1], ... */         \
+  X(ZIP_HIGH, "zip_high", 2, IS_SHUFFLE)                                                           \
+  X(EVEN_LANES, "even_lanes", 2, IS_SHUFFLE) /* of left and then of right; these undo a zip */     \
+  X(ODD_LANES, "odd_lanes", 2, IS_SHUFFLE)                                                         \
   X(PEEL, "peel", 1, IS_HINT) /* a tail's guard: whole tiles get a copy without it */              \
   X(PAD, "pad", 1, IS_HINT)   /* a tail's guard, dropped where the excess lands in spare room */
 
@@ -178,6 +183,9 @@ EXPR_BINARY(expr_eq, EXPR_EQ)
 EXPR_BINARY(expr_and, EXPR_AND)
 EXPR_BINARY(expr_or, EXPR_OR)
 #undef EXPR_BINARY
+
+// Where a lane of a shuffle comes from, counting the left operand's lanes and then the right's.
+int shuffle_source(ExprKind kind, int lanes, int lane);
 
 // What a reduction by ADD, MUL, MIN or MAX starts from: for MAX, the least value of the type.
 const Expr *combiner_identity(Context *c, ExprKind combiner, DType type);

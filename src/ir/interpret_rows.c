@@ -263,6 +263,15 @@ static void run_lanes(Node *node, ExprKind combiner) {
   node_assign(node, (Row){.first = lanes[0]});
 }
 
+static void run_shuffle(Machine *m, Node *node) {
+  int lanes = node->e->lanes;
+  Scalar *items = node_output(m, node);
+  FOR_RANGE (i, lanes) {
+    int source = shuffle_source(node->e->kind, lanes, i);
+    items[i] = row_at(node->operands.items[source / lanes]->row, source % lanes);
+  }
+}
+
 static void node_run(Machine *m, Node *node) {
   ExprKind kind = node->e->kind;
   Node *const *operands = node->operands.items;
@@ -278,6 +287,8 @@ static void node_run(Machine *m, Node *node) {
     node_assign(node, operands[0]->row);
   else if (kind == EXPR_RAMP)
     node_set(node, operands[0]->row.first.integer, operands[1]->row.first.integer);
+  else if (expr_info(kind)->flags & IS_SHUFFLE)
+    run_shuffle(m, node);
   else if (kind == EXPR_LANE_SUM)
     run_lanes(node, EXPR_ADD);
   else if (kind == EXPR_LANE_MIN || kind == EXPR_LANE_MAX)

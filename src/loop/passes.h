@@ -21,6 +21,7 @@ extern const Pass pass_flatten_buffers;
 // Tiles become straight code over vector variables.
 extern const Pass pass_vectorize_loops;
 extern const Pass pass_unroll_loops; // then pass_simplify_statements again
+extern const Pass pass_shuffle_lanes;
 extern const Pass pass_promote_locals;
 
 // Expressions take their final form.

@@ -19,13 +19,6 @@ static const Expr *per_group(Definition *d, const Expr *channels, const Expr *gr
   return expr_floor_div(d->c, channels, groups);
 }
 
-// The input channel that a term reads, when a group has `outputs` channels made of `inputs`.
-static const Expr *input_channel(Definition *d, const Expr *groups, const Expr *outputs,
-                                 const Expr *inputs, const Expr *summed) {
-  if (expr_is(groups, 1)) return summed;
-  return quote(d->c, "_1 // _2 * _3 + _4", place(d, 1), outputs, inputs, summed);
-}
-
 void convolution_yield(Definition *d, Tensor y, StringList labels) {
   Tensor bias = call_tensor(d, "bias");
   if (bias.value) {
@@ -38,8 +31,22 @@ void convolution_yield(Definition *d, Tensor y, StringList labels) {
   call_yield(d, y);
 }
 
-static void sum_and_add_bias(Definition *d, Tensor terms, int kept) {
-  convolution_yield(d, tensor_fold(d, "conv", EXPR_ADD, terms, kept), SLICE(terms.labels, 0, kept));
+// The sums, for groups of `outputs` channels each.
+static Tensor convolve(Definition *d, Window window, Tensor x, Tensor weight, const Expr *groups,
+                       const Expr *outputs) {
+  Context *c = d->c;
+  Tensor padded = window_pad(d, window, x, expr_integer(c, x.value->type, 0));
+  Tensor terms = window_terms(d, window, extent(x, 0), extent(weight, 0), extent(weight, 1));
+  const Expr *summed = place(d, rank(x)), *channel = summed;
+  if (!expr_is(groups, 1))
+    channel = quote(c, "_1 // _2 * _3 + _4", place(d, 1), outputs, extent(weight, 1), summed);
+  ExprList tap =
+      exprs_join(c, LIST_OF(c, ExprList, place(d, 1), summed), window_taps(d, window, terms));
+  terms.value = expr_mul(c, tensor_at(d, padded, window_indices(d, window, terms, channel)),
+                         tensor_at(d, weight, tap));
+  Tensor sums = tensor_fold(d, "conv", EXPR_ADD, terms, rank(x));
+  sums.labels = SLICE(terms.labels, 0, rank(x));
+  return sums;
 }
 
 static void convolution(Definition *d) {
@@ -52,16 +59,8 @@ static void convolution(Definition *d) {
   require_equal(d, extent(x, 1), expected,
                 (Message){"the input has {} channels; the weights are for {}",
                           LIST_OF(c, ExprList, extent(x, 1), expected)});
-
-  Tensor padded = window_pad(d, window, x, expr_integer(c, x.value->type, 0));
-  Tensor terms = window_terms(d, window, extent(x, 0), extent(weight, 0), inputs);
-  const Expr *summed = place(d, rank(x));
-  const Expr *channel = input_channel(d, groups, outputs, inputs, summed);
-  ExprList tap =
-      exprs_join(c, LIST_OF(c, ExprList, place(d, 1), summed), window_taps(d, window, terms));
-  terms.value = expr_mul(c, tensor_at(d, padded, window_indices(d, window, terms, channel)),
-                         tensor_at(d, weight, tap));
-  sum_and_add_bias(d, terms, rank(x));
+  Tensor y = convolve(d, window, x, weight, groups, outputs);
+  convolution_yield(d, y, y.labels);
 }
 
 // Here padding is what is cut from the result.
@@ -90,21 +89,74 @@ static Window transposed_window(Definition *d, Tensor x, ExprList taps) {
   return window;
 }
 
-// The input with its elements a stride apart among zeros, and the border that makes the transposed
-// convolution a plain one of stride 1.
-static Tensor spread_input(Definition *d, Window window, Tensor x) {
+// Results that lie a stride apart meet the same taps, so each such phase is a plain convolution of
+// stride 1. This is its window, over the positions (result + padding) // stride that are not cut.
+static Window phase_window(Definition *d, Window transposed) {
   Context *c = d->c;
-  ExprList shape = SLICE(x.shape, 0, 2), at = places(d, 0, 2), present = {0};
-  FOR_EACH (s, window) {
-    const Expr *offset = quote(c, "_1 + _2 - (_3 - 1)", place(d, at.count), s.before, s.span);
-    PUSH(c, shape, quote(c, "_1 + _2 - 1", s.output, s.span));
-    PUSH(c, at, expr_floor_div(c, offset, s.stride));
-    PUSH(c, present, expr_within(c, offset, expr_mul(c, s.input, s.stride)));
-    PUSH(c, present, quote(c, "_1 % _2 == 0", offset, s.stride));
+  Window window = {0};
+  FOR_EACH (s, transposed) {
+    const Expr *one = expr_index(c, 1), *first = expr_floor_div(c, s.before, s.stride);
+    Slide phase = {.input = s.input, .stride = one, .overhang = expr_index(c, 0)};
+    phase.taps = s.stride == one ? s.taps : expr_ceil_div(c, s.span, s.stride);
+    phase.dilation = s.stride == one ? s.dilation : one;
+    phase.span = quote(c, "(_1 - 1) * _2 + 1", phase.taps, phase.dilation);
+    phase.output =
+        expr_ceil_div(c, quote(c, "_1 + _2 % _3", s.output, s.before, s.stride), s.stride);
+    phase.before = quote(c, "_1 - 1 - _2", phase.span, first);
+    phase.after = quote(c, "_1 + _2 - _3", phase.output, first, s.input);
+    PUSH(c, window, phase);
   }
-  const Expr *value = expr_ternary(c, EXPR_CONDITIONAL, expr_all(c, present), tensor_at(d, x, at),
-                                   expr_integer(c, x.value->type, 0));
-  return tensor_store(d, "spread", tensor_of(shape, value));
+  return window;
+}
+
+// The weights of all phases, as those of one convolution. Its channels count the groups, then the
+// phases, and then the members of a group. A phase with fewer taps than the others gets zeros.
+static Tensor phase_weights(Definition *d, Window transposed, Window phases, Tensor weight,
+                            ExprList channels) {
+  Context *c = d->c;
+  const Expr *inputs = expr_floor_div(c, extent(weight, 0), channels.items[0]);
+  ExprList shape = LIST_OF(c, ExprList, expr_product(c, channels), inputs), digits = {0};
+  FOR_RANGE (i, channels.count)
+    PUSH(c, digits,
+         quote(c, "_1 // _2 % _3", place(d, 0),
+               expr_product(c, SLICE(channels, i + 1, channels.count)), channels.items[i]));
+  const Expr *input = quote(c, "_1 * _2 + _3", digits.items[0], inputs, place(d, 1));
+  ExprList at = LIST_OF(c, ExprList, input, LAST(digits)), present = {0};
+  FOR_RANGE (i, phases.count) {
+    Slide s = transposed.items[i], phase = phases.items[i];
+    const Expr *offset = quote(c, "_1 + (_2 - 1 - _3) * _4 * _5", digits.items[1 + i], phase.taps,
+                               place(d, 2 + i), phase.dilation, s.stride);
+    PUSH(c, shape, phase.taps);
+    PUSH(c, at, expr_floor_div(c, offset, s.dilation));
+    PUSH(c, present, quote(c, "_1 < _2 and _1 % _3 == 0", offset, s.span, s.dilation));
+  }
+  const Expr *value =
+      expr_ternary(c, EXPR_CONDITIONAL, expr_all(c, present), tensor_at(d, weight, at),
+                   expr_integer(c, weight.value->type, 0));
+  return tensor_store(d, "filters", tensor_of(shape, value));
+}
+
+// Each result from its phase. With the phases on axes of their own, which is only a view, the
+// result's channels are seen to be the ones that lie side by side.
+static Tensor interleave_phases(Definition *d, Window transposed, Tensor sums, ExprList channels) {
+  Context *c = d->c;
+  ExprList shape = exprs_join(c, SLICE(sums.shape, 0, 1), channels);
+  shape = exprs_join(c, shape, SLICE(sums.shape, 2, rank(sums)));
+  Tensor phases = tensor_store(d, "phases", tensor_reshape(d, sums, shape));
+  const Expr *members = LAST(channels), *member = place(d, 1), *group = expr_index(c, 0);
+  if (!expr_is(channels.items[0], 1)) {
+    group = expr_floor_div(c, member, members);
+    member = expr_floor_mod(c, member, members);
+  }
+  ExprList at = LIST_OF(c, ExprList, place(d, 0), group), positions = LIST_OF(c, ExprList, member);
+  shape = LIST_OF(c, ExprList, extent(sums, 0), expr_mul(c, channels.items[0], members));
+  FOR_EACH (s, transposed) {
+    const Expr *offset = quote(c, "_1 + _2 % _3", place(d, shape.count), s.before, s.stride);
+    PUSH(c, shape, s.output);
+    PUSH(c, at, expr_floor_mod(c, offset, s.stride));
+    PUSH(c, positions, expr_floor_div(c, offset, s.stride));
+  }
+  return tensor_view(d, phases, shape, exprs_join(c, at, positions));
 }
 
 static void transposed_convolution(Definition *d) {
@@ -112,24 +164,18 @@ static void transposed_convolution(Definition *d) {
   Tensor x = call_tensor(d, "x"), weight = call_tensor(d, "weight");
   Window window = transposed_window(d, x, read_taps(d, x, weight));
   const Expr *groups = window_attribute(d, "group", 1, 1).items[0];
-  const Expr *inputs = per_group(d, extent(weight, 0), groups), *outputs = extent(weight, 1);
+  per_group(d, extent(weight, 0), groups);
   require_extent(d, "x", x, 1, extent(weight, 0));
 
-  Tensor spread = spread_input(d, window, x);
-  FOR_RANGE (i, window.count) {
-    Slide *s = &window.items[i];
-    s->stride = expr_index(c, 1);
-    weight =
-        tensor_along(d, weight, 2 + i, s->taps, quote(c, "_1 - 1 - _2", s->taps, place(d, 2 + i)));
-  }
-  Tensor terms = window_terms(d, window, extent(x, 0), expr_mul(c, outputs, groups), inputs);
-  const Expr *channel = input_channel(d, groups, outputs, inputs, place(d, rank(x)));
-  const Expr *member = expr_floor_mod(c, place(d, 1), outputs);
-  ExprList tap =
-      exprs_join(c, LIST_OF(c, ExprList, channel, member), window_taps(d, window, terms));
-  terms.value = expr_mul(c, tensor_at(d, spread, window_indices(d, window, terms, channel)),
-                         tensor_at(d, weight, tap));
-  sum_and_add_bias(d, terms, rank(x));
+  ExprList channels = LIST_OF(c, ExprList, groups);
+  FOR_EACH (s, window) PUSH(c, channels, s.stride);
+  bool has_phases = expr_product(c, channels) != groups;
+  PUSH(c, channels, extent(weight, 1));
+  Window phases = phase_window(d, window);
+  Tensor filters = phase_weights(d, window, phases, weight, channels);
+  Tensor y =
+      convolve(d, phases, x, filters, groups, expr_product(c, SLICE(channels, 1, channels.count)));
+  convolution_yield(d, has_phases ? interleave_phases(d, window, y, channels) : y, y.labels);
 }
 
 #define CONVOLUTION                                                                                \

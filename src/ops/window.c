@@ -103,7 +103,9 @@ Tensor window_pad(Definition *d, Window window, Tensor x, const Expr *fill) {
     PUSH(c, after, expr_add(c, slide.after, slide.overhang));
   }
   Tensor padded = tensor_pad(d, x, before, after, fill);
-  return LISTS_EQUAL(padded.shape, x.shape) ? x : tensor_store(d, "padded", padded);
+  return padded.value == x.value && LISTS_EQUAL(padded.shape, x.shape)
+             ? x
+             : tensor_store(d, "padded", padded);
 }
 
 // Depth, height and width, and numbers beyond those.

@@ -5,6 +5,7 @@
 //
 // A reduction keeps a few vectors of partial results, and combines their lanes at the end.
 #include "base/integer.h"
+#include "ir/polynomial.h"
 #include "schedule/rules.h"
 
 enum { MANY_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES = 2048 };
@@ -12,6 +13,8 @@ enum { MANY_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES
 enum { SMALLEST_TASK = 512, FEW_TASKS = 8 };
 // A shorter axis is left to scalar code.
 enum { SHORTEST_VECTOR = 3 };
+// A costlier map is not unrolled over a square: its arithmetic hides its strided loads.
+enum { COSTLIEST_SQUARE = 64 };
 
 // The block's loops inside `at`, sorted as its leading access has them: spatial ones first.
 static NameList sorted_loops(Schedule *s, const Nest *nest, Name at, const Expr *lead) {
@@ -65,6 +68,43 @@ static Name transposed_loop(Schedule *s, const Nest *nest, NameList loops) {
   return NULL;
 }
 
+// Whether vectors had better follow the operands than the result: because the result's axis is too
+// short, or the operands do not move evenly along it, or several of them would be transposed.
+static bool follows_operands(Schedule *s, const Nest *nest, Name inner, Name across) {
+  Context *c = s->c;
+  const Expr *along = expr_index_variable(c, inner), *slope;
+  int64_t own = expr_estimate(c, loop_extent(s, inner)),
+          other = expr_estimate(c, loop_extent(s, across));
+  if (integer_min(own, other) < SHORTEST_VECTOR) return own < other;
+  int votes = -1;
+  FOR_EACH (operand, block_operands(c, nest->block)) {
+    const Expr *load = in_loop_terms(c, nest, operand);
+    if (access_is_contiguous(c, load, along)) votes--;
+    if (!access_is_contiguous(c, load, expr_index_variable(c, across))) continue;
+    if (!polynomial_linear(c, buffer_offset(c, load->buffer, load->indices), along, &slope, NULL))
+      return true;
+    votes += expr_uses(c, load, along);
+  }
+  return votes > 0;
+}
+
+// A map that transposes works on squares, which `shuffle-lanes` turns over in registers.
+static NameList vectorize_squares(Schedule *s, const Nest *nest, NameList outer, Name across) {
+  Context *c = s->c;
+  NameList sides = LIST_OF(c, NameList, across, LAST(outer)), tile = {0};
+  if (choose_whether(s, "follow operands", follows_operands(s, nest, LAST(outer), across)))
+    sides = LIST_OF(c, NameList, LAST(outer), across);
+  int64_t lanes = lanes_for(s, nest->block, loop_extent(s, LAST(sides)));
+  FOR_EACH (side, sides) {
+    Halves halves = split_loop(s, side, format(c, "%lld", (long long)lanes), "peel");
+    outer.items[INDEX_OF(outer, side)] = halves.outer;
+    PUSH(c, tile, halves.inner);
+  }
+  reorder_loops(s, names_joined(c, outer, tile));
+  mark_tile(s, tile);
+  return outer;
+}
+
 // A transform's cases are unrolled inside the loop over vectors, where they share their parts.
 static NameList unroll_cases(Schedule *s, Name block, Name at, SwitchList switches,
                              NameList *outer) {
@@ -102,6 +142,10 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
 
   const Expr *extent = find_loop(s, LAST(loops)).stmt->loop.extent;
   int64_t lanes = lanes_for(s, block, extent);
+  SwitchList switches = block_switches(c, block);
+  Name across = reduces || switches.count ? NULL : transposed_loop(s, &nest, loops);
+  if (across && s->target->vector_bytes && block_cost(c, block) <= COSTLIEST_SQUARE)
+    return vectorize_squares(s, &nest, outer, across);
   if (lanes == 1 || (known_extent(extent) && known_extent(extent) < SHORTEST_VECTOR)) return outer;
   ExprKind combiner;
   if (reduces) {
@@ -109,8 +153,6 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
       vectorize_sum(s, block, LAST(loops), extent);
     return outer;
   }
-  SwitchList switches = block_switches(c, block);
-  Name across = switches.count ? NULL : transposed_loop(s, &nest, loops);
   outer.count--;
   NameList tile = unroll_cases(s, name, at, switches, &outer), between = {0};
   Halves vectors = split_loop(s, LAST(loops), format(c, "%lld", (long long)lanes), "peel");

@@ -202,6 +202,10 @@ static const Expr *random_node(Generator *g, ExprKind kind, DType type, int lane
   }
   if (kind >= EXPR_LANE_SUM && kind <= EXPR_LANE_MAX)
     return expr_unary(c, kind, random_expr(g, type, 4, depth));
+  if (expr_info(kind)->flags & IS_SHUFFLE) {
+    const Expr *left = random_expr(g, type, lanes, depth);
+    return lanes > 1 ? expr_binary(c, kind, left, random_expr(g, type, lanes, depth)) : NULL;
+  }
   if (kind != EXPR_SELECT && kind != EXPR_CONDITIONAL && kind != EXPR_CHECKED)
     return random_arithmetic(g, kind, type, lanes, depth);
   const Expr *condition = random_expr(g, DTYPE_BOOL, kind == EXPR_SELECT ? lanes : 1, depth);

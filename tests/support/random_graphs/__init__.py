@@ -7,7 +7,8 @@ operators, write a function there. `spellings.py` adds the patterns that passes 
 import contextlib
 import random
 
-from . import spellings as spellings  # importing it registers its families
+from . import sampling as sampling  # importing these registers their families
+from . import spellings as spellings
 from .families import FAMILIES, WIDTHS, count
 from .graph import MAX_ELEMENTS, Graph, RejectedError
 
