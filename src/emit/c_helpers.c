@@ -155,7 +155,7 @@ static const char *shuffle_body(Printer *p, ExprKind kind, Form form) {
   StringList sources = {0};
   FOR_RANGE (i, form.lanes) PUSH(c, sources, format(c, "%d", shuffle_source(kind, form.lanes, i)));
   const char *integers = c_type(p, c_integer_form(form, CLASS_SIGNED));
-  return helper_expand(c,
+  return string_expand(c,
                        "#ifdef __clang__\nreturn __builtin_shufflevector(a, b, $N);\n"
                        "#else\nreturn __builtin_shuffle(a, b, ($I){$N});\n#endif",
                        "IN", LIST_OF(c, StringList, integers, join(c, sources, ", ")));

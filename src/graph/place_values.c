@@ -61,10 +61,50 @@ static bool fits(Context *c, const Facts *facts, ExprList corner, ExprList shape
   return true;
 }
 
+// The value without the branches that give one of `placed`; NULL if none is left.
+static const Expr *without(Context *c, const Expr *value, ExprList placed) {
+  if (value->kind != EXPR_CONDITIONAL) return CONTAINS(placed, value) ? NULL : value;
+  const Expr *then = without(c, value->then, placed);
+  const Expr *otherwise = without(c, value->otherwise, placed);
+  if (!then || !otherwise) return then ? then : otherwise;
+  return expr_ternary(c, EXPR_CONDITIONAL, value->condition, then, otherwise);
+}
+
+// Whether the block only copies the whole operand, whose first element then lies at `corner`.
+static bool copies_whole(Context *c, const Facts *facts, const Block *block, const Expr *load,
+                         ExprList *corner) {
+  const Expr *covered = covered_by(c, block, load, corner);
+  if (!covered) return false;
+  const Facts *there = facts_assume(c, block_facts(c, facts, block), covered);
+  return simplify(c, there, block_value(c, block)) == simplify(c, there, load) &&
+         fits(c, facts, *corner, load->buffer->shape, block_target(block)->buffer->shape);
+}
+
+// Operands that a later concatenation has laid side by side need not be concatenated again.
+static bool find_assembled(Context *c, Placer *p, const Facts *facts, const Binding *call,
+                           const Block *block) {
+  const Value *result = call->results.items[0];
+  ExprList loads = block_operands(c, block);
+  if (!loads.count || without(c, block_value(c, block), loads) || !can_move(p, result, result))
+    return false;
+  Place whole = {0};
+  FOR_EACH (load, loads) {
+    const Place *part = map_get(&p->places, call_value(call, load->buffer));
+    ExprList corner = {0};
+    if (!part || !copies_whole(c, facts, block, load, &corner)) return false;
+    const Expr *offset = expr_sub(c, part->offset, strides_offset(c, part->strides, corner));
+    if (!whole.owner) whole = (Place){part->owner, offset, part->strides};
+    if (part->owner != whole.owner || offset != whole.offset) return false;
+  }
+  map_put(c, &p->placed, call, CLONE(c, &loads));
+  map_put(c, &p->places, result, CLONE(c, &whole));
+  return true;
+}
+
 static void place_operands(Context *c, Placer *p, const Facts *facts, const Binding *call) {
   const Block *block = call_block(c, &p->blocks, call);
   const Expr *value = block && expr_is(block->predicate, true) ? block_value(c, block) : NULL;
-  if (!value || value->kind != EXPR_CONDITIONAL) return;
+  if (!value || value->kind != EXPR_CONDITIONAL || find_assembled(c, p, facts, call, block)) return;
   const Value *result = call->results.items[0];
   Place *own = map_get(&p->places, result);
   Place whole = own ? *own : (Place){result, expr_index(c, 0), result->type->layout.strides};
@@ -72,12 +112,7 @@ static void place_operands(Context *c, Placer *p, const Facts *facts, const Bind
   FOR_EACH (load, block_operands(c, block)) {
     const Value *operand = call_value(call, load->buffer);
     ExprList corner = {0};
-    const Expr *covered = covered_by(c, block, load, &corner);
-    if (!covered || !can_move(p, operand, result)) continue;
-    const Facts *there = facts_assume(c, block_facts(c, facts, block), covered);
-    if (simplify(c, there, value) != simplify(c, there, load) ||
-        !fits(c, facts, corner, operand->type->shape, result->type->shape))
-      continue;
+    if (!can_move(p, operand, result) || !copies_whole(c, facts, block, load, &corner)) continue;
     Place place = whole;
     place.offset = expr_add(c, whole.offset, strides_offset(c, whole.strides, corner));
     map_put(c, &p->places, operand, CLONE(c, &place));
@@ -119,15 +154,6 @@ static ValueList placed_results(Builder *b, Placer *p, const Binding *old, Value
     APPEND(b->c, results, builder_draft(b, result->name, result->label, type));
   }
   return results;
-}
-
-// The value without the branches that give one of `placed`; NULL if none is left.
-static const Expr *without(Context *c, const Expr *value, ExprList placed) {
-  if (value->kind != EXPR_CONDITIONAL) return CONTAINS(placed, value) ? NULL : value;
-  const Expr *then = without(c, value->then, placed);
-  const Expr *otherwise = without(c, value->otherwise, placed);
-  if (!then || !otherwise) return then ? then : otherwise;
-  return expr_ternary(c, EXPR_CONDITIONAL, value->condition, then, otherwise);
 }
 
 // Where the value takes a branch that gives one of `placed`.

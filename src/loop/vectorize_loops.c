@@ -89,7 +89,20 @@ static bool fills_a_vector(const Expr *extent) {
   return lanes > 1 && lanes <= MAX_LANES && !(lanes & (lanes - 1));
 }
 
+// A test that an unrolled loop does not affect is made once, so that the copies stay together.
+static StmtList test_outside(Context *c, Loop loop, StmtList body) {
+  if (!body.count) return body;
+  const Stmt *s = body.items[0];
+  if (body.count > 1 || s->kind != STMT_IF || !expr_is_pure(s->branch.condition) ||
+      expr_uses(c, s->branch.condition, loop.variable))
+    return stmt_list(c, loop_with(c, loop, loop.extent, body));
+  return stmt_list(c, stmt_if(c, s->branch.condition, test_outside(c, loop, s->branch.then),
+                              test_outside(c, loop, s->branch.otherwise)));
+}
+
 static StmtList vectorize(Context *c, const Facts *facts, const Stmt *s, void *namer) {
+  if (s->kind == STMT_LOOP && s->loop.kind == LOOP_UNROLLED)
+    return test_outside(c, s->loop, s->loop.body);
   if (s->kind != STMT_LOOP || s->loop.kind != LOOP_VECTORIZED) return stmt_list(c, s);
   // A chain of n conditions has n + 1 ways; independent ones have too many to try them all.
   Versioning v = {.attempts = 2 * find_splits(c, s->loop).count + 1, .namer = namer};

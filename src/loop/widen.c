@@ -85,6 +85,26 @@ static bool divides_by_lane(const Widener *w, const Expr *e) {
   return divides && !dtype_is_float(e->type) && varies(w, e->right);
 }
 
+static const Expr *in_active_lanes(const Widener *w, const Expr *load, const Expr *vector) {
+  if (!w->active) return vector;
+  // A register is cheaper to read whole, and the inactive lanes go nowhere.
+  bool whole = load->buffer->scope == SCOPE_LOCAL && is_in_range(w->c, w->unguarded, load);
+  return whole ? vector : expr_binary(w->c, EXPR_PARTIAL, vector, w->active);
+}
+
+// A broadcast that is decided at run time reads either neighbours or one element.
+static const Expr *widen_load(const Widener *w, const Expr *load, const Expr *vector) {
+  Context *c = w->c;
+  const Expr *index = vector->indices.count == 1 ? vector->indices.items[0] : vector;
+  if (index->kind != EXPR_RAMP || expr_is_constant(index->stride) ||
+      !prove(c, w->facts, expr_within(c, index->stride, expr_index(c, 2))))
+    return in_active_lanes(w, load, vector);
+  const Expr *run = expr_ramp(c, index->base, expr_index(c, 1), w->lanes);
+  const Expr *neighbours = in_active_lanes(w, load, expr_replace(c, vector, index, run));
+  return expr_ternary(c, EXPR_CONDITIONAL, expr_eq(c, index->stride, expr_index(c, 1)), neighbours,
+                      expr_replace(c, vector, index, index->base));
+}
+
 static const Expr *widen_varying(const Widener *w, const Expr *e) {
   Context *c = w->c;
   const Expr *slope, *base, *mask;
@@ -101,10 +121,7 @@ static const Expr *widen_varying(const Widener *w, const Expr *e) {
   FOR_EACH (operand, expr_operands(e)) PUSH(c, operands, widen(w, operand));
   if (*w->failed) return give_up(w, e);
   const Expr *vector = expr_rebuild(c, e, operands);
-  if (e->kind != EXPR_LOAD || !w->active) return vector;
-  // A register is cheaper to read whole, and the inactive lanes go nowhere.
-  bool whole = e->buffer->scope == SCOPE_LOCAL && is_in_range(c, w->unguarded, e);
-  return whole ? vector : expr_binary(c, EXPR_PARTIAL, vector, w->active);
+  return e->kind == EXPR_LOAD ? widen_load(w, e, vector) : vector;
 }
 
 static const Expr *widen(const Widener *w, const Expr *e) {
@@ -225,7 +242,7 @@ static const Stmt *widen_store(const Widener *w, Loop loop, const Stmt *s) {
     const Expr *vector = widen(w, target), *value = widen(w, s->store.value);
     if (w->active && vector->kind == EXPR_LOAD)
       vector = expr_binary(w->c, EXPR_PARTIAL, vector, w->active);
-    if (!*w->failed) return stmt_store(w->c, vector, value);
+    if (!*w->failed && vector->kind != EXPR_CONDITIONAL) return stmt_store(w->c, vector, value);
   }
   *w->failed = true;
   return s;

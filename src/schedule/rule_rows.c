@@ -88,18 +88,41 @@ static bool follows_operands(Schedule *s, const Nest *nest, Name inner, Name acr
   return votes > 0;
 }
 
+// The loop that takes the main operand on from where the short loop `across` ends; or NULL.
+static Name continuation(Schedule *s, const Nest *nest, NameList loops, Name across) {
+  Context *c = s->c;
+  const Expr *operand = in_loop_terms(c, nest, block_main_operand(c, s->kernel, nest->block));
+  FOR_EACH (loop, SLICE(loops, 0, loops.count - 1))
+    if (loop != across && access_stride(c, operand, expr_index_variable(c, loop)) ==
+                              known_extent(loop_extent(s, across)))
+      return loop;
+  return NULL;
+}
+
+// Leaves the outer half of `loop` in its place among `outer`, and returns the inner half.
+static Name split_off(Schedule *s, NameList outer, Name loop, int64_t factor) {
+  Halves halves = split_loop(s, loop, format(s->c, "%lld", (long long)factor), "peel");
+  outer.items[INDEX_OF(outer, loop)] = halves.outer;
+  return halves.inner;
+}
+
 // A map that transposes works on squares, which `shuffle-lanes` turns over in registers.
 static NameList vectorize_squares(Schedule *s, const Nest *nest, NameList outer, Name across) {
   Context *c = s->c;
-  NameList sides = LIST_OF(c, NameList, across, LAST(outer)), tile = {0};
-  if (choose_whether(s, "follow operands", follows_operands(s, nest, LAST(outer), across)))
-    sides = LIST_OF(c, NameList, LAST(outer), across);
-  int64_t lanes = lanes_for(s, nest->block, loop_extent(s, LAST(sides)));
-  FOR_EACH (side, sides) {
-    Halves halves = split_loop(s, side, format(c, "%lld", (long long)lanes), "peel");
-    outer.items[INDEX_OF(outer, side)] = halves.outer;
-    PUSH(c, tile, halves.inner);
+  Name along = LAST(outer), further = NULL;
+  int64_t side = known_extent(loop_extent(s, across));
+  if (choose_whether(s, "follow operands", follows_operands(s, nest, along, across))) {
+    along = across;
+    across = LAST(outer);
+  } else if (side) {
+    further = continuation(s, nest, outer, across);
   }
+  int64_t lanes = lanes_for(s, nest->block, loop_extent(s, along));
+  NameList tile = {0};
+  if (further && 2 * side <= lanes) PUSH(c, tile, split_off(s, outer, further, lanes / side));
+  Name unrolled = split_off(s, outer, across, tile.count ? side : lanes);
+  PUSH(c, tile, unrolled);
+  PUSH(c, tile, split_off(s, outer, along, lanes));
   reorder_loops(s, names_joined(c, outer, tile));
   mark_tile(s, tile);
   return outer;
