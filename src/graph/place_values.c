@@ -1,5 +1,6 @@
 // Lets producers write straight into the result of a block that would only copy them there, as
 // padding and concatenation do. What remains of that block fills in the rest, if there is any.
+// Values that one concatenation has placed side by side are already the result of any other.
 //
 //   x = relu(a)                     s = storage(); x: within s = relu(a)
 //   p = padded(x)             ->    border: within s = padded(); p: within s = view(border, x)
