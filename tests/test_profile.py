@@ -101,6 +101,15 @@ def test_a_bad_place_for_a_report(profiled, path, words):
     assert words in profiled[0].error("run", "m.so", "--repeat", 1, "--profile-trace", path)
 
 
+def test_nothing_is_written_unless_all_can_be(profiled):
+    tenon, _ = profiled
+    tenon.error("run", "m.so", "-o", "kept.npz", "--profile-trace", "no/t")
+    assert "named twice" in tenon.error(
+        "run", "m.so", "-o", "kept.npz", "--profile-html", "kept.npz"
+    )
+    assert not (tenon.folder / "kept.npz").exists()
+
+
 def render(folder, clicks):
     """The page as Chromium has drawn it, after a click on each of the selected elements."""
     script = "".join(f"document.querySelector({json.dumps(each)}).click();" for each in clicks)

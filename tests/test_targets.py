@@ -297,3 +297,19 @@ class TestRegisters:
     def test_spills_are_seen_when_registers_are_withheld(self, tenon, target, register):
         withheld = " ".join(f"-ffixed-{register}{number}" for number in range(8, 32))
         assert spills_of_contractions(tenon, FIRST_LAYER, target, withheld)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("-O2 -Ofast", "-Ofast would make"),
+        ("-ffast-math", "leave it out"),
+        ("-I'a b", "not closed"),
+    ],
+)
+def test_options_that_are_refused(tenon, options, words):
+    model = tenon.save(make_model([node("Exp", "x", "y")], {"x": random_array(3)}, ["y"]))
+    flags = ["compile", model, "-o", "m.so", "--cross-compiler-options"]
+    assert words in tenon.error(*flags, options)
+    assert not (tenon.folder / "m.so").exists()
+    tenon(*flags, "")

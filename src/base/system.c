@@ -95,9 +95,10 @@ struct PendingFile {
 };
 
 static void discard(void *resource) {
-  const PendingFile *file = resource;
+  PendingFile *file = resource;
   if (file->descriptor < 0) return;
   close(file->descriptor);
+  file->descriptor = -1;
   unlink(file->temporary);
 }
 
@@ -145,6 +146,8 @@ void file_commit(Context *c, PendingFile *file) {
   unlink(file->temporary);
   refuse(c, "write", file->path, code);
 }
+
+void file_require_writable(Context *c, const char *path) { discard(file_begin(c, path)); }
 
 void file_write(Context *c, const char *path, const void *bytes, size_t size) {
   PendingFile *file = file_begin(c, path);

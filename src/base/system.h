@@ -32,6 +32,8 @@ PendingFile *file_begin(Context *c, const char *path);
 void file_append(Context *c, PendingFile *file, const void *bytes, size_t size);
 const char *file_pending_path(const PendingFile *file); // for another program to write
 void file_commit(Context *c, PendingFile *file);
+// Fails as writing would, and leaves nothing behind.
+void file_require_writable(Context *c, const char *path);
 void file_write(Context *c, const char *path, const void *bytes, size_t size); // all three steps
 
 void folder_make(Context *c, const char *path); // and its parents

@@ -99,11 +99,13 @@ static Setting parse_setting(Context *c, Invocation *invocation, int *at) {
     return setting;
   }
   bool takes_flags = string_equal(setting.flag->value, "OPTIONS");
+  bool follows = *at + 1 < words.count && (takes_flags || strncmp(words.items[*at + 1], "--", 2));
   if (word[length])
     setting.value = word + length + (word[length] == '=');
-  else if (*at + 1 < words.count && (takes_flags || strncmp(words.items[*at + 1], "--", 2)))
+  else if (follows)
     setting.value = words.items[++*at];
-  if (!*setting.value)
+  // A script's "$CFLAGS" may well be empty.
+  if (!*setting.value && !(takes_flags && (word[length] || follows)))
     MISUSE(c, invocation, "%s needs a value: %s %s", spelling, spelling, setting.flag->value);
   return setting;
 }

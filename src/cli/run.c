@@ -66,11 +66,18 @@ static void save_page(Context *c, const Invocation *invocation, const Report *re
             report_page(c, report, path_base(invocation->file), measured ? &survey.roofs : NULL));
 }
 
-// NULL if the flag is absent.
-static const char *report_path(Context *c, const Invocation *invocation, const char *flag) {
+// The file that a flag asks for, or NULL. Every file is checked before any is written.
+static const char *result_path(Context *c, const Invocation *invocation, const char *flag,
+                               StringList *taken) {
   const char *path = flag_value(invocation, flag);
-  if (path && file_same(path, invocation->file))
+  if (!path) return NULL;
+  if (file_same(path, invocation->file))
     fail(c, ERROR_INVALID, "'%s' is the model itself; name another file for --%s", path, flag);
+  FOR_EACH (other, *taken)
+    if (string_equal(path, other) || file_same(path, other))
+      fail(c, ERROR_INVALID, "'%s' is named twice; name another file for --%s", path, flag);
+  file_require_writable(c, path);
+  PUSH(c, *taken, path);
   return path;
 }
 
@@ -96,13 +103,12 @@ static InputRequest request_inputs(Context *c, Invocation *invocation, bool is_a
 void command_run(Context *c, Invocation *invocation) {
   int threads = flag_count(c, invocation, "threads"), repeat = flag_count(c, invocation, "repeat");
   Report report = {.top = flag_count(c, invocation, "print-top")};
-  const char *page = report_path(c, invocation, "profile-html");
-  const char *trace = report_path(c, invocation, "profile-trace");
+  StringList taken = {0};
+  const char *outputs = result_path(c, invocation, "outputs", &taken);
+  const char *page = result_path(c, invocation, "profile-html", &taken);
+  const char *trace = result_path(c, invocation, "profile-trace", &taken);
   bool timed = flag_value(invocation, "print-time");
   bool profiled = flag_value(invocation, "profile") || page || trace;
-  const char *outputs = flag_value(invocation, "outputs");
-  if (outputs && file_same(outputs, invocation->file))
-    fail(c, ERROR_INVALID, "'%s' is the model itself; name a .npz file for the outputs", outputs);
   bool is_artifact = command_is_artifact(invocation->file);
   if (is_artifact) flags_refuse_compiler_options(c, invocation);
   InputRequest request = request_inputs(c, invocation, is_artifact);

@@ -33,12 +33,16 @@ static StringList split_words(Context *c, const char *text) {
   StringList words = {0};
   while (*(text += strspn(text, " \t"))) {
     Text word = {0};
-    for (char quote = 0; *text && (quote || !strchr(" \t", *text)); text++) {
+    char quote = 0;
+    for (; *text && (quote || !strchr(" \t", *text)); text++) {
       if (quote ? *text == quote : *text == '"' || *text == '\'')
         quote ^= *text;
       else
         text_add_bytes(c, &word, text, 1);
     }
+    if (quote)
+      fail(c, ERROR_INVALID, "the quote in the C compiler's option `%s` is not closed",
+           text_string(&word));
     PUSH(c, words, text_string(&word));
   }
   return words;
@@ -104,9 +108,24 @@ static void check_architecture(const Toolchain *t) {
   const char *wanted = format(c, "%s-", target->architecture);
   if (lines.count && strncmp(LAST(lines), wanted, strlen(wanted)))
     fail(c, ERROR_INVALID,
-         "the C compiler '%s' builds for %s, but the target is %s; use --cross-compiler "
-         "%slinux-gnu-gcc, or another --target",
+         "the C compiler '%s' builds for %s, but the target is %s; name its CPU with "
+         "--target, or use --cross-compiler %slinux-gnu-gcc",
          join(c, t->compiler, " "), LAST(lines), target->name, wanted);
+}
+
+// Our polynomials round on purpose, and a library linked so changes its host's floats too.
+static void refuse_fast_math(Context *c, StringList words) {
+  static const char *const unsafe[] = {"-Ofast",
+                                       "-ffast-math",
+                                       "-funsafe-math-optimizations",
+                                       "-fassociative-math",
+                                       "-ffinite-math-only",
+                                       "-ffp-model=fast"};
+  FOR_EACH (word, words)
+    FOR_RANGE (i, COUNT_OF(unsafe))
+      if (string_equal(word, unsafe[i]))
+        fail(c, ERROR_INVALID, "the C compiler's option %s would make results wrong; leave it out",
+             word);
 }
 
 Toolchain *toolchain_open(const Job *job) {
@@ -119,6 +138,8 @@ Toolchain *toolchain_open(const Job *job) {
   if (options->cross_compiler_options) t->options = split_words(c, options->cross_compiler_options);
   if (chosen) t->compiler = split_command(c, chosen);
   if (!t->compiler.count) PUSH(c, t->compiler, "cc");
+  refuse_fast_math(c, t->compiler);
+  refuse_fast_math(c, t->options);
   t->folder = folder_temporary(c); // before the batch, so that it outlives the compilers
   t->batch = batch_create(c, system_cpu_count());
   t->version = run(t, "starting", LIST_OF(c, StringList, "--version"));

@@ -12,9 +12,8 @@
 
 enum { FEWEST_CHANNELS = 16 };
 
-// What one core fetches from memory in a cycle, and what a transform spends on each point of a
-// vector.
-static const double bytes_per_cycle = 4, cycles_per_point = 6;
+// What a transform spends on each point of a vector.
+static const double cycles_per_point = 6;
 
 static bool all_ones(const Binding *call, const char *name) {
   const Attribute *attribute = attribute_find(call->call.attributes, name);
@@ -50,7 +49,8 @@ static double cycles_with(const PassContext *context, const Binding *call, int64
   double lanes = target_lanes(context->target, dtype_bytes(DTYPE_FLOAT32));
   double arithmetic =
       tiles * points * inputs * outputs / (lanes * (context->target->has_fma ? 2 : 1));
-  double memory = points * inputs * outputs * dtype_bytes(DTYPE_FLOAT32) / bytes_per_cycle;
+  double memory = points * inputs * outputs * dtype_bytes(DTYPE_FLOAT32) /
+                  (double)context->target->memory_bytes_per_cycle;
   double transforms =
       tile == 1 ? 0 : tiles * points * (inputs + outputs) / lanes * cycles_per_point;
   return (arithmetic > memory ? arithmetic : memory) + transforms;

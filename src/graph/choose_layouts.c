@@ -142,6 +142,16 @@ static Binding with_channels_innermost(Builder *b, Binding draft, const Block *b
   return call_with_strides(b, draft_with_roles(c, draft));
 }
 
+// An output ends up row-major. A block that computes would lose its vectors by writing it so if its
+// innermost axis is another, and a transposing copy afterwards costs less.
+static bool is_better_copied(Context *c, const Block *block, const Type *natural) {
+  const Expr *value = block_value(c, block), *one = expr_index(c, 1);
+  ExprList row_major = strides_row_major(c, natural->shape);
+  bool computes = !value || (value->kind != EXPR_LOAD && value->kind != EXPR_CONDITIONAL) ||
+                  block_switches(c, block).count;
+  return computes && INDEX_OF(natural->layout.strides, one) != INDEX_OF(row_major, one);
+}
+
 static void choose(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
   Chooser *chooser = data;
@@ -155,10 +165,13 @@ static void choose(Builder *b, const Binding *old, void *data) {
   if (block && as_view(b, old, &draft, block)) return;
   if (block) draft = with_channels_innermost(b, draft, block);
   const Value *result = old->results.items[0];
-  if (block && !uses_is_output(&chooser->uses, result)) {
-    IntegerList order = natural_order(c, draft.kernel, call_block(c, &chooser->blocks, &draft));
-    order = with_reader_in_mind(c, chooser, result, order);
-    draft.results = builder_draft(b, result->name, result->label, in_order(c, result->type, order));
+  if (block) {
+    block = call_block(c, &chooser->blocks, &draft);
+    IntegerList order =
+        with_reader_in_mind(c, chooser, result, natural_order(c, draft.kernel, block));
+    const Type *type = in_order(c, result->type, order);
+    if (!uses_is_output(&chooser->uses, result) || is_better_copied(c, block, type))
+      draft.results = builder_draft(b, result->name, result->label, type);
   }
   builder_add_for(b, old, call_with_strides(b, draft));
 }

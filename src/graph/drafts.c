@@ -66,3 +66,13 @@ Binding draft_with_roles(Context *c, Binding call) {
   if (!call.kernel) call.kernel = CLONE(c, &kernel);
   return call;
 }
+
+bool rule_is_constant(Builder *b, const Operand *operands) {
+  (void)b;
+  return value_is_constant(operands[0].value);
+}
+
+Operand rule_inverse(Builder *b, const Operand *operands) {
+  DType type = operands[0].value->type->element;
+  return (Operand){.value = add_scalar(b, type, 1 / operand_real(operands[0]))};
+}

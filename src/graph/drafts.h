@@ -2,7 +2,7 @@
 #ifndef TENON_GRAPH_DRAFTS_H
 #define TENON_GRAPH_DRAFTS_H
 
-#include "ir/builder.h"
+#include "pass/rewrite.h"
 
 // A binding that gives `value`'s known elements to a value like it: data, or a call of `tensor` if
 // they use symbols.
@@ -14,5 +14,9 @@ const Value *add_shape(Builder *b, Name owner, ExprList shape);
 
 // The same kernel call, with ROLE_CONSTANT for exactly the inputs that constants feed.
 Binding draft_with_roles(Context *c, Binding call);
+
+// For rewrite rules: whether a value is a constant, and 1 over a known number.
+bool rule_is_constant(Builder *b, const Operand *operands);
+Operand rule_inverse(Builder *b, const Operand *operands);
 
 #endif

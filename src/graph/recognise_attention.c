@@ -55,13 +55,10 @@ static const char *const RULES[] = {
 static bool is_scale(Builder *b, const Operand *operands) {
   (void)b;
   double size = fabs(operand_real(operands[0]));
-  return size <= LARGEST_SCALE && size * LARGEST_SCALE >= 1 &&
+  // In a half type, the scale is what keeps the product finite.
+  return dtype_bits(operands[0].value->type->element) >= 32 && size <= LARGEST_SCALE &&
+         size * LARGEST_SCALE >= 1 &&
          operands[0].value->type->shape.count <= operands[1].value->type->shape.count;
-}
-
-static bool is_constant(Builder *b, const Operand *operands) {
-  (void)b;
-  return value_is_constant(operands[0].value);
 }
 
 static Operand scalar_like(Builder *b, Operand model, double number) {
@@ -70,10 +67,6 @@ static Operand scalar_like(Builder *b, Operand model, double number) {
 
 static Operand scalar(Builder *b, const Operand *operands) {
   return scalar_like(b, operands[0], operand_real(operands[0]));
-}
-
-static Operand inverse(Builder *b, const Operand *operands) {
-  return scalar_like(b, operands[0], 1 / operand_real(operands[0]));
 }
 
 static Operand product(Builder *b, const Operand *operands) {
@@ -107,10 +100,10 @@ static bool turns_matrices(Builder *b, const Operand *operands) {
 
 static const RuleFunction FUNCTIONS[] = {
     {"is_scale", 2, .holds = is_scale},
-    {"is_constant", 1, .holds = is_constant},
+    {"is_constant", 1, .holds = rule_is_constant},
     {"turns_matrices", 4, .holds = turns_matrices},
     {"scalar", 1, .compute = scalar},
-    {"inverse", 1, .compute = inverse},
+    {"inverse", 1, .compute = rule_inverse},
     {"product", 2, .compute = product},
     {"last_two_swapped", 1, .compute = last_two_swapped},
     {0},

@@ -88,11 +88,6 @@ static bool fits(Builder *b, const Operand *operands) {
   return true;
 }
 
-static bool is_constant(Builder *b, const Operand *operands) {
-  (void)b;
-  return value_is_constant(operands[0].value);
-}
-
 static bool is_number(Builder *b, const Operand *operands) {
   (void)b;
   return isfinite(operand_real(operands[0]));
@@ -103,16 +98,12 @@ static bool is_power_of_two(Builder *b, const Operand *operands) {
   (void)b;
   int exponent = 0;
   double size = fabs(operand_real(operands[0]));
-  return FLT_MIN <= size && size <= 1 / FLT_MIN && frexp(size, &exponent) == 0.5;
+  return dtype_bits(operands[0].value->type->element) >= 32 && FLT_MIN <= size &&
+         size <= 1 / FLT_MIN && frexp(size, &exponent) == 0.5;
 }
 
 static Operand number(Builder *b, const Operand *operands) {
   return operand_of(b->c, (Attribute){.kind = ATTRIBUTE_REAL, .real = operand_real(operands[0])});
-}
-
-static Operand inverse(Builder *b, const Operand *operands) {
-  DType type = operands[0].value->type->element;
-  return (Operand){.value = add_scalar(b, type, 1 / operand_real(operands[0]))};
 }
 
 static Operand one(Builder *b, const Operand *operands) {
@@ -146,13 +137,13 @@ static bool starts_at(Builder *b, const Operand *operands) {
 
 static const RuleFunction FUNCTIONS[] = {
     {"fits", 2, .holds = fits},
-    {"is_constant", 1, .holds = is_constant},
+    {"is_constant", 1, .holds = rule_is_constant},
     {"is_number", 1, .holds = is_number},
     {"is_power_of_two", 1, .holds = is_power_of_two},
     {"are_last", 3, .holds = are_last},
     {"starts_at", 4, .holds = starts_at},
     {"number", 1, .compute = number},
-    {"inverse", 1, .compute = inverse},
+    {"inverse", 1, .compute = rule_inverse},
     {"one", 1, .compute = one},
     {"first_axis", 3, .compute = first_axis},
     {0},

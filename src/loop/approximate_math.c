@@ -11,8 +11,9 @@
 //   erf    11 ulp (near 0), and 9e-8 absolutely
 //   gelu   1.5e-6 * |x| up to 1, then 6e-7 and the result's rounding; exactly -0 or x beyond 6
 //
-// NaN and the infinities give what libm gives. The one departure is that exp is exactly 0 below
-// -87, where its true value is under 1.7e-38; it makes no denormal on the way, as those are slow.
+// NaN and the infinities give what libm gives, and gelu gives its limit, -0, at minus infinity. exp
+// is exactly 0 below -87, where its true value is under 1.7e-38; it makes no denormal on the way,
+// as those are slow.
 #include <math.h>
 
 #include "loop/passes.h"

@@ -100,3 +100,30 @@ void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *st
     if (allocation->allocate.buffer == buffer)
       refuse(s, "`%s` exists only further in", buffer->name);
 }
+
+// The one axis of `load` whose index uses the variable, or -1.
+static int axis_using(Context *c, const Expr *load, const Expr *variable) {
+  int found = -1, count = 0;
+  FOR_RANGE (i, load->indices.count)
+    if (variable && expr_uses(c, load->indices.items[i], variable)) {
+      found = i;
+      count += 1 + ((load->indices.items[i]->holds & HOLDS_LOAD) != 0);
+    }
+  return count == 1 ? found : -1;
+}
+
+ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable) {
+  ExprList along = {NEW_ARRAY(c, const Expr *, blocks.count), blocks.count, NULL};
+  LAST(along) = variable;
+  for (int i = blocks.count - 2; i >= 0; i--) {
+    const Expr *target = block_target(blocks.items[i]);
+    IntegerList axes = {0};
+    for (int j = i + 1; j < blocks.count; j++)
+      FOR_EACH (load, block_operands(c, blocks.items[j]))
+        if (load->buffer == target->buffer)
+          PUSH_UNIQUE(c, axes, axis_using(c, load, along.items[j]));
+    if (axes.count == 1 && axes.items[0] >= 0 && stmts_writes(c, blocks.items[i]->body).count == 1)
+      along.items[i] = target->indices.items[axes.items[0]];
+  }
+  return along;
+}

@@ -52,7 +52,7 @@ int64_t loop_cost(Schedule *s, Name loop) {
 
 double kernel_cycles(Schedule *s) {
   // Two instructions a cycle, and no less than it takes the weights to arrive.
-  enum { BYTES_PER_CYCLE = 4, COST_OF_TRANSFORM = 12 };
+  enum { COST_OF_TRANSFORM = 12 };
   double arithmetic = 0, memory = 0;
   FOR_EACH (block, kernel_plain_blocks(s->c, s->kernel)) {
     BlockKind kind = block_shape(s->c, s->kernel, block).kind;
@@ -63,7 +63,8 @@ double kernel_cycles(Schedule *s) {
     arithmetic += cost / (2 * target_lanes(s->target, dtype_bytes(DTYPE_FLOAT32)));
   }
   FOR_EACH (buffer, kernel_inputs(s->c, s->kernel))
-    if (is_constant(s, buffer)) memory += (double)buffer_bytes(s->c, buffer) / BYTES_PER_CYCLE;
+    if (is_constant(s, buffer))
+      memory += (double)buffer_bytes(s->c, buffer) / (double)s->target->memory_bytes_per_cycle;
   return arithmetic > memory ? arithmetic : memory;
 }
 
@@ -76,31 +77,4 @@ int64_t buffer_bytes(Context *c, const Buffer *buffer) {
 bool is_constant(Schedule *s, const Buffer *buffer) {
   const Parameter *parameter = kernel_parameter(s->kernel, buffer);
   return parameter && parameter->role == ROLE_CONSTANT;
-}
-
-// The one axis of `load` whose index uses the variable, or -1.
-static int axis_using(Context *c, const Expr *load, const Expr *variable) {
-  int found = -1, count = 0;
-  FOR_RANGE (i, load->indices.count)
-    if (variable && expr_uses(c, load->indices.items[i], variable)) {
-      found = i;
-      count += 1 + ((load->indices.items[i]->holds & HOLDS_LOAD) != 0);
-    }
-  return count == 1 ? found : -1;
-}
-
-ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable) {
-  ExprList along = {NEW_ARRAY(c, const Expr *, blocks.count), blocks.count, NULL};
-  LAST(along) = variable;
-  for (int i = blocks.count - 2; i >= 0; i--) {
-    const Expr *target = block_target(blocks.items[i]);
-    IntegerList axes = {0};
-    for (int j = i + 1; j < blocks.count; j++)
-      FOR_EACH (load, block_operands(c, blocks.items[j]))
-        if (load->buffer == target->buffer)
-          PUSH_UNIQUE(c, axes, axis_using(c, load, along.items[j]));
-    if (axes.count == 1 && axes.items[0] >= 0 && stmts_writes(c, blocks.items[i]->body).count == 1)
-      along.items[i] = target->indices.items[axes.items[0]];
-  }
-  return along;
 }

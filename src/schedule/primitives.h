@@ -59,6 +59,9 @@ void require_commutative(Schedule *s, const Block *block);
 // Refuses unless no iteration of the loop touches what another writes.
 void require_disjoint(Schedule *s, const Stmt *loop, const char *action);
 
+// For each block, the variable that follows the last block's `variable`: the part of its result
+// that one value of that needs lies along it. NULL where all of the result may be needed.
+ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable);
 // The one load by which the block reads a buffer.
 const Expr *only_read(Schedule *s, const Nest *nest, Name buffer);
 void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt);

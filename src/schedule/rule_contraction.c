@@ -37,6 +37,7 @@ typedef struct Contraction {
   const Expr *row_count, *column_count;
   int64_t lanes, depth; // the depth is the length of the sum
   bool constant;        // the panel operand, so that it is packed at compile time
+  bool known_depth;
   Tile tile;
   int64_t panel_bytes;
 } Contraction;
@@ -103,7 +104,9 @@ static Contraction describe(Schedule *s, const Stage *stage, Name at) {
       p.row_count = expr_mul(c, p.row_count, loop_extent(s, axis.loop));
     }
   }
+  p.known_depth = true;
   FOR_EACH (axis, stage->anchor->axes) {
+    if (axis.reduces && !known_extent(axis.extent)) p.known_depth = false;
     if (axis.reduces) p.depth = integer_min(p.depth * expr_estimate(c, axis.extent), INT32_MAX);
     if (expr_uses(c, shape.panel, axis.variable) && !known_extent(axis.extent)) p.constant = false;
   }
@@ -115,7 +118,7 @@ static Contraction describe(Schedule *s, const Stage *stage, Name at) {
 }
 
 static bool wants_slices(const Contraction *p) {
-  return p->panel_bytes > p->s->target->level2_bytes / 4;
+  return p->known_depth && p->panel_bytes > p->s->target->level2_bytes / 4;
 }
 
 // Tiles in a block of rows, or 0 if all rows are one block.
@@ -153,10 +156,10 @@ bool contraction_split_sum(Schedule *s, const Stage *stage) {
   FOR_EACH (loop, summed_loops(c, stage->anchor, stage->shape.scalar))
     for (int64_t parts = least; parts <= 2 * least; parts++) {
       if (known_extent(loop_extent(s, loop)) % parts) continue;
-      Choice choice = CHOOSE(s, "parts", parts, 1, parts);
-      if (choice.value > 1)
-        schedule_step(s, "split_sum(%s, %s, %s)", stage->anchor->name, loop, choice.text);
-      return choice.value > 1;
+      if (!choose_whether(s, "split sum", true)) return false;
+      schedule_step(s, "split_sum(%s, %s, %s)", stage->anchor->name, loop,
+                    CHOOSE(s, "parts", parts, parts).text);
+      return true;
     }
   return false;
 }

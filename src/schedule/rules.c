@@ -159,15 +159,30 @@ static bool is_schedulable(BlockList blocks) {
   return blocks.count;
 }
 
+typedef struct Job {
+  Schedule schedule;
+  int level;
+} Job;
+
+static void take_steps(Context *c, void *data) {
+  (void)c;
+  Job *job = data;
+  if (job->level >= 2) add_epilogues(&job->schedule, true);
+  inline_maps(&job->schedule);
+  if (job->level >= 2) apply_rules(&job->schedule);
+}
+
 static const Kernel *run(const PassContext *context, const Kernel *definition) {
   Context *c = context->c;
   if (definition->trace || !is_schedulable(kernel_plain_blocks(c, definition))) return definition;
-  Schedule s = schedule_start(c, context->target, definition);
-  if (context->level >= 2) add_epilogues(&s, true);
-  inline_maps(&s);
-  if (context->level >= 2) apply_rules(&s);
+  Job job = {schedule_start(c, context->target, definition), context->level};
+  // The user wrote none of these steps, so a refused one is our fault.
+  if (!attempt(c, take_steps, &job))
+    fail(c, c->error_kind == ERROR_INVALID ? ERROR_INTERNAL : c->error_kind,
+         "the default schedule of kernel `%s` failed (-O1 does without it): %s", definition->name,
+         c->error);
   Kernel *traced = CLONE(c, definition);
-  traced->trace = s.trace.size ? text_string(&s.trace) : NULL;
+  traced->trace = job.schedule.trace.size ? text_string(&job.schedule.trace) : NULL;
   return traced;
 }
 

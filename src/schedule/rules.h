@@ -65,10 +65,6 @@ double kernel_cycles(Schedule *s);
 int64_t buffer_bytes(Context *c, const Buffer *buffer); // at typical sizes
 bool is_constant(Schedule *s, const Buffer *buffer);
 
-// For each block, the variable that follows the last block's `variable`: the part of its result
-// that one value of that needs lies along it. NULL where all of the result may be needed.
-ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable);
-
 // tiles.c: steps that the rules share.
 
 typedef struct Halves {

@@ -193,6 +193,7 @@ const Target *target_named(Context *c, const char *name) {
                    .vector_registers = row->vector_registers,
                    .has_fma = row->has_fma,
                    .cache_line_bytes = 64,
+                   .memory_bytes_per_cycle = 4,
                    .level1_bytes = row->level1_kilobytes * 1024,
                    .level2_bytes = row->level2_kilobytes * 1024,
                    .stack_bytes = 16 * 1024};

@@ -26,6 +26,7 @@ typedef struct Target {
   int vector_registers;
   bool has_fma;
   int64_t cache_line_bytes, level1_bytes, level2_bytes; // data caches of one core
+  int64_t memory_bytes_per_cycle;                       // what one core fetches from beyond them
   int64_t stack_bytes;                                  // the most that one kernel may use
   BuiltinList builtins;
   StringList features;       // what the CPU must have, as GCC's -m options spell it

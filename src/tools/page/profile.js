@@ -84,7 +84,7 @@ function drawHeader() {
   const figures = {
     "Time in kernels": `${totalMs.toFixed(totalMs < 1 ? 3 : 2)} ms`,
     "Overall speed": `${rate(speed)} GFLOP/s`,
-    [`Calls of ${plural(kernelCount, "kernel")}`]: calls.length,
+    "Calls": `${calls.length}, of ${plural(kernelCount, "kernel")}`,
     "Multiply-add peak": roofs ? `${rate(roofs.gflops)} GFLOP/s` : "not measured",
     "Memory bandwidth": roofs ? `${rate(roofs.gigabytes)} GB/s` : "not measured",
   };
@@ -141,7 +141,7 @@ function drawRoofs(svg, x, y) {
   const slope = `translate(${ridgeX} ${ridgeY}) rotate(${degrees}) translate(-12 -7)`;
   const label = { class: "label", "text-anchor": "end" };
   add(svg, "text", { ...label, transform: slope }, `${rate(roofs.gigabytes)} GB/s`);
-  add(svg, "text", { ...label, x: endX, y: ridgeY - 7 }, `${rate(roofs.gflops)} GFLOP/s`);
+  add(svg, "text", { ...label, x: endX, y: ridgeY - 14 }, `${rate(roofs.gflops)} GFLOP/s`);
 }
 
 function drawRoofline() {
