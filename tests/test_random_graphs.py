@@ -6,26 +6,36 @@ is kept in failures/ beside the `tenon` command.
 """
 
 import os
+import re
 import shutil
 
 import numpy as np
 import onnx
 import pytest
 
-from support import assert_outputs_close, run_onnxruntime
-from support.random_graphs import MAX_NODES, family_graph, random_graph, spellings
+from support import ROOT, assert_outputs_close, run_onnxruntime
+from support.random_graphs import MAX_NODES, family_graph, random_graph, random_network, spellings
+
+DEFAULT_SEEDS = 64
+
+# Small caches bring out, at sizes that are quick to test, the rules for large models.
+CACHES = ["8K", "32K", "64K", "128K", "256K", "384K", "1M"]
 
 
 def seeds():
-    first, _, end = (os.environ.get("TENON_TEST_SEEDS") or "64").rpartition("..")
+    first, _, end = (os.environ.get("TENON_TEST_SEEDS") or f"{DEFAULT_SEEDS}").rpartition("..")
     return range(int(first or 0), int(end))
 
 
-def find_fault(tenon, model, runs):
+def cache_option(seed):
+    return f" -l2-cache={CACHES[seed % len(CACHES)]}"
+
+
+def find_fault(tenon, model, runs, seed, levels):
     """What is wrong with Tenon's results for this model, or None."""
     expected = [run_onnxruntime(model, inputs) for inputs in runs]
-    target = os.environ.get("TENON_TEST_TARGET") or "native"
-    for level in ("-O0", "-O3"):
+    target = (os.environ.get("TENON_TEST_TARGET") or "native") + cache_option(seed)
+    for level in levels:
         try:
             artifact = tenon.compile(model, level, "--target", target)
             for inputs, outputs in zip(runs, expected, strict=True):
@@ -56,19 +66,93 @@ def keep(folder, model, runs):
         np.savez(folder / f"expected{number}.npz", **run_onnxruntime(model, inputs))
 
 
-@pytest.mark.sanitize
-@pytest.mark.parametrize("seed", seeds())
-def test_random_graph(tenon, seed):
-    graph = random_graph(seed)
+def check(tenon, graph, name, seed, levels):
+    def find(model, runs):
+        return find_fault(tenon, model, runs, seed, levels)
+
     model, runs = graph.prefix()
-    if fault := find_fault(tenon, model, runs):
+    if fault := find(model, runs):
         # A fault that comes and goes, such as a race, may not show a second time.
-        shorter = shrink(graph, lambda model, runs: find_fault(tenon, model, runs))
-        model, runs, fault = shorter or (model, runs, fault)
-        folder = tenon.path.parent / "failures" / f"seed{seed}"
+        model, runs, fault = shrink(graph, find) or (model, runs, fault)
+        folder = tenon.path.parent / "failures" / name
         keep(folder, model, runs)
         nodes = "\n".join(onnx.printer.to_text(each) for each in model.graph.node)
         pytest.fail(f"{fault}\n\nThe model is in {folder}:\n{nodes}", pytrace=False)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("seed", seeds())
+def test_random_graph(tenon, seed):
+    check(tenon, random_graph(seed), f"graph{seed}", seed, ["-O0", "-O3"])
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("seed", seeds())
+def test_random_network(tenon, seed):
+    check(tenon, random_network(seed), f"network{seed}", seed, ["-O3"])
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_dump_after_any_pass_compiles_onward(tenon, seed):
+    def compiled(model, dump_after):
+        flags = ["--output-format", "source", "-o", "source"]
+        settings = {"TENON_DUMP_AFTER": dump_after, "TENON_VERIFY": "0"}
+        printed = tenon("compile", model, *flags, env=settings).stdout
+        return printed, (tenon.folder / "source/kernels.c").read_text()
+
+    printed, expected = compiled(tenon.save(random_network(seed).prefix()[0]), "all")
+    dumps = printed.split("# after ")[1:]
+    assert len(dumps) > 30
+    for dump in dumps[:-1]:  # the last has a host function, and no graph
+        name, _, text = dump.partition("\n")
+        (tenon.folder / "dump.tns").write_text(text)
+        assert compiled("dump.tns", "")[1] == expected, name
+
+
+def choices_of_the_rules():
+    """Each number by its name, and each yes or no with both answers, as the sources have them."""
+    text = "".join(path.read_text() for path in (ROOT / "src/schedule").glob("*.c"))
+    numbers = re.findall(r'CHOOSE\(\s*s,\s*"([^"]+)"', text)
+    questions = re.findall(r'choose_whether\(\s*s,\s*"([^"]+)",\s*(\w*)', text)
+    assert numbers
+    assert questions
+    return {name: rf'choose\("{name}"' for name in numbers} | {
+        f"{name}: {word}": rf'(?m)^ *choose\("{name}", \[0, 1\], {answer}\)'
+        for name, default in questions
+        for answer, word in enumerate(["no", "yes"])
+        if default != ["true", "false"][answer]  # a fixed default never gives the other answer
+    }
+
+
+def staged(*blocks):
+    """A kernel's trace that computes blocks with these names, in this order, as stages."""
+    return "(?s)" + ".*".join(rf'compute_at\({name}[^\n]*"box"' for name in blocks)
+
+
+# What shows, in the text of one kernel and its trace, that a rule has been used.
+RULES = {
+    "Winograd with tiles of 2": r"patches\w* = allocate\(float32\[[^\]]*4, 4\]",
+    "Winograd with tiles of 4": r"patches\w* = allocate\(float32\[[^\]]*6, 6\]",
+    "Winograd in stages": staged("products", "patches"),
+    "attention in stages": staged("softmax", r"\w+"),
+    "a window between two products": r'(?s)choose\("columns".*"positions".*choose\("columns"',
+    "a row reduction": r"rfactor\(",
+    "two outputs": r"(?s)output\(.*output\(",
+}
+
+
+def test_the_seeds_reach_every_rule_and_choice(tenon):
+    wanted = choices_of_the_rules() | RULES
+    flags = ["--dump-code", "trace", "--output-format", "source", "-o", "source", "--target"]
+    for seed in range(DEFAULT_SEEDS):
+        model = tenon.save(random_network(seed).prefix()[0])
+        target = "x86-64-v3" + cache_option(seed)
+        dump = tenon("compile", model, *flags, target, env={"TENON_VERIFY": "0"}).stdout
+        for kernel in dump.split("@kernel"):
+            wanted = {name: sign for name, sign in wanted.items() if not re.search(sign, kernel)}
+        if not wanted:
+            return
+    pytest.fail(f"no seed reaches: {', '.join(wanted)}")
 
 
 @pytest.mark.parametrize(

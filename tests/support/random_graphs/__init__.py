@@ -2,6 +2,7 @@
 
 `graph.py` grows a graph node by node and `families.py` says what may be added. To cover more
 operators, write a function there. `spellings.py` adds the patterns that passes recognise.
+`networks.py` has whole blocks of real networks, from which `random_network` builds.
 """
 
 import contextlib
@@ -11,6 +12,7 @@ from . import sampling as sampling  # importing these registers their families
 from . import spellings as spellings
 from .families import FAMILIES, WIDTHS, count
 from .graph import MAX_ELEMENTS, Graph, RejectedError
+from .networks import KINDS
 
 MAX_NODES = 30
 
@@ -55,3 +57,24 @@ def random_graph(seed):
         if len(graph.nodes) == wanted:
             return graph
     raise AssertionError(f"the graph of seed {seed} could not grow to {wanted} nodes")
+
+
+def random_network(seed):
+    """One to three blocks, and now and then an ordinary family between them."""
+    return _network(random.Random(f"network {seed}"), *KINDS[seed % len(KINDS)])
+
+
+def _network(generator, first_shape, blocks):
+    graph = Graph(generator, runs=2 if generator.random() < 0.35 else 1)
+    graph.input(first_shape(graph))
+    wanted = generator.randint(1, 3)
+    for _ in range(30):
+        [family] = generator.choices(list(FAMILIES), list(FAMILIES.values()))
+        with contextlib.suppress(RejectedError), graph.attempt():
+            if graph.chance(0.2):
+                family(graph, graph.pick())
+            generator.choice(blocks)(graph, graph.pick())
+            wanted -= 1
+        if not wanted:
+            break
+    return graph if graph.nodes else _network(generator, first_shape, blocks)
