@@ -26,6 +26,7 @@ typedef struct Widening {
   const Nest *nest;
   ExprList loops;             // the loop variables that the dropped terms use
   ExprList sums, sum_extents; // the reduction variables that run through all of their extents
+  ExprList sum_loops;         // the loop variables that those are bound to
   bool guarded, failed;
 } Widening;
 
@@ -83,6 +84,8 @@ static const Expr *secure_index(Widening *w, const Facts *facts, const Expr *ind
   FOR_EACH (term, polynomial_terms(c, index))
     if (term.product && expr_uses_any(c, term.product, w->sums))
       summed = expr_add(c, summed, polynomial_term(c, term));
+  // An index into a tile that is placed inside the sum moves with the sum's loop as well.
+  if (expr_uses_any(c, index, w->sum_loops)) summed = expr_index(c, 0);
   const Expr *fixed = expr_sub(c, index, summed);
   Range reach = range_over(c, NULL, summed, w->sums, w->sum_extents);
   if (!reach.low || expr_uses_any(c, summed, w->loops) || (w->guarded && !expr_is(summed, 0)) ||
@@ -166,7 +169,9 @@ static const Stmt *widen(Context *c, const Facts *facts, const Nest *nest, const
   FOR_EACH (axis, block->axes) {
     if (axis.reduces) {
       PUSH(c, widened.axes, axis);
-      if (expr_uses_any(c, block->predicate, loops_used(c, nest, axis.binding))) continue;
+      ExprList loops = loops_used(c, nest, axis.binding);
+      if (expr_uses_any(c, block->predicate, loops)) continue;
+      APPEND(c, w.sum_loops, loops);
       PUSH(c, w.sums, axis.variable);
       PUSH(c, w.sum_extents, axis.extent);
     } else {
