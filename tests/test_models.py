@@ -27,6 +27,21 @@ def test_model_agrees_with_onnxruntime(tenon, name):
         assert one["output"][0].argmax() in IMAGENET_CATS
 
 
+@pytest.mark.parametrize("name", ["resnet18", "mobilenetv2", "minilm"])
+def test_definitions_and_traces_are_all_that_kernels_come_from(tenon, tmp_path, name):
+    def kernels(folder):
+        return [path.read_text() for path in sorted((tmp_path / folder).glob("kernels*.c"))]
+
+    flags = ("--output-format", "source", "-o")
+    model = models.fetch(name)[0]
+    dump = tenon("compile", model, *flags, "direct", env={"TENON_DUMP_AFTER": "choose-schedules"})
+    assert "with schedule(" in dump.stdout
+    (tmp_path / "traced.tns").write_text(dump.stdout)
+    tenon("compile", "traced.tns", *flags, "replayed")
+    assert kernels("direct")
+    assert kernels("replayed") == kernels("direct")
+
+
 @pytest.fixture(scope="module")
 def minilm_onnx():
     return models.fetch("minilm")[0]
