@@ -15,8 +15,8 @@
 
 enum { DEFAULT_SEEDS = 1000, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
-static const char *const definitions[] = {"dense",  "convolution", "pool",   "softmax",
-                                          "argmax", "transpose",   "stencil"};
+static const char *const definitions[] = {"dense",  "convolution", "pool",    "softmax",
+                                          "argmax", "transpose",   "stencil", "border"};
 static const char *const extents[] = {
     "M=7; K=5; N=19", "M=8; K=4; N=16", "M=1; K=9; N=10", "M=13; K=1; N=3", "M=5; K=8; N=1",
     "M=m; K=6; N=12", "M=6; K=d; N=9",  "M=5; K=3; N=n",  "M=m; K=d; N=n",
@@ -26,9 +26,10 @@ static const char *const sizes[] = {
 
 // What the acceptance of steps is counted by.
 static const char *const features[] = {
-    "\"guard\"",  "\"peel\"",    "\"pad\"",    "\"shift\"", "fuse",           "reorder",
-    "parallel",   "vectorize",   "unroll",     "\"local\"", "compute_inline", "compute_at",
-    "cache_read", "cache_write", "\"global\"", "rfactor",   "prefetch",
+    "\"guard\"",      "\"peel\"",   "\"pad\"",    "\"shift\"",   "fuse",
+    "reorder",        "parallel",   "vectorize",  "unroll",      "\"local\"",
+    "compute_inline", "compute_at", "cache_read", "cache_write", "\"global\"",
+    "rfactor",        "prefetch",   "\"box\"",    "# in slices", "split_sum",
 };
 
 typedef struct Trial {
@@ -107,11 +108,25 @@ static const char *draw_compute_inline(Draw *d) {
 
 static const char *draw_compute_at(Draw *d) {
   Name producer = any_operand(d), loop = any_loop(d);
-  return format(d->c, "compute_at(%s, %s, %s)", producer, loop, any_scope(d));
+  const char *scope = any_scope(d), *shape = one_in(d, 3) ? ", shape=\"box\"" : "";
+  return format(d->c, "compute_at(%s, %s, %s%s)", producer, loop, scope, shape);
 }
 
 static const char *draw_cache_write(Draw *d) {
   return format(d->c, "cache_write(%s, %s)", d->nest.block->name, any_place(d));
+}
+
+// A tile inside the outer half of a sum resumes what the tile before has left.
+static const char *draw_slices(Draw *d) {
+  Name loop = any_loop(d);
+  FOR_EACH (around, d->nest.loops)
+    if (block_reduces_over(d->c, d->nest.block, around->loop.variable)) loop = loop_name(around);
+  if (!block_reduces(d->nest.block)) return draw_cache_write(d);
+  const char *split = split_of(d, loop, 2 + one_in(d, 2));
+  Name at = name_format(d->c, "%s.o", loop), other = any_loop(d);
+  const char *order = other == loop ? "" : format(d->c, "reorder(%s, %s)\n", at, other);
+  return format(d->c, "%s\n%scache_write(%s, %s, at=%s) # in slices", split, order,
+                d->nest.block->name, any_scope(d), at);
 }
 
 static const char *draw_cache_read(Draw *d) {
@@ -125,6 +140,11 @@ static const char *draw_rfactor(Draw *d) {
   return format(d->c, "%s\nrfactor(%s, %s.i)", split_of(d, last_loop(d), 4), block, last_loop(d));
 }
 
+static const char *draw_split_sum(Draw *d) {
+  return format(d->c, "split_sum(%s, %s, %d)", d->nest.block->name, last_loop(d),
+                1 + one_in(d, 2) + one_in(d, 2));
+}
+
 static const char *draw_prefetch(Draw *d) {
   Name buffer = any_operand(d), ahead = any_loop(d);
   return format(d->c, "prefetch(%s, %s, %s, %s)", d->nest.block->name, buffer, ahead, any_loop(d));
@@ -135,6 +155,7 @@ static const char *(*const draws[])(Draw *d) = {
     draw_reorder,    draw_reorder,     draw_reorder,    draw_parallel,   draw_vectorize,
     draw_unroll,     draw_compute_at,  draw_compute_at, draw_compute_at, draw_compute_inline,
     draw_cache_read, draw_cache_write, draw_rfactor,    draw_rfactor,    draw_prefetch,
+    draw_slices,     draw_split_sum,   draw_split_sum,
 };
 
 // Unrolling multiplies the code, and the time that the C compiler takes.
@@ -237,7 +258,10 @@ static void check_compiled(Context *c, void *data) {
     kernel->name = name_format(c, "seed%d", trial->seed);
     PUSH(c, kernels, kernel);
   }
-  const Native *native = native_load(c, target_parse(c, "native"), kernels);
+  // GCC cannot always see that a tile is read only under the guard under which it was stored.
+  Target *target = CLONE(c, target_parse(c, "native"));
+  PUSH(c, target->compiler_flags, "-Wno-uninitialized");
+  const Native *native = native_load(c, target, kernels);
   FOR_RANGE (i, COMPILED_TOGETHER) {
     trial->seed = first + i;
     tell(trial, cases[i].heading, cases[i].trace, "");
