@@ -96,7 +96,7 @@ static void fuse_group(Builder *b, Fuser *fuser, BindingList calls) {
   APPEND(c, kernel.parameters, f.outputs);
   f.call.kernel = kernel_close(c, kernel, b->graph.symbols);
   const Binding *added = builder_add(b, f.call);
-  FOR_RANGE (i, added->results.count)
+  FOR_RANGE (i, f.call.results.count)
     builder_replace(b, f.call.results.items[i], added->results.items[i]);
 }
 

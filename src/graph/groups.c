@@ -68,7 +68,7 @@ static bool all_aligned(ReadList reads) {
   FOR_EACH (read, reads)
     if (read.reader->kind != BLOCK_MAP || !access_is_aligned(read.reader->block, read.load))
       return false;
-  return reads.count;
+  return reads.count > 0;
 }
 
 static bool could_be_tiled(Finder *f, const Node *node) {

@@ -178,6 +178,7 @@ static const Value *add_remainder(Builder *b, Binding whole, const Block *block,
                    .body = stmt_list(c, block_nest_where(c, remainder, elsewhere))};
   Binding call = whole;
   call.arguments = (ValueList){0};
+  EXPECT(c, whole.results.count);
   call.results = builder_draft(b, "border", NULL, whole.results.items[0]->type);
   FOR_EACH (parameter, whole.kernel->parameters) {
     bool read = false;

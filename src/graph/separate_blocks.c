@@ -65,6 +65,7 @@ static Piece make_piece(Context *c, const Kernel *whole, const Block *block) {
   IntegerList numbers = {0};
   FOR_EACH (check, stmts_find_exprs(c, block_statements(c, block), EXPR_CHECKED)) {
     PUSH_UNIQUE(c, piece.checks, check->check);
+    EXPECT(c, check->check >= 0);
     while (numbers.count <= check->check) PUSH(c, numbers, 0);
     numbers.items[check->check] = INDEX_OF(piece.checks, check->check);
   }

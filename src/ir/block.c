@@ -232,7 +232,8 @@ static const Axis *innermost_axis(Context *c, const Block *block, const Expr *lo
   FOR_RANGE (i, block->axes.count) {
     const Axis *axis = &block->axes.items[i];
     int64_t stride = expr_is(axis->extent, 1) ? 0 : access_stride(c, load, axis->variable);
-    if (!stride || stride > least || (stride == least && axis->reduces && !best->reduces)) continue;
+    if (!stride || stride > least || (best && stride == least && axis->reduces && !best->reduces))
+      continue;
     best = axis;
     least = stride;
   }

@@ -49,7 +49,7 @@ ExprList strides_row_major(Context *c, ExprList shape) {
 ExprList strides_in_order(Context *c, ExprList shape, IntegerList order) {
   ExprList strides = LIST_COPY(c, shape);
   const Expr *stride = expr_index(c, 1);
-  for (int i = order.count - 1; i >= 0; i--) {
+  for (int i = order.count; i-- > 0;) {
     const Expr *extent = shape.items[order.items[i]];
     strides.items[order.items[i]] = expr_is(extent, 1) ? expr_index(c, 0) : stride;
     if (i) stride = expr_mul(c, stride, extent);

@@ -177,7 +177,7 @@ static const Type *result_type(Builder *b, const Binding *binding, int position)
   if (binding->kind == BINDING_OPERATOR)
     return agreed_type(b, draft, binding->call.instance->results.items[position]);
   if (binding->kind == BINDING_KERNEL && !draft->type)
-    return type_of_buffer(b->c, output_parameters(binding->kernel).items[position].buffer);
+    return type_of_buffer(b->c, kernel_outputs(b->c, binding->kernel).items[position]);
   EXPECT(b->c, draft->type);
   return binding->kind == BINDING_DATA ? type_data(b->c, draft->type, binding->data.bytes)
                                        : draft->type;

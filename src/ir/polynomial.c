@@ -365,8 +365,9 @@ const Expr *polynomial_combine(Context *c, ExprKind kind, const Expr *left, cons
     if (right) sum_add(c, &sum, right, kind == EXPR_SUB ? -1 : 1);
     return sum_expr(c, &sum);
   }
+  if (!right) return NULL;
   if (kind == EXPR_MUL) return multiply(c, left, right);
-  if (right && expr_is_constant(left) && expr_is_constant(right)) return NULL;
+  if (expr_is_constant(left) && expr_is_constant(right)) return NULL;
   if (kind == EXPR_FLOOR_DIV || kind == EXPR_FLOOR_MOD) return divide(c, kind, left, right);
   if (expr_info(kind)->flags & IS_COMPARISON) return compare(c, kind, left, right);
   if (kind == EXPR_MIN || kind == EXPR_MAX || kind == EXPR_BROADCAST)

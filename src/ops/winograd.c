@@ -98,7 +98,7 @@ static void winograd_convolution(Definition *d) {
 
   Window window = window_slide(d, x, exprs_repeat(c, expr_index(c, TAPS), 2));
   ExprList tiles = {0};
-  FOR_RANGE (i, window.count) {
+  FOR_RANGE (i, 2) {
     Slide *slide = &window.items[i];
     if (!expr_is(slide->stride, 1)) invalid(d, "'strides' must be 1");
     PUSH(c, tiles, expr_ceil_div(c, slide->output, size));
