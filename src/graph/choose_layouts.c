@@ -12,10 +12,13 @@
 
 // A window with fewer channels than this is not worth a transposing copy.
 enum { FEWEST_CHANNELS = 8 };
+// Nor is a pool whose rows are this long.
+enum { LONG_ROW = 48 };
 
 typedef struct Chooser {
   Uses uses;
   Map blocks;
+  Map tiled; // the new values that will be stored tile by tile
 } Chooser;
 
 static IntegerList moved_innermost(Context *c, IntegerList order, int axis) {
@@ -43,6 +46,31 @@ static IntegerList transform_order(Context *c, const Block *block, const Expr *l
   return moved_innermost(c, order, inner);
 }
 
+static bool is_long(const Axis *axis, int64_t least) {
+  return axis && !axis->reduces && expr_is_constant(axis->extent) &&
+         axis->extent->constant.integer >= least;
+}
+
+// The index into the operand's innermost axis; or NULL.
+static const Expr *innermost_index(const Expr *load) {
+  FOR_RANGE (i, load->indices.count)
+    if (expr_is(load->buffer->strides.items[i], 1)) return load->indices.items[i];
+  return NULL;
+}
+
+// Of the variables that move along the operand's innermost axis, one that does so evenly has the
+// long runs there: a pixel shuffle's channel, say, and not the remainders of its positions.
+static IntegerList with_even_run(Context *c, const Block *block, const Expr *lead,
+                                 IntegerList order) {
+  const Expr *index = innermost_index(lead), *slope;
+  ExprList variables = block_target(block)->indices;
+  for (int i = 0; index && index->holds & HOLDS_DIVISION && i < variables.count; i++)
+    if (is_long(block_axis(block, variables.items[i]), FEWEST_CHANNELS) &&
+        polynomial_linear(c, index, variables.items[i], &slope, NULL) && !expr_is(slope, 0))
+      return moved_innermost(c, order, i);
+  return order;
+}
+
 static IntegerList natural_order(Context *c, const Kernel *kernel, const Block *block) {
   BlockShape shape = block_shape(c, kernel, block);
   if (shape.kind == BLOCK_CONTRACTION)
@@ -50,7 +78,8 @@ static IntegerList natural_order(Context *c, const Kernel *kernel, const Block *
                            INDEX_OF(block_target(block)->indices, shape.inner));
   const Expr *lead = block_main_operand(c, kernel, block);
   if (lead && block_switches(c, block).count) return transform_order(c, block, lead);
-  return access_order(c, block, lead && follows_every_axis(c, block, lead) ? lead : NULL);
+  if (!lead || !follows_every_axis(c, block, lead)) return access_order(c, block, NULL);
+  return with_even_run(c, block, lead, access_order(c, block, lead));
 }
 
 // The load of a block that only copies.
@@ -109,7 +138,8 @@ static const Type *in_order(Context *c, const Type *type, IntegerList order) {
   return type_with_layout(c, type, (Layout){.strides = strides_in_order(c, type->shape, order)});
 }
 
-// The axis of a window's or a transform's operand that should be innermost and is not, or -1.
+// The axis of a window's, a transform's or an interpolation's operand that should be innermost and
+// is not, or -1.
 static int wanted_innermost(Context *c, const Block *block, const Expr *load) {
   int wanted = -1;
   bool slides_inside = false;
@@ -118,18 +148,30 @@ static int wanted_innermost(Context *c, const Block *block, const Expr *load) {
     const Axis *axis = block_axis(block, index);
     slides_inside = slides_inside || (expr_is(load->buffer->strides.items[i], 1) && !axis &&
                                       (!block_reduces(block) || index_slides(c, block, index)));
-    if (axis && !axis->reduces && expr_is_constant(axis->extent) &&
-        axis->extent->constant.integer >= FEWEST_CHANNELS)
-      wanted = i;
+    if (is_long(axis, FEWEST_CHANNELS)) wanted = i;
   }
   return slides_inside ? wanted : -1;
+}
+
+// Whether a map reads several elements of one operand, at uneven steps along its innermost axis.
+static bool interpolates(Context *c, const Block *block, const Expr *lead) {
+  const Expr *index = lead && !block_reduces(block) ? innermost_index(lead) : NULL;
+  if (!index || !(index->holds & HOLDS_DIVISION)) return false;
+  FOR_EACH (load, block_operands(c, block))
+    if (load != lead && load->buffer == lead->buffer) return true;
+  return false;
 }
 
 static Binding with_channels_innermost(Builder *b, Binding draft, const Block *block) {
   Context *c = b->c;
   BlockShape shape = block_shape(c, draft.kernel, block);
-  if (shape.kind != BLOCK_WINDOW && !block_switches(c, block).count) return draft;
   const Expr *load = block_main_operand(c, draft.kernel, block);
+  if (shape.kind != BLOCK_WINDOW && !block_switches(c, block).count &&
+      !interpolates(c, block, load))
+    return draft;
+  if (shape.kind == BLOCK_WINDOW && block_operands(c, block).count == 1 &&
+      is_long(block_axis(block, shape.inner), LONG_ROW))
+    return draft;
   int channels = wanted_innermost(c, block, load);
   if (channels < 0) return draft;
   const Value *source = call_value(&draft, load->buffer);
@@ -142,14 +184,23 @@ static Binding with_channels_innermost(Builder *b, Binding draft, const Block *b
   return call_with_strides(b, draft_with_roles(c, draft));
 }
 
-// An output ends up row-major. A block that computes would lose its vectors by writing it so if its
-// innermost axis is another, and a transposing copy afterwards costs less.
-static bool is_better_copied(Context *c, const Block *block, const Type *natural) {
-  const Expr *value = block_value(c, block), *one = expr_index(c, 1);
-  ExprList row_major = strides_row_major(c, natural->shape);
-  bool computes = !value || (value->kind != EXPR_LOAD && value->kind != EXPR_CONDITIONAL) ||
-                  block_switches(c, block).count;
-  return computes && INDEX_OF(natural->layout.strides, one) != INDEX_OF(row_major, one);
+// Whether the block is a contraction, a window or a transform, or the epilogue of one.
+static bool is_tiled(Context *c, const Chooser *chooser, const Binding *call, const Block *block) {
+  BlockKind kind = block_shape(c, call->kernel, block).kind;
+  if (kind != BLOCK_MAP) return kind != BLOCK_ROW;
+  FOR_EACH (load, block_operands(c, block))
+    if (access_is_aligned(block, load) && map_get(&chooser->tiled, call_value(call, load->buffer)))
+      return true;
+  return block_switches(c, block).count;
+}
+
+// An output is row-major. But a tile would store that lane by lane if its vectors run another way;
+// then it is cheaper to leave the transposition to the copy that `separate-outputs` makes.
+static bool suits_output(const Type *type, IntegerList order) {
+  int last = order.count - 1, inner = last;
+  while (last >= 0 && expr_is(type->shape.items[last], 1)) last--;
+  while (inner >= 0 && expr_is(type->shape.items[order.items[inner]], 1)) inner--;
+  return inner < 0 || order.items[inner] == last;
 }
 
 static void choose(Builder *b, const Binding *old, void *data) {
@@ -165,15 +216,18 @@ static void choose(Builder *b, const Binding *old, void *data) {
   if (block && as_view(b, old, &draft, block)) return;
   if (block) draft = with_channels_innermost(b, draft, block);
   const Value *result = old->results.items[0];
+  bool tiled = false;
   if (block) {
     block = call_block(c, &chooser->blocks, &draft);
-    IntegerList order =
-        with_reader_in_mind(c, chooser, result, natural_order(c, draft.kernel, block));
-    const Type *type = in_order(c, result->type, order);
-    if (!uses_is_output(&chooser->uses, result) || is_better_copied(c, block, type))
-      draft.results = builder_draft(b, result->name, result->label, type);
+    tiled = is_tiled(c, chooser, &draft, block);
+    IntegerList order = natural_order(c, draft.kernel, block);
+    order = with_reader_in_mind(c, chooser, result, order);
+    if (!uses_is_output(&chooser->uses, result) || (tiled && !suits_output(result->type, order)))
+      draft.results =
+          builder_draft(b, result->name, result->label, in_order(c, result->type, order));
   }
-  builder_add_for(b, old, call_with_strides(b, draft));
+  const Binding *call = builder_add_for(b, old, call_with_strides(b, draft));
+  if (tiled) map_put(c, &chooser->tiled, call->results.items[0], call);
 }
 
 static void enter(Builder *b, const Graph *graph, void *data) {

@@ -6,6 +6,7 @@
 
 // With fewer columns in a group than this, a grouped product is better off as a window.
 enum { FEWEST_COLUMNS_IN_GROUP = 4 };
+enum { SHORT_SUM = 4 };   // too few terms for a vector
 enum { MOST_CASES = 64 }; // of a transform
 
 ExprList block_variables(Context *c, const Block *block) {
@@ -225,13 +226,17 @@ const Expr *block_main_operand(Context *c, const Kernel *kernel, const Block *bl
   return best;
 }
 
-// The variable along which `load` moves least; a spatial one wins a tie.
+// The variable along which `load` moves least; a spatial one wins a tie. So it does against a sum
+// too short for a vector, if that is all that lies between its steps.
 static const Axis *innermost_axis(Context *c, const Block *block, const Expr *load) {
   const Axis *best = NULL;
   int64_t least = INT64_MAX;
   FOR_RANGE (i, block->axes.count) {
     const Axis *axis = &block->axes.items[i];
     int64_t stride = expr_is(axis->extent, 1) ? 0 : access_stride(c, load, axis->variable);
+    if (axis->reduces && expr_is_constant(axis->extent) &&
+        axis->extent->constant.integer <= SHORT_SUM)
+      stride *= axis->extent->constant.integer;
     if (!stride || stride > least || (best && stride == least && axis->reduces && !best->reduces))
       continue;
     best = axis;

@@ -31,6 +31,12 @@ void convolution_yield(Definition *d, Tensor y, StringList labels) {
   call_yield(d, y);
 }
 
+static Tensor sum_terms(Definition *d, Tensor terms, int kept) {
+  Tensor sums = tensor_fold(d, "conv", EXPR_ADD, terms, kept);
+  sums.labels = SLICE(terms.labels, 0, kept);
+  return sums;
+}
+
 // The sums, for groups of `outputs` channels each.
 static Tensor convolve(Definition *d, Window window, Tensor x, Tensor weight, const Expr *groups,
                        const Expr *outputs) {
@@ -44,9 +50,7 @@ static Tensor convolve(Definition *d, Window window, Tensor x, Tensor weight, co
       exprs_join(c, LIST_OF(c, ExprList, place(d, 1), summed), window_taps(d, window, terms));
   terms.value = expr_mul(c, tensor_at(d, padded, window_indices(d, window, terms, channel)),
                          tensor_at(d, weight, tap));
-  Tensor sums = tensor_fold(d, "conv", EXPR_ADD, terms, rank(x));
-  sums.labels = SLICE(terms.labels, 0, rank(x));
-  return sums;
+  return sum_terms(d, terms, rank(x));
 }
 
 static void convolution(Definition *d) {
@@ -133,7 +137,44 @@ static Tensor phase_weights(Definition *d, Window transposed, Window phases, Ten
   const Expr *value =
       expr_ternary(c, EXPR_CONDITIONAL, expr_all(c, present), tensor_at(d, weight, at),
                    expr_integer(c, weight.value->type, 0));
-  return tensor_store(d, "filters", tensor_of(shape, value));
+  return tensor_of(shape, value);
+}
+
+// Where the results along one spatial axis lie, counted from the first position's first phase.
+static const Expr *phase_offset(Definition *d, Slide s, int axis) {
+  return quote(d->c, "_1 + _2 % _3", place(d, axis), s.before, s.stride);
+}
+
+// A group of one channel has too few phases to fill a vector. So each result sums its own phase's
+// taps, and vectors run across the groups.
+static Tensor convolve_depthwise(Definition *d, Window transposed, Window phases, Tensor x,
+                                 Tensor weight) {
+  Context *c = d->c;
+  const Expr *count = expr_index(c, 1);
+  FOR_EACH (s, transposed) count = expr_mul(c, count, s.stride);
+  ExprList shape = exprs_with(c, exprs_with(c, weight.shape, 0, extent(x, 1)), 1, count);
+  IntegerList channels_last = axes_between(c, 1, rank(x));
+  PUSH(c, channels_last, 0);
+  weight = tensor_transpose(d, tensor_reshape(d, weight, shape), channels_last);
+  weight = tensor_store(d, "filters", weight);
+
+  Tensor padded = window_pad(d, phases, x, expr_integer(c, x.value->type, 0));
+  Window window = LIST_COPY(c, phases);
+  FOR_RANGE (i, window.count) window.items[i].output = transposed.items[i].output;
+  Tensor terms = window_terms(d, window, extent(x, 0), extent(x, 1), NULL);
+  ExprList taps = window_taps(d, window, terms), at = places(d, 0, 2);
+  const Expr *phase = expr_index(c, 0);
+  FOR_RANGE (i, window.count) {
+    const Expr *offset = phase_offset(d, transposed.items[i], 2 + i);
+    const Expr *stride = transposed.items[i].stride;
+    phase = quote(c, "_1 * _2 + _3 % _2", phase, stride, offset);
+    PUSH(c, at,
+         quote(c, "_1 // _2 + _3 * _4", offset, stride, taps.items[i], window.items[i].dilation));
+  }
+  ExprList tap = exprs_join(c, LIST_OF(c, ExprList, phase), taps);
+  PUSH(c, tap, place(d, 1));
+  terms.value = expr_mul(c, tensor_at(d, padded, at), tensor_at(d, weight, tap));
+  return sum_terms(d, terms, rank(x));
 }
 
 // Each result from its phase. With the phases on axes of their own, which is only a view, the
@@ -151,7 +192,7 @@ static Tensor interleave_phases(Definition *d, Window transposed, Tensor sums, E
   ExprList at = LIST_OF(c, ExprList, place(d, 0), group), positions = LIST_OF(c, ExprList, member);
   shape = LIST_OF(c, ExprList, extent(sums, 0), expr_mul(c, channels.items[0], members));
   FOR_EACH (s, transposed) {
-    const Expr *offset = quote(c, "_1 + _2 % _3", place(d, shape.count), s.before, s.stride);
+    const Expr *offset = phase_offset(d, s, shape.count);
     PUSH(c, shape, s.output);
     PUSH(c, at, expr_floor_mod(c, offset, s.stride));
     PUSH(c, positions, expr_floor_div(c, offset, s.stride));
@@ -173,9 +214,13 @@ static void transposed_convolution(Definition *d) {
   PUSH(c, channels, extent(weight, 1));
   Window phases = phase_window(d, window);
   Tensor filters = phase_weights(d, window, phases, weight, channels);
-  Tensor y =
-      convolve(d, phases, x, filters, groups, expr_product(c, SLICE(channels, 1, channels.count)));
-  convolution_yield(d, has_phases ? interleave_phases(d, window, y, channels) : y, y.labels);
+  bool depthwise = groups == extent(weight, 0) && expr_is(extent(weight, 1), 1);
+  const Expr *outputs = expr_product(c, SLICE(channels, 1, channels.count));
+  Tensor y = depthwise && has_phases
+                 ? convolve_depthwise(d, window, phases, x, filters)
+                 : convolve(d, phases, x, tensor_store(d, "filters", filters), groups, outputs);
+  convolution_yield(d, has_phases && !depthwise ? interleave_phases(d, window, y, channels) : y,
+                    y.labels);
 }
 
 #define CONVOLUTION                                                                                \

@@ -72,7 +72,13 @@ static void average_pool(Definition *d) {
   Tensor y = tensor_fold(d, "total", EXPR_ADD, pool.terms, rank(pool.x));
   ExprList counts = {0};
   FOR_EACH (slide, pool.window) PUSH(c, counts, counted_taps(d, slide, place(d, 2 + counts.count)));
-  y.value = expr_binary(c, EXPR_DIV, y.value, expr_cast(c, y.value->type, expr_product(c, counts)));
+  const Expr *count = expr_cast(c, y.value->type, expr_product(c, counts));
+  if (!expr_is_constant(count)) { // it is worked out once for all images and channels
+    ExprList plane =
+        exprs_with(c, exprs_with(c, y.shape, 0, expr_index(c, 1)), 1, expr_index(c, 1));
+    count = tensor_stretch(d, tensor_store(d, "count", tensor_of(plane, count)), y.shape).value;
+  }
+  y.value = expr_binary(c, EXPR_DIV, y.value, count);
   call_yield(d, y);
 }
 

@@ -37,6 +37,16 @@ static NameList sorted_loops(Schedule *s, const Nest *nest, Name at, const Expr 
   return spatial;
 }
 
+// The variable of the loop, if the block reads some constant at a stride along it; else NULL.
+static const Expr *strided_in_constant(Schedule *s, const Block *block, Name loop) {
+  FOR_EACH (axis, block->axes)
+    FOR_EACH (load, block_operands(s->c, block))
+      if (axis.binding == expr_index_variable(s->c, loop) && is_constant(s, load->buffer) &&
+          access_stride(s->c, load, axis.variable) > 1)
+        return axis.variable;
+  return NULL;
+}
+
 static void vectorize_sum(Schedule *s, const Block *block, Name loop, const Expr *extent) {
   Context *c = s->c;
   int64_t lanes = lanes_for(s, block, extent), known = known_extent(extent);
@@ -47,6 +57,8 @@ static void vectorize_sum(Schedule *s, const Block *block, Name loop, const Expr
                         2 * lanes, 4 * lanes);
   Halves steps = split_loop(s, loop, width.text, "peel");
   Halves vectors = split_evenly(s, steps.inner, lanes);
+  const Expr *strided = strided_in_constant(s, block, loop);
+  if (strided) pack_constants(s, block, strided);
   schedule_step(s, "rfactor(%s, %s, %s)", block->name, vectors.outer, vectors.inner);
   mark_tile(s, LIST_OF(c, NameList, vectors.outer, vectors.inner));
   // The partial vectors combine with each other before their lanes do.

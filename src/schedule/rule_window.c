@@ -22,18 +22,17 @@ static int64_t run_length(const Expr *extent) {
   return MOST_POSITIONS - 2;
 }
 
-static void pack_constants(Schedule *s, const Stage *stage) {
+void pack_constants(Schedule *s, const Block *defined, const Expr *variable) {
   Context *c = s->c;
-  const Block *anchor = stage->anchor;
-  Nest nest = schedule_nest(s, anchor->name);
-  FOR_EACH (load, block_operands(c, anchor)) {
-    bool packs = is_constant(s, load->buffer) && expr_uses(c, load, stage->shape.inner) &&
+  Nest nest = schedule_nest(s, defined->name);
+  FOR_EACH (load, block_operands(c, defined)) {
+    bool packs = is_constant(s, load->buffer) && expr_uses(c, load, variable) &&
                  nest_reads(c, &nest, load->buffer).count == 1;
     FOR_EACH (index, load->indices) {
-      const Axis *axis = block_axis(anchor, index);
+      const Axis *axis = block_axis(defined, index);
       packs = packs && axis && known_extent(axis->extent);
     }
-    if (packs) schedule_step(s, "cache_read(%s, %s)", anchor->name, load->buffer->name);
+    if (packs) schedule_step(s, "cache_read(%s, %s)", defined->name, load->buffer->name);
   }
 }
 
@@ -75,7 +74,7 @@ NameList rule_window(Schedule *s, const Stage *stage, Name at) {
   compute_tile(s, stage, groups.outer, sums);
   int64_t extent = known_extent(loop_extent(s, LAST(sums)));
   if (extent && extent <= SHORT_WINDOW) schedule_step(s, "unroll(%s)", LAST(sums));
-  pack_constants(s, stage);
+  pack_constants(s, anchor, stage->shape.inner);
   finish_tile(s, stage, groups.outer, tile);
   return position ? down_to_runs : outer;
 }

@@ -36,6 +36,8 @@ int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows);
 bool contraction_split_sum(Schedule *s, const Stage *stage);
 // Orders and vectorizes one block's loops inside `at`, and returns loops that threads could share.
 NameList rule_block(Schedule *s, Name block, Name at);
+// Packs the constants that follow a block's variable, in the order in which they are read.
+void pack_constants(Schedule *s, const Block *defined, const Expr *variable);
 
 // A number that a rule could have taken otherwise, and its spelling in a step.
 typedef struct Choice {

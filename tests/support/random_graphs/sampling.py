@@ -10,7 +10,7 @@ def transposed_convolution(g, x):
     pick, channels, axes = g.random.choices, x.shape[1], x.rank - 2
     kernel, strides = pick([1, 2, 2, 3, 3, 4], k=axes), pick([1, 2, 2, 2, 3], k=axes)
     group = g.random.choice([n for n in [1, 1, 1, 2, 3, channels] if channels % n == 0])
-    members = g.random.choice([1, 5, 16, 24] if group <= 3 else [1, 2])
+    members = g.random.choice([1, 5, 16, 24] if group <= 3 else [1, 1, 2])
     shape = [channels, members, *kernel]
     terms, positions = channels // group * count(kernel), count(x.shape) // channels
     g.require(terms <= MAX_TERMS and positions * count(shape) <= MAX_PRODUCTS)
