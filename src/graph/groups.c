@@ -68,7 +68,7 @@ static bool all_aligned(ReadList reads) {
   FOR_EACH (read, reads)
     if (read.reader->kind != BLOCK_MAP || !access_is_aligned(read.reader->block, read.load))
       return false;
-  return reads.count > 0;
+  return reads.count;
 }
 
 static bool could_be_tiled(Finder *f, const Node *node) {
@@ -84,7 +84,7 @@ static bool could_be_tiled(Finder *f, const Node *node) {
 
 static bool join_tiles(Finder *f, Node *node) {
   ReadList reads = reads_in_one_group(f, node);
-  if (node->kind == BLOCK_ROW || !all_aligned(reads)) return false;
+  if (node->kind == BLOCK_ROW || !reads.count || !all_aligned(reads)) return false;
   Group *group = reads.items[0].reader->group;
   if (node->tiled && (group->tiled || group->transforms)) return false;
   join_group(node, group);
@@ -144,7 +144,7 @@ static Group *leader_of(Finder *f, const Group *group) {
         return NULL;
       const Node *reader = map_get(&f->nodes, call);
       ReadList reads = reads_by(f->c, reader, argument);
-      if (!all_aligned(reads) || source->assembles || reader->assembles ||
+      if (!reads.count || !all_aligned(reads) || source->assembles || reader->assembles ||
           access_is_guarded(f->c, reader->block, reads.items[0].load))
         return NULL;
       leader = source->group;

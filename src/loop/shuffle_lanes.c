@@ -107,6 +107,7 @@ static void read_columns(Context *c, Matrix m, Map *replacements) {
   FOR_RANGE (i, vectors.count)
     if (!vectors.items[i]) vectors.items[i] = zero;
   vectors = interleave(c, vectors, short_stride(m));
+  EXPECT(c, vectors.count);
   FOR_RANGE (i, m.columns) map_put(c, replacements, column(c, m, i), vectors.items[i]);
 }
 

@@ -118,6 +118,7 @@ static Window phase_window(Definition *d, Window transposed) {
 static Tensor phase_weights(Definition *d, Window transposed, Window phases, Tensor weight,
                             ExprList channels) {
   Context *c = d->c;
+  EXPECT(c, channels.count > 0);
   const Expr *inputs = expr_floor_div(c, extent(weight, 0), channels.items[0]);
   ExprList shape = LIST_OF(c, ExprList, expr_product(c, channels), inputs), digits = {0};
   FOR_RANGE (i, channels.count)

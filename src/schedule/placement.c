@@ -266,6 +266,7 @@ static StmtList place_box(Schedule *s, const Producer *p, Name loop, Scope scope
 
   StmtList loops = {0};
   ExprList within = LIST_COPY(c, box.size), element = LIST_COPY(c, box.size), guards = {0};
+  EXPECT(c, order.count == box.size.count);
   FOR_EACH (i, order) {
     const Axis *axis = block_axis(p->nest.block, p->target->indices.items[i]);
     within.items[i] = expr_is(box.size.items[i], 1) ? expr_index(c, 0) : axis->binding;

@@ -204,7 +204,7 @@ static Plan plan_for(Schedule *s, StageList stages) {
 }
 
 // Whether the values between the stages are too few to make tasks enough out of bands and panels.
-static bool has_few_bands(const Plan *plan) { return plan->bytes < ENOUGH_TASKS / 2 * room(plan); }
+static bool has_few_bands(const Plan *plan) { return 2 * plan->bytes < ENOUGH_TASKS * room(plan); }
 
 void rule_stages(Schedule *s, StageList stages) {
   Context *c = s->c;

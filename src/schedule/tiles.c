@@ -53,6 +53,7 @@ void share_loops(Schedule *s, NameList loops) {
 }
 
 void mark_tile(Schedule *s, NameList loops) {
+  EXPECT(s->c, loops.count);
   if (loops.count > 1)
     schedule_step(s, "unroll(%s)", listed(s->c, SLICE(loops, 0, loops.count - 1)));
   schedule_step(s, "vectorize(%s)", LAST(loops));
@@ -109,6 +110,7 @@ NameList summed_loops(Context *c, const Block *anchor, const Expr *lead) {
     PUSH(c, unordered, axis.binding->name);
     PUSH(c, strides, expr_index(c, lead ? access_stride(c, lead, axis.variable) : 0));
   }
+  if (!unordered.count) return sums;
   FOR_EACH (i, strides_order(c, strides)) PUSH(c, sums, unordered.items[i]);
   return sums;
 }
