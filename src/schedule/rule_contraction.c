@@ -175,7 +175,7 @@ static int slice_sum(const Contraction *p, NameList *sums) {
     inside *= known_extent(loop_extent(s, sums->items[outside - 1]));
   if (2 * inside > room && outside < sums->count) return outside;
   int64_t extent = known_extent(loop_extent(s, sums->items[outside - 1]));
-  int64_t slices = integer_ceil_div(extent * inside, room), most = 2 * slices;
+  int64_t slices = integer_max(integer_ceil_div(extent * inside, room), 1), most = 2 * slices;
   while (extent % slices && slices < most) slices++;
   Choice length = CHOOSE(s, "slice", integer_ceil_div(extent, slices), 128, 256, 512);
   Halves halves = split_loop(s, sums->items[outside - 1], length.text, NULL);
@@ -188,6 +188,7 @@ static int slice_sum(const Contraction *p, NameList *sums) {
 // Unrolls the innermost part of the sum, and returns the innermost loop that remains; or NULL.
 static Name unroll_sum(const Contraction *p, NameList sums) {
   Schedule *s = p->s;
+  EXPECT(s->c, sums.count > 0);
   int64_t extent = known_extent(loop_extent(s, LAST(sums)));
   if (extent && extent <= SHORT_SUM) {
     schedule_step(s, "unroll(%s)", LAST(sums));

@@ -148,7 +148,7 @@ static NameList unroll_cases(Schedule *s, Name block, Name at, SwitchList switch
   FOR_EACH (each, switches) {
     Name loop = loop_for(s, block, at, each.variable);
     int position = INDEX_OF(*outer, loop);
-    if (position < 0) continue;
+    if (!outer->count || position < 0) continue;
     Halves runs = {NULL, loop};
     if (!expr_is(loop_extent(s, loop), each.period))
       runs = split_loop(s, loop, format(c, "%lld", (long long)each.period), "peel");

@@ -53,7 +53,7 @@ void share_loops(Schedule *s, NameList loops) {
 }
 
 void mark_tile(Schedule *s, NameList loops) {
-  EXPECT(s->c, loops.count);
+  EXPECT(s->c, loops.items);
   if (loops.count > 1)
     schedule_step(s, "unroll(%s)", listed(s->c, SLICE(loops, 0, loops.count - 1)));
   schedule_step(s, "vectorize(%s)", LAST(loops));
