@@ -155,7 +155,7 @@ void primitive_reorder(Schedule *s, NameList names) {
     PUSH(c, order,
          CONTAINS(names, loop->loop.variable->name) ? find_loop(s, names.items[next++]).stmt
                                                     : loop);
-  if (LISTS_EQUAL(chain, order)) return;
+  if (!order.count || !chain.count || LISTS_EQUAL(chain, order)) return;
   require_independent(s, LAST(chain), "reorder");
   if (LAST(chain)->loop.kind == LOOP_VECTORIZED && LAST(order) != LAST(chain))
     refuse(s, "vectorized loop `%s` must stay innermost", LAST(chain)->loop.variable->name);

@@ -13,18 +13,18 @@ typedef enum Tail {
 } Tail;
 
 // A loop given as NULL means the top of the kernel.
-void primitive_split(Schedule *s, Name loop, int64_t factor, Tail tail);
-void primitive_fuse(Schedule *s, NameList loops, Name fused);
-void primitive_reorder(Schedule *s, NameList loops);
-void primitive_mark(Schedule *s, Name loop, LoopKind kind);
+void primitive_split(Schedule *s, Name name, int64_t factor, Tail tail);
+void primitive_fuse(Schedule *s, NameList names, Name fused);
+void primitive_reorder(Schedule *s, NameList names);
+void primitive_mark(Schedule *s, Name name, LoopKind kind);
 void primitive_compute_inline(Schedule *s, Name name);
 void primitive_compute_at(Schedule *s, Name name, Name loop, Scope scope, bool box);
-void primitive_cache_write(Schedule *s, Name block, Name loop, Scope scope);
-void primitive_cache_read(Schedule *s, Name block, Name buffer, Name loop, Scope scope);
-void primitive_rfactor(Schedule *s, Name block, NameList loops);
+void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope);
+void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope scope);
+void primitive_rfactor(Schedule *s, Name name, NameList names);
 void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
 void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
-void primitive_prefetch(Schedule *s, Name block, Name buffer, Name ahead, Name at);
+void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at);
 
 // tree.c: finding and replacing.
 
