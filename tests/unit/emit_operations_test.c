@@ -75,6 +75,7 @@ static const char *with_lanes(Context *c, const char *formula, int lanes) {
 
 static const Kernel *case_kernel(Context *c, int number, DType type, int lanes,
                                  const char *formula) {
+  EXPECT(c, lanes > 0);
   const char *form = spell_dtype(c, type, lanes);
   const Expr *e = test_expr(c, formula, format(c, "a: %s, b: %s, c: %s", form, form, form));
   const char *at = lanes > 1 ? format(c, "ramp(i * %d, 1, %d)", lanes, lanes) : "i";
