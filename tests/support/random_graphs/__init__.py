@@ -2,6 +2,7 @@
 
 `graph.py` grows a graph node by node and `families.py` says what may be added. To cover more
 operators, write a function there. `spellings.py` adds the patterns that passes recognise.
+`sampling.py` resizes, shuffles and concatenates images.
 `networks.py` has whole blocks of real networks, from which `random_network` builds.
 """
 

@@ -72,6 +72,16 @@ def arithmetic(g, x):
     g.add(operator, *g.random.sample([x, partner(g, x)], 2))
 
 
+@family(4)
+def late_broadcast(g, x):
+    """An operand of a size of its own, which is 1 in one run and that of `x` in the other."""
+    g.require(g.runs == 2 and x.rank >= 1 and x.shape[-1] != 1)
+    extent = (1, x.arrays[1].shape[-1])
+    g.require(extent[1] > 1 and extent not in g.symbols)
+    g.symbols[extent] = f"length{extent[1]}"
+    g.add("Add", x, g.input([extent]))
+
+
 @family(12)
 def activation(g, x):
     operator, attributes = g.random.choice(

@@ -1,6 +1,6 @@
-"""Families that change an image's size or the order of its channels."""
+"""Families that change the size of an image, or the order or number of its channels."""
 
-from .families import MAX_PRODUCTS, MAX_TERMS, count, family, fresh, optional
+from .families import MAX_PRODUCTS, MAX_TERMS, any_axis, count, family, fresh, optional
 from .graph import MAX_ELEMENTS, is_fixed, smallest
 
 
@@ -42,3 +42,13 @@ def channel_shuffle(g, x):
     g.require(x.rank == 4 and all(map(is_fixed, x.shape[1:])) and x.shape[1] % groups == 0)
     split = g.add("Reshape", x, g.integers([0, groups, -1, *x.shape[2:]]))
     g.add("Reshape", g.add("Transpose", split, perm=[0, 2, 1, 3, 4]), g.integers([0, *x.shape[1:]]))
+
+
+@family(2)
+def dense_block(g, x):
+    """Each layer reads the concatenation of all before it."""
+    axis = any_axis(g, x)
+    g.require(6 * x.size <= MAX_ELEMENTS and is_fixed(x.shape[axis]))
+    features = [g.add("Relu", x), g.add("Tanh", x)]
+    features.append(g.add("Sigmoid", g.add("Concat", *features, axis=axis)))
+    g.add("Abs", g.add("Concat", *features, axis=axis))
