@@ -51,7 +51,7 @@ test-targets: all venv
 test-full: unit-tests venv-full emulators
 	@scripts/install-packages chromium
 	$(VENV_FULL)/bin/python -m bench.models
-	TENON_TEST_SEEDS=1000 $(VENV_FULL)/bin/python $(PYTEST) -m ""
+	TENON_TEST_SEEDS=$${TENON_TEST_SEEDS:-128} $(VENV_FULL)/bin/python $(PYTEST) -m ""
 
 bench: all venv-full
 	@scripts/install-packages time

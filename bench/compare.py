@@ -28,7 +28,7 @@ CUTS = {1: 3.0, 2: 1.5, 4: 1.15}
 @dataclass
 class Result:
     error: float
-    start_seconds: float  # loading and the first run
+    start_seconds: float  # loading and the first run, less a warm run
     peak_bytes: int = 0
     seconds: list[float] = field(default_factory=list)  # one a round, for as long as it took part
 
@@ -107,6 +107,15 @@ def time_rounds(comparison: Comparison, workers: dict[str, Worker], seconds: flo
         names = [name for name in names if name not in comparison.stragglers()]
 
 
+def steady_start(result: Result, name: str, job: Job) -> None:
+    """Two long runs differ by as much as a start-up takes, so the median of three starts counts."""
+    starts = [result.start_seconds]
+    while result.median > LONG_RUN_SECONDS and len(starts) < 3:
+        with Worker(name, job) as worker:
+            starts.append(worker.start())
+    result.start_seconds = statistics.median(starts)
+
+
 def compare(
     files: dict[str, Path], inputs: Arrays, expected: Arrays, threads: int, seconds: float
 ) -> Comparison:
@@ -130,6 +139,9 @@ def compare(
         for name, worker in workers.items():
             comparison.results[name].peak_bytes = worker.peak_bytes()
             checked_error(worker.outputs(), expected)  # the timed runs did the same work
+    for name in {"tenon", "onnxruntime"} & set(comparison.results):
+        job = Job(files[name], inputs, list(expected), threads)
+        steady_start(comparison.results[name], name, job)
     return comparison
 
 

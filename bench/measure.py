@@ -34,7 +34,7 @@ def describe_result(result: Result) -> Record:
         "ms": 1000 * result.median,
         "rounds": len(result.seconds),
         "error": result.error,
-        "start_ms": 1000 * (result.start_seconds - result.median),
+        "start_ms": 1000 * result.start_seconds,
         "peak_bytes": result.peak_bytes,
     }
 

@@ -52,7 +52,8 @@ class Server:
         start = time.perf_counter()
         self.loaded = CONTENDERS[contender].load(job)
         self.loaded.run()
-        self.start_seconds = time.perf_counter() - start
+        first = time.perf_counter() - start
+        self.start_seconds = first - repeat(self.loaded.run, 0)[0]
 
     def start(self) -> float:
         return self.start_seconds
@@ -99,7 +100,7 @@ class Worker:
         self.process.join()
 
     def start(self) -> float:
-        """Loads the model and runs it once. Gives the time of both, without the import's."""
+        """Loads the model. Gives the time of that and a first run, less the run right after."""
         return float(self._ask("start"))
 
     def outputs(self) -> Arrays:

@@ -50,8 +50,9 @@ void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at
   FOR_EACH (loop, SLICE(inner, 0, spread))
     steps = expr_mul(c, steps, iterations_of(c, &nest, loop));
   const Expr *share = expr_ceil_div(c, part, steps);
-  // Where the pace is known only at run time, two lines a step must do.
-  enum { LINES_AT_ANY_PACE = 2 };
+  // Where the pace is known only at run time, four lines a step serve a few rows, and
+  // cost many rows nothing.
+  enum { LINES_AT_ANY_PACE = 4 };
   int64_t line = s->target->cache_line_bytes / dtype_bytes(element->type),
           lines = LINES_AT_ANY_PACE;
   if (expr_is_constant(share))

@@ -10,7 +10,7 @@
 
 enum { MANY_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES = 2048 };
 // Below this much scalar work, finding its indices is a good part of a task.
-enum { SMALLEST_TASK = 512, FEW_TASKS = 8 };
+enum { SMALLEST_TASK = 512 };
 // A shorter axis is left to scalar code.
 enum { SHORTEST_VECTOR = 3 };
 // A costlier map is not unrolled over a square: its arithmetic hides its strided loads.
@@ -204,7 +204,7 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
   return outer;
 }
 
-// As many of the outer loops as make enough tasks; the loop over vectors only in long runs.
+// As many of the outer loops as make enough tasks; a loop of little work only in runs.
 static NameList task_loops(Schedule *s, NameList outer) {
   int64_t tasks = 1, iterations = 1;
   FOR_RANGE (i, outer.count) {
@@ -213,13 +213,18 @@ static NameList task_loops(Schedule *s, NameList outer) {
     bool over_vectors = inside->kind == STMT_BLOCK ||
                         (inside->kind == STMT_LOOP && inside->loop.kind == LOOP_VECTORIZED);
     int64_t extent = expr_estimate(s->c, loop->extent);
-    bool tiny = loop_cost(s, outer.items[i]) / integer_max(iterations * extent, 1) < SMALLEST_TASK;
-    if (tasks >= (tiny ? FEW_TASKS : MANY_TASKS)) return SLICE(outer, 0, i);
+    int64_t each = loop_cost(s, outer.items[i]) / integer_max(iterations * extent, 1);
+    bool tiny = each < SMALLEST_TASK;
+    if (tasks >= (tiny ? ENOUGH_TASKS : MANY_TASKS)) return SLICE(outer, 0, i);
     if (over_vectors && extent <= VECTORS_IN_TASK && i) return SLICE(outer, 0, i);
-    if (over_vectors)
+    if (over_vectors || tiny) {
+      int64_t run =
+          over_vectors ? VECTORS_IN_TASK : integer_ceil_div(SMALLEST_TASK, integer_max(each, 1));
+      if (known_extent(loop->extent)) run = integer_min(run, extent);
       outer.items[i] =
-          split_loop(s, outer.items[i], CHOOSE(s, "run", VECTORS_IN_TASK, 16, 64, 256).text, NULL)
-              .outer;
+          split_loop(s, outer.items[i], CHOOSE(s, "run", run, 16, 64, 256).text, NULL).outer;
+      return SLICE(outer, 0, i + 1);
+    }
     iterations *= extent;
     // A symbolic first axis is a batch, and often of one.
     if (i || known_extent(loop->extent)) tasks *= extent;
