@@ -36,6 +36,26 @@ def deep_shape(g):
     return [rows, g.random.choice([1531, 1920, 2048])]
 
 
+def narrow_shape(g):
+    """Few channels, so that an expansion's result is large beside its weights."""
+    return [
+        1,
+        g.random.choice([8, 11, 16]),
+        g.random.choice([23, 29, 34]),
+        g.random.choice([28, 35]),
+    ]
+
+
+def small_shape(g):
+    """So few positions that Winograd's larger tile wastes more than it saves."""
+    return [
+        1,
+        g.random.choice([48, 67, 96]),
+        g.random.choice([5, 6, 9]),
+        g.random.choice([6, 9, 10]),
+    ]
+
+
 def channels_of(g, x):
     g.require(x.rank >= 3 and is_fixed(x.shape[1]))
     return x.shape[1]
@@ -106,6 +126,14 @@ def inverted_block(g, x):
         y = excite(g, y)
     if g.chance(0.9):
         rejoin(g, x, convolve(g, y, g.random.choice([x.shape[1], g.random.choice(CHANNELS)])))
+
+
+def slim_block(g, x):
+    """An inverted block whose weights are small enough for all three of its stages to fuse."""
+    wide, stride = g.random.choice([35, 48, 64]), g.random.choice([1, 1, 2])
+    y = activate(g, convolve(g, x, wide))
+    y = activate(g, convolve(g, y, wide, 3, wide, strides=[stride] * 2))
+    rejoin(g, x, convolve(g, y, x.shape[1]))
 
 
 def bottleneck(g, x):
@@ -197,6 +225,13 @@ def long_sum(g, x):
     activate(g, rejoin(g, x, y))
 
 
+def turn_and_squash(g, x):
+    """A transposing map that is too costly to unroll over a square."""
+    y = g.add("Transpose", x, perm=[0, *range(2, x.rank), 1])
+    for operator in ("Sigmoid", "Erf", "Softplus", "Tanh", "Exp", "Sqrt"):
+        y = g.add(operator, y)
+
+
 ANY_RANK = [inverted_block, bottleneck, dense_block, upsample, two_outputs]
 
 # The shape of a network's input, and the blocks that it is made of.
@@ -206,5 +241,8 @@ KINDS = [
     (image_shape, [residual_block, *ANY_RANK]),
     (sequence_shape, [attention_block, attention_block, feed_forward, two_outputs]),
     (lambda g: image_shape(g, g.random.choice([1, 3])), ANY_RANK),
+    (deep_shape, [long_sum]),
+    (narrow_shape, [slim_block, slim_block, inverted_block]),
+    (small_shape, [residual_block, residual_block, turn_and_squash]),
     (deep_shape, [long_sum]),
 ]
