@@ -15,6 +15,8 @@ StringList string_split(Context *c, const char *text, const char *separators);
 // Replaces each $K, for K among `keys`, by the text in the same place.
 const char *string_expand(Context *c, const char *pattern, const char *keys, StringList texts);
 bool string_equal(const char *a, const char *b);
+// "; did you mean X?" for the choice nearest to a mistyped word, or "" if none is near.
+const char *suggest(Context *c, const char *word, StringList choices);
 
 // `{0}` is an empty builder.
 typedef struct Text {

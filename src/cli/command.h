@@ -51,8 +51,6 @@ int flag_count(Context *c, Invocation *invocation, const char *name);
 InputRequest flags_sizes(Context *c, Invocation *invocation);
 // Refuses the flags that mean nothing for a file that is already compiled.
 void flags_refuse_compiler_options(Context *c, Invocation *invocation);
-// "; did you mean X?" for the choice nearest to a mistyped word, or "" if none is near.
-const char *flags_suggest(Context *c, const char *word, StringList choices);
 
 #define MISUSE(c, invocation, ...)                                                                 \
   ((invocation)->misused = true, fail(c, ERROR_INVALID, __VA_ARGS__))

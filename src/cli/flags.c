@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/integer.h"
 #include "base/table.h"
 #include "driver/shapes.h"
 
@@ -44,32 +43,6 @@ static const Flag flags[] = {
 };
 // clang-format on
 
-static int edit_distance(Context *c, const char *a, const char *b) {
-  int length = (int)strlen(b), *row = NEW_ARRAY(c, int, length + 1);
-  FOR_RANGE (j, length + 1) row[j] = j;
-  for (; *a; a++) {
-    int diagonal = row[0]++;
-    FOR_RANGE (j, length) {
-      int replaced = diagonal + (*a != b[j]);
-      diagonal = row[j + 1];
-      row[j + 1] = (int)integer_min(replaced, integer_min(row[j], row[j + 1]) + 1);
-    }
-  }
-  return row[length];
-}
-
-const char *flags_suggest(Context *c, const char *word, StringList choices) {
-  const char *nearest = NULL, *letters = word + strspn(word, "-");
-  int least = strlen(letters) < 4 ? 2 : 3;
-  FOR_EACH (choice, choices) {
-    int distance = edit_distance(c, word, choice);
-    if (strlen(letters) > 2 && strstr(choice, letters)) distance = (int)integer_min(distance, 2);
-    if (distance < least || (distance == least && !nearest && strstr(choice, letters)))
-      nearest = choice, least = distance;
-  }
-  return nearest ? format(c, "; did you mean %s?", nearest) : "";
-}
-
 // `spelling` is --name or -x.
 static const Flag *find_flag(Context *c, Invocation *invocation, const char *spelling) {
   StringList choices = {0};
@@ -84,7 +57,7 @@ static const Flag *find_flag(Context *c, Invocation *invocation, const char *spe
   }
   MISUSE(c, invocation, "%s %s%s",
          exists ? format(c, "tenon %s does not take", invocation->command->name) : "unknown flag",
-         spelling, spelling[1] == '-' ? flags_suggest(c, spelling, choices) : "");
+         spelling, spelling[1] == '-' ? suggest(c, spelling, choices) : "");
 }
 
 // Reads --name VALUE, --name=VALUE, -x VALUE or -xVALUE, and leaves `*at` on its last word.

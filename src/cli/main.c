@@ -45,7 +45,7 @@ static const Subcommand *find_command(Context *c, Invocation *invocation, const 
     if (string_equal(word, commands[i].name)) return &commands[i];
     PUSH(c, names, commands[i].name);
   }
-  MISUSE(c, invocation, "unknown command '%s'%s", word, flags_suggest(c, word, names));
+  MISUSE(c, invocation, "unknown command '%s'%s", word, suggest(c, word, names));
 }
 
 static bool asks_for_help(const char *word) {
