@@ -25,6 +25,16 @@ static Code c_worker(Printer *p) {
   return code_make(p, form, GRIP_ATOM, "%s", printer_find(p, name_of(p->c, C_WORKER), false)->name);
 }
 
+static Code c_likely(Printer *p, Code condition) {
+  if (c_is_plain(p)) return condition;
+  return code_make(p, condition.form, GRIP_ATOM, "__builtin_expect(%s, 1)", condition.text);
+}
+
+static Code c_has_failed(Printer *p) {
+  return code_call(p, (Form){DTYPE_BOOL, 1}, "tenon_has_failed",
+                   LIST_OF(p->c, CodeList, c_context(p)));
+}
+
 static const char *c_array_suffix(Printer *p) {
   return c_is_plain(p) ? ""
                        : format(p->c, " __attribute__((aligned(%d)))", p->target->vector_bytes);
@@ -232,6 +242,9 @@ static const Dialect c_dialect = {
     .operate = c_operate,
     .load = c_load,
     .store = c_store,
+    .atomic_add = c_atomic_add,
+    .likely = c_likely,
+    .has_failed = c_has_failed,
     .worker = c_worker,
     .array_suffix = c_array_suffix,
     .statement = c_statement,

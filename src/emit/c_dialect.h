@@ -43,5 +43,6 @@ Code c_convert(Printer *p, Form form, Code value); // C's own conversion of each
 
 Code c_load(Printer *p, Access access);
 Code c_store(Printer *p, Access access, Code value);
+Code c_atomic_add(Printer *p, Code pointer, Code value);
 
 #endif

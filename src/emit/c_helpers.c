@@ -40,6 +40,13 @@ static const struct {
      "return a >> ((b | ($T)(($U)b >= $B)) & ($B - 1));"},
     {EXPR_SHIFT_RIGHT, UNSIGNED, "return b < $B ? a >> b : 0;",
      "return (a >> (b & ($B - 1))) & ($T)(b < $B);"},
+    // Sums of 2, 4 and 8 bits side by side; compilers know this idiom, and use their instruction.
+    {EXPR_POPCOUNT, INTEGERS,
+     "uint64_t n = (uint64_t)a & UINT64_MAX >> (64 - $B);\n"
+     "n -= n >> 1 & UINT64_MAX / 3;\n"
+     "n = (n & UINT64_MAX / 5) + (n >> 2 & UINT64_MAX / 5);\n"
+     "return ($T)(((n + (n >> 4)) & UINT64_MAX / 17) * (UINT64_MAX / 255) >> 56);",
+     NULL},
     {EXPR_FMA, FLOATS, ALIKE("return a * b + c;")},
     {EXPR_SELECT, INTEGERS | FLOATS | BOOLS, "return a ? b : c;", NULL},
     {EXPR_SPLAT, INTEGERS | FLOATS, NULL, "return a - ($T){0};"}, // unlike a sum, this keeps -0.0

@@ -1,5 +1,5 @@
 // Loads and stores of vectors. Neighbouring lanes move in one unaligned access, or under the
-// target's mask; any others go lane by lane.
+// target's mask; any others go lane by lane. Atomic additions are here too.
 #include <string.h>
 
 #include "emit/c_dialect.h"
@@ -80,3 +80,24 @@ static Code call_access(Printer *p, Access access, const Code *value) {
 
 Code c_load(Printer *p, Access access) { return call_access(p, access, NULL); }
 Code c_store(Printer *p, Access access, Code value) { return call_access(p, access, &value); }
+
+// No order is needed, since only the end of the parallel loop publishes the sum.
+Code c_atomic_add(Printer *p, Code pointer, Code value) {
+  Form form = value.form;
+  const char *type = c_type(p, form);
+  Helper helper = helper_begin(p, "atomic_add", form, type);
+  if (printer_lacks(p, helper.name)) {
+    helper_parameter(p, &helper, printer_pointer_type(p, form.type, false), "p", pointer.form);
+    Code term = helper_parameter(p, &helper, type, "value", form);
+    const char *body = "return __atomic_fetch_add(p, value, __ATOMIC_RELAXED);";
+    if (dtype_is_float(form.type))
+      body =
+          format(p->c,
+                 "%s old, sum;\n__atomic_load(p, &old, __ATOMIC_RELAXED);\ndo sum = %s;\n"
+                 "while (!__atomic_compare_exchange(p, &old, &sum, 1, __ATOMIC_RELAXED, "
+                 "__ATOMIC_RELAXED));\nreturn old;",
+                 type, OPERATE(p, EXPR_ADD, form, code_make(p, form, GRIP_ATOM, "old"), term).text);
+    helper_define(p, &helper, body);
+  }
+  return code_call(p, form, helper.name, LIST_OF(p->c, CodeList, pointer, value));
+}

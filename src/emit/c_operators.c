@@ -85,7 +85,7 @@ static Code spell_division(Printer *p, ExprKind kind, Form form, Code left, Code
 static Code spell_ring(Printer *p, ExprKind kind, Form form, Code left, Code right) {
   if (kind == EXPR_NEG) return prefix(p, "-", GRIP_PREFIX, left);
   Grip grip = kind == EXPR_ADD || kind == EXPR_SUB ? GRIP_SUM : GRIP_PRODUCT;
-  return code_infix(p, form, grip, left, expr_info(kind)->spelling, right);
+  return code_infix(p, form, grip, left, kind == EXPR_DIV ? "/" : expr_info(kind)->spelling, right);
 }
 
 static bool is_ring(ExprKind kind) {

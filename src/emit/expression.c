@@ -152,6 +152,8 @@ Code printer_expr(Printer *p, const Expr *e) {
   if (e->kind == EXPR_LOAD || e->kind == EXPR_PARTIAL) return print_load(p, e);
   if (e->kind == EXPR_ADDRESS) return printer_address(p, e->buffer, e->value);
   if (e->kind == EXPR_CONDITIONAL) return print_conditional(p, e);
+  if (e->kind == EXPR_LIKELY && e->lanes == 1)
+    return p->dialect->likely(p, printer_expr(p, e->value));
   if (expr_info(e->kind)->flags & IS_HINT) return printer_expr(p, e->value);
   return print_operation(p, e);
 }

@@ -77,6 +77,9 @@ typedef struct Dialect {
   Code (*operate)(Printer *p, ExprKind kind, Form form, CodeList operands);
   Code (*load)(Printer *p, Access access);
   Code (*store)(Printer *p, Access access, Code value);
+  Code (*atomic_add)(Printer *p, Code pointer, Code value); // gives the old value
+  Code (*likely)(Printer *p, Code condition);
+  Code (*has_failed)(Printer *p); // whether a check has, in any thread
   Code (*worker)(Printer *p);
   const char *(*array_suffix)(Printer *p);
   // Prints the statements that have no common spelling: a loop that is not serial, a prefetch, an

@@ -69,11 +69,35 @@ void printer_loop(Printer *p, const Stmt *s, const char *begin, const char *end)
   if (stepped) printer_line(p, "%s:;", label);
 }
 
-static void print_let(Printer *p, const Expr *variable, const Expr *value) {
+// After a failed check the loop would work on stand-in values, and might never end.
+static void print_while(Printer *p, const Stmt *s) {
+  Code condition = printer_expr(p, s->repeat.condition);
+  if (stmts_find_exprs(p->c, p->kernel->body, EXPR_CHECKED).count)
+    printer_line(p, "while (%s && !%s) {", code_operand(p, condition, GRIP_AND),
+                 code_operand(p, p->dialect->has_failed(p), GRIP_PREFIX));
+  else
+    printer_line(p, "while (%s) {", condition.text);
+  print_body(p, s, 0);
+  printer_line(p, "}");
+}
+
+// Without a variable, the code runs for its effects alone.
+static void print_let(Printer *p, const Expr *variable, Code code) {
+  if (!variable) {
+    printer_line(p, "(void)%s;", code_operand(p, code, GRIP_PREFIX));
+    return;
+  }
   const char *type = p->dialect->type(p, form_of(variable));
-  Code code = printer_expr(p, value);
   const Local *local = printer_declare(p, variable->name, (Local){LOCAL_VALUE, .type = type});
   printer_line(p, "const %s %s = %s;", type, local->name, code.text);
+}
+
+static void print_atomic(Printer *p, const Stmt *s) {
+  const Expr *target = s->atomic.target;
+  const Expr *offset = buffer_offset(p->c, target->buffer, target->indices);
+  Code pointer = printer_address(p, target->buffer, offset);
+  Code value = printer_expr(p, s->atomic.value);
+  print_let(p, s->atomic.old, p->dialect->atomic_add(p, pointer, value));
 }
 
 static void print_pointer(Printer *p, const Buffer *buffer, const Expr *address) {
@@ -130,7 +154,7 @@ static void print_statement(Printer *p, const Stmt *s) {
     break;
   case STMT_BLOCK:
     fail(p->c, ERROR_INTERNAL, "%s: block '%s' is not lowered", p->kernel->name, s->block.name);
-  case STMT_LET: print_let(p, s->let.variable, s->let.value); break;
+  case STMT_LET: print_let(p, s->let.variable, printer_expr(p, s->let.value)); break;
   case STMT_STORE: printer_line(p, "%s;", printer_store(p, s->store.target, s->store.value)); break;
   case STMT_ALLOCATE:
     if (s->allocate.address)
@@ -139,6 +163,10 @@ static void print_statement(Printer *p, const Stmt *s) {
       print_allocation(p, s->allocate.buffer);
     break;
   case STMT_IF: print_if(p, s, ""); break;
+  case STMT_WHILE: print_while(p, s); break;
+  case STMT_BREAK: printer_line(p, "break;"); break;
+  case STMT_ATOMIC: print_atomic(p, s); break;
+  case STMT_CHECK: print_let(p, NULL, printer_expr(p, s->check.value)); break;
   case STMT_PREFETCH:
   case STMT_ASSERT:
   case STMT_CALL: p->dialect->statement(p, s); break;

@@ -115,6 +115,12 @@ static int64_t remainder_of(int64_t a, int64_t b, bool floored) {
   return floored ? integer_floor_mod(a, b) : a % b;
 }
 
+static int count_ones(uint64_t bits) {
+  int ones = 0;
+  for (; bits; bits &= bits - 1) ones++;
+  return ones;
+}
+
 // The operands of element i: as reals, as signed integers, and as unsigned ones.
 #define A x[i].real
 #define B y[i].real
@@ -168,6 +174,7 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_BIT_XOR: INTEGER(M ^ N); break;
   case EXPR_SHIFT_LEFT: INTEGER(V < 64 ? U << V : 0); break;
   case EXPR_SHIFT_RIGHT: NUMBER(0, shift_right_signed(M, V), V < 64 ? U >> V : 0); break;
+  case EXPR_POPCOUNT: INTEGER(count_ones(U & UINT64_MAX >> (64 - dtype_bits(from)))); break;
   case EXPR_NEG: NUMBER(-A, 0 - U, 0 - U); break;
   case EXPR_ABS: NUMBER(fabs(A), M < 0 ? 0 - U : U, U); break;
   case EXPR_FMA: REAL(A * B + z[i].real); break;
@@ -204,6 +211,7 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_ZIP_HIGH:
   case EXPR_EVEN_LANES:
   case EXPR_ODD_LANES:
+  case EXPR_LIKELY:
   case EXPR_PEEL:
   case EXPR_PAD: break;
   }

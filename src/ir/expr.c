@@ -217,7 +217,7 @@ static const Expr *checked_arithmetic(Context *c, Expr e) {
   unify(c, &e, 0);
   int flags = expr_info(e.kind)->flags;
   bool logical = e.kind == EXPR_AND || e.kind == EXPR_OR || e.kind == EXPR_NOT;
-  bool bitwise = e.kind >= EXPR_BIT_AND && e.kind <= EXPR_SHIFT_RIGHT;
+  bool bitwise = e.kind >= EXPR_BIT_AND && e.kind <= EXPR_POPCOUNT;
   require(c, !logical || e.type == DTYPE_BOOL, "bool", e.left);
   require(c, !bitwise || !dtype_is_float(e.type), "an integer", e.left);
   require(c, !(flags & IS_MATH) || dtype_is_float(e.type), "a float", e.left);

@@ -12,7 +12,7 @@
 enum {
   IS_ARITHMETIC = 1, // a function of its operands' values, lane by lane; see ir/arithmetic.h
   IS_COMPARISON = 2, // gives a bool
-  IS_INFIX = 4,      // spelled between its operands; the other kinds are spelled as calls
+  IS_INFIX = 4,      // spelled between its operands, like the DIV of floats; the others are calls
   IS_MATH = 8,       // of floats only
   IS_HINT = 16,      // means its operand
   IS_SHUFFLE = 32,   // picks lanes of two vectors; see `shuffle_source`
@@ -30,9 +30,8 @@ enum {
   X(ADD, "+", 2, IS_ARITHMETIC | IS_INFIX)                                                         \
   X(SUB, "-", 2, IS_ARITHMETIC | IS_INFIX)                                                         \
   X(MUL, "*", 2, IS_ARITHMETIC | IS_INFIX)                                                         \
-  X(DIV, "/", 2,                                                                                   \
-    IS_ARITHMETIC | IS_INFIX)     /* integers truncate; all four give 0 for a 0 divisor */         \
-  X(REM, "rem", 2, IS_ARITHMETIC) /* takes the dividend's sign */                                  \
+  X(DIV, "div", 2, IS_ARITHMETIC) /* of floats also `/`; integers truncate */                      \
+  X(REM, "rem", 2, IS_ARITHMETIC) /* takes the dividend's sign; all four give 0 for a 0 divisor */ \
   X(FLOOR_DIV, "//", 2, IS_ARITHMETIC | IS_INFIX)                                                  \
   X(FLOOR_MOD, "%", 2, IS_ARITHMETIC | IS_INFIX) /* takes the divisor's sign */                    \
   X(MIN, "min", 2, IS_ARITHMETIC)                /* both propagate NaN */                          \
@@ -50,6 +49,7 @@ enum {
   X(BIT_XOR, "^", 2, IS_ARITHMETIC | IS_INFIX)                                                     \
   X(SHIFT_LEFT, "<<", 2, IS_ARITHMETIC | IS_INFIX) /* a count past the width shifts all out */     \
   X(SHIFT_RIGHT, ">>", 2, IS_ARITHMETIC | IS_INFIX)                                                \
+  X(POPCOUNT, "popcount", 1, IS_ARITHMETIC) /* the ones among the bits of its type */              \
   X(NEG, "-", 1, IS_ARITHMETIC)                                                                    \
   X(ABS, "abs", 1, IS_ARITHMETIC)                                                                  \
   X(FMA, "fma", 3, IS_ARITHMETIC | IS_MATH) /* left * right + addend, rounded once or twice */     \
@@ -81,8 +81,9 @@ enum {
   X(ZIP_HIGH, "zip_high", 2, IS_SHUFFLE)                                                           \
   X(EVEN_LANES, "even_lanes", 2, IS_SHUFFLE) /* of left and then of right; these undo a zip */     \
   X(ODD_LANES, "odd_lanes", 2, IS_SHUFFLE)                                                         \
-  X(PEEL, "peel", 1, IS_HINT) /* a tail's guard: whole tiles get a copy without it */              \
-  X(PAD, "pad", 1, IS_HINT)   /* a tail's guard, dropped where the excess lands in spare room */
+  X(LIKELY, "likely", 1, IS_HINT) /* a condition that usually holds */                             \
+  X(PEEL, "peel", 1, IS_HINT)     /* a tail's guard: whole tiles get a copy without it */          \
+  X(PAD, "pad", 1, IS_HINT)       /* a tail's guard, dropped where the excess lands in spare room */
 
 typedef enum ExprKind {
 #define X(kind, spelling, arity, flags) EXPR_##kind,
@@ -97,7 +98,7 @@ typedef struct ExprInfo {
 
 const ExprInfo *expr_info(ExprKind kind);
 int expr_kind_count(void);
-// CONSTANT if there is none. An arity of -1 stands for any.
+// CONSTANT if there is none. An arity of -1 stands for any. "/" is DIV, and is for floats alone.
 ExprKind expr_kind_spelled(const char *word, int arity);
 
 typedef struct Expr Expr;

@@ -16,6 +16,7 @@ const ExprInfo *expr_info(ExprKind kind) { return &kinds[kind]; }
 int expr_kind_count(void) { return COUNT_OF(kinds); }
 
 ExprKind expr_kind_spelled(const char *word, int arity) {
+  if (string_equal(word, "/")) return EXPR_DIV;
   FOR_RANGE (kind, COUNT_OF(kinds))
     if (*kinds[kind].spelling == *word && string_equal(kinds[kind].spelling, word) &&
         (arity < 0 || arity == kinds[kind].arity))

@@ -161,6 +161,12 @@ static void run_if(Machine *m, const Step *step) {
   run_side(m, condition, false, step->branch.otherwise);
 }
 
+static void run_while(Machine *m, const Step *step) {
+  while (!m->breaking && formula_integer(m, step->branch.condition) && !m->faulted)
+    steps_run(m, step->branch.then);
+  m->breaking = false;
+}
+
 static void run_store(Machine *m, const Step *step) {
   Node *value = formula_run(m, step->store.value), *target = formula_run(m, step->store.target);
   if (step->kind == STEP_UPDATE)
@@ -171,6 +177,7 @@ static void run_store(Machine *m, const Step *step) {
 
 void steps_run(Machine *m, StepList steps) {
   FOR_EACH (step, steps) {
+    if (m->breaking) return;
     switch (step->kind) {
     case STEP_NEST: nest_run(m, step->nest); break;
     case STEP_LET: formula_run(m, step->let); break;
@@ -183,6 +190,8 @@ void steps_run(Machine *m, StepList steps) {
         tensor_allocate(m, step->allocate.tensor);
       break;
     case STEP_IF: run_if(m, step); break;
+    case STEP_WHILE: run_while(m, step); break;
+    case STEP_BREAK: m->breaking = true; break;
     case STEP_ASSERT:
       if (!formula_integer(m, step->assertion.condition)) wording_fail(m, step->assertion.wording);
       break;

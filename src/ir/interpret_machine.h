@@ -20,6 +20,7 @@ typedef struct Machine {
   int width;          // iterations in the current row; 1 wherever there are vectors
   const bool *active; // those of them that the guards so far let through; NULL for all
   const Kernel *kernel;
+  bool breaking; // between a `break` and the end of its loop
 
   bool faulted; // the first check to fail, until the caller words it
   int64_t fault_check, fault_value;
@@ -146,6 +147,8 @@ typedef enum StepKind {
   STEP_UPDATE,
   STEP_ALLOCATE,
   STEP_IF,
+  STEP_WHILE,
+  STEP_BREAK,
   STEP_ASSERT,
   STEP_CALL,
 } StepKind;
@@ -166,7 +169,7 @@ struct Step {
     struct {
       const Formula *condition;
       StepList then, otherwise;
-    } branch;
+    } branch; // also of a `while`, whose body is `then`
     struct {
       const Formula *condition;
       Wording wording;

@@ -38,6 +38,8 @@ static void note_list(Context *c, Accesses *accesses, Lets lets, StmtList list) 
       note_reads(c, accesses, lets, update ? update : s->store.value);
       FOR_EACH (index, target->indices) note_reads(c, accesses, lets, index);
       PUSH(c, accesses->writes, expr_substitute(c, target, lets.variables, lets.values));
+    } else if (s->kind == STMT_CHECK) {
+      note_reads(c, accesses, lets, s->check.value);
     } else if (s->kind == STMT_IF) {
       note_reads(c, accesses, lets, s->branch.condition);
       note_list(c, accesses, lets, s->branch.then);
@@ -133,18 +135,19 @@ static bool probes_pass(Machine *m, const Nest *nest) {
 }
 
 static void run_loop(Machine *m, const Nest *nest, Node *variable, int64_t extent, bool by_rows) {
-  for (int64_t begin = 0; begin < extent; begin += ROW_SIZE) {
+  for (int64_t begin = 0; begin < extent && !m->breaking; begin += ROW_SIZE) {
     int width = (int)integer_min(ROW_SIZE, extent - begin);
     m->width = width;
     node_set(variable, begin, 1);
     bool together = by_rows && width > 1 && probes_pass(m, nest);
     if (together) steps_run(m, nest->body);
     m->width = 1;
-    for (int i = 0; !together && i < width; i++) {
+    for (int i = 0; !together && i < width && !m->breaking; i++) {
       node_set(variable, begin + i, 0);
       steps_run(m, nest->body);
     }
   }
+  m->breaking = false;
 }
 
 // Counts through every loop but the row, the innermost fastest.

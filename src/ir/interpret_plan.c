@@ -247,6 +247,12 @@ static Step plan_if(Planner *p, const Stmt *s) {
   return step;
 }
 
+static Step plan_while(Planner *p, const Stmt *s) {
+  Step step = {STEP_WHILE, .branch.condition = plan_formula(p, s->repeat.condition)};
+  plan_list(p, &step.branch.then, s->repeat.body);
+  return step;
+}
+
 static Step plan_allocate(Planner *p, const Stmt *s) {
   Step step = {.kind = STEP_ALLOCATE};
   if (s->allocate.address) step.allocate.address = plan_address(p, s->allocate.address);
@@ -283,11 +289,18 @@ static void plan_list(Planner *p, StepList *steps, StmtList list) {
     case STMT_STORE: add_step(p, steps, plan_store(p, s)); break;
     case STMT_ALLOCATE: add_step(p, steps, plan_allocate(p, s)); break;
     case STMT_IF: add_step(p, steps, plan_if(p, s)); break;
+    case STMT_WHILE: add_step(p, steps, plan_while(p, s)); break;
+    case STMT_BREAK: add_step(p, steps, (Step){.kind = STEP_BREAK}); break;
+    case STMT_ATOMIC: plan_list(p, steps, stmt_atomic_alone(p->m->c, s)); break;
+    case STMT_CHECK:
+      add_step(p, steps, (Step){STEP_LET, .let = plan_formula(p, s->check.value)});
+      break;
     case STMT_PREFETCH: break;
     case STMT_ASSERT: add_step(p, steps, plan_assert(p, s)); break;
     case STMT_CALL: add_step(p, steps, plan_call(p, s)); break;
     }
-    p->needs_order |= s->kind == STMT_ALLOCATE || s->kind == STMT_ASSERT || s->kind == STMT_CALL;
+    p->needs_order |= s->kind == STMT_ALLOCATE || s->kind == STMT_ASSERT || s->kind == STMT_CALL ||
+                      s->kind == STMT_WHILE || s->kind == STMT_BREAK || s->kind == STMT_ATOMIC;
   }
 }
 

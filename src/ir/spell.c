@@ -149,9 +149,14 @@ static void add_polynomial(Speller *s, const Expr *e) {
     if (i != lead) add_term(s, terms.items[i], false);
 }
 
+// The symbol between the operands, or NULL.
+static const char *infix_of(const Expr *e) {
+  if (e->kind == EXPR_DIV) return dtype_is_float(e->type) ? "/" : NULL;
+  return expr_info(e->kind)->flags & IS_INFIX ? expr_info(e->kind)->spelling : NULL;
+}
+
 static Precedence precedence_of(const Expr *e) {
-  const ExprInfo *info = expr_info(e->kind);
-  if (info->flags & IS_INFIX) return spell_precedence(info->spelling);
+  if (infix_of(e)) return spell_precedence(infix_of(e));
   if (e->kind == EXPR_CONDITIONAL) return PRECEDENCE_CONDITIONAL;
   if (e->kind == EXPR_NOT) return PRECEDENCE_NOT;
   return e->kind == EXPR_NEG ? PRECEDENCE_SIGN : PRECEDENCE_ATOM;
@@ -160,7 +165,7 @@ static Precedence precedence_of(const Expr *e) {
 static void add_infix(Speller *s, const Expr *e) {
   Precedence level = precedence_of(e);
   add_operand(s, e, 0, 0, level == PRECEDENCE_COMPARISON ? level + 1 : level); // else a chain
-  text_format(s->c, &s->text, " %s ", expr_info(e->kind)->spelling);
+  text_format(s->c, &s->text, " %s ", infix_of(e));
   add_operand(s, e, 1, 0, level + 1);
 }
 
@@ -205,7 +210,7 @@ static void add_expr(Speller *s, const Expr *e, Precedence lowest) {
     add_conditional(s, e);
   } else if (is_polynomial(e)) {
     add_polynomial(s, e);
-  } else if (expr_info(e->kind)->flags & IS_INFIX) {
+  } else if (infix_of(e)) {
     add_infix(s, e);
   } else {
     add_call(s, e);

@@ -10,6 +10,14 @@ const char *loop_kind_name(LoopKind kind) {
   return names[kind];
 }
 
+StringList thread_names(Context *c) {
+  static const char *const words[] = {"blockIdx.x",  "blockIdx.y",  "blockIdx.z", "threadIdx.x",
+                                      "threadIdx.y", "threadIdx.z", "vthread"};
+  StringList names = {0};
+  FOR_RANGE (i, COUNT_OF(words)) PUSH(c, names, name_of(c, words[i]));
+  return names;
+}
+
 static const Stmt *make(Context *c, Stmt s) { return CLONE(c, &s); }
 
 const Stmt *stmt_loop(Context *c, Loop loop) { return make(c, (Stmt){STMT_LOOP, .loop = loop}); }
@@ -36,6 +44,22 @@ const Stmt *stmt_if(Context *c, const Expr *condition, StmtList then, StmtList o
   return make(c, (Stmt){STMT_IF, .branch = {condition, then, otherwise}});
 }
 
+const Stmt *stmt_while(Context *c, const Expr *condition, StmtList body) {
+  return make(c, (Stmt){STMT_WHILE, .repeat = {condition, body}});
+}
+
+const Stmt *stmt_break(Context *c) { return make(c, (Stmt){.kind = STMT_BREAK}); }
+
+const Stmt *stmt_atomic(Context *c, const Expr *target, const Expr *value, const Expr *old) {
+  return make(c, (Stmt){STMT_ATOMIC, .atomic = {target, value, old}});
+}
+
+const Stmt *stmt_check(Context *c, int64_t number, const Expr *condition, const Expr *offender) {
+  const Expr *unused = expr_integer(c, offender->type, 0);
+  const Expr *value = expr_checked(c, number, condition, offender, unused);
+  return make(c, (Stmt){STMT_CHECK, .check = {value}});
+}
+
 const Stmt *stmt_prefetch(Context *c, const Expr *target) {
   return make(c, (Stmt){STMT_PREFETCH, .prefetch = {target}});
 }
@@ -50,9 +74,19 @@ const Stmt *stmt_call(Context *c, const struct Kernel *kernel, ExprList argument
 
 StmtList stmt_list(Context *c, const Stmt *only) { return LIST_OF(c, StmtList, only); }
 
-const Expr *stmt_target(const Stmt *store) {
-  const Expr *target = store->store.target;
-  return target->kind == EXPR_PARTIAL ? target->access : target;
+const Expr *stmt_target(const Stmt *s) {
+  if (s->kind != STMT_STORE) return s->kind == STMT_ATOMIC ? s->atomic.target : NULL;
+  return s->store.target->kind == EXPR_PARTIAL ? s->store.target->access : s->store.target;
+}
+
+const Expr *stmt_variable(const Stmt *s) {
+  return s->kind == STMT_LET ? s->let.variable : s->kind == STMT_ATOMIC ? s->atomic.old : NULL;
+}
+
+StmtList stmt_atomic_alone(Context *c, const Stmt *atomic) {
+  const Expr *target = atomic->atomic.target, *old = atomic->atomic.old;
+  const Stmt *add = stmt_store(c, target, expr_add(c, old ? old : target, atomic->atomic.value));
+  return old ? LIST_OF(c, StmtList, stmt_let(c, old, target), add) : stmt_list(c, add);
 }
 
 const Expr *stmt_term(const Stmt *store) {
@@ -92,6 +126,10 @@ const Expr *stmt_expression(const Stmt *s, int position) {
   case STMT_LOOP: return position ? NULL : s->loop.extent;
   case STMT_LET: return position ? NULL : s->let.value;
   case STMT_IF: return position ? NULL : s->branch.condition;
+  case STMT_WHILE: return position ? NULL : s->repeat.condition;
+  case STMT_BREAK: return NULL;
+  case STMT_ATOMIC: return position > 1 ? NULL : position ? s->atomic.value : s->atomic.target;
+  case STMT_CHECK: return position ? NULL : s->check.value;
   case STMT_PREFETCH: return position ? NULL : s->prefetch.target;
   case STMT_ALLOCATE: return position ? NULL : s->allocate.address;
   case STMT_STORE: return position > 1 ? NULL : position ? s->store.value : s->store.target;
@@ -106,6 +144,7 @@ const Expr *stmt_expression(const Stmt *s, int position) {
 
 const StmtList *stmt_body(const Stmt *s, int position) {
   if (s->kind == STMT_LOOP && !position) return &s->loop.body;
+  if (s->kind == STMT_WHILE && !position) return &s->repeat.body;
   if (s->kind == STMT_BLOCK && position < 2) return position ? &s->block.body : &s->block.init;
   if (s->kind == STMT_IF && position < 2) return position ? &s->branch.otherwise : &s->branch.then;
   return NULL;
@@ -144,6 +183,10 @@ const Stmt *stmt_rebuild(Context *c, const Stmt *s, ExprList expressions, BodyLi
   case STMT_STORE: return stmt_store(c, e[0], e[1]);
   case STMT_ALLOCATE: return stmt_allocate(c, s->allocate.buffer, expressions.count ? e[0] : NULL);
   case STMT_IF: return stmt_if(c, e[0], bodies.items[0], bodies.items[1]);
+  case STMT_WHILE: return stmt_while(c, e[0], bodies.items[0]);
+  case STMT_BREAK: return s;
+  case STMT_ATOMIC: return stmt_atomic(c, e[0], e[1], s->atomic.old);
+  case STMT_CHECK: copy.check.value = e[0]; break;
   case STMT_PREFETCH: return stmt_prefetch(c, e[0]);
   case STMT_CALL: copy.call.arguments = expressions; break;
   case STMT_ASSERT:
@@ -177,6 +220,7 @@ static const Facts *assume_lasting(Context *c, const Facts *facts, const Expr *c
 
 const Facts *stmt_facts_inside(Context *c, const Facts *facts, const Stmt *s, int body) {
   if (s->kind == STMT_LOOP) return facts_loop(c, facts, s->loop.variable, s->loop.extent);
+  if (s->kind == STMT_WHILE) return assume_lasting(c, facts, s->repeat.condition);
   if (s->kind == STMT_IF) {
     const Expr *condition = s->branch.condition;
     return assume_lasting(c, facts, body ? expr_unary(c, EXPR_NOT, condition) : condition);

@@ -76,6 +76,10 @@ typedef enum StmtKind {
   STMT_STORE,
   STMT_ALLOCATE,
   STMT_IF,
+  STMT_WHILE,
+  STMT_BREAK,
+  STMT_ATOMIC,
+  STMT_CHECK,
   STMT_PREFETCH,
   STMT_ASSERT,
   STMT_CALL,
@@ -101,6 +105,17 @@ struct Stmt {
       StmtList then, otherwise;
     } branch;
     struct {
+      const Expr *condition;
+      StmtList body;
+    } repeat;
+    struct {
+      const Expr *target, *value; // the target is a scalar LOAD
+      const Expr *old;            // the variable for what the target held before; or NULL
+    } atomic;
+    struct {
+      const Expr *value; // evaluated for its CHECKED nodes alone
+    } check;
+    struct {
       const Expr *target; // a scalar LOAD, which may be out of range
     } prefetch;
     struct {
@@ -116,6 +131,8 @@ struct Stmt {
 };
 
 const char *loop_kind_name(LoopKind kind);
+// The Names that a loop may be bound to: "blockIdx.x" to "threadIdx.z", and "vthread".
+StringList thread_names(Context *c);
 
 const Stmt *stmt_loop(Context *c, Loop loop);
 const Stmt *stmt_block(Context *c, Block block); // a NULL predicate is true
@@ -123,13 +140,25 @@ const Stmt *stmt_let(Context *c, const Expr *variable, const Expr *value);
 const Stmt *stmt_store(Context *c, const Expr *target, const Expr *value);
 const Stmt *stmt_allocate(Context *c, const Buffer *buffer, const Expr *address);
 const Stmt *stmt_if(Context *c, const Expr *condition, StmtList then, StmtList otherwise);
+// Ends when the condition is false, or once any check of the kernel has failed.
+const Stmt *stmt_while(Context *c, const Expr *condition, StmtList body);
+// Leaves the innermost `while` or loop, which is serial or unrolled, and in the same block.
+const Stmt *stmt_break(Context *c);
+// Adds to an element in one indivisible step. `old` is bound as a let's variable is, unless NULL.
+const Stmt *stmt_atomic(Context *c, const Expr *target, const Expr *value, const Expr *old);
+// Records the check `number` and its `offender` unless `condition` holds; the kernel goes on.
+const Stmt *stmt_check(Context *c, int64_t number, const Expr *condition, const Expr *offender);
 const Stmt *stmt_prefetch(Context *c, const Expr *target);
 const Stmt *stmt_assert(Context *c, const Expr *condition, Message message);
 const Stmt *stmt_call(Context *c, const struct Kernel *kernel, ExprList arguments, Site site);
 StmtList stmt_list(Context *c, const Stmt *only);
 
-// The LOAD that a store writes, without its PARTIAL.
-const Expr *stmt_target(const Stmt *store);
+// The LOAD that a store or an atomic writes, without its PARTIAL; NULL for any other statement.
+const Expr *stmt_target(const Stmt *s);
+// The variable that a let or an atomic binds for the rest of its list, or NULL.
+const Expr *stmt_variable(const Stmt *s);
+// The let and the store that do what an atomic does, where no other thread is at work.
+StmtList stmt_atomic_alone(Context *c, const Stmt *atomic);
 // For `t = t + x` or `t = x + t`, also with *, min, max, and, or: x. Otherwise NULL.
 const Expr *stmt_term(const Stmt *store);
 // A block's init and then its body.
@@ -166,9 +195,11 @@ StmtList stmts_replace_buffer(Context *c, StmtList list, const Buffer *from, con
 // Every statement of one kind, outermost first; every distinct expression of one kind.
 StmtList stmts_find(Context *c, StmtList list, StmtKind kind);
 ExprList stmts_find_exprs(Context *c, StmtList list, ExprKind kind);
-// The distinct LOADs that are read, and those that are written.
+// The distinct LOADs that are read, and those that are written. An atomic's target is in both.
 ExprList stmts_reads(Context *c, StmtList list);
 ExprList stmts_writes(Context *c, StmtList list);
+// Whether a `break` in `body` leaves the loop that has this body.
+bool stmts_break(StmtList body);
 bool stmts_use(Context *c, StmtList list, const Expr *variable);
 // Reserves every name that the statements bind.
 void stmts_reserve_names(Context *c, StmtList list, Namer *namer);

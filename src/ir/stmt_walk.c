@@ -170,7 +170,7 @@ ExprList stmts_reads(Context *c, StmtList list) {
 }
 
 static bool note_write(Context *c, const Stmt *s, void *writes) {
-  if (s->kind == STMT_STORE) PUSH_UNIQUE(c, *(ExprList *)writes, stmt_target(s));
+  if (stmt_target(s)) PUSH_UNIQUE(c, *(ExprList *)writes, stmt_target(s));
   return false;
 }
 
@@ -178,6 +178,15 @@ ExprList stmts_writes(Context *c, StmtList list) {
   ExprList writes = {0};
   search(c, list, note_write, &writes);
   return writes;
+}
+
+bool stmts_break(StmtList body) {
+  FOR_EACH (s, body) {
+    if (s->kind == STMT_BREAK) return true;
+    if (s->kind == STMT_IF && (stmts_break(s->branch.then) || stmts_break(s->branch.otherwise)))
+      return true;
+  }
+  return false;
 }
 
 static bool uses_variable(Context *c, const Stmt *s, void *variable) {
@@ -193,7 +202,7 @@ bool stmts_use(Context *c, StmtList list, const Expr *variable) {
 
 static bool reserve_names(Context *c, const Stmt *s, void *namer) {
   if (s->kind == STMT_LOOP) namer_reserve(c, namer, s->loop.variable->name);
-  if (s->kind == STMT_LET) namer_reserve(c, namer, s->let.variable->name);
+  if (stmt_variable(s)) namer_reserve(c, namer, stmt_variable(s)->name);
   if (s->kind == STMT_ALLOCATE) namer_reserve(c, namer, s->allocate.buffer->name);
   if (s->kind == STMT_BLOCK)
     FOR_EACH (axis, s->block.axes) namer_reserve(c, namer, axis.variable->name);

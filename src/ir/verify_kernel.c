@@ -10,6 +10,7 @@ typedef struct KernelVerifier {
   Map units;      // the names of loops and blocks
   Name repeated;  // one that came twice, which is a fault only if there are blocks
   bool has_blocks;
+  const Stmt *innermost; // the loop or `while` that a `break` would leave
 } KernelVerifier;
 
 static void verify_list(KernelVerifier *k, StmtList list);
@@ -46,6 +47,23 @@ static void bind_buffer(Verifier *v, const Buffer *buffer) {
   verifier_bind(v, buffer->name, buffer);
 }
 
+// `loop` is NULL for the body of a block, which no `break` may leave.
+static void verify_body(KernelVerifier *k, const Stmt *loop, StmtList body) {
+  const Stmt *outer = k->innermost;
+  k->innermost = loop;
+  verify_list(k, body);
+  k->innermost = outer;
+}
+
+static void verify_break(const KernelVerifier *k) {
+  const Stmt *s = k->innermost;
+  REQUIRE(&k->verifier, s, "a `break` needs a loop around it, within the same block");
+  REQUIRE(&k->verifier,
+          s->kind == STMT_WHILE || s->loop.kind == LOOP_SERIAL || s->loop.kind == LOOP_UNROLLED,
+          "a `break` cannot leave the `%s` loop `%s`, whose iterations have no order",
+          loop_kind_name(s->loop.kind), s->loop.variable->name);
+}
+
 static void verify_loop(KernelVerifier *k, const Stmt *s) {
   Verifier *v = &k->verifier;
   const Loop *loop = &s->loop;
@@ -53,14 +71,17 @@ static void verify_loop(KernelVerifier *k, const Stmt *s) {
   verify_typed(v, loop->extent, DTYPE_INDEX);
   bind_variable(v, loop->variable, DTYPE_INDEX, 1);
   Name name = loop->variable->name;
-  bool copies_body = loop->kind == LOOP_UNROLLED || loop->kind == LOOP_VECTORIZED;
-  REQUIRE(v, !copies_body || expr_is_constant(loop->extent),
+  REQUIRE(v, loop->kind != LOOP_UNROLLED || expr_is_constant(loop->extent),
           "`%s` needs a constant extent, but loop `%s` has `%s`", loop_kind_name(loop->kind), name,
           spell_expr(v->c, loop->extent));
-  REQUIRE(v, loop->kind != LOOP_THREAD || loop->thread, "loop `%s` is bound to no thread", name);
+  REQUIRE(v,
+          loop->kind != LOOP_THREAD ||
+              (loop->thread && CONTAINS(thread_names(v->c), name_of(v->c, loop->thread))),
+          "loop `%s` is bound to no thread; the threads are %s", name,
+          join(v->c, thread_names(v->c), ", "));
   note_unit(k, name);
   PUSH(v->c, k->loops, s);
-  verify_list(k, loop->body);
+  verify_body(k, s, loop->body);
   (void)POP(k->loops);
   verifier_unbind_down_to(v, outside);
 }
@@ -118,8 +139,8 @@ static void verify_block(KernelVerifier *k, const Block *block) {
   }
   int outside = v->bound.count;
   FOR_EACH (axis, block->axes) bind_variable(v, axis.variable, DTYPE_INDEX, 1);
-  verify_list(k, block->init);
-  verify_list(k, block->body);
+  verify_body(k, NULL, block->init);
+  verify_body(k, NULL, block->body);
   verifier_unbind_down_to(v, outside);
   if (block->opaque) return;
   verify_straight(v, block, block->init);
@@ -135,7 +156,7 @@ static void verify_writable(const KernelVerifier *k, const Buffer *buffer) {
 static void verify_store(KernelVerifier *k, const Stmt *s) {
   Verifier *v = &k->verifier;
   Context *c = v->c;
-  const Expr *target = s->store.target, *value = s->store.value;
+  const Expr *target = stmt_expression(s, 0), *value = stmt_expression(s, 1);
   REQUIRE(v, stmt_target(s)->kind == EXPR_LOAD, "`%s` cannot be stored to", spell_expr(c, target));
   verify_expr(v, target);
   verify_expr(v, value);
@@ -143,6 +164,18 @@ static void verify_store(KernelVerifier *k, const Stmt *s) {
   REQUIRE(v, target->type == value->type && target->lanes == value->lanes,
           "`%s` is %s, but is given %s", spell_expr(c, target),
           spell_dtype(c, target->type, target->lanes), spell_dtype(c, value->type, value->lanes));
+}
+
+static void verify_atomic(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  const Expr *target = s->atomic.target;
+  verify_store(k, s);
+  REQUIRE(v,
+          target->lanes == 1 && target->type != DTYPE_BOOL &&
+              dtype_class(target->type) != CLASS_HANDLE,
+          "`atomic_add` adds to one number, but `%s` is %s", spell_expr(v->c, target),
+          spell_dtype(v->c, target->type, target->lanes));
+  if (s->atomic.old) bind_variable(v, s->atomic.old, target->type, 1);
 }
 
 static const Buffer *verify_address(Verifier *v, const Expr *e) {
@@ -192,6 +225,13 @@ static void verify_statement(KernelVerifier *k, const Stmt *s) {
     verify_list(k, s->branch.then);
     verify_list(k, s->branch.otherwise);
     break;
+  case STMT_WHILE:
+    verify_typed(v, s->repeat.condition, DTYPE_BOOL);
+    verify_body(k, s, s->repeat.body);
+    break;
+  case STMT_BREAK: verify_break(k); break;
+  case STMT_ATOMIC: verify_atomic(k, s); break;
+  case STMT_CHECK: verify_typed(v, s->check.value, s->check.value->type); break;
   case STMT_PREFETCH:
     REQUIRE(v, s->prefetch.target->kind == EXPR_LOAD && s->prefetch.target->lanes == 1,
             "`%s` is not one element to prefetch", spell_expr(v->c, s->prefetch.target));

@@ -2,7 +2,7 @@
 // the simplifier knows far more about floor division.
 //
 //   for p in range(n):                       for p in range(n):
-//       y[p // 7] = x[p % 7]         ->          y[p / 7] = x[rem(p, 7)]
+//       y[p // 7] = x[p % 7]         ->          y[div(p, 7)] = x[rem(p, 7)]
 #include "loop/passes.h"
 #include "loop/statements.h"
 

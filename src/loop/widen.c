@@ -271,6 +271,10 @@ static StmtList widen_list(Widener w, Loop loop, StmtList list) {
     case STMT_LOOP:
     case STMT_BLOCK:
     case STMT_ALLOCATE:
+    case STMT_WHILE:
+    case STMT_BREAK:
+    case STMT_ATOMIC:
+    case STMT_CHECK:
     case STMT_ASSERT:
     case STMT_CALL: *w.failed = true;
     }

@@ -99,7 +99,7 @@ const Operator elementwise_operators[] = {
   {"Add",        7,  "a: number, b",               .as = "a + b", .commutes = true},
   {"Sub",        7,  "a: number, b",               .as = "a - b"},
   {"Mul",        7,  "a: number, b",               .as = "a * b", .commutes = true},
-  {"Div",        7,  "a: number, b",               .as = "a / divisor(b)"},
+  {"Div",        7,  "a: number, b",               .as = "div(a, divisor(b))"},
   {"Mod",        10, "a: number, b, *, fmod=0",
    .as = "rem(a, divisor(b)) if fmod else a % divisor(b)"},
   {"Pow",        7,  "x: number, exponent: number", .build = power},

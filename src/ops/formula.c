@@ -24,7 +24,7 @@ static const struct {
     // (1 + tanh(u)) / 2 is sigmoid(2 * u).
     {"tanh_gelu", "_1 / (1 + exp(_1 * fma(_1 * _1, -0.044715 * sqrt(8 / pi), -sqrt(8 / pi))))"},
     {"gelu_as", "tanh_gelu(_1) if _2 == 'tanh' else gelu(_1)"},
-    {"average", "sum(_1, _2) / count(_1, _2)"},
+    {"average", "div(sum(_1, _2), count(_1, _2))"},
     {"variance", "average(square(_1 - _2), _3)"}, // about a mean
 };
 
@@ -117,7 +117,11 @@ static Operand evaluate_binary(Formula *f, const Syntax *s) {
   if (left.string) return scalar(expr_bool(c, string_equal(left.string, right.string)));
   if (string_equal(s->word, ">")) return apply(f, EXPR_LT, LIST_OF(c, OperandList, right, left));
   if (string_equal(s->word, ">=")) return apply(f, EXPR_LE, LIST_OF(c, OperandList, right, left));
-  return apply(f, expr_kind_spelled(s->word, 2), LIST_OF(c, OperandList, left, right));
+  Operand result = apply(f, expr_kind_spelled(s->word, 2), LIST_OF(c, OperandList, left, right));
+  if (string_equal(s->word, "/") && !dtype_is_float(type_of(result)))
+    invalid(f->d, "`/` divides floats, not %s; use `//`, or `div(a, b)` to truncate",
+            dtype_name(type_of(result)));
+  return result;
 }
 
 static Operand evaluate_ternary(Formula *f, const Syntax *s) {

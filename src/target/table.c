@@ -192,6 +192,8 @@ const Target *target_named(Context *c, const char *name) {
                    .vector_bytes = row->vector_bytes,
                    .vector_registers = row->vector_registers,
                    .has_fma = row->has_fma,
+                   .max_num_threads = 256,
+                   .has_atomics = row->vector_bytes > 0,
                    .cache_line_bytes = 64,
                    .memory_bytes_per_cycle = 4,
                    .level1_bytes = row->level1_kilobytes * 1024,

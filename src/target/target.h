@@ -28,6 +28,10 @@ typedef struct Target {
   int64_t cache_line_bytes, level1_bytes, level2_bytes; // data caches of one core
   int64_t memory_bytes_per_cycle;                       // what one core fetches from beyond them
   int64_t stack_bytes;                                  // the most that one kernel may use
+  // The most threads that one `bind` loop should have: a script's `max_num_threads`. It never
+  // depends on how many threads a run has.
+  int max_num_threads;
+  bool has_atomics; // if not, a parallel loop that holds one runs on one thread
   BuiltinList builtins;
   StringList features;       // what the CPU must have, as GCC's -m options spell it
   StringList compiler_flags; // what makes the C compiler use them

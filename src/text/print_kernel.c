@@ -79,6 +79,22 @@ static void print_allocate(Printer *p, const Buffer *buffer, const Expr *address
   print_line(p, "%s = %s", spell_name(c, buffer->name), print_call(c, "allocate", arguments));
 }
 
+static void print_atomic(Printer *p, const Stmt *s) {
+  Context *c = p->c;
+  const char *old = s->atomic.old ? format(c, "%s = ", spell_expr(c, s->atomic.old)) : "";
+  print_line(p, "%satomic_add(%s)", old, spell_exprs(c, stmt_expressions(c, s)));
+}
+
+// A pass may have folded the statement's own check away, and left any expression in its place.
+static void print_check(Printer *p, const Expr *e) {
+  Context *c = p->c;
+  if (e->kind == EXPR_CHECKED && e->otherwise == expr_integer(c, e->type, 0))
+    print_line(p, "check(%s, %lld)", spell_exprs(c, SLICE(expr_operands(e), 0, 2)),
+               (long long)e->check);
+  else
+    print_line(p, "check(True, %s, 0)", spell_expr(c, e));
+}
+
 static void print_kernel_call(Printer *p, const Stmt *s) {
   Context *c = p->c;
   StringList arguments = {0};
@@ -99,6 +115,13 @@ static void print_statement(Printer *p, Map *extents, const Stmt *s) {
   case STMT_ALLOCATE: print_allocate(p, s->allocate.buffer, s->allocate.address); break;
   case STMT_CALL: print_kernel_call(p, s); break;
   case STMT_PREFETCH: print_line(p, "prefetch(%s)", spell_expr(c, s->prefetch.target)); break;
+  case STMT_BREAK: print_line(p, "break"); break;
+  case STMT_ATOMIC: print_atomic(p, s); break;
+  case STMT_CHECK: print_check(p, s->check.value); break;
+  case STMT_WHILE:
+    print_line(p, "while %s:", spell_expr(c, s->repeat.condition));
+    print_suite(p, extents, s->repeat.body);
+    break;
   case STMT_LET:
     print_line(p, "%s = %s", spell_expr(c, s->let.variable), spell_expr(c, s->let.value));
     break;

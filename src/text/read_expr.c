@@ -45,6 +45,10 @@ static bool keeps_type(ExprKind kind) {
   return flags & IS_ARITHMETIC || first_alike(kind) || kind == EXPR_SPLAT;
 }
 
+static bool is_slash(const Syntax *s) {
+  return s->kind == SYNTAX_BINARY && string_equal(s->word, "/");
+}
+
 // Whether the value is made of bare numbers alone, and if so what else there is to know.
 enum { BARE = 1, BARE_REAL = 2, BARE_CHOICE = 4 };
 
@@ -53,7 +57,7 @@ static int bareness(const Syntax *s) {
   Form form = form_of(s);
   if (!keeps_type(form.kind)) return 0;
   int flags = BARE | (first_alike(form.kind) ? BARE_CHOICE : 0) |
-              (expr_info(form.kind)->flags & IS_MATH ? BARE_REAL : 0);
+              (expr_info(form.kind)->flags & IS_MATH || is_slash(s) ? BARE_REAL : 0);
   for (int i = form.count - 1; i >= first_alike(form.kind); i--) {
     int operand = bareness(form.operands[i]);
     if (!operand) return 0;
@@ -242,6 +246,9 @@ static const Expr *read_form(Names *names, const Syntax *s, Form form, DType bar
   }
   if (first_alike(form.kind)) draft.operands[0] = read_as(names, form.operands[0], DTYPE_BOOL);
   read_alike(names, s, form, bare, &draft);
+  if (is_slash(s) && !dtype_is_float(draft.operands[0]->type))
+    syntax_fail(names->c, s, "`/` divides floats, not %s; use `//`, or `div(a, b)` to truncate",
+                dtype_name(draft.operands[0]->type));
   if (form.swapped)
     draft = (Draft){.kind = form.kind, .operands = {draft.operands[1], draft.operands[0]}};
   return build(names, s, &draft);

@@ -15,15 +15,15 @@ TEST(integers_wrap_and_never_trap) {
   check(c, "int8(127) + 1", "int8(-128)");
   check(c, "uint16(65535) * 65535", "uint16(1)");
   check(c, "abs(int32(-2147483648))", "int32(-2147483648)");
-  check(c, "int64(-9223372036854775808) / -1", "int64(-9223372036854775808)");
+  check(c, "div(int64(-9223372036854775808), -1)", "int64(-9223372036854775808)");
   check(c, "int64(-9223372036854775808) % -1", "int64(0)");
-  check(c, "int32(5) / 0 + rem(int32(5), 0) + int32(5) // 0 + int32(5) % 0", "int32(0)");
-  check(c, "uint64(18446744073709551615) / 2", "uint64(9223372036854775807)");
+  check(c, "div(int32(5), 0) + rem(int32(5), 0) + int32(5) // 0 + int32(5) % 0", "int32(0)");
+  check(c, "div(uint64(18446744073709551615), 2)", "uint64(9223372036854775807)");
   check(c, "uint64(1) < 18446744073709551615", "True");
 }
 
 TEST(floor_and_truncating_division_differ) {
-  check(c, "int32(-7) / 2", "int32(-3)");
+  check(c, "div(int32(-7), 2)", "int32(-3)");
   check(c, "int32(-7) // 2", "int32(-4)");
   check(c, "rem(int32(-7), 2)", "int32(-1)");
   check(c, "int32(7) % -2", "int32(-1)");

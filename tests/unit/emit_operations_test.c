@@ -21,11 +21,11 @@ static const int64_t integers[VALUES] = {
   "bool$(a); index$(a); int8$(a); int16$(a); int32$(a); int64$(a); uint8$(a); uint16$(a);"         \
   "uint32$(a); uint64$(a); float32$(a); float64$(a);"
 #define ORDER "a < b; a <= b; a == b; a != b; min(a, b); max(a, b); select(a < b, c, a);"
-#define NUMBERS "a + b; a - b; a * b; a / b; rem(a, b); a // b; a % b; -a; abs(a); a - (b - c);"
-#define CONSTANTS "a / 7; rem(a, 7); a // 7; a % 8; max(a, 0); min(6, a);"
+#define NUMBERS "a + b; a - b; a * b; div(a, b); rem(a, b); a // b; a % b; -a; abs(a); a - (b - c);"
+#define CONSTANTS "div(a, 7); rem(a, 7); a // 7; a % 8; max(a, 0); min(6, a);"
 #define BITS "a & b; a | b; a ^ b; a << b; a >> b; a << 3; a >> 3;"
 #define INTEGERS CASTS ORDER NUMBERS CONSTANTS BITS
-#define SIGNED INTEGERS "a / -1; rem(a, -1); a / -3; a // -3;"
+#define SIGNED INTEGERS "div(a, -1); rem(a, -1); div(a, -3); a // -3;"
 #define FLOATS                                                                                     \
   CASTS ORDER NUMBERS CONSTANTS "sqrt(a); floor(a); ceil(a); round(a); max(a, nan); min(a, inf);"  \
                                 "select(a < b, a, -0.0); a * 0.1; a + 1e-40; a + -inf;"
@@ -49,8 +49,8 @@ static const Family families[] = {
     {DTYPE_INT64, SIGNED "bitcast(float64, a); a + -9223372036854775808;", 0},
     {DTYPE_UINT8, INTEGERS, 0},
     {DTYPE_UINT16, INTEGERS, 0},
-    {DTYPE_UINT32, INTEGERS "a / 4294967295;", 0},
-    {DTYPE_UINT64, INTEGERS "a / 18446744073709551615;", 0},
+    {DTYPE_UINT32, INTEGERS "div(a, 4294967295);", 0},
+    {DTYPE_UINT64, INTEGERS "div(a, 18446744073709551615);", 0},
     {DTYPE_FLOAT32,
      FLOATS "bitcast(int32, a); bitcast(int32, select(a < b, a, nan(0x7ff8000020000000)));", 0},
     {DTYPE_FLOAT64, FLOATS "bitcast(uint64, a);", 0},

@@ -44,8 +44,8 @@ static const char scalar_kernels[] =
     "    for j in range(n): prefetch(x[i, j + 99]); y[i] += bits[j]\n"
     "def divisions(y: output(index[n, 3])):\n"
     "  for i in range(n):\n"
-    "    y[i, 0] = i / 7 + rem(i, 4) * 100 + i / n\n"
-    "    y[i, 1] = (i - 20) / 7 + rem(i - 20, 4) * 100\n"
+    "    y[i, 0] = div(i, 7) + rem(i, 4) * 100 + div(i, n)\n"
+    "    y[i, 1] = div(i - 20, 7) + rem(i - 20, 4) * 100\n"
     "    y[i, 2] = (100000 if i < 3 else 200000) * 100000\n"
     "def extents(x: int64[1], y: output(int64[1])):\n"
     "  y[0] = x[0] + 2\n"
@@ -174,7 +174,7 @@ TEST(a_file_has_only_what_it_uses) {
   assert_contains(text, "larger_float32x8(splat_float32x8(0.0f), load_float32x8(x + 8))");
   assert_null(strstr(text, "int32x8"));
   assert_null(strstr(text, "#include"));
-  assert_contains(emit_body(c, "c", "int8", "for i in range(64): y[i] = x[i / 7]"),
+  assert_contains(emit_body(c, "c", "int8", "for i in range(64): y[i] = x[div(i, 7)]"),
                   "(uint64_t)i / 7");
 }
 

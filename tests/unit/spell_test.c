@@ -166,7 +166,7 @@ static const Expr *random_arithmetic(Generator *g, ExprKind kind, DType type, in
   const ExprInfo *info = expr_info(kind);
   bool logical = kind == EXPR_AND || kind == EXPR_OR || kind == EXPR_NOT ||
                  info->flags & (IS_HINT | IS_COMPARISON);
-  bool bitwise = kind >= EXPR_BIT_AND && kind <= EXPR_SHIFT_RIGHT;
+  bool bitwise = kind >= EXPR_BIT_AND && kind <= EXPR_POPCOUNT;
   if (logical != (type == DTYPE_BOOL) || (bitwise && !dtype_is_integer(type)) ||
       (info->flags & IS_MATH && !dtype_is_float(type)) ||
       (kind == EXPR_BROADCAST && type != DTYPE_INDEX))

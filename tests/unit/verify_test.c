@@ -12,7 +12,6 @@ TEST(kernels_that_break_a_rule_are_refused) {
       {"x[0] = 1", "`x` is an input"},
       {"t = allocate(float32[1], at=x); t[0] = 1", "`t` is an input"},
       {"for i in unroll(n): pass", "`unroll` needs a constant extent"},
-      {"for i in vectorize(n): pass", "`vectorize` needs a constant extent"},
       {"t = allocate(float32[n], 'local')", "must be constant"},
       {"t = allocate(float32[index(x[0])])", "depends on memory"},
       {"t = allocate(float32x8[2], 'local')", "local and of rank 0"},

@@ -84,6 +84,14 @@ TENON_HELPER void tenon_check_failed(TenonContext *context, int32_t check, int64
   context->failed_value = value;
 }
 
+TENON_HELPER int32_t tenon_has_failed(const TenonContext *context) {
+#ifdef __ATOMIC_RELAXED
+  return __atomic_load_n(&context->failed, __ATOMIC_RELAXED);
+#else
+  return context->failed;
+#endif
+}
+
 // Sets the error to `text` with the next of `values` in each {}, and returns 1. A literal brace is
 // written twice.
 TENON_HELPER int32_t tenon_fail(TenonContext *context, const char *text, const int64_t *values) {
