@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -41,6 +42,17 @@ const char *path_extension(const char *path) {
 
 const char *path_with_extension(Context *c, const char *path, const char *extension) {
   return format(c, "%.*s%s", (int)(path_extension(path) - path), path, extension);
+}
+
+const char *path_beside(Context *c, const char *from, const char *path) {
+  return *path == '/' ? path : format(c, "%.*s%s", (int)(path_base(from) - from), from, path);
+}
+
+const char *path_absolute(Context *c, const char *path) {
+  char folder[PATH_MAX];
+  if (*path == '/') return path;
+  if (!getcwd(folder, sizeof folder)) refuse(c, "find", path, errno);
+  return format(c, "%s/%s", folder, path);
 }
 
 // Reading.

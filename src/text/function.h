@@ -5,6 +5,7 @@
 
 #include "ir/builder.h"
 #include "text/reader.h"
+#include "text/section.h"
 
 enum { TEXT_VERSION = 1 };
 
@@ -32,7 +33,7 @@ typedef struct KernelText {
 typedef struct ModuleReader {
   Context *c;
   Builder *builder;
-  Map kernels, constants, files; // by name: KernelText, Value, MappedFile
+  Map kernels, constants, files; // by name: KernelText, Value, Store
 } ModuleReader;
 
 // Reads the `@size` decorators, and refuses any other but `also`.
@@ -65,6 +66,7 @@ typedef struct Printer {
   Context *c;
   Text text;
   int depth; // of indentation
+  Section section;
 } Printer;
 
 void print_line(Printer *p, const char *pattern, ...) PRINTF_LIKE(2, 3);
@@ -79,7 +81,7 @@ void print_strides(Context *c, StringList *arguments, ExprList shape, ExprList s
 void print_site(Context *c, StringList *arguments, Site site);
 
 void print_kernel_to(Printer *p, const Kernel *kernel);
-void print_data(Context *c, StringList *arguments, const Binding *data);
+void print_data(Printer *p, StringList *arguments, const Binding *data);
 const char *print_attribute(Context *c, Attribute attribute);
 
 #endif

@@ -64,7 +64,7 @@ static void print_binding(Printer *p, const Map *kernels, const Binding *binding
   case BINDING_VIEW: callee = "view"; break;
   case BINDING_DATA:
     callee = "constant";
-    print_data(c, &arguments, binding);
+    print_data(p, &arguments, binding);
     break;
   }
   print_site(c, &arguments, site);
@@ -99,7 +99,11 @@ static void print_graph(Printer *p, const Map *kernels, const Graph *graph) {
 }
 
 const char *print_module(Context *c, const Module *module) {
-  Printer p = {.c = c};
+  return print_module_into(c, module, NULL);
+}
+
+const char *print_module_into(Context *c, const Module *module, const char *folder) {
+  Printer p = {.c = c, .section.folder = folder};
   Map kernels = {0};
   print_line(&p, "tenon(version=%d%s)", TEXT_VERSION,
              module->after ? format(c, ", after=\"%s\"", module->after) : "");
@@ -114,5 +118,6 @@ const char *print_module(Context *c, const Module *module) {
     text_add(c, &p.text, "\n");
     print_graph(&p, &kernels, graph);
   }
+  section_print(c, &p.section, &p.text);
   return text_string(&p.text);
 }

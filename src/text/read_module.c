@@ -78,6 +78,7 @@ const Module *read_program(Context *c, const char *name, const char *text, const
   ModuleReader module = {.c = c, .builder = builder_create(c)};
   Map schedules = find_schedules(c, statements), functions = {0};
   const char *after = NULL;
+  statements = section_take(c, &module.files, statements);
   FOR_RANGE (i, statements.count) {
     const Syntax *s = statements.items[i];
     Item item = {.module = &module, .statements = SLICE(statements, i, i + 1)};

@@ -16,7 +16,12 @@ const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables);
 // annotation names a buffer's extents. Whatever the body binds takes its name from `namer`.
 StmtList read_inlined(Context *c, const Syntax *def, BufferList arguments, Namer *namer);
 
+// Large constants go to a section at the end of the text, but for those that are mapped from a
+// file, which the text names by its absolute path.
 const char *print_module(Context *c, const Module *module);
+// The text for a file in `folder`. All large constants are written to one file there, which is
+// named after its contents, so the two can be moved together and equal modules print alike.
+const char *print_module_into(Context *c, const Module *module, const char *folder);
 const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, if it has one
 
 // A formula over expressions: quote(c, "_1 + _2 if _1 < 0 else _1", index, extent). A bare number

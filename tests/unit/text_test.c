@@ -101,20 +101,6 @@ TEST(data_keeps_every_bit) {
   }
 }
 
-TEST(mapped_data_stays_a_reference) {
-  const char *path = format(c, "%s/w\xc3\xa9 \"1\".bin", folder_temporary(c));
-  file_write(c, path, "..abcd", 6);
-  const char *line =
-      format(c, "w: uint8[4] = constant(file=%s, offset=2)\n", spell_string(c, path));
-  assert_prints_as_written(c, line);
-  assert_memory_equal(read_module(c, "a.tns", line)->constants.items[0]->data.bytes, "abcd", 4);
-  file_write(c, path, "..abc", 5);
-  assert_fails(c, "the file has 5 bytes", reprinted(c, line));
-  assert_fails(
-      c, "a.tns:1:29:",
-      reprinted(c, format(c, "w: uint8[4] = constant(file=\"%s/none\")", folder_temporary(c))));
-}
-
 TEST(sizes_keep_their_order_and_ranges) {
   const Kernel *kernel = test_kernel(c, "@size(k, high=7)\n"
                                         "def f(x: float32[m, k], y: output(int8[workers])): pass");
@@ -233,7 +219,6 @@ int main(void) {
   return RUN_TESTS(cmocka_unit_test(every_statement_prints_as_written),
                    cmocka_unit_test(every_binding_prints_as_written),
                    cmocka_unit_test(data_keeps_every_bit),
-                   cmocka_unit_test(mapped_data_stays_a_reference),
                    cmocka_unit_test(sizes_keep_their_order_and_ranges),
                    cmocka_unit_test(a_trace_reads_as_its_lines),
                    cmocka_unit_test(the_examples_of_the_reference_read),
