@@ -11,13 +11,14 @@
 
 enum { TAB_STOP = 8 };
 
-static const char *const keywords[] = {"and",    "assert", "def", "elif", "else", "for",    "if",
-                                       "lambda", "in",     "not", "or",   "pass", "return", "with"};
+static const char *const keywords[] = {
+    "and", "assert", "break", "continue", "def",  "elif",   "else",  "for",  "if",   "in",
+    "is",  "lambda", "not",   "or",       "pass", "return", "while", "with", "yield"};
 
 // Longest first.
-static const char *const long_symbols[] = {"//=", "**=", "<<=", ">>=", "//", "**", "<<",
-                                           ">>",  "<=",  ">=",  "==",  "!=", "->", "+=",
-                                           "-=",  "*=",  "/=",  "%=",  "&=", "|=", "^="};
+static const char *const long_symbols[] = {"...", "//=", "**=", "<<=", ">>=", "//", "**", "<<",
+                                           ">>",  "<=",  ">=",  "==",  "!=",  "->", "+=", "-=",
+                                           "*=",  "/=",  "%=",  "&=",  "|=",  "^="};
 
 void lexer_fail(const Lexer *lexer, int position, const char *message) {
   Syntax at = {.source = lexer->source, .begin = position, .end = position};
@@ -59,6 +60,14 @@ static int skip_space(Lexer *lexer, bool lines_too) {
   }
 }
 
+static void refuse_string_prefix(const Lexer *lexer, const Token *token) {
+  const char *word = lexer->source->text + token->begin;
+  if (word + strspn(word, "fFrRbB") != here(lexer)) return;
+  lexer_fail(lexer, token->begin,
+             "the language has no f-strings, raw strings or bytes; write a plain string, or "
+             "`message(\"text {}\", value)`");
+}
+
 static void scan_name(Lexer *lexer, Token *token) {
   Context *c = lexer->c;
   Text earlier = {0}; // the parts up to the last raised dot
@@ -75,6 +84,7 @@ static void scan_name(Lexer *lexer, Token *token) {
       break;
     }
   }
+  if (*here(lexer) == '"' || *here(lexer) == '\'') refuse_string_prefix(lexer, token);
   token->kind = TOKEN_NAME;
   token->word = name_of_bytes(c, part, (size_t)(here(lexer) - part));
   if (earlier.size) token->word = name_format(c, "%s%s", earlier.bytes, token->word);
@@ -172,13 +182,15 @@ static void scan_symbol(Lexer *lexer, Token *token) {
   const char *begin = here(lexer);
   bool found = false;
   FOR_RANGE (i, COUNT_OF(long_symbols)) found = found || skip(lexer, long_symbols[i]);
-  if (!found && !strchr("()[],:;=+-*/%<>&|^~@", *begin))
+  if (*begin == '{')
+    lexer_fail(lexer, token->begin, "the language has no dictionaries or sets; use a list");
+  if (!found && !strchr("()[],.:;=+-*/%<>&|^~@", *begin))
     lexer_fail(lexer, token->begin, "this character belongs only in a string or a comment");
   if (!found) lexer->position++;
   if (strchr("([", *begin)) PUSH(lexer->c, lexer->brackets, token->begin);
   if (strchr(")]", *begin) && lexer->brackets.count) (void)POP(lexer->brackets);
-  token->kind = TOKEN_SYMBOL;
   token->word = name_of_bytes(lexer->c, begin, (size_t)(here(lexer) - begin));
+  token->kind = string_equal(token->word, "...") ? TOKEN_NAME : TOKEN_SYMBOL;
 }
 
 void lexer_advance(Lexer *lexer) {

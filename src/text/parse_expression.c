@@ -4,61 +4,6 @@
 #include "ir/spell.h"
 #include "text/parser.h"
 
-bool parser_sees(const Parser *p, const char *symbol) {
-  return p->lexer.token.kind == TOKEN_SYMBOL && string_equal(p->lexer.token.word, symbol);
-}
-
-bool parser_accept(Parser *p, const char *symbol) {
-  if (!parser_sees(p, symbol)) return false;
-  lexer_advance(&p->lexer);
-  return true;
-}
-
-void parser_fail_expecting(const Parser *p, const char *wanted) {
-  const Token *token = &p->lexer.token;
-  const char *found = "a number";
-  if (token->kind == TOKEN_END) found = "the end of the text";
-  if (token->kind == TOKEN_NEWLINE) found = "the end of the line";
-  if (token->word)
-    found = token->kind == TOKEN_STRING ? "a string" : format(p->c, "`%s`", token->word);
-  lexer_fail(&p->lexer, token->begin, format(p->c, "expected %s, found %s", wanted, found));
-}
-
-void parser_expect(Parser *p, const char *symbol) {
-  if (!parser_accept(p, symbol)) parser_fail_expecting(p, format(p->c, "`%s`", symbol));
-}
-
-Name parser_expect_name(Parser *p) {
-  if (p->lexer.token.kind != TOKEN_NAME) parser_fail_expecting(p, "a name");
-  Name name = p->lexer.token.word;
-  lexer_advance(&p->lexer);
-  return name;
-}
-
-static void check_nesting(const Parser *p, int levels, int position) {
-  if (levels <= MAX_NESTING) return;
-  lexer_fail(&p->lexer, position,
-             format(p->c, "this is nested over %d levels deep; give its parts names", MAX_NESTING));
-}
-
-void parser_descend(Parser *p) { check_nesting(p, ++p->depth, p->lexer.token.begin); }
-
-static void stand_above(Syntax *s, const Syntax *part) {
-  if (part && part->height >= s->height) s->height = part->height + 1;
-}
-
-const Syntax *parser_node(Parser *p, int begin, Syntax draft) {
-  draft.source = p->lexer.source;
-  draft.begin = begin;
-  draft.end = p->lexer.previous_end;
-  // A chain such as `a + b + c` grows without recursion here, but not in those who read it.
-  const Syntax *parts[] = {draft.value, draft.left, draft.right, draft.condition};
-  FOR_RANGE (i, COUNT_OF(parts)) stand_above(&draft, parts[i]);
-  FOR_EACH (item, draft.items) stand_above(&draft, item);
-  check_nesting(p, draft.height, begin);
-  return CLONE(p->c, &draft);
-}
-
 static bool sees_expression(const Parser *p) {
   const Token *token = &p->lexer.token;
   if (token->kind != TOKEN_SYMBOL) return token->kind != TOKEN_END && token->kind != TOKEN_NEWLINE;
@@ -69,12 +14,58 @@ static void close_list(Parser *p, const char *bracket) {
   if (!parser_accept(p, bracket)) parser_fail_expecting(p, format(p->c, "`,` or `%s`", bracket));
 }
 
-static SyntaxList parse_items(Parser *p, const char *bracket) {
-  SyntaxList items = {0};
-  while (!parser_sees(p, bracket)) {
-    PUSH(p->c, items, parse_expression(p));
-    if (!parser_accept(p, ",")) break;
+static const Syntax *parse_binary(Parser *p, Precedence lowest);
+
+// `first`, and whatever follows it after commas, as one tuple.
+static const Syntax *parse_tuple(Parser *p, int begin, const Syntax *first,
+                                 const Syntax *(*parse_item)(Parser *)) {
+  if (!parser_sees(p, ",")) return first;
+  Syntax tuple = {.kind = SYNTAX_TUPLE};
+  PUSH(p->c, tuple.items, first);
+  while (parser_accept(p, ",") && sees_expression(p)) PUSH(p->c, tuple.items, parse_item(p));
+  return parser_node(p, begin, tuple);
+}
+
+// Stops before `in`.
+static const Syntax *parse_target(Parser *p) { return parse_binary(p, PRECEDENCE_BIT_OR); }
+
+const Syntax *parse_targets(Parser *p) {
+  int begin = p->lexer.token.begin;
+  return parse_tuple(p, begin, parse_target(p), parse_target);
+}
+
+// An expression in brackets, which `for` turns into a generator.
+static const Syntax *parse_element(Parser *p) {
+  int begin = p->lexer.token.begin;
+  Syntax generator = {.kind = SYNTAX_GENERATOR, .value = parse_expression(p)};
+  for (int at = p->lexer.token.begin; parser_accept(p, "for"); at = p->lexer.token.begin) {
+    Syntax clause = {.kind = SYNTAX_FOR, .left = parse_targets(p)};
+    parser_expect(p, "in");
+    clause.right = parse_binary(p, PRECEDENCE_OR);
+    if (parser_accept(p, "if")) clause.condition = parse_binary(p, PRECEDENCE_OR);
+    PUSH(p->c, generator.items, parser_node(p, at, clause));
   }
+  return generator.items.count ? parser_node(p, begin, generator) : generator.value;
+}
+
+// An expression, or a slice.
+static const Syntax *parse_subscript(Parser *p) {
+  int begin = p->lexer.token.begin;
+  Syntax slice = {.kind = SYNTAX_SLICE};
+  if (!parser_sees(p, ":")) slice.left = parse_expression(p);
+  if (!parser_accept(p, ":")) return slice.left;
+  if (sees_expression(p)) slice.right = parse_expression(p);
+  if (parser_accept(p, ":") && sees_expression(p)) slice.value = parse_expression(p);
+  return parser_node(p, begin, slice);
+}
+
+// After `first`, which may be NULL, up to the closing bracket.
+static SyntaxList parse_items(Parser *p, const Syntax *first, const char *bracket,
+                              const Syntax *(*parse_item)(Parser *)) {
+  SyntaxList items = {0};
+  if (first) PUSH(p->c, items, first);
+  while ((!items.count || parser_accept(p, ",")) && !parser_sees(p, bracket))
+    PUSH(p->c, items, parse_item(p));
   close_list(p, bracket);
   return items;
 }
@@ -86,7 +77,7 @@ static const Syntax *parse_argument(Parser *p) {
     return parser_node(p, begin,
                        (Syntax){.kind = SYNTAX_UNARY, .word = name_of(p->c, "*"), .value = value});
   }
-  const Syntax *first = parse_expression(p);
+  const Syntax *first = parse_element(p);
   if (first->kind != SYNTAX_NAME || !parser_accept(p, "=")) return first;
   const Syntax *value = parse_expression(p);
   return parser_node(p, begin,
@@ -147,22 +138,26 @@ static const Syntax *parse_leaf(Parser *p) {
 
 static const Syntax *parse_atom(Parser *p) {
   int begin = p->lexer.token.begin;
-  Syntax group = {.kind = SYNTAX_TUPLE};
-  if (parser_accept(p, "[")) {
-    group.kind = SYNTAX_LIST;
-    group.items = parse_items(p, "]");
-  } else if (!parser_accept(p, "(")) {
-    return parse_leaf(p);
-  } else if (!parser_accept(p, ")")) {
-    const Syntax *first = parse_expression(p);
-    if (!parser_accept(p, ",")) {
-      close_list(p, ")");
-      return first;
-    }
-    PUSH(p->c, group.items, first);
-    APPEND(p->c, group.items, parse_items(p, ")"));
+  bool square = parser_accept(p, "[");
+  if (!square && !parser_accept(p, "(")) return parse_leaf(p);
+  const char *bracket = square ? "]" : ")";
+  const Syntax *first = parser_sees(p, bracket) ? NULL : parse_element(p);
+  if (first && (square ? first->kind == SYNTAX_GENERATOR : !parser_sees(p, ","))) {
+    close_list(p, bracket);
+    return first;
   }
+  Syntax group = {.kind = square ? SYNTAX_LIST : SYNTAX_TUPLE};
+  group.items = parse_items(p, first, bracket, parse_expression);
   return parser_node(p, begin, group);
+}
+
+// The lexer takes `.shape.x` for a dot and one name.
+static const Syntax *parse_attributes(Parser *p, int begin, const Syntax *value) {
+  FOR_EACH (word, string_split(p->c, parser_expect_name(p), ".")) {
+    Syntax s = {.kind = SYNTAX_ATTRIBUTE, .value = value, .word = name_of(p->c, word)};
+    value = parser_node(p, begin, s);
+  }
+  return value;
 }
 
 static const Syntax *parse_postfix(Parser *p) {
@@ -174,17 +169,18 @@ static const Syntax *parse_postfix(Parser *p) {
       s.items = parse_arguments(p);
     } else if (parser_accept(p, "[")) {
       s.kind = SYNTAX_SUBSCRIPT;
-      s.items = parse_items(p, "]");
+      s.items = parse_items(p, NULL, "]", parse_subscript);
       if (s.items.count == 1 && s.items.items[0]->kind == SYNTAX_TUPLE)
         s.items = s.items.items[0]->items;
+    } else if (parser_accept(p, ".")) {
+      value = parse_attributes(p, begin, value);
+      continue;
     } else {
       return value;
     }
     value = parser_node(p, begin, s);
   }
 }
-
-static const Syntax *parse_binary(Parser *p, Precedence lowest);
 
 static const Syntax *parse_unary(Parser *p, Precedence lowest) {
   Token token = p->lexer.token;
@@ -210,16 +206,25 @@ static const Syntax *binary(Parser *p, int begin, const Syntax *left, Name word,
                      (Syntax){.kind = SYNTAX_BINARY, .left = left, .word = word, .right = right});
 }
 
+static Name parse_operator(Parser *p) {
+  Name word = p->lexer.token.word;
+  lexer_advance(&p->lexer);
+  if (string_equal(word, "is") && parser_accept(p, "not")) return name_of(p->c, "is not");
+  if (!string_equal(word, "not")) return word;
+  parser_expect(p, "in");
+  return name_of(p->c, "not in");
+}
+
 static const Syntax *parse_binary(Parser *p, Precedence lowest) {
   parser_descend(p);
   int begin = p->lexer.token.begin;
   const Syntax *left = parse_unary(p, lowest);
   const Syntax *compared = NULL; // the right side of the comparison just made
   while (p->lexer.token.kind == TOKEN_SYMBOL) {
-    Name word = p->lexer.token.word;
-    Precedence level = spell_precedence(word);
+    bool tests = parser_sees(p, "in") || parser_sees(p, "is") || parser_sees(p, "not");
+    Precedence level = tests ? PRECEDENCE_COMPARISON : spell_precedence(p->lexer.token.word);
     if (level < lowest) break;
-    lexer_advance(&p->lexer);
+    Name word = parse_operator(p);
     const Syntax *right = parse_binary(p, level == PRECEDENCE_POWER ? PRECEDENCE_SIGN : level + 1);
     if (compared && level == PRECEDENCE_COMPARISON) {
       const Syntax *next = binary(p, compared->begin, compared, word, right);
@@ -274,10 +279,5 @@ const Syntax *parse_expression(Parser *p) {
 
 const Syntax *parse_expressions(Parser *p) {
   int begin = p->lexer.token.begin;
-  const Syntax *first = parse_expression(p);
-  if (!parser_sees(p, ",")) return first;
-  Syntax tuple = {.kind = SYNTAX_TUPLE};
-  PUSH(p->c, tuple.items, first);
-  while (parser_accept(p, ",") && sees_expression(p)) PUSH(p->c, tuple.items, parse_expression(p));
-  return parser_node(p, begin, tuple);
+  return parse_tuple(p, begin, parse_expression(p), parse_expression);
 }

@@ -21,21 +21,39 @@ static void expect_line_end(Parser *p) {
 }
 
 static void refuse_other_statements(const Parser *p) {
-  static const char *const words[] = {"while", "break", "continue", "import", "from", "class",
-                                      "try",   "raise", "global",   "del",    "yield"};
+  static const struct {
+    const char *word, *advice;
+  } lacking[] = {
+      {"import", "its functions, such as `exp`, need none"},
+      {"from", "its functions, such as `exp`, need no import"},
+      {"class", "write functions"},
+      {"try", "a failed check ends the run"},
+      {"raise", "write `assert condition, \"message\"`"},
+      {"global", "pass the value as an argument"},
+      {"nonlocal", "pass the value as an argument"},
+      {"del", "memory is freed when it is no longer needed"},
+      {"async", "write `def`"},
+      {"await", "call the function"},
+  };
   const Token *token = &p->lexer.token;
-  FOR_RANGE (i, COUNT_OF(words))
-    if (token->kind == TOKEN_NAME && string_equal(token->word, words[i]))
-      lexer_fail(&p->lexer, token->begin, format(p->c, "the language has no `%s`", words[i]));
+  FOR_RANGE (i, COUNT_OF(lacking))
+    if (token->kind == TOKEN_NAME && string_equal(token->word, lacking[i].word))
+      lexer_fail(&p->lexer, token->begin,
+                 format(p->c, "the language has no `%s`; %s", token->word, lacking[i].advice));
 }
 
 static const Syntax *parse_simple(Parser *p) {
   int begin = p->lexer.token.begin;
   Syntax s = {.kind = SYNTAX_ASSIGN};
   refuse_other_statements(p);
-  if (parser_accept(p, "return")) {
-    s.kind = SYNTAX_RETURN;
+  bool returns = parser_accept(p, "return");
+  if (returns || parser_accept(p, "yield")) {
+    s.kind = returns ? SYNTAX_RETURN : SYNTAX_YIELD;
     if (!sees_statement_end(p)) s.value = parse_expressions(p);
+  } else if (parser_accept(p, "break")) {
+    s.kind = SYNTAX_BREAK;
+  } else if (parser_accept(p, "continue")) {
+    s.kind = SYNTAX_CONTINUE;
   } else if (parser_accept(p, "assert")) {
     s.kind = SYNTAX_ASSERT;
     s.condition = parse_expression(p);
@@ -50,6 +68,8 @@ static const Syntax *parse_simple(Parser *p) {
       lexer_advance(&p->lexer);
       s.right = parse_expressions(p);
     }
+    if (parser_sees(p, "="))
+      lexer_fail(&p->lexer, p->lexer.token.begin, "assign to each of these on a line of its own");
   }
   return parser_node(p, begin, s);
 }
@@ -114,16 +134,23 @@ static const Syntax *parse_compound(Parser *p) {
     parse_def_header(p, &s);
   } else if (parser_accept(p, "for")) {
     s.kind = SYNTAX_FOR;
-    s.left = parse_expressions(p);
+    s.left = parse_targets(p);
     parser_expect(p, "in");
     s.right = parse_expression(p);
+  } else if (parser_accept(p, "while")) {
+    s.kind = SYNTAX_WHILE;
+    s.condition = parse_expression(p);
   } else if (parser_accept(p, "with")) {
     s.kind = SYNTAX_WITH;
     s.value = parse_expression(p);
   } else {
     return NULL;
   }
+  int indent = p->lexer.token.indent;
   s.body = parse_suite(p);
+  if (parser_sees(p, "else") && p->lexer.token.indent == indent)
+    lexer_fail(&p->lexer, p->lexer.token.begin,
+               "only an `if` has an `else`; after a loop, test a flag");
   return parser_node(p, begin, s);
 }
 

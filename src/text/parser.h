@@ -23,6 +23,7 @@ const Syntax *parser_node(Parser *p, int begin, Syntax draft);
 
 const Syntax *parse_expression(Parser *p);
 // `a`, or `a, b` as a tuple.
+const Syntax *parse_targets(Parser *p); // of a `for`
 const Syntax *parse_expressions(Parser *p);
 SyntaxList parse_parameters(Parser *p, bool annotated);
 

@@ -30,6 +30,30 @@ const char *syntax_text(Context *c, const Syntax *s) {
   return format(c, "%.*s", s->end - s->begin, s->source->text + s->begin);
 }
 
+const Syntax *syntax_attribute(Context *c, const Syntax *s) {
+  if (s->kind == SYNTAX_ATTRIBUTE) return s;
+  const char *dot = s->kind == SYNTAX_NAME && *s->word != '.' ? strrchr(s->word, '.') : NULL;
+  if (!dot) return NULL;
+  Syntax owner = *s, attribute = *s;
+  owner.word = name_of_bytes(c, s->word, (size_t)(dot - s->word));
+  owner.end -= (int)strlen(dot);
+  attribute.kind = SYNTAX_ATTRIBUTE;
+  attribute.word = name_of(c, dot + 1);
+  attribute.value = CLONE(c, &owner);
+  return CLONE(c, &attribute);
+}
+
+SyntaxList syntax_parts(Context *c, const Syntax *s) {
+  const Syntax *singles[] = {s->condition, s->value, s->left, s->annotation, s->right};
+  SyntaxList parts = {0};
+  FOR_RANGE (i, COUNT_OF(singles))
+    if (singles[i]) PUSH(c, parts, singles[i]);
+  APPEND(c, parts, s->items);
+  APPEND(c, parts, s->body);
+  APPEND(c, parts, s->otherwise);
+  return parts;
+}
+
 static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 // The line that starts at `line`, and under it a caret at `at`.
@@ -48,20 +72,23 @@ static const char *excerpt(Context *c, const char *line, const char *at) {
   return text_string(&text);
 }
 
-static _Noreturn void fail_at(Context *c, ErrorKind kind, const Syntax *at, const char *message) {
-  const char *line = at->source->text, *position = line + at->begin;
-  int number = 1, column = 1;
-  for (const char *p = line; p < position; p++) {
+const char *syntax_place(Context *c, const Syntax *s) {
+  int line = 1, column = 1;
+  for (const char *p = s->source->text; p < s->source->text + s->begin; p++) {
     if (*p == '\n' || (*p == '\r' && p[1] != '\n')) {
-      line = p + 1;
-      number++;
+      line++;
       column = 1;
     } else if (!continues_character(*p)) {
       column++;
     }
   }
-  fail(c, kind, "%s:%d:%d: %s\n%s", at->source->name, number, column, message,
-       excerpt(c, line, position));
+  return format(c, "%s:%d:%d", s->source->name, line, column);
+}
+
+static _Noreturn void fail_at(Context *c, ErrorKind kind, const Syntax *at, const char *message) {
+  const char *position = at->source->text + at->begin, *line = position;
+  while (line > at->source->text && line[-1] != '\n' && line[-1] != '\r') line--;
+  fail(c, kind, "%s: %s\n%s", syntax_place(c, at), message, excerpt(c, line, position));
 }
 
 void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {

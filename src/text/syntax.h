@@ -12,28 +12,37 @@ typedef struct Source {
 } Source;
 
 typedef enum SyntaxKind {
-  SYNTAX_NAME,      // word; dots are part of a name: `k.o`. True, False and None are names.
+  SYNTAX_NAME,      // word, with its dots: `k.o`. So are True, False, None and `...`.
   SYNTAX_INTEGER,   // integer; a minus sign before a number is folded in
   SYNTAX_REAL,      // real
   SYNTAX_STRING,    // word
   SYNTAX_TUPLE,     // (items)
   SYNTAX_LIST,      // [items]
   SYNTAX_UNARY,     // word value
-  SYNTAX_BINARY,    // left word right; `a < b < c` arrives as `a < b and b < c`
+  SYNTAX_BINARY,    // left word right; `a < b < c` arrives as `a < b and b < c`. Besides
+                    // the symbols there are `and`, `or`, `in`, `not in`, `is` and `is not`.
   SYNTAX_TERNARY,   // left if condition else right
   SYNTAX_CALL,      // value(items)
   SYNTAX_KEYWORD,   // word=value, among a call's items
   SYNTAX_SUBSCRIPT, // value[items]; `x[()]` has none
+  SYNTAX_SLICE,     // left:right:value, among a subscript's items; each part is optional
+  SYNTAX_ATTRIBUTE, // value.word, where the value is no name; see `syntax_attribute`
+  SYNTAX_GENERATOR, // value items, in either brackets; each item is a FOR without a body, and with
+                    // the condition of its `if`, if it has one
   SYNTAX_LAMBDA,    // lambda items: value
   SYNTAX_PARAMETER, // word: annotation = value; both optional. `*` and `*rest` keep the star.
 
   SYNTAX_ASSIGN, // left: annotation word right, where the word is `=`, `+=`, ...; a bare
                  // declaration has no right
   SYNTAX_FOR,    // for left in right: body
+  SYNTAX_WHILE,  // while condition: body
+  SYNTAX_BREAK,
+  SYNTAX_CONTINUE,
   SYNTAX_IF,     // if condition: body else: otherwise
   SYNTAX_WITH,   // with value: body
   SYNTAX_DEF,    // @decorators def word(items) -> annotation: body
   SYNTAX_RETURN, // return value
+  SYNTAX_YIELD,  // yield value
   SYNTAX_ASSERT, // assert condition, value
 } SyntaxKind;
 
@@ -65,6 +74,11 @@ bool syntax_is_call(const Syntax *s, const char *callee);
 const Syntax *syntax_keyword(const Syntax *call, const char *word); // its value, or NULL
 SyntaxList syntax_positional(const Syntax *call);                   // the items before the keywords
 const char *syntax_text(Context *c, const Syntax *s);               // as written
+const char *syntax_place(Context *c, const Syntax *s);              // "file:line:column"
+// An ATTRIBUTE as it is, a name with dots as one (`x.shape` is `shape` of `x`), or else NULL.
+const Syntax *syntax_attribute(Context *c, const Syntax *s);
+// The expressions and statements directly inside `s`, but for a function's decorators.
+SyntaxList syntax_parts(Context *c, const Syntax *s);
 
 // Fails as invalid input, with the file, line and column, and the line with a caret.
 _Noreturn void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...)
