@@ -101,7 +101,9 @@ TEST(mistakes_are_named) {
       {"for i in r\n  a", "expected `:`, found the end of the line"},
       {"f(a=1, 2)", "cannot follow one with a name"},
       {"f(a=1, a=2)", "`a` is given twice"},
-      {"while a: b", "the language has no `while`"},
+      {"class a: b", "the language has no `class`"},
+      {"x = f'{a}'", "no f-strings"},
+      {"a = b = 0", "a line of its own"},
       {"@k\nx = 1", "expected `def`"},
       {"x = \xc3\xa9", "belongs only in a string or a comment"},
   };
