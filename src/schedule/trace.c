@@ -183,7 +183,7 @@ void schedule_step(Schedule *s, const char *pattern, ...) {
 static const Kernel *apply(const PassContext *context, const Kernel *definition) {
   Context *c = context->c;
   Schedule s = schedule_start(c, context->target, definition);
-  if (definition->trace) schedule_step(&s, "%s", definition->trace);
+  FOR_EACH (step, trace_steps(c, definition)) take(&s, step);
   Kernel *scheduled = CLONE(c, s.kernel);
   if (!scheduled->work) scheduled->work = kernel_work(c, definition);
   return scheduled;

@@ -146,10 +146,10 @@ static void print_suite(Printer *p, Map *extents, StmtList list) {
 static void print_trace(Printer *p, const Kernel *kernel) {
   print_line(p, "\nwith schedule(%s):", spell_undotted(p->c, kernel->name));
   bool has_step = false;
-  for (const char *line = kernel->trace; *(line += strspn(line, " \n"));) {
+  for (const char *line = kernel->trace; *(line += strspn(line, "\n"));) {
     int size = (int)strcspn(line, "\n");
     print_line(p, "    %.*s", size, line);
-    has_step |= *line != '#';
+    has_step |= line[strspn(line, " ")] != '#';
     line += size;
   }
   if (!has_step) print_line(p, "    pass");

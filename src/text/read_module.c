@@ -14,23 +14,6 @@ static const char *read_heading(Context *c, const Syntax *call) {
   return after ? literal_string(c, after) : NULL;
 }
 
-// The lines of the suite as they are written, comments too, without their indentation.
-static const char *read_trace(Context *c, const Syntax *with) {
-  const char *source = with->source->text, *line = source + with->value->end;
-  const char *first = with->body.count ? source + with->body.items[0]->begin : NULL;
-  const char *header_end = line + strcspn(line, "\r\n");
-  line = first && first < header_end ? first : header_end;
-  Text trace = {0};
-  for (;;) {
-    const char *start = line + strspn(line, " \t\r\n");
-    bool indented_comment = *start == '#' && (start[-1] == ' ' || start[-1] == '\t');
-    if (start >= source + with->end && !indented_comment) return text_string(&trace);
-    line = start + strcspn(start, "\r\n");
-    Name text = name_of_bytes(c, start, (size_t)(line - start));
-    if (!string_equal(text, "pass")) text_format(c, &trace, "%s\n", text);
-  }
-}
-
 // A trace follows its kernel in the text, but is part of it. Gives them by the kernel's name.
 static Map find_schedules(Context *c, SyntaxList statements) {
   Map schedules = {0};
@@ -60,7 +43,7 @@ static void read_item(Context *c, void *data) {
   if (s->kind == SYNTAX_ASSIGN) {
     read_constants(module, item->statements);
   } else if (syntax_defines_kernel(s)) {
-    KernelText text = {.def = s, .trace = item->schedule ? read_trace(c, item->schedule) : NULL};
+    KernelText text = {.def = s, .trace = item->schedule ? trace_read(c, item->schedule) : NULL};
     Kernel draft = read_kernel(module, &text, (ExprList){0}, (ExprList){0});
     verify_kernel(c, &draft, ERROR_INVALID);
     item->kernel = text.kernel = builder_kernel(module->builder, CLONE(c, &draft));

@@ -18,6 +18,12 @@ StmtList read_inlined(Context *c, const Syntax *def, BufferList arguments, Namer
 
 // Large constants go to a section at the end of the text, but for those that are mapped from a
 // file, which the text names by its absolute path.
+// The text for `Kernel.trace`, comments included: of the suite of a `with`, or of bare steps.
+const char *trace_read(Context *c, const Syntax *with);
+const char *trace_read_steps(Context *c, SyntaxList steps);
+// A kernel's trace as statements, which point into the file that it was read from.
+SyntaxList trace_steps(Context *c, const Kernel *kernel);
+
 const char *print_module(Context *c, const Module *module);
 // The text for a file in `folder`. All large constants are written to one file there, which is
 // named after its contents, so the two can be moved together and equal modules print alike.
@@ -28,7 +34,8 @@ const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, i
 // takes the type and lanes of its neighbour. The formula must be a literal: it is parsed once.
 #define quote(c, formula, ...) quote_list(c, formula, LIST_OF(c, ExprList, __VA_ARGS__))
 const Expr *quote_list(Context *c, const char *formula, ExprList arguments);
-// What has been parsed of the compiler's own texts, by the address of the text or of its row.
+// What has been parsed of the compiler's own texts and of traces, by the address of the text or of
+// its row.
 Map *parsed_literals(Context *c);
 
 #endif
