@@ -7,13 +7,11 @@ it makes runs there, inside a C program that links it.
 import json
 import platform
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support import (
-    ROOT,
     Tenon,
     assert_outputs_close,
     make_model,
@@ -22,30 +20,22 @@ from support import (
     run_onnxruntime,
     run_program,
 )
-
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="written for an x86-64 host")
-
-V2, V3, V4 = "x86-64-v2", "x86-64-v3", "x86-64-v4"
-ARM_CC = "aarch64-linux-gnu-gcc"
-ARM = ["qemu-aarch64", "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"]
-CORE2, NEHALEM, HASWELL = (
-    ["qemu-x86_64", "-cpu", cpu] for cpu in ("core2duo", "Nehalem", "Haswell")
+from support.processors import (
+    ARM,
+    ARM_CC,
+    CORE2,
+    HASWELL,
+    NEHALEM,
+    V2,
+    V3,
+    V4,
+    Program,
+    compiler_flags,
+    levels_of_this_cpu,
+    require,
 )
 
-
-def levels_of_this_cpu():
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    needs = {V2: "sse4_2", V3: "avx2 fma bmi2", V4: "avx512f avx512vl avx512bw avx512dq"}
-    return [level for level, names in needs.items() if flags.issuperset(names.split())]
-
-
-def require(level):
-    if level not in levels_of_this_cpu():
-        pytest.skip(f"this CPU lacks {level}")
-
-
-def compiler_flags(target):
-    return ["--target", target, *(["--cross-compiler", ARM_CC] if target == "aarch64" else [])]
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="written for an x86-64 host")
 
 
 # Each size fills the widest tile of any target, and leaves a tail.
@@ -72,35 +62,6 @@ MODEL = make_model(
 )
 
 
-class Program:
-    """MODEL, compiled for a target and linked with tests/data/run_files.c."""
-
-    def __init__(self, tenon, target):
-        self.tenon, self.artifact = tenon, tenon.folder / "model.so"
-        tenon("compile", tenon.save(MODEL), "-o", self.artifact, *compiler_flags(target))
-        cc = ARM_CC if target == "aarch64" else "cc"
-        source = ROOT / "tests/data/run_files.c"
-        run_program(cc, "-I.", source, self.artifact, "-o", "program", cwd=tenon.folder)
-        self.expected = run_onnxruntime(MODEL, INPUTS)
-
-    def start(self, emulator, status=0, env=None):
-        blanks = {name: np.full_like(array, np.nan) for name, array in self.expected.items()}
-        for name, array in (INPUTS | blanks).items():
-            array.tofile(self.tenon.folder / name)
-        words = [*emulator, "./program", *INPUTS, *blanks]
-        return run_program(*words, status=status, env=env, cwd=self.tenon.folder)
-
-    def check(self, emulator=(), env=None):
-        """Runs, compares with ONNX Runtime, and returns the bytes of the outputs."""
-        self.start(emulator, env=env)
-        outputs = {
-            name: np.fromfile(self.tenon.folder / name, np.float32).reshape(array.shape)
-            for name, array in self.expected.items()
-        }
-        assert_outputs_close(outputs, self.expected)
-        return b"".join(array.tobytes() for array in outputs.values())
-
-
 @pytest.fixture(scope="module")
 def program(tenon_path, tmp_path_factory):
     """Gives the Program for a target, which is built once."""
@@ -108,7 +69,8 @@ def program(tenon_path, tmp_path_factory):
 
     def get(target):
         if target not in built:
-            built[target] = Program(Tenon(tenon_path, tmp_path_factory.mktemp(target)), target)
+            tenon = Tenon(tenon_path, tmp_path_factory.mktemp(target))
+            built[target] = Program(tenon, target, MODEL, INPUTS, run_onnxruntime(MODEL, INPUTS))
         return built[target]
 
     return get

@@ -45,6 +45,7 @@ static const Pass *const passes[] = {
     &pass_form_fmas,
     &pass_plan_scratch,
     &pass_flatten_buffers,
+    &pass_form_dots,
     &pass_vectorize_loops,
     &pass_unroll_loops,
     &pass_simplify_statements,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "emit/c_dialect.h"
+#include "ir/dot.h"
 
 enum { SIGNED = 1, UNSIGNED = 2, INTEGERS = SIGNED | UNSIGNED, FLOATS = 4, BOOLS = 8 };
 
@@ -48,6 +49,9 @@ static const struct {
      "return ($T)(((n + (n >> 4)) & UINT64_MAX / 17) * (UINT64_MAX / 255) >> 56);",
      NULL},
     {EXPR_FMA, FLOATS, ALIKE("return a * b + c;")},
+    {EXPR_DOT_INT16, SIGNED,
+     ALIKE("const $T low = (($T)(($U)a << 16) >> 16) * (($T)(($U)b << 16) >> 16);\n"
+           "return ($T)(($U)c + ($U)low + ($U)((a >> 16) * (b >> 16)));")},
     {EXPR_SELECT, INTEGERS | FLOATS | BOOLS, "return a ? b : c;", NULL},
     {EXPR_SPLAT, INTEGERS | FLOATS, NULL, "return a - ($T){0};"}, // unlike a sum, this keeps -0.0
     {EXPR_SPLAT, BOOLS, NULL, "return ($T){0} - a;"},
@@ -189,6 +193,26 @@ static const char *halves_body(Printer *p, ExprKind kind, Form form, Code vector
                 c_type(p, vector.form), c_type(p, half), result.text);
 }
 
+// Every other byte of each word, extended to 16 bits.
+static Code byte_pairs(Printer *p, Code words, DType type, int shift) {
+  const char *low = format(p->c, "(%s >> %d & 0xff00ff)", words.text, shift);
+  if (type == DTYPE_UINT8) return code_make(p, words.form, GRIP_ATOM, "%s", low);
+  return code_make(p, words.form, GRIP_ATOM,
+                   "(%s)(((%s)(%s ^ 0x800080) + 0x7f807f80u) ^ 0x80008000u)", c_type(p, words.form),
+                   c_type(p, c_integer_form(words.form, CLASS_UNSIGNED)), low);
+}
+
+// Two dot products of 16-bit integers, which nearly every CPU has, and which cannot saturate.
+static const char *byte_dot_body(Printer *p, const Dot *dot, CodeList parameters) {
+  Code sum = parameters.items[2];
+  FOR_RANGE (odd, 2) {
+    Code left = byte_pairs(p, parameters.items[0], dot->left, 8 * odd);
+    Code right = byte_pairs(p, parameters.items[1], dot->right, 8 * odd);
+    sum = OPERATE(p, EXPR_DOT_INT16, sum.form, left, right, sum);
+  }
+  return returning(p, sum);
+}
+
 static const char *lanes_body(Printer *p, ExprKind kind, Form form, CodeList parameters) {
   CodeList lanes = {0};
   FOR_EACH (parameter, parameters) PUSH(p->c, lanes, lane_of(p, parameter, "i"));
@@ -204,6 +228,12 @@ static const char *checked_body(Printer *p, Code value) {
                 offender.text);
 }
 
+static const char *reinterpreting_body(Printer *p, Form form, Code value) {
+  const char *from = c_type(p, value.form);
+  return format(p->c, "const union { %s from; %s to; } u = {a};\nreturn u.to;", from,
+                c_type(p, form));
+}
+
 const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList parameters) {
   const char *body = builtin_body(p, expr_info(kind)->spelling, form);
   if (!body) body = pattern_body(p, kind, form);
@@ -215,15 +245,15 @@ const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList paramet
   if (kind == EXPR_SELECT) return select_body(p, form, a);
   if (kind == EXPR_RAMP) return ramp_body(p, form);
   if (expr_info(kind)->flags & IS_SHUFFLE) return shuffle_body(p, kind, form);
+  if (dot_of_kind(kind)) return byte_dot_body(p, dot_of_kind(kind), parameters);
+  if (kind == EXPR_WORDS) return reinterpreting_body(p, form, a);
   if (a.form.lanes > form.lanes) return halves_body(p, kind, form, a);
   if (form.lanes > 1) return lanes_body(p, kind, form, parameters);
   if (kind == EXPR_CHECKED) return checked_body(p, parameters.items[1]);
   if (kind == EXPR_GELU) // Below -40 it is -0 in every type.
     return format(p->c, "if (a < -40) a = -40;\nreturn a / 2 * %s(a * (%s)-0.70710678118654752);",
                   c_math_function(p, "erfc", form.type), c_type(p, form));
-  if (kind == EXPR_BITCAST)
-    return format(p->c, "const union { %s from; %s to; } u = {a};\nreturn u.to;", c_type(p, a.form),
-                  c_type(p, form));
+  if (kind == EXPR_BITCAST) return reinterpreting_body(p, form, a);
   EXPECT(p->c, kind == EXPR_FLOOR_MOD);
   return format(p->c,
                 "const %s rest = %s;\nreturn rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",

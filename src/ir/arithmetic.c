@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ir/dot.h"
 
 // A binary floating-point format of 16 bits.
 typedef struct Half {
@@ -121,6 +122,18 @@ static int count_ones(uint64_t bits) {
   return ones;
 }
 
+static int64_t word_element(DType type, int64_t word, int position) {
+  Scalar element = {.integer = shift_right_signed(word, position * dtype_bits(type))};
+  narrow(type, &element, 1);
+  return element.integer;
+}
+
+static int64_t sum_products(const Dot *dot, int64_t left, int64_t right, int64_t sum) {
+  FOR_RANGE (i, dot_group(dot))
+    sum += word_element(dot->left, left, i) * word_element(dot->right, right, i);
+  return sum;
+}
+
 // The operands of element i: as reals, as signed integers, and as unsigned ones.
 #define A x[i].real
 #define B y[i].real
@@ -193,6 +206,10 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_SIN: REAL(sin(A)); break;
   case EXPR_COS: REAL(cos(A)); break;
   case EXPR_ATAN: REAL(atan(A)); break;
+  case EXPR_DOT_UINT8_INT8:
+  case EXPR_DOT_INT8:
+  case EXPR_DOT_UINT8:
+  case EXPR_DOT_INT16: INTEGER(sum_products(dot_of_kind(kind), M, N, z[i].integer)); break;
   case EXPR_SELECT: INTEGER(M ? N : z[i].integer); break;
   case EXPR_CONSTANT:
   case EXPR_VARIABLE:
@@ -207,6 +224,7 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_LANE_SUM:
   case EXPR_LANE_MIN:
   case EXPR_LANE_MAX:
+  case EXPR_WORDS:
   case EXPR_ZIP_LOW:
   case EXPR_ZIP_HIGH:
   case EXPR_EVEN_LANES:

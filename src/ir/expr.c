@@ -4,6 +4,7 @@
 
 #include "ir/arithmetic.h"
 #include "ir/buffer.h"
+#include "ir/dot.h"
 #include "ir/intern.h"
 #include "ir/polynomial.h"
 #include "ir/spell.h"
@@ -222,11 +223,21 @@ static const Expr *checked_arithmetic(Context *c, Expr e) {
   require(c, !bitwise || !dtype_is_float(e.type), "an integer", e.left);
   require(c, !(flags & IS_MATH) || dtype_is_float(e.type), "a float", e.left);
   require(c, e.kind != EXPR_BROADCAST || e.type == DTYPE_INDEX, "an index", e.left);
+  require(c, !dot_of_kind(e.kind) || e.type == DTYPE_INT32, "int32", e.left);
   if (flags & IS_COMPARISON) e.type = DTYPE_BOOL;
   return arithmetic(c, e);
 }
 
+static const Expr *words(Context *c, const Expr *value) {
+  int bits = dtype_bits(value->type);
+  require(c,
+          dtype_is_integer(value->type) && (bits == 8 || bits == 16) && bits * value->lanes >= 32,
+          "integers of 8 or 16 bits that fill a word", value);
+  return expr_intern(c, &(Expr){EXPR_WORDS, DTYPE_INT32, bits * value->lanes / 32, .value = value});
+}
+
 const Expr *expr_unary(Context *c, ExprKind kind, const Expr *value) {
+  if (kind == EXPR_WORDS) return words(c, value);
   if (kind == EXPR_LANE_SUM || kind == EXPR_LANE_MIN || kind == EXPR_LANE_MAX)
     return value->lanes == 1 ? value : expr_raw(c, kind, value->type, value, NULL);
   if (expr_info(kind)->flags & IS_HINT) {
@@ -282,9 +293,9 @@ static const Expr *choice(Context *c, Expr e) {
 }
 
 const Expr *expr_ternary(Context *c, ExprKind kind, const Expr *a, const Expr *b, const Expr *d) {
-  EXPECT(c, kind == EXPR_FMA || kind == EXPR_SELECT || kind == EXPR_CONDITIONAL);
+  EXPECT(c, expr_info(kind)->arity == 3 && kind != EXPR_CHECKED);
   Expr e = {.kind = kind, .operands = {a, b, d}};
-  return kind == EXPR_FMA ? checked_arithmetic(c, e) : choice(c, e);
+  return kind == EXPR_SELECT || kind == EXPR_CONDITIONAL ? choice(c, e) : checked_arithmetic(c, e);
 }
 
 const Expr *expr_checked(Context *c, int64_t check, const Expr *condition, const Expr *value,

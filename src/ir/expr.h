@@ -68,6 +68,10 @@ enum {
   X(SIN, "sin", 1, IS_ARITHMETIC | IS_MATH)                                                        \
   X(COS, "cos", 1, IS_ARITHMETIC | IS_MATH)                                                        \
   X(ATAN, "atan", 1, IS_ARITHMETIC | IS_MATH)                                                      \
+  X(DOT_UINT8_INT8, "dot_uint8_int8", 3, IS_ARITHMETIC) /* see ir/dot.h for these four */          \
+  X(DOT_INT8, "dot_int8", 3, IS_ARITHMETIC)                                                        \
+  X(DOT_UINT8, "dot_uint8", 3, IS_ARITHMETIC)                                                      \
+  X(DOT_INT16, "dot_int16", 3, IS_ARITHMETIC)                                                      \
   X(SELECT, "select", 3, IS_ARITHMETIC) /* evaluates both sides; the condition has their lanes */  \
   X(CONDITIONAL, "", 3, 0) /* evaluates one side, so it guards loads; the condition is scalar */   \
   X(CHECKED, "checked", 3, 0)   /* `then` if `condition`; else records it and gives `otherwise` */ \
@@ -77,6 +81,7 @@ enum {
   X(LANE_SUM, "lane_sum", 1, 0) /* these three combine the lanes of a vector, by halves */         \
   X(LANE_MIN, "lane_min", 1, 0)                                                                    \
   X(LANE_MAX, "lane_max", 1, 0)                                                                    \
+  X(WORDS, "words", 1, 0) /* the bytes of a vector of narrow integers, as int32 lanes */           \
   X(ZIP_LOW, "zip_low", 2, IS_SHUFFLE) /* the halves of left[0], right[0], left[1], ... */         \
   X(ZIP_HIGH, "zip_high", 2, IS_SHUFFLE)                                                           \
   X(EVEN_LANES, "even_lanes", 2, IS_SHUFFLE) /* of left and then of right; these undo a zip */     \

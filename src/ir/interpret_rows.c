@@ -272,6 +272,15 @@ static void run_shuffle(Machine *m, Node *node) {
   }
 }
 
+static void run_words(Machine *m, Node *node) {
+  Node *vector = node->operands.items[0];
+  int lanes = vector->e->lanes;
+  int16_t bytes[ROW_SIZE];
+  arithmetic_store(vector->e->type, bytes, 1, node_items(m, vector, lanes), lanes);
+  arithmetic_load(DTYPE_INT32, bytes, 1, node_output(m, node), node->e->lanes);
+  if (node->e->lanes == 1) node_assign(node, (Row){.first = node->space[0]});
+}
+
 static void node_run(Machine *m, Node *node) {
   ExprKind kind = node->e->kind;
   Node *const *operands = node->operands.items;
@@ -289,6 +298,8 @@ static void node_run(Machine *m, Node *node) {
     node_set(node, operands[0]->row.first.integer, operands[1]->row.first.integer);
   else if (expr_info(kind)->flags & IS_SHUFFLE)
     run_shuffle(m, node);
+  else if (kind == EXPR_WORDS)
+    run_words(m, node);
   else if (kind == EXPR_LANE_SUM)
     run_lanes(node, EXPR_ADD);
   else if (kind == EXPR_LANE_MIN || kind == EXPR_LANE_MAX)

@@ -17,6 +17,7 @@ typedef LIST(const Stmt *) StmtList;
   X(PARALLEL, "parallel")                                                                          \
   X(VECTORIZED, "vectorize")                                                                       \
   X(UNROLLED, "unroll")                                                                            \
+  X(TENSORIZED, "tensorize")                                                                       \
   X(THREAD, "bind")
 
 typedef enum LoopKind {
@@ -29,7 +30,10 @@ typedef enum LoopKind {
 typedef struct Loop {
   const Expr *variable, *extent;
   LoopKind kind;
-  Name thread; // THREAD: "threadIdx.x"
+  union {
+    Name thread;      // THREAD: "threadIdx.x"
+    Name instruction; // TENSORIZED: "dot_int16"
+  };
   StmtList body;
 } Loop;
 
@@ -133,6 +137,11 @@ struct Stmt {
 const char *loop_kind_name(LoopKind kind);
 // The Names that a loop may be bound to: "blockIdx.x" to "threadIdx.z", and "vthread".
 StringList thread_names(Context *c);
+// Whether it has a constant extent, and becomes straight code.
+static inline bool loop_is_tile(const Loop *loop) {
+  return loop->kind == LOOP_UNROLLED || loop->kind == LOOP_VECTORIZED ||
+         loop->kind == LOOP_TENSORIZED;
+}
 
 const Stmt *stmt_loop(Context *c, Loop loop);
 const Stmt *stmt_block(Context *c, Block block); // a NULL predicate is true

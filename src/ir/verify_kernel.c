@@ -1,4 +1,5 @@
 // Checks a kernel against the rules of ir/kernel.h and ir/stmt.h, in one walk.
+#include "ir/dot.h"
 #include "ir/spell.h"
 #include "ir/verifier.h"
 
@@ -7,7 +8,7 @@ typedef struct KernelVerifier {
   const Kernel *kernel;
   Map read_only;  // buffers
   StmtList loops; // a stack of those around the statement at hand
-  Map units;      // the names of loops and blocks
+  NameList units; // the names of loops and blocks
   Name repeated;  // one that came twice, which is a fault only if there are blocks
   bool has_blocks;
   const Stmt *innermost; // the loop or `while` that a `break` would leave
@@ -16,8 +17,8 @@ typedef struct KernelVerifier {
 static void verify_list(KernelVerifier *k, StmtList list);
 
 static void note_unit(KernelVerifier *k, Name name) {
-  if (map_get(&k->units, name) && !k->repeated) k->repeated = name;
-  map_put(k->verifier.c, &k->units, name, name);
+  if (CONTAINS(k->units, name) && !k->repeated) k->repeated = name;
+  PUSH(k->verifier.c, k->units, name);
 }
 
 static void bind_variable(Verifier *v, const Expr *variable, DType type, int lanes) {
@@ -79,6 +80,8 @@ static void verify_loop(KernelVerifier *k, const Stmt *s) {
               (loop->thread && CONTAINS(thread_names(v->c), name_of(v->c, loop->thread))),
           "loop `%s` is bound to no thread; the threads are %s", name,
           join(v->c, thread_names(v->c), ", "));
+  REQUIRE(v, loop->kind != LOOP_TENSORIZED || dot_named(loop->instruction),
+          "there is no instruction `%s`", loop->instruction);
   note_unit(k, name);
   PUSH(v->c, k->loops, s);
   verify_body(k, s, loop->body);
@@ -208,6 +211,15 @@ static void verify_call(KernelVerifier *k, const Stmt *s) {
   verify_site(v, s->call.site);
 }
 
+// Each branch may be a variant of the same loops and blocks.
+static void verify_branch(KernelVerifier *k, const Stmt *s) {
+  NameList before = k->units;
+  verify_typed(&k->verifier, s->branch.condition, DTYPE_BOOL);
+  verify_list(k, s->branch.then);
+  if (s->branch.otherwise.count) k->units = before;
+  verify_list(k, s->branch.otherwise);
+}
+
 static void verify_statement(KernelVerifier *k, const Stmt *s) {
   Verifier *v = &k->verifier;
   switch (s->kind) {
@@ -220,11 +232,7 @@ static void verify_statement(KernelVerifier *k, const Stmt *s) {
     verify_expr(v, s->let.value);
     bind_variable(v, s->let.variable, s->let.value->type, s->let.value->lanes);
     break;
-  case STMT_IF:
-    verify_typed(v, s->branch.condition, DTYPE_BOOL);
-    verify_list(k, s->branch.then);
-    verify_list(k, s->branch.otherwise);
-    break;
+  case STMT_IF: verify_branch(k, s); break;
   case STMT_WHILE:
     verify_typed(v, s->repeat.condition, DTYPE_BOOL);
     verify_body(k, s, s->repeat.body);

@@ -210,7 +210,7 @@ static StmtList pad_list(Context *c, const Facts *facts, StmtList list, void *da
       map_put_integer(c, nest->depths, s->allocate.buffer, nest->loops.count + 1);
     if (s->kind == STMT_LOOP) {
       PUSH(c, inner.loops, s->loop.variable);
-      if (s->loop.kind == LOOP_VECTORIZED || s->loop.kind == LOOP_UNROLLED) {
+      if (loop_is_tile(&s->loop)) {
         PUSH(c, inner.tile, s->loop.variable);
         PUSH(c, inner.tile_extents, s->loop.extent);
       }

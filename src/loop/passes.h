@@ -19,6 +19,7 @@ extern const Pass pass_plan_scratch;
 extern const Pass pass_flatten_buffers;
 
 // Tiles become straight code over vector variables.
+extern const Pass pass_form_dots;
 extern const Pass pass_vectorize_loops;
 extern const Pass pass_unroll_loops; // then pass_simplify_statements again
 extern const Pass pass_shuffle_lanes;

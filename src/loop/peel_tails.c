@@ -44,7 +44,7 @@ static const Expr *whole_test(const Search *search, Path path, const Expr *hint)
   FOR_EACH (s, path.loops) {
     if (!expr_uses(c, hint, s->loop.variable)) continue;
     if (in_serial_loop) return NULL;
-    in_serial_loop = s->loop.kind != LOOP_UNROLLED && s->loop.kind != LOOP_VECTORIZED;
+    in_serial_loop = !loop_is_tile(&s->loop);
     PUSH(c, variables, s->loop.variable);
     PUSH(c, extents, s->loop.extent);
   }
@@ -111,7 +111,7 @@ static StmtList peel_list(Context *c, const Facts *facts, StmtList list, void *d
 // Finds the first peel that belongs in `loop` and that `facts` leave open, and resolves those
 // before it. `room` counts the peels that may still nest here.
 static Peel next_peel(Context *c, const Facts *facts, Loop *loop, int room) {
-  if (!room || loop->kind == LOOP_UNROLLED || loop->kind == LOOP_VECTORIZED) return (Peel){0};
+  if (!room || loop_is_tile(loop)) return (Peel){0};
   for (;;) {
     Search search = {c, facts, loop->variable, {0}};
     search_list(&search, (Path){0}, loop->body);

@@ -105,6 +105,20 @@ static const Expr *widen_load(const Widener *w, const Expr *load, const Expr *ve
                       expr_replace(c, vector, index, index->base));
 }
 
+// Words that follow each other are one longer vector.
+static const Expr *widen_words(const Widener *w, const Expr *e) {
+  Context *c = w->c;
+  const Expr *load = e->value, *slope, *base;
+  if (load->kind != EXPR_LOAD || load->indices.count != 1) return give_up(w, e);
+  const Expr *run = load->indices.items[0];
+  if (run->kind != EXPR_RAMP || !expr_is(run->stride, 1) ||
+      !is_linear(w, run->base, &slope, &base) || !expr_is(slope, run->lanes))
+    return give_up(w, e);
+  load = expr_replace(c, load, run, expr_ramp(c, base, run->stride, w->lanes * run->lanes));
+  if (w->active) load = expr_binary(c, EXPR_PARTIAL, load, expr_scale(c, w->active, run->lanes));
+  return expr_unary(c, EXPR_WORDS, load);
+}
+
 static const Expr *widen_varying(const Widener *w, const Expr *e) {
   Context *c = w->c;
   const Expr *slope, *base, *mask;
@@ -113,6 +127,7 @@ static const Expr *widen_varying(const Widener *w, const Expr *e) {
     return give_up(w, e);
   if (e->kind == EXPR_VARIABLE) return expr_variable(c, e->name, e->type, w->lanes);
   if (e->kind == EXPR_CONDITIONAL) return widen_conditional(w, e);
+  if (e->kind == EXPR_WORDS) return widen_words(w, e);
   bool compares = expr_info(e->kind)->flags & IS_COMPARISON && e->left->type == DTYPE_INDEX;
   if (compares && (mask = compare_by_lane(w, e))) return mask;
   if (e->kind != EXPR_LOAD && !(expr_info(e->kind)->flags & IS_ARITHMETIC)) return give_up(w, e);

@@ -25,6 +25,7 @@ void primitive_rfactor(Schedule *s, Name name, NameList names);
 void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
 void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
 void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at);
+void primitive_tensorize(Schedule *s, Name name, const char *instruction);
 
 // tree.c: finding and replacing.
 

@@ -1,7 +1,7 @@
 // The spelling of schedule steps, and the pass that replays a kernel's trace.
 #include "schedule/passes.h"
 #include "schedule/primitives.h"
-#include "text/text.h"
+#include "text/reader.h"
 
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition) {
   Kernel *kernel = CLONE(c, definition);
@@ -100,6 +100,10 @@ static void step_split_sum(Schedule *s, Arguments a) {
   primitive_split_sum(s, read_name(s, a.at[0]), read_name(s, a.at[1]), read_number(s, a.at[2]));
 }
 
+static void step_tensorize(Schedule *s, Arguments a) {
+  primitive_tensorize(s, read_name(s, a.at[0]), literal_string(s->c, a.at[1]));
+}
+
 // A choice that shaped the steps after it is recorded on a line of its own.
 static void step_choose(Schedule *s, Arguments a) { read_number(s, a.at[2]); }
 
@@ -123,6 +127,7 @@ static const Step steps[] = {
     {"split_sum", "block, loop, parts", step_split_sum},
     {"prefetch_tile", "block, buffer, at", step_prefetch_tile},
     {"prefetch", "block, buffer, ahead, at", step_prefetch},
+    {"tensorize", "loop, instruction", step_tensorize},
     {"choose", "name, candidates, taken", step_choose},
 };
 

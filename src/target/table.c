@@ -52,7 +52,24 @@
   BOTH("fma", "float32", "__builtin_fmaf($0, $1, $2)"),                                            \
       BOTH("fma", "float64", "__builtin_fma($0, $1, $2)")
 
+// The instruction multiplies and adds pairs; the sum is unsigned, so that it wraps.
+#define X86_PAIRS(type, bytes, products)                                                           \
+  "({ typedef short halves __attribute__((vector_size(" bytes ")));"                               \
+  " typedef unsigned sums __attribute__((vector_size(" bytes ")));"                                \
+  " (" type ")((sums)$2 + (sums)" products "); })"
+#define X86_DOT_INT16(type, bytes, bits)                                                           \
+  BOTH("dot_int16", type,                                                                          \
+       X86_PAIRS(type, bytes, "__builtin_ia32_pmaddwd" bits "((halves)$0, (halves)$1)"))
+
+#define VNNI_DOT(operation, mnemonic, type, gcc, bits)                                             \
+  EACH(operation, type, "__builtin_ia32_" mnemonic gcc "($2, $0, $1)",                             \
+       "__builtin_ia32_" mnemonic bits "($2, $0, $1)")
+#define VNNI_DOTS(...)                                                                             \
+  VNNI_DOT("dot_uint8_int8", "vpdpbusd", __VA_ARGS__),                                             \
+      VNNI_DOT("dot_int16", "vpdpwssd", __VA_ARGS__)
+
 static const Builtin sse_builtins[] = {
+    X86_DOT_INT16("int32x4", "16", "128"),
     X86_FLOATS("float32x4", "ps"),
     X86_FLOATS("float64x2", "pd"),
     X86_SCALAR("larger", ">", "maxss %2, %0", "0"),
@@ -60,6 +77,7 @@ static const Builtin sse_builtins[] = {
 };
 
 static const Builtin avx_builtins[] = {
+    X86_DOT_INT16("int32x8", "32", "256"),
     X86_FLOATS("float32x8", "ps256"),
     X86_FLOATS("float64x4", "pd256"),
     X86_SCALAR("larger", ">", "vmaxss %2, %1, %0", "x"),
@@ -74,9 +92,21 @@ static const Builtin avx_builtins[] = {
 };
 
 static const Builtin avx512_builtins[] = {
-    X86_FLOATS_512("float32x16", "ps"),     X86_FLOATS_512("float64x8", "pd"),
-    AVX512_PARTIALS("float32x4", "ps128"),  AVX512_PARTIALS("float32x8", "ps256"),
+    X86_FLOATS_512("float32x16", "ps"),
+    X86_FLOATS_512("float64x8", "pd"),
+    AVX512_PARTIALS("float32x4", "ps128"),
+    AVX512_PARTIALS("float32x8", "ps256"),
     AVX512_PARTIALS("float32x16", "ps512"),
+    EACH("dot_int16", "int32x16",
+         X86_PAIRS("int32x16", "64",
+                   "__builtin_ia32_pmaddwd512_mask((halves)$0, (halves)$1, $2, -1)"),
+         X86_PAIRS("int32x16", "64", "__builtin_ia32_pmaddwd512((halves)$0, (halves)$1)")),
+};
+
+static const Builtin vnni_builtins[] = {
+    VNNI_DOTS("int32x4", "_v4si", "128"),
+    VNNI_DOTS("int32x8", "_v8si", "256"),
+    VNNI_DOTS("int32x16", "_v16si", "512"),
 };
 
 // NEON's builtins differ between compilers and between their versions; its mnemonics do not.
@@ -98,6 +128,16 @@ static const Builtin neon_builtins[] = {
     NEON_UNARY("round", "frintn"),
     NEON_UNARY("floor", "frintm"),
     NEON_UNARY("ceil", "frintp"),
+};
+
+#define NEON_DOT(operation, mnemonic)                                                              \
+  BOTH(operation, "int32x4",                                                                       \
+       "({ int32x4 r = $2; __asm__(\"" mnemonic " %0.4s, %1.16b, %2.16b\""                         \
+       " : \"+w\"(r) : \"w\"($0), \"w\"($1)); r; })")
+
+static const Builtin dotprod_builtins[] = {
+    NEON_DOT("dot_int8", "sdot"),
+    NEON_DOT("dot_uint8", "udot"),
 };
 
 typedef struct Row {
@@ -147,6 +187,11 @@ static const Row rows[] = {
      .flags = {"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mtune=skylake-avx512",
                "-mprefer-vector-width=512"},
      BUILTINS(avx512_builtins)},
+    {.name = "x86-64-v4-vnni",
+     .extends = "x86-64-v4",
+     .features = {"avx512vnni"},
+     .flags = {"-mavx512vnni"},
+     BUILTINS(vnni_builtins)},
     {.name = "aarch64",
      .extends = "c",
      .architecture = "aarch64",
@@ -160,6 +205,11 @@ static const Row rows[] = {
      // When GCC schedules before it allocates registers, it hoists loads until a tile spills.
      .flags = {"-fno-schedule-insns", "-Wno-psabi"},
      BUILTINS(neon_builtins)},
+    {.name = "aarch64-dotprod",
+     .extends = "aarch64",
+     .features = {"dotprod"},
+     .flags = {"-march=armv8.2-a+dotprod"},
+     BUILTINS(dotprod_builtins)},
     // Only the IR fuses a multiply with an add; nobody reads errno; and one stretch of workspace
     // holds values of different types in turn.
     {.name = "c",
@@ -188,16 +238,18 @@ static void add_lists(Context *c, Target *target, const Row *row) {
 const Target *target_named(Context *c, const char *name) {
   const Row *row = row_named(name);
   if (!row) return NULL;
+  // A row that only adds instructions has the machine of the one that it extends.
+  const Row *machine = row->vector_registers ? row : row_named(row->extends);
   Target target = {.name = row->name,
-                   .vector_bytes = row->vector_bytes,
-                   .vector_registers = row->vector_registers,
-                   .has_fma = row->has_fma,
+                   .vector_bytes = machine->vector_bytes,
+                   .vector_registers = machine->vector_registers,
+                   .has_fma = machine->has_fma,
                    .max_num_threads = 256,
-                   .has_atomics = row->vector_bytes > 0,
+                   .has_atomics = machine->vector_bytes > 0,
                    .cache_line_bytes = 64,
                    .memory_bytes_per_cycle = 4,
-                   .level1_bytes = row->level1_kilobytes * 1024,
-                   .level2_bytes = row->level2_kilobytes * 1024,
+                   .level1_bytes = machine->level1_kilobytes * 1024,
+                   .level2_bytes = machine->level2_kilobytes * 1024,
                    .stack_bytes = 16 * 1024};
   add_lists(c, &target, row);
   return CLONE(c, &target);

@@ -5,6 +5,7 @@
 // Any of them takes the size of the second-level cache: `aarch64 -l2-cache=256K`.
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "target/table.h"
@@ -23,15 +24,16 @@ static const struct {
      "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake arrowlake "
      "lunarlake sierraforest knl knm bdver4 znver1 znver2 znver3",
      "+avx2"},
-    {"x86-64-v4",
-     "x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client "
-     "icelake-server tigerlake rocketlake sapphirerapids emeraldrapids graniterapids znver4 znver5",
-     "+avx512f +avx512bw +avx512vnni"},
-    {"aarch64",
-     "cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73 cortex-a75 cortex-a76 cortex-a77 "
-     "cortex-a78 cortex-x1 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 "
-     "apple-m3 apple-m4 carmel",
-     "+neon"},
+    {"x86-64-v4", "x86-64-v4 skylake-avx512 skx cannonlake", "+avx512f +avx512bw"},
+    {"x86-64-v4-vnni",
+     "cascadelake cooperlake icelake-client icelake-server tigerlake rocketlake sapphirerapids "
+     "emeraldrapids graniterapids znver4 znver5",
+     "+avx512vnni"},
+    {"aarch64", "cortex-a53 cortex-a57 cortex-a72 cortex-a73 carmel", "+neon"},
+    {"aarch64-dotprod",
+     "cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 neoverse-n1 neoverse-n2 "
+     "neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3 apple-m4",
+     "+dotprod"},
 };
 
 static bool has_word(Context *c, const char *words, const char *word) {
@@ -45,9 +47,9 @@ static const char *native_name(void) {
   if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))) return "x86-64-v2";
   if (!(HAS("avx512f") && HAS("avx512vl") && HAS("avx512bw") && HAS("avx512dq")))
     return "x86-64-v3";
-  return "x86-64-v4";
+  return HAS("avx512vnni") ? "x86-64-v4-vnni" : "x86-64-v4";
 #elif defined(__aarch64__)
-  return "aarch64";
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? "aarch64-dotprod" : "aarch64";
 #else
   return "c";
 #endif
@@ -171,7 +173,8 @@ static const char *request_row(Context *c, const char *text, Request request) {
   if (!request.triple) return name;
 
   const char *machine = name_of_bytes(c, request.triple, strcspn(request.triple, "-"));
-  if (has_word(c, "aarch64 arm64", machine)) return "aarch64";
+  if (has_word(c, "aarch64 arm64", machine))
+    return name && strstr(name, "aarch64") ? name : "aarch64";
   if (!string_equal(machine, "x86_64"))
     refuse(c, text, format(c, "the architecture '%s' is not supported", machine));
   return name ? name : "x86-64-v2";

@@ -22,7 +22,7 @@ static StringList buffer_arguments(Context *c, const Buffer *buffer) {
 static void print_loop(Printer *p, Map *extents, const Loop *loop) {
   Context *c = p->c;
   StringList arguments = {0};
-  if (loop->kind == LOOP_THREAD) PUSH(c, arguments, spell_string(c, loop->thread));
+  if (loop->thread) PUSH(c, arguments, spell_string(c, loop->thread));
   PUSH(c, arguments, spell_expr(c, loop->extent));
   print_line(p, "for %s in %s:", spell_expr(c, loop->variable),
              print_call(c, loop_kind_name(loop->kind), arguments));

@@ -51,7 +51,7 @@ static const Stmt *read_loop(KernelReader *r, const Syntax *s) {
   if (kind == COUNT_OF(words))
     syntax_fail(c, s->right, "a loop runs over range, parallel, vectorize, unroll or bind");
   Loop loop = {.kind = (LoopKind)kind};
-  bool bound = loop.kind == LOOP_THREAD;
+  bool bound = loop.kind == LOOP_THREAD || loop.kind == LOOP_TENSORIZED;
   const Syntax **given = call_arguments(c, s->right, bound ? "thread, extent" : "extent");
   if (bound) loop.thread = literal_string(c, given[0]);
   loop.extent = read_index(&r->names, given[bound]);

@@ -1,4 +1,4 @@
-// Runs an artifact of two inputs and two outputs, all float32, on files of their bytes. The tests
+// Runs an artifact of two inputs and two outputs, on files of their bytes. The tests
 // build it for other processors, where there is no `tenon` command.
 //
 //   run_files IN IN OUT OUT      each OUT exists, and has its output's size
@@ -9,7 +9,7 @@
 
 #include "model.h"
 
-static float *map_file(const char *path) {
+static void *map_file(const char *path) {
   int file = open(path, O_RDWR);
   return mmap(NULL, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }

@@ -19,6 +19,8 @@ TEST(tvm_spellings_name_rows) {
   assert_string_equal(name_for(c, "llvm -mcpu=nehalem -mattr=+fma,+avx2"), "x86-64-v3");
   assert_string_equal(name_for(c, "llvm -mtriple=x86_64-linux-gnu"), "x86-64-v2");
   assert_string_equal(name_for(c, "llvm -mtriple=aarch64-linux-gnu -mattr=+neon"), "aarch64");
+  assert_string_equal(name_for(c, "llvm -mtriple=arm64 -mattr=+neon,+dotprod"), "aarch64-dotprod");
+  assert_string_equal(name_for(c, "llvm -mcpu=cascadelake"), "x86-64-v4-vnni");
   assert_string_equal(name_for(c, "{\"kind\":\"llvm\",\"mcpu\":\"skylake-avx512\"}"), "x86-64-v4");
   assert_string_equal(name_for(c, "{\"mattr\": [\"+avx2\"], \"kind\": \"llvm\"}"), "x86-64-v3");
 }
@@ -48,7 +50,9 @@ TEST(any_target_takes_the_size_of_its_cache) {
 }
 
 TEST(a_refusal_says_what_is_accepted) {
-  assert_fails(c, "use native, portable, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, c",
+  assert_fails(c,
+               "use native, portable, x86-64-v2, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, "
+               "aarch64-dotprod, c",
                name_for(c, "x86"));
   assert_int_equal(c->error_kind, ERROR_INVALID);
   assert_fails(c, "names no kind", name_for(c, ""));
