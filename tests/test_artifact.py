@@ -385,17 +385,17 @@ class TestCompiling:
         shell("cc", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", folder / "wrapper.c")
 
     @pytest.mark.parametrize(
-        ("flags", "settings", "words"),
+        ("flags", "words"),
         [
-            (["--dump-code", "loop"], {}, "def main_run("),
-            (["--dump-code", "trace"], {}, "with schedule("),
-            ([], {"TENON_DUMP_AFTER": "plan-memory"}, "storage=workspace"),
-            ([], {"TENON_TIME_PASSES": "1"}, "lower-graphs"),
+            (["--dump-code", "loop"], "def main_run("),
+            (["--dump-code", "trace"], "with schedule("),
+            (["--print-ir-after", "plan-memory"], "storage=workspace"),
+            (["--print-pass-times"], "lower-graphs"),
         ],
     )
-    def test_watching(self, tenon, flags, settings, words):
+    def test_watching(self, tenon, flags, words):
         model = tenon.save(chain_model(3, [40, 40]))
-        assert words in tenon("compile", model, "-o", "m.so", *flags, env=settings).stdout
+        assert words in tenon("compile", model, "-o", "m.so", *flags).stdout
 
 
 class TestFailures:

@@ -34,7 +34,7 @@ def test_definitions_and_traces_are_all_that_kernels_come_from(tenon, tmp_path, 
 
     flags = ("--output-format", "source", "-o")
     model = models.fetch(name)[0]
-    dump = tenon("compile", model, *flags, "direct", env={"TENON_DUMP_AFTER": "choose-schedules"})
+    dump = tenon("compile", model, *flags, "direct", "--print-ir-after", "choose-schedules")
     assert "with schedule(" in dump.stdout
     (tmp_path / "traced.tns").write_text(dump.stdout)
     tenon("compile", "traced.tns", *flags, "replayed")

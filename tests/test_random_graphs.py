@@ -94,19 +94,18 @@ def test_random_network(tenon, seed):
 
 @pytest.mark.parametrize("seed", [2, 3])
 def test_a_dump_after_any_pass_compiles_onward(tenon, seed):
-    def compiled(model, dump_after):
-        flags = ["--output-format", "source", "-o", "source"]
-        settings = {"TENON_DUMP_AFTER": dump_after, "TENON_VERIFY": "0"}
-        printed = tenon("compile", model, *flags, env=settings).stdout
+    def compiled(model, *watch):
+        flags = ["--output-format", "source", "-o", "source", *watch]
+        printed = tenon("compile", model, *flags, env={"TENON_VERIFY": "0"}).stdout
         return printed, (tenon.folder / "source/kernels.c").read_text()
 
-    printed, expected = compiled(tenon.save(random_network(seed).prefix()[0]), "all")
+    printed, expected = compiled(tenon.save(random_network(seed).prefix()[0]), "--print-ir-after=all")
     dumps = printed.split("# after ")[1:]
     assert len(dumps) > 30
     for dump in dumps[:-1]:  # the last has a host function, and no graph
         name, _, text = dump.partition("\n")
         (tenon.folder / "dump.tns").write_text(text)
-        assert compiled("dump.tns", "")[1] == expected, name
+        assert compiled("dump.tns")[1] == expected, name
 
 
 def choices_of_the_rules():

@@ -8,6 +8,7 @@
 #include "driver/shapes.h"
 
 enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, ALL = ~0 };
+enum { WATCH = COMPILE, PASSES = WATCH | RUN };
 
 // clang-format off
 static const Flag flags[] = {
@@ -39,6 +40,15 @@ static const Flag flags[] = {
   {"target",        0,   "TARGET",  ALL, true, "native (default), portable, x86-64-v3, aarch64..."},
   {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
   {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},
+
+  {"disabled-pass", 0,   "A,B",     PASSES, true, "passes not to run; see tenon opt --list-passes"},
+  {"required-pass", 0,   "A,B",     PASSES, true, "passes to run whatever the level"},
+  {"pass-config",   0,   "KEY=VALUE", PASSES, true, "such as choose-algorithms.winograd=false"},
+  {"print-ir-before", 0, "A,B",     WATCH, true, "print the module before these passes, or all"},
+  {"print-ir-after", 0,  "A,B",     WATCH, true, "print the module after these passes, or all"},
+  {"print-ir-changed", 0, NULL,     WATCH, true, "print it only around passes that change it"},
+  {"print-pass-times", 0, NULL,     WATCH, true, "print each pass's time and memory"},
+  {"verify-each",   0,   NULL,      WATCH, true, "verify, print and parse after each pass"},
   {"help",          'h', NULL,      ALL, false, "show this help"},
 };
 // clang-format on

@@ -29,15 +29,17 @@ void job_progress(const Job *job, const char *stage, int done, int total) {
 
 const char *tenon_version(void) { return TENON_VERSION; }
 
+static void set_defaults(Context *c, void *options) { *(Options *)options = options_default(c); }
+
 TenonCompiler *tenon_compiler_new(void) {
   TenonCompiler *compiler = calloc(1, sizeof *compiler);
   Context *c = compiler ? context_create() : NULL;
-  if (!c) {
+  if (!c || !attempt(c, set_defaults, &compiler->options)) {
+    context_destroy(c);
     free(compiler);
     return NULL;
   }
   compiler->c = c;
-  compiler->options = options_default();
   compiler->error = "";
   return compiler;
 }

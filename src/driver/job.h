@@ -32,13 +32,15 @@ void job_progress(const Job *job, const char *stage, int done, int total);
 // Reads the model as a module with a graph for its entry. `summary` is as for `import_model`.
 const Module *job_load(const Job *job, ModelSummary *summary);
 
+// With the instruments that the options and the environment ask for.
+PassContext job_context(const Job *job);
+
 typedef struct Lowered {
   const Module *module;
   Map definitions; // by its name, each kernel as it was before its trace was applied
 } Lowered;
 
-// Runs the whole pipeline, under the instruments that the options and the environment ask for.
-// `weights` is as in PassContext.
+// Runs the rest of the pipeline. `weights` is as in PassContext.
 Lowered job_lower(const Job *job, const Module *module, Weights *weights);
 
 void job_compile(const Job *job, const char *output);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "driver/pipeline.h"
 #include "driver/shapes.h"
 #include "target/target.h"
 
@@ -110,6 +111,86 @@ static void set_weights(Context *c, Options *options, const char *value) {
   options->separate_weights = true;
 }
 
+// A stage stands for the passes in it.
+static PassList named_passes(Context *c, const Options *options, const char *option,
+                             const char *value) {
+  PassList passes = {0};
+  FOR_EACH (pass, pipeline_passes(c, &options->pipeline, value)) {
+    APPEND(c, passes, pass_leaves(c, pass));
+    FOR_EACH (row, options->pipeline.rows)
+      if (row.stage == pass) PUSH_UNIQUE(c, passes, row.pass);
+  }
+  if (!passes.count) refuse(c, option, "names of passes, separated by commas", value);
+  return passes;
+}
+
+static void refuse_contradictions(Context *c, const Options *options) {
+  FOR_EACH (pass, options->disabled) {
+    if (pass->essential)
+      fail(c, ERROR_INVALID, "'%s' cannot be disabled: lowering cannot do without it", pass->name);
+    if (CONTAINS(options->required, pass))
+      fail(c, ERROR_INVALID, "'%s' is both required and disabled; keep one", pass->name);
+  }
+}
+
+static void set_disabled(Context *c, Options *options, const char *value) {
+  APPEND(c, options->disabled, named_passes(c, options, "--disabled-pass", value));
+  refuse_contradictions(c, options);
+}
+
+static void set_required(Context *c, Options *options, const char *value) {
+  APPEND(c, options->required, named_passes(c, options, "--required-pass", value));
+  refuse_contradictions(c, options);
+}
+
+static void set_config(Context *c, Options *options, const char *value) {
+  StringList pairs = string_split(c, value, ",");
+  if (!pairs.count) refuse(c, "--pass-config", "KEY=VALUE", value);
+  FOR_EACH (pair, pairs) {
+    const char *sign = strchr(pair, '=');
+    if (!sign) refuse(c, "--pass-config", "KEY=VALUE", pair);
+    const ConfigKey *key = config_find(c, options->pipeline.keys, trimmed(c, pair, sign));
+    PUSH(c, options->config, config_parse(c, key, trimmed(c, sign + 1, pair + strlen(pair))));
+  }
+}
+
+static PassList passes_to_print(Context *c, const Options *options, const char *option,
+                                const char *value) {
+  if (string_equal(value, "all")) return options->pipeline.passes;
+  return named_passes(c, options, option, value);
+}
+
+static void set_print_before(Context *c, Options *options, const char *value) {
+  APPEND(c, options->printing.before, passes_to_print(c, options, "--print-ir-before", value));
+}
+
+static void set_print_after(Context *c, Options *options, const char *value) {
+  APPEND(c, options->printing.after, passes_to_print(c, options, "--print-ir-after", value));
+}
+
+// A flag without a value gives "".
+static bool is_on(Context *c, const char *option, const char *value) {
+  return !*value || config_parse(c, &(ConfigKey){option, .type = CONFIG_BOOL}, value).boolean;
+}
+
+static void set_print_changed(Context *c, Options *options, const char *value) {
+  options->printing.only_changed = is_on(c, "--print-ir-changed", value);
+}
+
+static void set_times(Context *c, Options *options, const char *value) {
+  options->times_passes = is_on(c, "--print-pass-times", value);
+}
+
+static void set_verify(Context *c, Options *options, const char *value) {
+  options->verifies_each = is_on(c, "--verify-each", value);
+}
+
+static void set_schedule(Context *c, Options *options, const char *value) {
+  if (options->schedule && !string_equal(options->schedule, value))
+    fail(c, ERROR_INVALID, "--schedule is given twice; put all the traces in one file");
+  options->schedule = value;
+}
+
 static const struct {
   const char *option;
   void (*set)(Context *c, Options *options, const char *value);
@@ -126,9 +207,21 @@ static const struct {
     {"dump-code", set_dumps},
     {"output-format", set_format},
     {"weights", set_weights},
+    {"schedule", set_schedule},
+    {"disabled-pass", set_disabled},
+    {"required-pass", set_required},
+    {"pass-config", set_config},
+    {"print-ir-before", set_print_before},
+    {"print-ir-after", set_print_after},
+    {"print-ir-changed", set_print_changed},
+    {"print-pass-times", set_times},
+    {"verify-each", set_verify},
 };
 
-Options options_default(void) { return (Options){.target = "native", .name = "model", .level = 3}; }
+Options options_default(Context *c) {
+  return (Options){
+      .target = "native", .name = "model", .level = 3, .pipeline = pipeline_standard(c)};
+}
 
 void options_set(Context *c, Options *options, const char *option, const char *value) {
   StringList known = {0};

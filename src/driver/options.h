@@ -3,6 +3,8 @@
 #define TENON_DRIVER_OPTIONS_H
 
 #include "import/import.h"
+#include "pass/instruments.h"
+#include "pass/manager.h"
 
 typedef enum Dump { DUMP_GRAPH = 1, DUMP_TRACE = 2, DUMP_LOOP = 4, DUMP_C = 8 } Dump;
 typedef enum OutputFormat { FORMAT_LIBRARY, FORMAT_SOURCE } OutputFormat;
@@ -15,9 +17,17 @@ typedef struct Options {
   unsigned dumps;
   OutputFormat format;
   bool separate_weights; // however small they are
+  const char *schedule;  // the path of a file of traces, or NULL
+
+  Pipeline pipeline; // with the user's own passes and keys
+  PassList required, disabled;
+  Config config;
+  Printing printing;
+  bool times_passes, verifies_each;
+  InstrumentList instruments; // the user's
 } Options;
 
-Options options_default(void);
+Options options_default(Context *c);
 // Takes the names and the syntax that tenon/compiler.h lists. A failure changes nothing.
 void options_set(Context *c, Options *options, const char *option, const char *value);
 

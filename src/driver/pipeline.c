@@ -6,9 +6,11 @@
 #include "lower/passes.h"
 #include "schedule/passes.h"
 
-// Each pass carries the lowest level at which it runs.
-static const Pass *const passes[] = {
-    // A graph of operators.
+// Each stage is a sequence. A pass itself says from which level it runs, and what it needs.
+// clang-format off
+static const Pass stages[] = {
+  {"simplify-graph", .summary = "Simplifies a graph of operators",
+   .steps = (const Pass *const[]){
     &pass_fold_shapes,
     &pass_fold_constants,
     &pass_simplify_algebra,
@@ -19,9 +21,11 @@ static const Pass *const passes[] = {
     &pass_eliminate_common,
     &pass_eliminate_dead,
     &pass_choose_algorithms,
-    &pass_expand_operators,
+    NULL}},
 
-    // A graph of blocks.
+  {"form-kernels", .summary = "Expands the operators into blocks, lays them out and fuses them",
+   .steps = (const Pass *const[]){
+    &pass_expand_operators,
     &pass_separate_blocks,
     &pass_fold_constants,
     &pass_choose_layouts,
@@ -30,13 +34,17 @@ static const Pass *const passes[] = {
     &pass_place_values,
     &pass_separate_outputs,
     &pass_merge_axes,
+    NULL}},
 
-    // Kernels of scheduled blocks.
+  {"schedule-kernels", .summary = "Schedules each kernel's blocks",
+   .steps = (const Pass *const[]){
     &pass_choose_schedules,
     &pass_apply_schedules,
     &pass_hoist_constants,
+    NULL}},
 
-    // Kernels of loops.
+  {"lower-kernels", .summary = "Turns scheduled blocks into loops over vectors",
+   .steps = (const Pass *const[]){
     &pass_pad_tails,
     &pass_lower_blocks,
     &pass_peel_tails,
@@ -55,55 +63,18 @@ static const Pass *const passes[] = {
     &pass_hoist_invariants,
     &pass_share_expressions,
     &pass_lower_divisions,
+    NULL}},
 
-    // The host function.
+  {"lower-host", .summary = "Makes the host function",
+   .steps = (const Pass *const[]){
     &pass_plan_memory,
     &pass_lower_graphs,
+    NULL}},
 };
+// clang-format on
 
-const Pass *pipeline_find(const char *name) {
-  FOR_RANGE (i, COUNT_OF(passes))
-    if (string_equal(passes[i]->name, name)) return passes[i];
-  return NULL;
-}
-
-StringList pipeline_names(Context *c) {
-  StringList names = {0};
-  FOR_RANGE (i, COUNT_OF(passes)) PUSH_UNIQUE(c, names, passes[i]->name);
-  return names;
-}
-
-// The first row of that name that is met when stepping from `row`.
-static int find_row(Context *c, const char *name, int row, int step) {
-  if (!name) return row;
-  for (; 0 <= row && row < COUNT_OF(passes); row += step)
-    if (string_equal(passes[row]->name, name)) return row;
-  fail(c, ERROR_INVALID, "there is no pass '%s'; the passes are %s", name,
-       join(c, pipeline_names(c), ", "));
-}
-
-static const char *row_name(Context *c, int row) {
-  int runs = 0;
-  FOR_RANGE (i, row + 1) runs += passes[i] == passes[row];
-  return runs > 1 ? format(c, "%s.%d", passes[row]->name, runs) : passes[row]->name;
-}
-
-static int row_after(Context *c, const char *name) {
-  FOR_RANGE (row, COUNT_OF(passes))
-    if (string_equal(row_name(c, row), name)) return row + 1;
-  fail(c, ERROR_INVALID, "the module comes after '%s', but the passes are %s", name,
-       join(c, pipeline_names(c), ", "));
-}
-
-const Module *pipeline_run(const PassContext *context, const Module *module, const char *first,
-                           const char *last) {
-  Context *c = context->c;
-  int begin = !first && module->after ? row_after(c, module->after) : find_row(c, first, 0, 1);
-  int end = find_row(c, last, COUNT_OF(passes) - 1, -1);
-  PassContext at = *context;
-  for (int row = begin; row <= end; row++) {
-    at.row = row_name(c, row);
-    module = pass_run(&at, passes[row], module);
-  }
-  return module;
+Pipeline pipeline_standard(Context *c) {
+  Pipeline pipeline = {0};
+  FOR_RANGE (i, COUNT_OF(stages)) pipeline_add_stage(c, &pipeline, &stages[i]);
+  return pipeline;
 }

@@ -4,13 +4,20 @@
 //   y = Conv(x, w, pads=[1, 1, 1, 1])   ->   y = winograd(x, w, pads=[1, 1, 1, 1], tile=4)
 //
 // Winograd's method saves arithmetic and costs transforms and larger weights. It can also spread a
-// NaN over a tile, and it rounds differently; level 2 does without it.
+// NaN over a tile, and it rounds differently; a key turns it off.
 #include <limits.h>
 
 #include "base/integer.h"
 #include "graph/passes.h"
 
 enum { FEWEST_CHANNELS = 16 };
+
+static const ConfigKey winograd = {
+    "choose-algorithms.winograd", CONFIG_BOOL, "true",
+    .summary = "Allows Winograd's convolution, which can spread a NaN over a tile"};
+static const ConfigKey winograd_tile = {
+    "choose-algorithms.largest-tile", CONFIG_CHOICE, "4",
+    "Winograd's largest tile; 2 rounds less and has smaller weights", .choices = "2,4"};
 
 // What a transform spends on each point of a vector.
 static const double cycles_per_point = 6;
@@ -56,10 +63,15 @@ static double cycles_with(const PassContext *context, const Binding *call, int64
   return (arithmetic > memory ? arithmetic : memory) + transforms;
 }
 
+static int64_t largest_tile(const PassContext *context) {
+  if (!config_get(context->c, context->config, &winograd).boolean) return 1;
+  return string_equal(config_get(context->c, context->config, &winograd_tile).choice, "2") ? 2 : 4;
+}
+
 static void visit(Builder *b, const Binding *old, void *data) {
   const PassContext *context = data;
   int64_t best = 1;
-  for (int64_t tile = 2; tile <= 4 && is_plain_3x3(old); tile += 2)
+  for (int64_t tile = 2; is_plain_3x3(old) && tile <= largest_tile(context); tile += 2)
     if (cycles_with(context, old, tile) < cycles_with(context, old, best)) best = tile;
   if (best == 1) {
     builder_keep(b, old);
@@ -75,8 +87,14 @@ static void visit(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, draft);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module, (Rewriter){.visit = visit, .data = (void *)context});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){.visit = visit, .data = (void *)context};
 }
 
-const Pass pass_choose_algorithms = {"choose-algorithms", 3, .on_module = run};
+const Pass pass_choose_algorithms = {
+    .name = "choose-algorithms",
+    .summary = "Picks Winograd's convolution where it is estimated to be faster",
+    .level = 3,
+    .keys = {&winograd, &winograd_tile},
+    .on_graphs = rewriter,
+};

@@ -234,9 +234,13 @@ static void enter(Builder *b, const Graph *graph, void *data) {
   ((Chooser *)data)->uses = graph_uses(b->c, graph);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module,
-                        (Rewriter){enter, choose, NULL, NEW(context->c, Chooser)});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){enter, choose, .data = NEW(context->c, Chooser)};
 }
 
-const Pass pass_choose_layouts = {"choose-layouts", 1, .on_module = run};
+const Pass pass_choose_layouts = {
+    .name = "choose-layouts",
+    .summary = "Gives each value its strides, and makes copies views",
+    .level = 1,
+    .on_graphs = rewriter,
+};

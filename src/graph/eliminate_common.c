@@ -116,4 +116,10 @@ static const Module *eliminate_common(const PassContext *context, const Module *
   return module_rewrite(context->c, module, (Rewriter){enter, visit, .data = &common});
 }
 
-const Pass pass_eliminate_common = {"eliminate-common", 1, .on_module = eliminate_common};
+const Pass pass_eliminate_common = {
+    .name = "eliminate-common",
+    .summary = "Makes equal calls on equal arguments once",
+    .level = 1,
+    .until = "expand-operators",
+    .on_module = eliminate_common,
+};

@@ -38,4 +38,9 @@ static const Module *eliminate_dead(const PassContext *context, const Module *mo
   return module_rewrite(context->c, module, (Rewriter){.visit = visit, .data = &live});
 }
 
-const Pass pass_eliminate_dead = {"eliminate-dead", 0, .on_module = eliminate_dead};
+const Pass pass_eliminate_dead = {
+    .name = "eliminate-dead",
+    .summary = "Drops the bindings that no output needs",
+    .until = "plan-memory",
+    .on_module = eliminate_dead,
+};

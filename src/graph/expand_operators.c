@@ -19,8 +19,14 @@ static void visit(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, draft_with_roles(b->c, draft));
 }
 
-static const Module *expand_operators(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module, (Rewriter){.visit = visit});
+static Rewriter rewriter(const PassContext *context) {
+  (void)context;
+  return (Rewriter){.visit = visit};
 }
 
-const Pass pass_expand_operators = {"expand-operators", 0, .on_module = expand_operators};
+const Pass pass_expand_operators = {
+    .name = "expand-operators",
+    .summary = "Replaces each operator by its definition's kernel",
+    .essential = true,
+    .on_graphs = rewriter,
+};

@@ -237,9 +237,14 @@ static void enter(Builder *b, const Graph *graph, void *data) {
   ((Folder *)data)->uses = graph_uses(b->c, graph);
 }
 
-static const Module *fold_batch_norm(const PassContext *context, const Module *module) {
-  Folder folder = {0};
-  return module_rewrite(context->c, module, (Rewriter){enter, visit, .data = &folder});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){enter, visit, .data = NEW(context->c, Folder)};
 }
 
-const Pass pass_fold_batch_norm = {"fold-batch-norm", 1, .on_module = fold_batch_norm};
+const Pass pass_fold_batch_norm = {
+    .name = "fold-batch-norm",
+    .summary = "Folds scales and shifts into the weights before them",
+    .level = 1,
+    .until = "expand-operators",
+    .on_graphs = rewriter,
+};

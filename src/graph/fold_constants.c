@@ -8,8 +8,12 @@
 #include "graph/drafts.h"
 #include "graph/passes.h"
 
-// The results may take this many bytes, and so many times the bytes of the arguments.
-enum { FREE_BYTES = 1 << 16, MAX_GROWTH = 4 };
+static const ConfigKey free_bytes = {"fold-constants.free-bytes", CONFIG_INTEGER, "65536",
+                                     "Results of this many bytes fold, however small the arguments",
+                                     .high = 0x1p40};
+static const ConfigKey max_growth = {
+    "fold-constants.max-growth", CONFIG_REAL, "4",
+    "Beyond those, results may take this many times the arguments' bytes", .high = 1e6};
 
 // Is -1 if a shape uses a symbol.
 static int64_t total_bytes(Context *c, ValueList values) {
@@ -23,7 +27,7 @@ static int64_t total_bytes(Context *c, ValueList values) {
   return total;
 }
 
-static bool is_foldable(Builder *b, const Binding *old) {
+static bool is_foldable(const PassContext *context, Builder *b, const Binding *old) {
   if (old->kind != BINDING_OPERATOR && old->kind != BINDING_KERNEL) return false;
   FOR_EACH (argument, old->arguments)
     if (argument && !value_is_constant(builder_current(b, argument))) return false;
@@ -31,13 +35,14 @@ static bool is_foldable(Builder *b, const Binding *old) {
     if (result->type->layout.storage) return false;
   const Kernel *kernel = old->kind == BINDING_KERNEL ? old->kernel : old->call.instance->kernel;
   int64_t bytes = total_bytes(b->c, old->results);
+  double growth = config_get(b->c, context->config, &max_growth).real;
   return !kernel->sizes.count && bytes >= 0 &&
-         bytes <= FREE_BYTES + MAX_GROWTH * total_bytes(b->c, old->arguments);
+         (double)(bytes - config_get(b->c, context->config, &free_bytes).integer) <=
+             growth * (double)total_bytes(b->c, old->arguments);
 }
 
-static void visit(Builder *b, const Binding *old, void *data) {
-  (void)data;
-  bool foldable = is_foldable(b, old);
+static void visit(Builder *b, const Binding *old, void *context) {
+  bool foldable = is_foldable(context, b, old);
   if (!foldable && old->kind != BINDING_KERNEL) {
     builder_keep(b, old);
     return;
@@ -47,8 +52,15 @@ static void visit(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, old->kind == BINDING_KERNEL ? draft_with_roles(b->c, draft) : draft);
 }
 
-static const Module *fold_constants(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module, (Rewriter){.visit = visit});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){.visit = visit, .data = (void *)context};
 }
 
-const Pass pass_fold_constants = {"fold-constants", 1, .on_module = fold_constants};
+const Pass pass_fold_constants = {
+    .name = "fold-constants",
+    .summary = "Makes each call on constants alone a constant",
+    .level = 1,
+    .until = "choose-layouts",
+    .keys = {&free_bytes, &max_growth},
+    .on_graphs = rewriter,
+};

@@ -23,8 +23,14 @@ static void visit(Builder *b, const Binding *old, void *data) {
     builder_replace(b, result, builder_add(b, draft_known(b->c, result))->results.items[0]);
 }
 
-static const Module *fold_shapes(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module, (Rewriter){.visit = visit});
+static Rewriter rewriter(const PassContext *context) {
+  (void)context;
+  return (Rewriter){.visit = visit};
 }
 
-const Pass pass_fold_shapes = {"fold-shapes", 0, .on_module = fold_shapes};
+const Pass pass_fold_shapes = {
+    .name = "fold-shapes",
+    .summary = "Replaces results whose elements are known, so that shape arithmetic dies",
+    .until = "expand-operators",
+    .on_graphs = rewriter,
+};

@@ -115,9 +115,14 @@ static void enter(Builder *b, const Graph *graph, void *data) {
   fuser->groups = groups_find(fuser->context, graph, &fuser->uses, &fuser->blocks);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  Fuser fuser = {.context = context};
-  return module_rewrite(context->c, module, (Rewriter){enter, visit, NULL, &fuser});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){enter, visit, .data = CLONE(context->c, &(Fuser){.context = context})};
 }
 
-const Pass pass_fuse = {"fuse", 1, .on_module = run};
+const Pass pass_fuse = {
+    .name = "fuse",
+    .summary = "Makes one kernel of each group of blocks",
+    .level = 1,
+    .keys = {&fuse_chains},
+    .on_graphs = rewriter,
+};

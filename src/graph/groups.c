@@ -13,6 +13,10 @@
 // Elements that are not worth sharing between threads, should a group be a single row.
 enum { SMALL_TENSOR = 1 << 14 };
 
+const ConfigKey fuse_chains = {
+    "fuse.chains", CONFIG_BOOL, "true",
+    .summary = "From level 2, makes one kernel of several products, as in attention"};
+
 typedef struct Read {
   const Node *reader;
   const Expr *load;
@@ -218,7 +222,8 @@ Map groups_find(const PassContext *context, const Graph *graph, const Uses *uses
   FOR_EACH (node, nodes) PUSH(c, node->group->calls, node->call);
   FOR_EACH (node, nodes)
     if (node == node->group->root) follow_leader(&f, node->group);
-  for (int i = nodes.count - 1; i >= 0 && context->level >= 2; i--)
+  bool chains = context->level >= 2 && config_get(c, context->config, &fuse_chains).boolean;
+  for (int i = nodes.count - 1; i >= 0 && chains; i--)
     if (nodes.items[i] == nodes.items[i]->group->root) chain_groups(&f, nodes.items[i]->group);
 
   Map groups = {0};

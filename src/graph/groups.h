@@ -5,6 +5,8 @@
 #include "graph/blocks.h"
 #include "pass/pass.h"
 
+extern const ConfigKey fuse_chains;
+
 // Maps each call of a single block to the BindingList of its group, in the graph's order. The group
 // can run where its last call stands.
 Map groups_find(const PassContext *context, const Graph *graph, const Uses *uses, Map *blocks);

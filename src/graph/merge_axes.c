@@ -274,4 +274,9 @@ static const Kernel *run(const PassContext *context, const Kernel *kernel) {
   return f.kernel;
 }
 
-const Pass pass_merge_axes = {"merge-axes", 1, .on_kernel = run};
+const Pass pass_merge_axes = {
+    .name = "merge-axes",
+    .summary = "Leaves each kernel with its essential axes",
+    .level = 1,
+    .on_kernel = run,
+};

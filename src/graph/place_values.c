@@ -211,9 +211,13 @@ static void visit(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, view);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module,
-                        (Rewriter){enter, visit, NULL, NEW(context->c, Placer)});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){enter, visit, .data = NEW(context->c, Placer)};
 }
 
-const Pass pass_place_values = {"place-values", 1, .on_module = run};
+const Pass pass_place_values = {
+    .name = "place-values",
+    .summary = "Lets producers write into the results of pads and concatenations",
+    .level = 1,
+    .on_graphs = rewriter,
+};

@@ -114,4 +114,10 @@ static const Module *run(const PassContext *context, const Module *module) {
   return pass_eliminate_dead.on_module(context, module);
 }
 
-const Pass pass_recognise_attention = {"recognise-attention", 1, .on_module = run};
+const Pass pass_recognise_attention = {
+    .name = "recognise-attention",
+    .summary = "Leaves attention with one multiplication of its scores",
+    .level = 1,
+    .until = "expand-operators",
+    .on_module = run,
+};

@@ -154,4 +154,10 @@ static const Module *run(const PassContext *context, const Module *module) {
   return pass_eliminate_dead.on_module(context, module);
 }
 
-const Pass pass_recognise_functions = {"recognise-functions", 1, .on_module = run};
+const Pass pass_recognise_functions = {
+    .name = "recognise-functions",
+    .summary = "Names the activations and norms that exporters spell out",
+    .level = 1,
+    .until = "expand-operators",
+    .on_module = run,
+};

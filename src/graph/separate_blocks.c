@@ -111,9 +111,13 @@ static void separate(Builder *b, const Binding *old, void *data) {
     builder_replace(b, call_value(old, output), values.items[INDEX_OF(buffers, output)]);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module,
-                        (Rewriter){.visit = separate, .data = NEW(context->c, Map)});
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){.visit = separate, .data = NEW(context->c, Map)};
 }
 
-const Pass pass_separate_blocks = {"separate-blocks", 1, .on_module = run};
+const Pass pass_separate_blocks = {
+    .name = "separate-blocks",
+    .summary = "Gives each block a kernel of its own",
+    .level = 1,
+    .on_graphs = rewriter,
+};

@@ -111,4 +111,10 @@ static const Module *simplify_algebra(const PassContext *context, const Module *
   return pass_eliminate_dead.on_module(context, module);
 }
 
-const Pass pass_simplify_algebra = {"simplify-algebra", 1, .on_module = simplify_algebra};
+const Pass pass_simplify_algebra = {
+    .name = "simplify-algebra",
+    .summary = "Removes and merges calls by identities that hold bit for bit",
+    .level = 1,
+    .until = "expand-operators",
+    .on_module = simplify_algebra,
+};

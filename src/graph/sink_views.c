@@ -171,4 +171,10 @@ static const Module *run(const PassContext *context, const Module *module) {
   return pass_eliminate_dead.on_module(context, module);
 }
 
-const Pass pass_sink_views = {"sink-views", 1, .on_module = run};
+const Pass pass_sink_views = {
+    .name = "sink-views",
+    .summary = "Moves a product's reshapes below the element-wise calls after them",
+    .level = 1,
+    .until = "expand-operators",
+    .on_module = run,
+};

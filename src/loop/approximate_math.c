@@ -133,10 +133,20 @@ static const Expr *approximate(Context *c, const Expr *e, void *has_fma) {
   return e;
 }
 
+static const ConfigKey exact = {"approximate-math.exact", CONFIG_BOOL, "false",
+                                .summary = "Calls the C library's functions instead, lane by lane"};
+
 static const Kernel *approximate_math(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
+  if (config_get(c, context->config, &exact).boolean) return kernel;
   bool has_fma = context->target->has_fma;
   return kernel_with_body(c, kernel, stmts_transform_exprs(c, kernel->body, approximate, &has_fma));
 }
 
-const Pass pass_approximate_math = {"approximate-math", 2, .on_kernel = approximate_math};
+const Pass pass_approximate_math = {
+    .name = "approximate-math",
+    .summary = "Replaces exp, log, tanh, erf and GELU by polynomials",
+    .level = 2,
+    .keys = {&exact},
+    .on_kernel = approximate_math,
+};

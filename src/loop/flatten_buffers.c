@@ -71,4 +71,9 @@ static const Kernel *flatten_buffers(const PassContext *context, const Kernel *k
   return kernel_with_body(c, kernel, body);
 }
 
-const Pass pass_flatten_buffers = {"flatten-buffers", 0, .on_kernel = flatten_buffers};
+const Pass pass_flatten_buffers = {
+    .name = "flatten-buffers",
+    .summary = "Makes every access a flat offset",
+    .essential = true,
+    .on_kernel = flatten_buffers,
+};

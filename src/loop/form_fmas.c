@@ -20,4 +20,9 @@ static const Kernel *form_fmas(const PassContext *context, const Kernel *kernel)
   return kernel_with_body(c, kernel, stmts_transform(c, NULL, kernel->body, fuse, NULL));
 }
 
-const Pass pass_form_fmas = {"form-fmas", 2, .on_kernel = form_fmas};
+const Pass pass_form_fmas = {
+    .name = "form-fmas",
+    .summary = "Fuses the multiplications of accumulations into their additions",
+    .level = 2,
+    .on_kernel = form_fmas,
+};

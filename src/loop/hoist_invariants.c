@@ -229,4 +229,9 @@ static const Kernel *hoist_invariants(const PassContext *context, const Kernel *
                           hoist_list(&h, symbols_facts(c, kernel->sizes), false, kernel->body));
 }
 
-const Pass pass_hoist_invariants = {"hoist-invariants", 1, .on_kernel = hoist_invariants};
+const Pass pass_hoist_invariants = {
+    .name = "hoist-invariants",
+    .summary = "Computes before a loop what does not change in it",
+    .level = 1,
+    .on_kernel = hoist_invariants,
+};

@@ -181,4 +181,9 @@ static const Kernel *lower_blocks(const PassContext *context, const Kernel *kern
   return kernel_with_body(c, kernel, lower_list(c, &lowering, kernel->body));
 }
 
-const Pass pass_lower_blocks = {"lower-blocks", 0, .on_kernel = lower_blocks};
+const Pass pass_lower_blocks = {
+    .name = "lower-blocks",
+    .summary = "Replaces blocks by plain statements",
+    .essential = true,
+    .on_kernel = lower_blocks,
+};

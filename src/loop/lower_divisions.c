@@ -50,4 +50,8 @@ static const Kernel *lower_divisions(const PassContext *context, const Kernel *k
                           lower_list(c, symbols_facts(c, kernel->sizes), kernel->body, NULL));
 }
 
-const Pass pass_lower_divisions = {"lower-divisions", 0, .on_kernel = lower_divisions};
+const Pass pass_lower_divisions = {
+    .name = "lower-divisions",
+    .summary = "Uses truncating division where it equals floor division",
+    .on_kernel = lower_divisions,
+};

@@ -35,4 +35,8 @@ static const Kernel *narrow_loops(const PassContext *context, const Kernel *kern
   return kernel_with_body(c, kernel, stmts_transform(c, facts, kernel->body, narrow, NULL));
 }
 
-const Pass pass_narrow_loops = {"narrow-loops", 0, .on_kernel = narrow_loops};
+const Pass pass_narrow_loops = {
+    .name = "narrow-loops",
+    .summary = "Turns guards on a loop's variable into its bounds",
+    .on_kernel = narrow_loops,
+};

@@ -232,4 +232,8 @@ static const Kernel *pad_tails(const PassContext *context, const Kernel *kernel)
                           pad_list(c, symbols_facts(c, kernel->sizes), kernel->body, &nest));
 }
 
-const Pass pass_pad_tails = {"pad-tails", 0, .on_kernel = pad_tails};
+const Pass pass_pad_tails = {
+    .name = "pad-tails",
+    .summary = "Drops the guards of tails that land in spare room",
+    .on_kernel = pad_tails,
+};

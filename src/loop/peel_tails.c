@@ -175,4 +175,9 @@ static const Kernel *peel_tails(const PassContext *context, const Kernel *kernel
   return kernel_with_body(c, kernel, stmts_transform_exprs(c, body, drop_hint, NULL));
 }
 
-const Pass pass_peel_tails = {"peel-tails", 0, .on_kernel = peel_tails};
+const Pass pass_peel_tails = {
+    .name = "peel-tails",
+    .summary = "Gives whole tiles a copy of their code without guards",
+    .essential = true,
+    .on_kernel = peel_tails,
+};

@@ -186,4 +186,9 @@ static const Kernel *plan_scratch(const PassContext *context, const Kernel *kern
   return CLONE(c, &draft);
 }
 
-const Pass pass_plan_scratch = {"plan-scratch", 0, .on_kernel = plan_scratch};
+const Pass pass_plan_scratch = {
+    .name = "plan-scratch",
+    .summary = "Places a kernel's allocations in its scratch parameter",
+    .essential = true,
+    .on_kernel = plan_scratch,
+};

@@ -155,4 +155,8 @@ static const Kernel *promote_locals(const PassContext *context, const Kernel *ke
   return kernel_with_body(c, kernel, promote_list(c, NULL, kernel->body, &namer));
 }
 
-const Pass pass_promote_locals = {"promote-locals", 0, .on_kernel = promote_locals};
+const Pass pass_promote_locals = {
+    .name = "promote-locals",
+    .summary = "Turns small local buffers into variables",
+    .on_kernel = promote_locals,
+};

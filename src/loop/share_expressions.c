@@ -234,4 +234,8 @@ static const Kernel *share_expressions(const PassContext *context, const Kernel 
   return kernel_with_body(c, kernel, write_list(&sharer, number_list(&sharer, kernel->body)));
 }
 
-const Pass pass_share_expressions = {"share-expressions", 0, .on_kernel = share_expressions};
+const Pass pass_share_expressions = {
+    .name = "share-expressions",
+    .summary = "Names each value that is needed more than once",
+    .on_kernel = share_expressions,
+};

@@ -229,4 +229,9 @@ static const Kernel *shuffle_lanes(const PassContext *context, const Kernel *ker
   return kernel_with_body(c, kernel, shuffle_list(c, facts, kernel->body, &namer));
 }
 
-const Pass pass_shuffle_lanes = {"shuffle-lanes", 2, .on_kernel = shuffle_lanes};
+const Pass pass_shuffle_lanes = {
+    .name = "shuffle-lanes",
+    .summary = "Replaces strided accesses by contiguous ones and shuffles",
+    .level = 2,
+    .on_kernel = shuffle_lanes,
+};

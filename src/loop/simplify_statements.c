@@ -161,4 +161,9 @@ static const Kernel *simplify_statements(const PassContext *context, const Kerne
   return kernel_with_body(c, kernel, prune_list(c, NULL, body, &(Liveness){0}));
 }
 
-const Pass pass_simplify_statements = {"simplify-statements", 0, .on_kernel = simplify_statements};
+const Pass pass_simplify_statements = {
+    .name = "simplify-statements",
+    .summary = "Simplifies with the facts at hand, and drops what is needless",
+    .until = "promote-locals",
+    .on_kernel = simplify_statements,
+};

@@ -8,6 +8,18 @@
 #include "loop/passes.h"
 #include "loop/statements.h"
 
+static const ConfigKey max_extent = {"unroll-loops.max-extent",
+                                     CONFIG_INTEGER,
+                                     "1024",
+                                     "A loop of more iterations stays a loop",
+                                     .low = 1,
+                                     .high = 65536};
+
+typedef struct Unroller {
+  Namer names;
+  int64_t max_extent;
+} Unroller;
+
 static bool combines_lanes(Context *c, const Stmt *s) {
   if (s->kind != STMT_STORE) return false;
   const Expr *e = s->store.value;
@@ -32,18 +44,19 @@ static const Stmt *merge_reductions(Context *c, const Stmt *first, const Stmt *s
                     expr_binary(c, a->kind, a->left, expr_unary(c, a->right->kind, both)));
 }
 
-static StmtList unroll(Context *c, const Facts *facts, const Stmt *s, void *namer) {
+static StmtList unroll(Context *c, const Facts *facts, const Stmt *s, void *data) {
+  Unroller *unroller = data;
   (void)facts;
   if (s->kind != STMT_LOOP || s->loop.kind != LOOP_UNROLLED) return stmt_list(c, s);
   Loop loop = s->loop;
-  if (!expr_is_constant(loop.extent)) {
+  if (!expr_is_constant(loop.extent) || loop.extent->constant.integer > unroller->max_extent) {
     loop.kind = LOOP_SERIAL;
     return stmt_list(c, stmt_loop(c, loop));
   }
   StmtList copies = {0};
   for (int64_t i = 0; i < loop.extent->constant.integer; i++) {
     StmtList copy = substitute_variable(c, loop.body, loop.variable, expr_index(c, i));
-    FOR_EACH (next, rename_bindings(c, namer, copy)) {
+    FOR_EACH (next, rename_bindings(c, &unroller->names, copy)) {
       const Stmt *merged = copies.count ? merge_reductions(c, LAST(copies), next) : NULL;
       if (merged)
         LAST(copies) = merged;
@@ -56,8 +69,15 @@ static StmtList unroll(Context *c, const Facts *facts, const Stmt *s, void *name
 
 static const Kernel *unroll_loops(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
-  Namer namer = kernel_namer(c, kernel);
-  return kernel_with_body(c, kernel, stmts_transform(c, NULL, kernel->body, unroll, &namer));
+  Unroller unroller = {kernel_namer(c, kernel),
+                       config_get(c, context->config, &max_extent).integer};
+  return kernel_with_body(c, kernel, stmts_transform(c, NULL, kernel->body, unroll, &unroller));
 }
 
-const Pass pass_unroll_loops = {"unroll-loops", 0, .on_kernel = unroll_loops};
+const Pass pass_unroll_loops = {
+    .name = "unroll-loops",
+    .summary = "Replaces unrolled loops by copies of their bodies",
+    .essential = true,
+    .keys = {&max_extent},
+    .on_kernel = unroll_loops,
+};

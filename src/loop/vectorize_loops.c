@@ -127,4 +127,9 @@ static const Kernel *vectorize_loops(const PassContext *context, const Kernel *k
   return kernel_with_body(c, kernel, stmts_transform(c, facts, kernel->body, vectorize, &namer));
 }
 
-const Pass pass_vectorize_loops = {"vectorize-loops", 0, .on_kernel = vectorize_loops};
+const Pass pass_vectorize_loops = {
+    .name = "vectorize-loops",
+    .summary = "Replaces vectorized loops by statements over vectors",
+    .essential = true,
+    .on_kernel = vectorize_loops,
+};

@@ -219,9 +219,13 @@ static void visit(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, draft);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  Rewriter rewriter = {.visit = visit, .data = NEW(context->c, Hoister)};
-  return module_rewrite(context->c, module, rewriter);
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){.visit = visit, .data = NEW(context->c, Hoister)};
 }
 
-const Pass pass_hoist_constants = {"hoist-constants", 2, .on_module = run};
+const Pass pass_hoist_constants = {
+    .name = "hoist-constants",
+    .summary = "Moves work on constants, such as packing, to compile time",
+    .level = 2,
+    .on_graphs = rewriter,
+};

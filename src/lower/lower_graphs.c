@@ -248,4 +248,9 @@ static const Module *run(const PassContext *context, const Module *module) {
   return module_rewrite(context->c, module, rewriter);
 }
 
-const Pass pass_lower_graphs = {"lower-graphs", 0, .on_module = run};
+const Pass pass_lower_graphs = {
+    .name = "lower-graphs",
+    .summary = "Turns each graph into a host function",
+    .essential = true,
+    .on_module = run,
+};

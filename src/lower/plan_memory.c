@@ -221,9 +221,13 @@ static void visit(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, draft);
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  Rewriter rewriter = {.enter = enter, .visit = visit, .data = NEW(context->c, Planner)};
-  return module_rewrite(context->c, module, rewriter);
+static Rewriter rewriter(const PassContext *context) {
+  return (Rewriter){enter, visit, .data = NEW(context->c, Planner)};
 }
 
-const Pass pass_plan_memory = {"plan-memory", 0, .on_module = run};
+const Pass pass_plan_memory = {
+    .name = "plan-memory",
+    .summary = "Lays every temporary tensor in one workspace",
+    .essential = true,
+    .on_graphs = rewriter,
+};

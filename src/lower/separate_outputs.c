@@ -38,8 +38,14 @@ static void separate(Builder *b, const Graph *old, void *data) {
   }
 }
 
-static const Module *run(const PassContext *context, const Module *module) {
-  return module_rewrite(context->c, module, (Rewriter){.visit = keep, .leave = separate});
+static Rewriter rewriter(const PassContext *context) {
+  (void)context;
+  return (Rewriter){.visit = keep, .leave = separate};
 }
 
-const Pass pass_separate_outputs = {"separate-outputs", 0, .on_module = run};
+const Pass pass_separate_outputs = {
+    .name = "separate-outputs",
+    .summary = "Gives each output dense memory of its own",
+    .essential = true,
+    .on_graphs = rewriter,
+};

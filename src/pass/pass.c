@@ -1,28 +1,35 @@
-// The pass manager: one pass, between its instruments.
+// Shows a module to one pass, in the way that its kind asks for.
 #include "pass/pass.h"
 
-typedef struct KernelPass {
-  const PassContext *context;
-  const Pass *pass;
-} KernelPass;
+PassList pass_leaves(Context *c, const Pass *pass) {
+  if (!pass->steps) return LIST_OF(c, PassList, pass);
+  PassList leaves = {0};
+  for (const Pass *const *step = pass->steps; *step; step++)
+    APPEND(c, leaves, pass_leaves(c, *step));
+  return leaves;
+}
+
+bool pass_is_enabled(const PassContext *context, const Pass *pass) {
+  if (pass->essential || CONTAINS(context->required, pass)) return true;
+  return context->level >= pass->level && !CONTAINS(context->disabled, pass);
+}
 
 static const Kernel *change_kernel(Context *c, const Kernel *kernel, void *data) {
-  const KernelPass *run = data;
+  const PassContext *context = data;
   (void)c;
-  return run->pass->on_kernel(run->context, kernel);
+  return context->pass->on_kernel(context, kernel);
 }
 
 const Module *pass_run(const PassContext *context, const Pass *pass, const Module *module) {
-  if (context->level < pass->level) return module;
-  FOR_EACH (instrument, context->instruments)
-    if (instrument.before) instrument.before(context, pass, module, instrument.data);
-
-  if (pass->on_module)
-    module = pass->on_module(context, module);
-  else
-    module = module_change_kernels(context->c, module, change_kernel, &(KernelPass){context, pass});
-
-  FOR_EACH (instrument, context->instruments)
-    if (instrument.after) instrument.after(context, pass, module, instrument.data);
+  PassContext running = *context;
+  FOR_EACH (leaf, pass_leaves(context->c, pass)) {
+    running.pass = leaf;
+    if (leaf->on_module)
+      module = leaf->on_module(&running, module);
+    else if (leaf->on_graphs)
+      module = module_rewrite(context->c, module, leaf->on_graphs(&running));
+    else
+      module = module_change_kernels(context->c, module, change_kernel, &running);
+  }
   return module;
 }

@@ -186,4 +186,9 @@ static const Kernel *run(const PassContext *context, const Kernel *definition) {
   return traced;
 }
 
-const Pass pass_choose_schedules = {"choose-schedules", 1, .on_kernel = run};
+const Pass pass_choose_schedules = {
+    .name = "choose-schedules",
+    .summary = "Gives each kernel without a trace that of the default rules",
+    .level = 1,
+    .on_kernel = run,
+};

@@ -194,4 +194,9 @@ static const Kernel *apply(const PassContext *context, const Kernel *definition)
   return scheduled;
 }
 
-const Pass pass_apply_schedules = {"apply-schedules", 0, .on_kernel = apply};
+const Pass pass_apply_schedules = {
+    .name = "apply-schedules",
+    .summary = "Replays each kernel's trace",
+    .essential = true,
+    .on_kernel = apply,
+};

@@ -1,8 +1,8 @@
 // The memory plan and the host function, on random graphs of tensors of several sizes.
 #include "base/integer.h"
-#include "driver/pipeline.h"
 #include "ir/verify.h"
 #include "lower/program.h"
+#include "support/lowering.h"
 #include "support/run.h"
 
 static const char *const fixed_sizes[] = {"3", "16", "100", "400", "1000"};

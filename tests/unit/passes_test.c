@@ -33,11 +33,10 @@ static const char *setting(Context *c, const char *text, const char *key, const 
 static const Module *run_passes(Context *c, const char *text, const Module *module) {
   PassContext context = {.c = c, .level = 3};
   context.target = target_parse(c, setting(c, text, "target", "x86-64-v3"));
-  StringList names = string_split(c, setting(c, text, "passes", ""), ", ");
-  if (!names.count) fail_msg("the file needs a line `# passes: NAME, ...`");
-  FOR_EACH (name, names) {
-    const Pass *pass = pipeline_find(name);
-    if (!pass) fail_msg("there is no pass %s among: %s", name, join(c, pipeline_names(c), ", "));
+  Pipeline pipeline = pipeline_standard(c);
+  PassList passes = pipeline_passes(c, &pipeline, setting(c, text, "passes", ""));
+  if (!passes.count) fail_msg("the file needs a line `# passes: NAME, ...`");
+  FOR_EACH (pass, passes) {
     module = pass_run(&context, pass, module);
     verify_module(c, module, ERROR_INTERNAL);
     assert_round_trip(c, module);

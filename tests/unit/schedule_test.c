@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "driver/pipeline.h"
 #include "emit/emit.h"
 #include "schedule/schedule.h"
 #include "support/lowering.h"

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "driver/pipeline.h"
 #include "ir/verify.h"
 #include "loop/passes.h"
 #include "support/test.h"
@@ -50,4 +51,15 @@ KernelList lowering_stages(Context *c, const Kernel *kernel, const char *target,
 const Kernel *lowered(Context *c, const Kernel *kernel, const char *target, int level) {
   KernelList stages = lowering_stages(c, kernel, target, level);
   return LAST(stages);
+}
+
+const Module *pipeline_run(const PassContext *context, const Module *module, const char *first,
+                           const char *last) {
+  Context *c = context->c;
+  Pipeline pipeline = pipeline_standard(c);
+  int begin = first ? pipeline_row(c, &pipeline, first) : 0;
+  int end = last ? pipeline_row(c, &pipeline, last) + 1 : pipeline.rows.count;
+  FOR_EACH (row, SLICE(pipeline.rows, begin, end))
+    if (pass_is_enabled(context, row.pass)) module = pass_run(context, row.pass, module);
+  return module;
 }
