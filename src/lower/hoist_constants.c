@@ -9,7 +9,8 @@
 #include "ir/spell.h"
 #include "lower/passes.h"
 
-// A statement at the top of a kernel, and the buffers from outside it that it uses.
+// A statement at the top of a kernel or of one of its variants, and the buffers from outside it
+// that it uses.
 typedef struct Nest {
   const Stmt *stmt;
   BufferList reads, writes;
@@ -36,11 +37,9 @@ static BufferList buffers_of(Context *c, ExprList accesses, BufferList except) {
   return buffers;
 }
 
-static NestList find_nests(Context *c, const Kernel *kernel) {
-  ExprList outer = {0};
-  FOR_EACH (size, kernel->sizes) PUSH(c, outer, size.variable);
+static NestList find_nests(Context *c, StmtList body, ExprList outer) {
   NestList nests = {0};
-  FOR_EACH (s, kernel->body) {
+  FOR_EACH (s, body) {
     StmtList only = stmt_list(c, s);
     BufferList own = {0};
     FOR_EACH (inner, stmts_find(c, only, STMT_ALLOCATE)) PUSH(c, own, inner->allocate.buffer);
@@ -48,7 +47,7 @@ static NestList find_nests(Context *c, const Kernel *kernel) {
                  buffers_of(c, stmts_writes(c, only), own), true};
     if (stmts_find_exprs(c, only, EXPR_CHECKED).count) nest.closed = false;
     FOR_EACH (variable, outer) nest.closed &= !stmts_use(c, only, variable);
-    if (s->kind == STMT_LET) PUSH(c, outer, s->let.variable);
+    if (stmt_variable(s)) PUSH(c, outer, stmt_variable(s));
     PUSH(c, nests, nest);
   }
   return nests;
@@ -85,10 +84,12 @@ static BufferList find_hoistable(Context *c, const Kernel *kernel, NestList nest
   BufferList constants = {0}, hoistable = {0};
   FOR_EACH (parameter, kernel->parameters)
     if (parameter.role == ROLE_CONSTANT) PUSH(c, constants, parameter.buffer);
-  FOR_EACH (s, kernel->body)
+  FOR_EACH (nest, nests) {
+    const Stmt *s = nest.stmt;
     if (s->kind == STMT_ALLOCATE && s->allocate.buffer->scope == SCOPE_GLOBAL &&
         !s->allocate.address && has_fixed_size(s->allocate.buffer))
       PUSH(c, hoistable, s->allocate.buffer);
+  }
 
   for (int before = -1; before != hoistable.count;) {
     before = hoistable.count;
@@ -136,32 +137,61 @@ static const Kernel *make_maker(Context *c, const Kernel *kernel, NestList nests
   return CLONE(c, &maker);
 }
 
-static Split split_kernel(Context *c, const Kernel *kernel) {
-  Split split = {.rest = kernel, .original = kernel_inputs(c, kernel)};
-  NestList nests = find_nests(c, kernel);
-  BufferList hoistable = find_hoistable(c, kernel, nests), read = {0};
-  if (!hoistable.count) return split;
+typedef struct Splitter {
+  Context *c;
+  const Kernel *kernel;
+  Namer names;
+  KernelList makers;
+  ParameterList made; // what the rest of the kernel calls each maker's result
+} Splitter;
 
-  Kernel rest = *kernel;
-  rest.body = (StmtList){0};
+// The statements without their work on constants. Each branch of a specialised kernel packs its
+// own weights; where two pack alike their makers are equal, and the result is stored once.
+static StmtList take_work(Splitter *p, StmtList body, ExprList outer, bool in_branch) {
+  Context *c = p->c;
+  NestList nests = find_nests(c, body, outer);
+  BufferList hoistable = find_hoistable(c, p->kernel, nests), read = {0};
+  StmtList rest = {0};
   FOR_EACH (nest, nests) {
     const Stmt *s = nest.stmt;
     if (s->kind == STMT_ALLOCATE ? CONTAINS(hoistable, s->allocate.buffer)
                                  : any_among(nest.writes, hoistable))
       continue;
-    PUSH(c, rest.body, s);
+    if (stmt_variable(s)) PUSH(c, outer, stmt_variable(s));
+    if (s->kind == STMT_IF && expr_is_pure(s->branch.condition)) {
+      StmtList then = take_work(p, s->branch.then, outer, true);
+      s = stmt_if(c, s->branch.condition, then, take_work(p, s->branch.otherwise, outer, true));
+    }
+    PUSH(c, rest, s);
     APPEND(c, read, nest.reads);
   }
+  FOR_EACH (buffer, hoistable) {
+    if (!CONTAINS(read, buffer)) continue;
+    PUSH(c, p->makers, make_maker(c, p->kernel, nests, buffer));
+    Buffer draft = *buffer;
+    if (in_branch) draft.name = namer_fresh(c, &p->names, draft.name);
+    PUSH(c, p->made, (Parameter){buffer_make(c, draft), ROLE_CONSTANT});
+    if (in_branch) rest = stmts_replace_buffer(c, rest, buffer, LAST(p->made).buffer);
+  }
+  return rest;
+}
+
+static Split split_kernel(Context *c, const Kernel *kernel) {
+  Splitter splitter = {c, kernel, .names = kernel_namer(c, kernel)};
+  ExprList sizes = {0};
+  FOR_EACH (size, kernel->sizes) PUSH(c, sizes, size.variable);
+  Kernel rest = *kernel;
+  rest.body = take_work(&splitter, kernel->body, sizes, false);
+  Split split = {kernel, splitter.makers, kernel_inputs(c, kernel)};
+  if (!split.makers.count) return split;
+
+  BufferList read = buffers_of(c, stmts_reads(c, rest.body), (BufferList){0});
   ParameterList inputs = SLICE(kernel->parameters, 0, split.original.count);
   rest.parameters = (ParameterList){0};
   FOR_EACH (input, inputs)
     if (input.role != ROLE_CONSTANT || CONTAINS(read, input.buffer))
       PUSH(c, rest.parameters, input);
-  FOR_EACH (buffer, hoistable) {
-    if (!CONTAINS(read, buffer)) continue;
-    PUSH(c, rest.parameters, (Parameter){buffer, ROLE_CONSTANT});
-    PUSH(c, split.makers, make_maker(c, kernel, nests, buffer));
-  }
+  APPEND(c, rest.parameters, splitter.made);
   APPEND(c, rest.parameters, SLICE(kernel->parameters, inputs.count, kernel->parameters.count));
   split.rest = CLONE(c, &rest);
   return split;
