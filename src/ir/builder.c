@@ -59,7 +59,7 @@ const Module *builder_finish(Builder *b) {
     if (map_get(&needed, b->module.constants.items[i]))
       mark_operands(c, &needed, b->module.constants.items[i]);
 
-  Module module = {.graphs = b->module.graphs};
+  Module module = {.rules = b->module.rules, .graphs = b->module.graphs};
   FOR_EACH (constant, b->module.constants)
     if (map_get(&needed, constant)) PUSH(c, module.constants, constant);
   FOR_EACH (kernel, b->module.kernels)

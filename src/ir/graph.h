@@ -143,10 +143,13 @@ typedef struct Graph {
 
 typedef LIST(const Graph *) GraphList;
 
+typedef LIST(const struct Syntax *) RuleList;
+
 typedef struct Module {
   BindingList constants;
   KernelList kernels; // with unique names, callees first
   GraphList graphs;   // the last is the entry
+  RuleList rules;     // a user's rewrites, until their pass has run
   const char *after;  // in a dump, the row of the pipeline that made it; else NULL
 } Module;
 

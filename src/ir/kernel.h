@@ -61,6 +61,10 @@ BufferList kernel_outputs(Context *c, const Kernel *kernel);
 const Parameter *kernel_parameter(const Kernel *kernel, const Buffer *buffer); // or NULL
 // A namer that has taken every name in the kernel.
 Namer kernel_namer(Context *c, const Kernel *kernel);
+// The kernel as a part of another: it reads `inputs` in place of its own, its checks are numbered
+// from `first_check`, and its outputs and all that it binds take their names from `namer`.
+const Kernel *kernel_inline(Context *c, const Kernel *kernel, BufferList inputs, Namer *namer,
+                            int first_check);
 // Counts the arithmetic of its blocks; a multiply-add is two.
 const Expr *kernel_work(Context *c, const Kernel *kernel);
 

@@ -14,7 +14,37 @@ typedef struct Operator {
   const char *as;        // the definition as a formula, or
   void (*build)(struct Definition *definition);
   bool commutes; // two arguments may change places
+
+  // A user's operator has these instead of a signature and a definition; see text/extension.h.
+  const struct Syntax *def;
+  const struct Extension *file;
+  Name node; // what ONNX calls it, with its domain: "com.example.Swish"
 } Operator;
+
+typedef LIST(const Operator *) OperatorList;
+
+// A parameter of an operator; ops/signature.h has the notation.
+typedef struct Formal {
+  Name name;
+  bool required;
+
+  // Of an argument.
+  const struct Family *family;
+  int same_as; // the position of the argument whose element type it has
+
+  // Of an attribute.
+  AttributeKind kind;
+  bool any_kind;
+  const Attribute *fallback;
+  StringList choices;
+} Formal;
+
+typedef LIST(Formal) FormalList;
+
+typedef struct Formals {
+  FormalList arguments, attributes;
+  bool variadic; // its one argument repeats
+} Formals;
 
 typedef struct Requirement {
   const Expr *condition;
@@ -36,11 +66,22 @@ typedef struct Instance {
 } Instance;
 
 typedef struct OperatorTable {
-  // The row that covers `opset`, or NULL.
+  // The built-in row that covers `opset`, or NULL; and all of them.
   const Operator *(*find)(const char *name, int opset);
+  OperatorList (*rows)(Context *c);
+  OperatorList *defined; // by users, in order
+  const Formals *(*signature)(Context *c, const Operator *op);
   // Fails if the call is invalid or unsupported. `call` has no results yet.
   const Instance *(*instantiate)(Context *c, SymbolList symbols, const Facts *facts,
                                  const Binding *call, int result_count);
 } OperatorTable;
+
+// The row, built in or a user's, that text calls `name` at `opset`; or NULL.
+const Operator *operator_find(Context *c, const char *name, int opset);
+// The user's row for an ONNX node at a version of its domain; or NULL.
+const Operator *operator_find_node(Context *c, Name node, int64_t version);
+StringList operator_names(Context *c);
+// The position of the formal of that name, or -1.
+int formal_find(FormalList formals, Name name);
 
 #endif

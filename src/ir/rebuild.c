@@ -64,6 +64,7 @@ void builder_keep(Builder *b, const Binding *old) {
 static Builder *builder_with_constants(Context *c, const Module *module) {
   Builder *b = builder_create(c);
   b->module.constants = module->constants;
+  b->module.rules = module->rules;
   FOR_EACH (constant, module->constants) {
     if (constant->kind == BINDING_KERNEL) builder_kernel(b, constant->kernel);
     FOR_EACH (result, constant->results) namer_reserve(c, &b->names, result->name);

@@ -12,7 +12,7 @@
 struct Definition {
   Context *c;
   const Operator *op;
-  const Signature *signature;
+  const Formals *signature;
   ValueList arguments;
   AttributeList attributes;
   int result_count; // how many the call asks for

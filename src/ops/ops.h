@@ -16,9 +16,7 @@ enum { OPS_NEWEST_OPSET = 29 };
 // Sets `c->operators`.
 void ops_install(Context *c);
 
-typedef LIST(const Operator *) OperatorList;
-
-// Every row. Those of one operator are adjacent, oldest first.
+// Every built-in row. Those of one operator are adjacent, oldest first.
 OperatorList ops_rows(Context *c);
 
 // ONNX's numbers for element types, from 1: the name, or NULL; and the IR's type, if it has one.

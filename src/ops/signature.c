@@ -29,17 +29,11 @@ static const struct {
     [ATTRIBUTE_EXPRESSIONS] = {"exprs", "a list of typed elements"},
 };
 
-static int find_formal(FormalList formals, Name name) {
-  FOR_RANGE (i, formals.count)
-    if (formals.items[i].name == name) return i;
-  return -1;
-}
-
 static Formal read_argument(Context *c, const Syntax *parameter, FormalList earlier) {
   const char *word = parameter->word + (parameter->word[0] == '*');
   Formal formal = {.name = name_of(c, word), .required = !parameter->value, .family = families};
   if (!parameter->annotation) return formal;
-  formal.same_as = find_formal(earlier, parameter->annotation->word);
+  formal.same_as = formal_find(earlier, parameter->annotation->word);
   if (formal.same_as >= 0) return formal;
   formal.same_as = earlier.count;
   while (!syntax_is_name(parameter->annotation, formal.family->name))
@@ -87,10 +81,10 @@ static Formal read_attribute(Context *c, const Syntax *parameter) {
   return formal;
 }
 
-const Signature *signature_read(Context *c, const Operator *op) {
-  Signature *signature = map_get(ops_parsed(c), op);
+const Formals *signature_read(Context *c, const Operator *op) {
+  Formals *signature = map_get(ops_parsed(c), op);
   if (signature) return signature;
-  signature = NEW(c, Signature);
+  signature = NEW(c, Formals);
   bool starred = false;
   FOR_EACH (parameter, syntax_parse_parameters(c, op->name, op->signature)) {
     bool star = parameter->word[0] == '*';
@@ -123,7 +117,7 @@ static const char *list_names(Context *c, FormalList formals) {
 }
 
 static void check_count(Context *c, const Operator *op, int count, MismatchList *found) {
-  const Signature *signature = signature_read(c, op);
+  const Formals *signature = signature_read(c, op);
   int least = 0, most = signature->arguments.count;
   FOR_EACH (formal, signature->arguments) least += formal.required;
   if (count >= least && (count <= most || signature->variadic)) return;
@@ -141,7 +135,7 @@ MismatchList ops_check_call(Context *c, const Operator *op, int argument_count,
   MismatchList found = {0};
   check_count(c, op, argument_count, &found);
   FOR_EACH (name, attributes) {
-    if (find_formal(formals, name) >= 0) continue;
+    if (formal_find(formals, name) >= 0) continue;
     const char *text =
         format(c, "%s has no attribute '%s'; it takes %s", op->name, name, list_names(c, formals));
     PUSH(c, found, (Mismatch){ERROR_UNSUPPORTED, text});
@@ -162,7 +156,7 @@ void signature_check_type(Context *c, const char *what, DType type) {
          what, dtype_name(type));
 }
 
-static void check_argument(Context *c, const Signature *signature, ValueList arguments, int i) {
+static void check_argument(Context *c, const Formals *signature, ValueList arguments, int i) {
   Formal formal = signature->arguments.items[signature->variadic ? 0 : i];
   if (!arguments.items[i]) {
     if (formal.required) fail(c, ERROR_INVALID, "the input '%s' may not be left out", formal.name);
@@ -211,7 +205,7 @@ static Attribute bind_attribute(Context *c, Formal formal, Attribute given) {
 }
 
 AttributeList signature_bind(Context *c, const Binding *call) {
-  const Signature *signature = signature_read(c, call->call.op);
+  const Formals *signature = signature_read(c, call->call.op);
   int count = call->arguments.count;
   while (count && !call->arguments.items[count - 1]) count--;
   NameList names = {0};

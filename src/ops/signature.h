@@ -12,29 +12,8 @@
 #include "ops/ops.h"
 #include "text/syntax.h"
 
-typedef struct Formal {
-  Name name;
-  bool required;
-
-  // Of an argument.
-  const struct Family *family;
-  int same_as; // the position of the argument whose element type it has
-
-  // Of an attribute.
-  AttributeKind kind;
-  const Attribute *fallback;
-  StringList choices;
-} Formal;
-
-typedef LIST(Formal) FormalList;
-
-typedef struct Signature {
-  FormalList arguments, attributes;
-  bool variadic; // its one argument repeats
-} Signature;
-
 // Both parse a text once per context.
-const Signature *signature_read(Context *c, const Operator *op);
+const Formals *signature_read(Context *c, const Operator *op);
 SyntaxList formula_syntax(Context *c, const char *formula);
 
 // Fails unless the call fits its row. Returns its attributes, with the defaults filled in.

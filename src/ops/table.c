@@ -23,7 +23,9 @@ static const Operator *find(const char *name, int opset) {
 
 void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
-  *installation = (Installation){{find, definition_instantiate}, NEW(c, Map)};
+  OperatorTable table = {find, ops_rows, NEW(c, OperatorList), signature_read,
+                         definition_instantiate};
+  *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
 }
 

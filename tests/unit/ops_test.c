@@ -221,7 +221,7 @@ static const char *image(Context *c, const Operator *op, Formal formal) {
 TEST(every_row_instantiates) {
   FOR_EACH (op, ops_rows(c)) {
     assert_ptr_equal(c->operators->find(op->name, op->since), op);
-    const Signature *signature = signature_read(c, op);
+    const Formals *signature = signature_read(c, op);
     StringList items = {0};
     FOR_EACH (formal, signature->arguments) {
       bool given = formal.required || string_equal(formal.name, "bias") ||
