@@ -115,6 +115,11 @@ static const Stmt *read_if(KernelReader *r, const Syntax *s) {
   return stmt_if(r->c, condition, then, read_suite(r, s->otherwise));
 }
 
+static const Stmt *read_while(KernelReader *r, const Syntax *s) {
+  const Expr *condition = read_typed(&r->names, s->condition, DTYPE_BOOL, 1);
+  return stmt_while(r->c, condition, read_suite(r, s->body));
+}
+
 Buffer read_buffer(KernelReader *r, const Syntax *type, const Syntax *scope,
                    const Syntax *strides) {
   static const char *const words[] = SCOPE_WORDS;
@@ -157,6 +162,22 @@ static const Stmt *read_store(KernelReader *r, const Syntax *place, const Syntax
   return stmt_store(r->c, target, read_typed(&r->names, value, target->type, target->lanes));
 }
 
+// `old` names what the element held before, unless it is NULL.
+static const Stmt *read_atomic(KernelReader *r, const Syntax *call, const Syntax *old) {
+  const Syntax **given = call_arguments(r->c, call, "element, value");
+  const Stmt *store = read_store(r, given[0], given[1]);
+  const Expr *target = store->store.target;
+  return stmt_atomic(r->c, target, store->store.value,
+                     old ? bind_variable(r, old, target->type, 1) : NULL);
+}
+
+static const Stmt *read_check(KernelReader *r, const Syntax *call) {
+  const Syntax **given = call_arguments(r->c, call, "condition, offender, number");
+  const Expr *condition = read_typed(&r->names, given[0], DTYPE_BOOL, 1);
+  const Expr *offender = read_value(&r->names, given[1]);
+  return stmt_check(r->c, literal_integer(r->c, given[2], 0, INT32_MAX), condition, offender);
+}
+
 static const Stmt *read_assignment(KernelReader *r, const Syntax *s) {
   Context *c = r->c;
   if (!s->right) syntax_fail(c, s, "this needs a value");
@@ -170,6 +191,7 @@ static const Stmt *read_assignment(KernelReader *r, const Syntax *s) {
   }
   if (operator_size)
     syntax_fail(c, s, "a name keeps its value; what changes must be an element of a buffer");
+  if (syntax_is_call(s->right, "atomic_add")) return read_atomic(r, s->right, s->left);
   return syntax_is_call(s->right, "allocate") ? read_allocate(r, s) : read_let(r, s);
 }
 
@@ -182,6 +204,8 @@ static const Stmt *read_call(KernelReader *r, const Syntax *s) {
   }
   if (!callee && syntax_is_call(s, "prefetch"))
     return stmt_prefetch(c, read_value(&r->names, call_arguments(c, s, "element")[0]));
+  if (!callee && syntax_is_call(s, "atomic_add")) return read_atomic(r, s, NULL);
+  if (!callee && syntax_is_call(s, "check")) return read_check(r, s);
   if (!callee) syntax_fail(c, s, "no kernel `%s` is defined above", s->value->word);
   const Kernel *kernel = callee->kernel;
   SyntaxList given = call_without_site(c, s)->items;
@@ -207,6 +231,8 @@ void read_statement(KernelReader *r, const Syntax *s, StmtList *list) {
   if (s->kind == SYNTAX_STRING) return; // a docstring
   if (s->kind == SYNTAX_FOR) read = read_loop(r, s);
   if (s->kind == SYNTAX_WITH) read = read_block(r, s);
+  if (s->kind == SYNTAX_WHILE) read = read_while(r, s);
+  if (s->kind == SYNTAX_BREAK) read = stmt_break(r->c);
   if (s->kind == SYNTAX_IF) read = read_if(r, s);
   if (s->kind == SYNTAX_ASSIGN) read = read_assignment(r, s);
   if (s->kind == SYNTAX_ASSERT) read = read_assert(r, s);
