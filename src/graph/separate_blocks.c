@@ -4,6 +4,7 @@
 //   y = softmax(x)   ->   m = amax(x); e = exp(x, m); s = sum(e); y = divide(e, s)
 #include "graph/blocks.h"
 #include "graph/passes.h"
+#include "graph/versions.h"
 
 // One block's kernel, with the buffers of the whole that its parameters stand for.
 typedef struct Piece {
@@ -15,14 +16,13 @@ typedef struct Piece {
 typedef LIST(Piece) PieceList;
 
 // One spatial axis for each axis of the result, in that order, and then the reduction axes.
-static Block in_result_order(Context *c, const Kernel *whole, Block block) {
+static Block in_result_order(Context *c, Namer *names, Block block) {
   const Expr *target = block_target(&block);
-  Namer names = kernel_namer(c, whole);
   AxisList axes = {0};
   ExprList indices = {0};
   FOR_EACH (index, target->indices) {
     const Axis *axis = block_axis(&block, index);
-    const Expr *variable = axis ? index : expr_index_variable(c, namer_fresh(c, &names, "unit"));
+    const Expr *variable = axis ? index : expr_index_variable(c, namer_fresh(c, names, "unit"));
     PUSH(c, axes, axis ? *axis : (Axis){variable, expr_index(c, 1), NULL, false});
     PUSH(c, indices, variable);
   }
@@ -44,34 +44,55 @@ static Block in_result_order(Context *c, const Kernel *whole, Block block) {
   return block;
 }
 
-static Piece make_piece(Context *c, const Kernel *whole, const Block *block) {
-  Piece piece = {0};
-  FOR_EACH (load, block_operands(c, block)) PUSH_UNIQUE(c, piece.inputs, load->buffer);
-  FOR_EACH (target, stmts_writes(c, block->body)) PUSH(c, piece.outputs, target->buffer);
-  BufferList all = piece.inputs, global = {0};
-  APPEND(c, all, piece.outputs);
-  Kernel kernel = {.name = block->name};
+// Finds the buffers that the statements share with others, and makes parameters of them.
+static Kernel with_parameters(Context *c, const Kernel *whole, StmtList body, Piece *piece) {
+  BufferList own = {0};
+  FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE)) PUSH(c, own, s->allocate.buffer);
+  FOR_EACH (target, stmts_writes(c, body))
+    if (!CONTAINS(own, target->buffer)) PUSH_UNIQUE(c, piece->outputs, target->buffer);
+  FOR_EACH (load, stmts_find_exprs(c, body, EXPR_LOAD))
+    if (!CONTAINS(own, load->buffer) && !CONTAINS(piece->outputs, load->buffer))
+      PUSH_UNIQUE(c, piece->inputs, load->buffer);
+  BufferList all = piece->inputs;
+  APPEND(c, all, piece->outputs);
+  Kernel kernel = {0};
   FOR_RANGE (i, all.count) {
     const Parameter *old = kernel_parameter(whole, all.items[i]);
     Buffer buffer = *all.items[i];
     buffer.scope = SCOPE_GLOBAL;
-    Role role = i >= piece.inputs.count             ? ROLE_OUTPUT
+    Role role = i >= piece->inputs.count            ? ROLE_OUTPUT
                 : old && old->role == ROLE_CONSTANT ? ROLE_CONSTANT
                                                     : ROLE_INPUT;
-    PUSH(c, global, buffer_make(c, buffer));
-    PUSH(c, kernel.parameters, (Parameter){LAST(global), role});
+    PUSH(c, kernel.parameters, (Parameter){buffer_make(c, buffer), role});
   }
+  return kernel;
+}
+
+static Piece make_piece(Context *c, const Kernel *whole, Step step) {
+  Piece piece = {0};
+  Block block = step.block ? *step.block : (Block){.body = step.body};
+  StmtList statements = step.block ? block_stores(c, &block) : step.body;
+  Kernel kernel = with_parameters(c, whole, statements, &piece);
+  BufferList all = piece.inputs, global = {0};
+  APPEND(c, all, piece.outputs);
+  FOR_EACH (parameter, kernel.parameters) PUSH(c, global, parameter.buffer);
 
   IntegerList numbers = {0};
-  FOR_EACH (check, stmts_find_exprs(c, block_statements(c, block), EXPR_CHECKED)) {
+  FOR_EACH (check, stmts_find_exprs(c, block_statements(c, &block), EXPR_CHECKED)) {
     PUSH_UNIQUE(c, piece.checks, check->check);
     EXPECT(c, check->check >= 0);
     while (numbers.count <= check->check) PUSH(c, numbers, 0);
     numbers.items[check->check] = INDEX_OF(piece.checks, check->check);
   }
-  Block own = block_with_checks(c, block_with_buffers(c, *block, all, global), numbers);
-  kernel.body =
-      stmt_list(c, block_nest_where(c, in_result_order(c, whole, own), block_condition(c, block)));
+  Block own = block_with_checks(c, block_with_buffers(c, block, all, global), numbers);
+  kernel.name = step.block ? block.name : whole->name;
+  kernel.body = own.body;
+  if (step.block) {
+    Namer names = kernel_namer(c, whole);
+    stmts_reserve_names(c, step.body, &names);
+    own = in_result_order(c, &names, own);
+    kernel.body = stmt_list(c, block_nest_where(c, own, block_condition(c, &block)));
+  }
   piece.kernel = kernel_close(c, kernel, whole->sizes);
   return piece;
 }
@@ -80,8 +101,7 @@ static PieceList pieces_of(Context *c, Map *known, const Kernel *kernel) {
   PieceList *pieces = map_get(known, kernel);
   if (pieces) return *pieces;
   map_put(c, known, kernel, pieces = NEW(c, PieceList));
-  if (!kernel->trace)
-    FOR_EACH (block, kernel_plain_blocks(c, kernel)) PUSH(c, *pieces, make_piece(c, kernel, block));
+  FOR_EACH (step, kernel_steps(c, kernel)) PUSH(c, *pieces, make_piece(c, kernel, step));
   return *pieces;
 }
 

@@ -50,7 +50,7 @@ static bool stores_whole(Context *c, const Block *block, const Expr *target) {
   return true;
 }
 
-const Block *block_of_nest(Context *c, const Stmt *nest) {
+const Block *block_of_loops(Context *c, const Stmt *nest) {
   ExprList loops = {0}, extents = {0};
   for (; nest->kind == STMT_LOOP; nest = nest->loop.body.items[0]) {
     if (nest->loop.kind != LOOP_SERIAL || nest->loop.body.count != 1) return NULL;
@@ -61,7 +61,6 @@ const Block *block_of_nest(Context *c, const Stmt *nest) {
   const Block *block = nest->kind == STMT_BLOCK ? &nest->block : NULL;
   if (!block || block->opaque || block->axes.count != loops.count || !block->body.count)
     return NULL;
-  if (block_reduces(block) != (block->init.count > 0)) return NULL;
   ExprList bindings = block_bindings(c, block);
   FOR_RANGE (i, loops.count) {
     int at = INDEX_OF(bindings, loops.items[i]);
@@ -69,8 +68,13 @@ const Block *block_of_nest(Context *c, const Stmt *nest) {
     if (stmts_use(c, block->body, loops.items[i]) || stmts_use(c, block->init, loops.items[i]))
       return NULL;
   }
-  ExprList written = stmts_writes(c, block->body);
-  FOR_EACH (target, written) {
+  return block;
+}
+
+const Block *block_of_nest(Context *c, const Stmt *nest) {
+  const Block *block = block_of_loops(c, nest);
+  if (!block || block_reduces(block) != (block->init.count > 0)) return NULL;
+  FOR_EACH (target, stmts_writes(c, block->body)) {
     if (!stores_whole(c, block, target)) return NULL;
     FOR_EACH (load, stmts_reads(c, block->body))
       if (load->buffer == target->buffer && (load != target || !block->init.count)) return NULL;

@@ -6,8 +6,10 @@
 
 #include "ir/kernel.h"
 
-// The block of a plain nest: serial loops, one for each axis, around one block that stores whole
-// buffers, each axis of a buffer at its own spatial variable. NULL for any other statement.
+// The block inside serial loops that are one for each of its axes; NULL for any other statement.
+const Block *block_of_loops(Context *c, const Stmt *nest);
+// The block of a plain nest: such loops, around a block that stores whole buffers, each axis of a
+// buffer at its own spatial variable. NULL for any other statement.
 const Block *block_of_nest(Context *c, const Stmt *nest);
 // The blocks of a kernel that has nothing but allocations and plain nests, and writes each buffer
 // in one block, before any other reads it. The list is empty for any other kernel.

@@ -29,10 +29,11 @@ TEST(a_nest_that_fills_its_output_is_one_block) {
   const char *map = in_nest(c, "t = x[i, j]; y[j, i] += t * t");
   assert_contains(map, "block(\"y\", spatial(vj=j, vi=i))");
   assert_int_equal(count_blocks(c, map), 1);
+  assert_int_equal(count_blocks(c, in_nest(c, "if i < j: y[i, j] = 1")), 1);
   const char *product = in_nest(c, "for k in range(n): y[i, j] += x[i, k] * x[k, j]");
   assert_contains(product, "block(\"y\", spatial(vi=i, vj=j), reduce(vk=k))");
   assert_contains(product, "y[vi, vj] = float32(0)");
-  assert_int_equal(count_blocks(c, product), 1);
+  assert_int_equal(count_blocks(c, product), 2); // and a second name for `x`
 }
 
 TEST(an_output_that_is_not_filled_is_zeroed_first) {
@@ -51,7 +52,6 @@ TEST(other_nests_are_opaque) {
       "y[(i + j) // 2, 0] += x[i, j]",         // iterations collide
       "t = i // 2; y[t, j] += x[i, j]",        // and here behind a name
       "for k in range(j): y[i, j] += x[i, k]", // a triangle
-      "if i < j: y[i, j] = 1",
   };
   FOR_RANGE (i, COUNT_OF(statements))
     assert_contains(in_nest(c, statements[i]), "block(\"y\", opaque=True)");

@@ -1,183 +1,253 @@
-// Finds the blocks in a script's plain loop nests.
+// Finds the blocks in a script's loops. Each outermost statement is flattened, distributed into
+// perfect nests, and restated; if any step fails, it stays as written, in an opaque block. Then the
+// nest that gives a reduction its first value becomes that block's init.
 //
 //   for i in range(m):             for i in range(m):
-//       for k in range(n):    ->       for k in range(n):
-//           y[i] += x[i, k]                with block("y", spatial(vi=i), reduce(vk=k)):
-//                                              with init():
-//                                                  y[vi] = float32(0)
-//                                              y[vi] = y[vi] + x[vi, vk]
-#include "ir/polynomial.h"
+//       acc = 0.0                      for k in range(n):
+//       for k in range(n):    ->           with block("acc", spatial(vi=i), reduce(vk=k)):
+//           acc += x[i, k]                     with init(): acc[vi] = float32(0)
+//       y[i] = acc / n                         acc[vi] = acc[vi] + x[vi, vk]
+//                                  for y.i in range(m):
+//                                      with block("y", spatial(vi=y.i)): y[vi] = acc[vi] / n
+#include "text/script/blocks.h"
+
+#include <string.h>
+
 #include "ir/spell.h"
 #include "text/function.h"
 
 typedef struct Script {
-  Context *c;
-  Namer names; // everything in the kernel
-  Namer units; // the loops and blocks so far
-  Map is_zero; // the buffers that should hold zeros, and that nothing has touched yet
-  StmtList body;
+  Former f;
+  BufferList zeroed; // those that should hold zeros, and that nothing has touched yet
+  NestList nests;
+  Namer units;        // the loops and blocks
+  Map axis_variables; // by the name that they are derived from
 } Script;
 
-// Loops with one statement each and extents that do not depend on each other, and what they hold.
-typedef struct Nest {
-  StmtList loops, body;
-  ExprList variables, extents;
-} Nest;
+static void add_zeros(Script *script, const Buffer *buffer) {
+  Context *c = script->f.c;
+  const Expr *element;
+  Nest nest = nest_over(&script->f, buffer, name_format(c, "%s_zero", buffer->name), &element);
+  nest.stores = stmt_list(c, stmt_store(c, element, expr_integer(c, buffer->type, 0)));
+  PUSH(c, script->nests, nest);
+}
 
-static Nest nest_of(Context *c, const Stmt *s) {
-  Nest nest = {.body = stmt_list(c, s)};
-  while (nest.body.count == 1 && (s = nest.body.items[0])->kind == STMT_LOOP &&
-         !expr_uses_any(c, s->loop.extent, nest.variables)) {
-    PUSH(c, nest.loops, s);
-    PUSH(c, nest.variables, s->loop.variable);
-    PUSH(c, nest.extents, s->loop.extent);
-    nest.body = s->loop.body;
+// Whether the buffer was waiting for its zeros; it waits no longer.
+static bool take_zeroed(Script *script, const Buffer *buffer) {
+  FOR_RANGE (i, script->zeroed.count) {
+    if (script->zeroed.items[i]->name != buffer->name) continue;
+    script->zeroed.items[i] = LAST(script->zeroed);
+    script->zeroed.count--;
+    return true;
   }
-  return nest;
+  return false;
 }
 
-// The element that an iteration stores, if it stores one and reads no other of that buffer.
-static const Expr *only_target(Context *c, StmtList body) {
-  if (!body.count || LAST(body)->kind != STMT_STORE) return NULL;
-  FOR_EACH (s, SLICE(body, 0, body.count - 1))
-    if (s->kind != STMT_LET) return NULL;
-  const Expr *target = LAST(body)->store.target;
-  if (target->lanes > 1) return NULL;
-  FOR_EACH (read, stmts_reads(c, body))
-    if (read->buffer == target->buffer && read != target) return NULL;
-  return target;
+// What the map `earlier` leaves in each element that `nest` stores as `target`, provided that it
+// sets just those elements; or NULL.
+static const Expr *value_left(const Former *f, const Nest *earlier, const Nest *nest,
+                              const Expr *target) {
+  Context *c = f->c;
+  Coverage first, second;
+  if (earlier->opaque || earlier->stores.count != 1 || nest_reduces(c, earlier) ||
+      nest_target(earlier)->buffer != target->buffer ||
+      !nest_coverage(f, earlier, nest_target(earlier), &first) ||
+      !nest_coverage(f, nest, target, &second) || first.where != second.where ||
+      first.variables.count != earlier->loops.count)
+    return NULL;
+  const Expr *value = earlier->stores.items[0]->store.value;
+  if (stmts_disturb(c, nest->stores, value)) return NULL;
+  if (nest_target(earlier) == target) return value;
+  ExprList settings = exprs_substitute(c, first.values, first.places, target->indices);
+  return expr_substitute(c, value, first.variables, simplify_all(c, nest_facts(f, nest), settings));
 }
 
-// Finds the loops that tell the stored elements apart: each index may move with one of its own.
-static bool find_spatial(Context *c, const Nest *nest, const Expr *target, ExprList *spatial) {
-  FOR_EACH (s, nest->body)
-    if (s->kind == STMT_LET && exprs_use(c, target->indices, s->let.variable)) return false;
-  FOR_EACH (index, target->indices) {
-    if (index->holds & HOLDS_LOAD) return false;
-    FOR_EACH (variable, nest->variables) {
-      const Expr *slope, *rest;
-      if (!expr_uses(c, index, variable)) continue;
-      if (!polynomial_linear(c, index, variable, &slope, &rest) || !expr_is_constant(slope) ||
-          expr_uses_any(c, rest, nest->variables))
-        return false;
-      PUSH_UNIQUE(c, *spatial, variable);
+// The same, for the last nest that touches the target's buffer, whose position goes to `at`.
+static const Expr *first_value(const Script *script, const Nest *nest, const Expr *target,
+                               int *at) {
+  Context *c = script->f.c;
+  StmtList between = {0};
+  for (*at = script->nests.count - 1; *at >= 0; --*at) {
+    const Nest *earlier = &script->nests.items[*at];
+    StmtList statements = nest_statements(c, earlier);
+    if (accesses_of(c, statements, target->buffer).count) {
+      const Expr *value = value_left(&script->f, earlier, nest, target);
+      return value && !stmts_disturb(c, between, value) ? value : NULL;
     }
+    APPEND(c, between, statements);
+  }
+  return NULL;
+}
+
+// A reduction takes over the maps that give its first values, and any other nest a constant fill.
+static void absorb_first_values(Script *script, Nest *nest) {
+  Context *c = script->f.c;
+  ExprList targets = stmts_writes(c, nest->stores), values = {0};
+  IntegerList absorbed = {0};
+  bool reduces = nest_reduces(c, nest);
+  FOR_EACH (target, targets) {
+    int at;
+    const Expr *value = first_value(script, nest, target, &at);
+    if (!value || (!reduces && !expr_is_constant(value))) return;
+    FOR_EACH (loop, script->nests.items[at].loops)
+      if (loop.kind != LOOP_SERIAL) return;
+    PUSH(c, values, value);
+    PUSH(c, absorbed, at);
+  }
+  NestList kept = {0};
+  FOR_RANGE (i, script->nests.count)
+    if (!CONTAINS(absorbed, i)) PUSH(c, kept, script->nests.items[i]);
+  script->nests = kept;
+  StmtList stores = {0};
+  FOR_RANGE (i, targets.count) {
+    const Expr *value = nest->stores.items[i]->store.value;
+    value = reduces ? values.items[i] : expr_substitute(c, value, targets, values);
+    PUSH(c, stores, stmt_store(c, targets.items[i], value));
+  }
+  *(reduces ? &nest->init : &nest->stores) = stores;
+}
+
+static void add_nest(Script *script, Nest nest) {
+  Context *c = script->f.c;
+  StmtList statements = nest_statements(c, &nest);
+  ExprList uses = stmts_find_exprs(c, statements, EXPR_LOAD);
+  APPEND(c, uses, stmts_find_exprs(c, statements, EXPR_ADDRESS));
+  FOR_EACH (use, uses)
+    if (take_zeroed(script, use->buffer) &&
+        !(nest.opaque && stmt_overwrites(&script->f, nest.opaque, use->buffer)))
+      add_zeros(script, use->buffer);
+  if (!nest.opaque) absorb_first_values(script, &nest);
+  PUSH(c, script->nests, nest);
+}
+
+static void add_allocations(Script *script, BufferList buffers) {
+  Context *c = script->f.c;
+  FOR_EACH (buffer, buffers)
+    PUSH(c, script->nests, (Nest){.opaque = stmt_allocate(c, buffer, NULL)});
+}
+
+// Loops that the user has marked stay as they are, so they must be one perfect nest already.
+static bool add_plain(Script *script, const Stmt *s) {
+  Former *f = &script->f;
+  Context *c = f->c;
+  StmtList flat, loops = stmts_find(c, stmt_list(c, s), STMT_LOOP);
+  NestList nests = {0};
+  BufferList buffers = {0};
+  if (!flatten_statements(f, stmt_list(c, s), &flat) ||
+      !distribute_loops(f, flat, &nests, &buffers))
+    return false;
+  bool marked = false;
+  FOR_EACH (loop, loops) marked = marked || loop->loop.kind != LOOP_SERIAL;
+  if (marked && (nests.count != 1 || buffers.count)) return false;
+  add_allocations(script, buffers);
+  FOR_EACH (nest, nests) {
+    BufferList staged = {0};
+    NestList restated = marked ? nests : restate_nest(f, nest, &staged);
+    add_allocations(script, staged);
+    FOR_EACH (part, restated) add_nest(script, part);
   }
   return true;
 }
 
-static bool covers_buffer(Context *c, const Nest *nest, const Expr *target, ExprList spatial) {
-  if (!LISTS_EQUAL(spatial, target->indices)) return false;
-  ExprList extents = exprs_substitute(c, spatial, nest->variables, nest->extents);
-  return LISTS_EQUAL(extents, target->buffer->shape);
-}
-
-static Axis axis_for(Script *script, const Nest *nest, const Expr *loop, bool reduces) {
-  Context *c = script->c;
-  Name name = namer_fresh(c, &script->names, format(c, "v%s", spell_identifier(c, loop->name)));
-  const Expr *extent = expr_substitute(c, loop, nest->variables, nest->extents);
-  return (Axis){expr_index_variable(c, name), extent, loop, reduces};
-}
-
-static void add_zeros(Script *script, const Buffer *buffer) {
-  Context *c = script->c;
-  if (!map_get(&script->is_zero, buffer)) return;
-  map_put(c, &script->is_zero, buffer, NULL);
-  Block block = {.name = namer_fresh(c, &script->names, format(c, "%s_zero", buffer->name))};
-  ExprList indices = {0};
-  FOR_EACH (extent, buffer->shape) {
-    PUSH(c, indices, expr_index_variable(c, namer_fresh(c, &script->names, "z")));
-    PUSH(c, block.axes, (Axis){.variable = LAST(indices), .extent = extent});
-  }
-  const Expr *zero = expr_integer(c, buffer->type, 0);
-  block.body = stmt_list(c, stmt_store(c, expr_load(c, buffer, indices), zero));
-  PUSH(c, script->body, block_nest(c, block));
-}
-
-// The lets and the store of `body`, reading `value` where they read `target`.
-static StmtList with_old_value(Context *c, StmtList body, const Expr *target, const Expr *value) {
-  StmtList changed = {0};
-  FOR_EACH (s, SLICE(body, 0, body.count - 1))
-    PUSH(c, changed, stmt_let(c, s->let.variable, expr_replace(c, s->let.value, target, value)));
-  PUSH(c, changed, stmt_store(c, target, expr_replace(c, LAST(body)->store.value, target, value)));
-  return changed;
-}
-
-// The nest around a block, or NULL if it is not of that form.
-static const Stmt *plain_block(Script *script, const Stmt *s) {
-  Context *c = script->c;
-  Nest nest = nest_of(c, s);
-  const Expr *target = only_target(c, nest.body);
-  ExprList spatial = {0}, loops = {0}, variables = {0};
-  if (!target || !find_spatial(c, &nest, target, &spatial)) return NULL;
-  ExprList reads = stmts_reads(c, nest.body);
-  bool reduces = spatial.count < nest.loops.count, accumulates = CONTAINS(reads, target);
-  if (reduces && !accumulates) return NULL;
-
-  Block block = {.name = namer_fresh(c, &script->units, target->buffer->name), .body = nest.body};
-  if (map_get(&script->is_zero, target->buffer) && covers_buffer(c, &nest, target, spatial)) {
-    map_put(c, &script->is_zero, target->buffer, NULL);
-    const Expr *zero = expr_integer(c, target->type, 0);
-    if (reduces) {
-      block.init = stmt_list(c, stmt_store(c, target, zero));
-    } else if (accumulates) {
-      block.body = with_old_value(c, block.body, target, zero);
+static void add_statements(Script *script, StmtList list) {
+  Context *c = script->f.c;
+  bool aliases = stmts_find_exprs(c, list, EXPR_ADDRESS).count;
+  while (list.count) {
+    const Stmt *s = list.items[0];
+    list = SLICE(list, 1, list.count);
+    if (s->kind == STMT_LET &&
+        (expr_is_pure(s->let.value) ||
+         !stmts_use(c, stmts_find(c, list, STMT_ALLOCATE), s->let.variable))) {
+      StmtList scalar = {0};
+      list = flatten_let(c, s, list, &scalar);
+      add_statements(script, scalar);
+    } else if (s->kind == STMT_LET || s->kind == STMT_ALLOCATE || aliases ||
+               !add_plain(script, s)) {
+      add_nest(script, (Nest){.opaque = s});
     }
   }
-  FOR_EACH (loop, spatial) PUSH(c, block.axes, axis_for(script, &nest, loop, false));
-  FOR_EACH (loop, nest.variables)
-    if (!CONTAINS(spatial, loop)) PUSH(c, block.axes, axis_for(script, &nest, loop, true));
-  FOR_EACH (axis, block.axes) {
-    PUSH(c, loops, axis.binding);
-    PUSH(c, variables, axis.variable);
-  }
-  block.init = stmts_substitute(c, block.init, loops, variables);
-  block.body = stmts_substitute(c, block.body, loops, variables);
-  s = stmt_block(c, block);
-  for (int i = nest.loops.count - 1; i >= 0; i--) {
-    Loop loop = nest.loops.items[i]->loop;
-    loop.body = stmt_list(c, s);
-    s = stmt_loop(c, loop);
-  }
-  return s;
 }
 
 static const Stmt *opaque_block(Script *script, const Stmt *s) {
-  Context *c = script->c;
+  Context *c = script->f.c;
   Block block = {.body = stmt_list(c, s), .opaque = true};
+  if (s->kind == STMT_ALLOCATE || stmt_variable(s) || stmts_find(c, block.body, STMT_BLOCK).count)
+    return s;
   ExprList writes = stmts_writes(c, block.body);
   block.name = namer_fresh(c, &script->units, writes.count ? LAST(writes)->buffer->name : "nest");
   return stmt_block(c, block);
 }
 
-// Scripts reuse `i` from nest to nest, but a trace must be able to tell the loops apart.
-static StmtList rename_loop(Context *c, const Facts *facts, const Stmt *s, void *data) {
-  (void)facts;
-  Script *script = data;
-  if (s->kind != STMT_LOOP) return stmt_list(c, s);
-  Loop loop = s->loop;
-  if (namer_fresh(c, &script->units, loop.variable->name) == loop.variable->name)
-    return stmt_list(c, s);
-  loop.variable = expr_index_variable(c, namer_fresh(c, &script->names, loop.variable->name));
-  namer_reserve(c, &script->units, loop.variable->name);
-  loop.body = stmts_substitute(c, loop.body, LIST_OF(c, ExprList, s->loop.variable),
-                               LIST_OF(c, ExprList, loop.variable));
-  return stmt_list(c, stmt_loop(c, loop));
+// The variable of loop `i`, and of its copy `y.i`, is `vi`.
+static const Expr *axis_variable(Script *script, Name loop, ExprList taken) {
+  Context *c = script->f.c;
+  const char *dot = strrchr(loop, '.');
+  Name wish = name_format(c, "v%s", spell_identifier(c, dot ? dot + 1 : loop));
+  const Expr *variable = map_get(&script->axis_variables, wish);
+  if (!variable || CONTAINS(taken, variable))
+    variable = expr_index_variable(c, namer_fresh(c, &script->f.names, wish));
+  map_put(c, &script->axis_variables, wish, variable);
+  return variable;
+}
+
+// Of the nests that have a copy of a loop, the first of the deepest keeps its name.
+static bool keeps_name(const Script *script, const Nest *nest, const Expr *loop) {
+  FOR_RANGE (i, script->nests.count) {
+    const Nest *other = &script->nests.items[i];
+    if (other->loops.count + (other < nest) > nest->loops.count &&
+        CONTAINS(nest_variables(script->f.c, other), loop))
+      return false;
+  }
+  return true;
+}
+
+static const Stmt *plain_block(Script *script, const Nest *nest) {
+  Context *c = script->f.c;
+  Name wish = nest->name ? nest->name : nest_target(nest)->buffer->name;
+  Block block = {.name = namer_fresh(c, &script->units, wish)};
+  LoopList loops = LIST_COPY(c, nest->loops);
+  ExprList from = nest_variables(c, nest), to = {0};
+  FOR_RANGE (i, loops.count) {
+    Name name = from.items[i]->name;
+    PUSH(c, to, axis_variable(script, name, to));
+    if (keeps_name(script, nest, from.items[i])) continue;
+    name = namer_fresh(c, &script->f.names, format(c, "%s.%s", block.name, name));
+    loops.items[i].variable = expr_index_variable(c, name);
+  }
+  Coverage coverage;
+  EXPECT(c, nest_coverage(&script->f, nest, nest_target(nest), &coverage));
+  ExprList order = coverage.variables;
+  FOR_EACH (variable, from) PUSH_UNIQUE(c, order, variable);
+  FOR_EACH (variable, order) {
+    int at = INDEX_OF(from, variable);
+    PUSH(c, block.axes,
+         (Axis){to.items[at], loops.items[at].extent, loops.items[at].variable,
+                nest_reduces_over(c, nest, nest->loops.items[at])});
+  }
+  block.init = stmts_substitute(c, nest->init, from, to);
+  block.body = stmts_share(c, stmts_substitute(c, nest->stores, from, to), &script->f.names, "t");
+  const Stmt *s = stmt_block(c, block);
+  for (int i = loops.count - 1; i >= 0; i--) {
+    loops.items[i].body = stmt_list(c, s);
+    s = stmt_loop(c, loops.items[i]);
+  }
+  return s;
 }
 
 StmtList script_blocks(Context *c, const Kernel *kernel, BufferList zeroed) {
-  Script script = {.c = c, .names = kernel_namer(c, kernel)};
-  FOR_EACH (buffer, zeroed) map_put(c, &script.is_zero, buffer, buffer);
-  FOR_EACH (s, stmts_transform(c, NULL, kernel->body, rename_loop, &script)) {
-    bool is_nest = s->kind == STMT_LOOP || s->kind == STMT_STORE || s->kind == STMT_IF;
-    if (is_nest && !stmts_find(c, stmt_list(c, s), STMT_BLOCK).count) {
-      const Stmt *plain = plain_block(&script, s);
-      s = plain ? plain : opaque_block(&script, s);
-    }
-    FOR_EACH (access, stmts_find_exprs(c, stmt_list(c, s), EXPR_LOAD))
-      add_zeros(&script, access->buffer);
-    PUSH(c, script.body, s);
+  Script script = {{c, kernel, kernel_facts(c, kernel), kernel_namer(c, kernel)},
+                   .zeroed = LIST_COPY(c, zeroed)};
+  StmtList body = tidy_scopes(&script.f, kernel->body), blocks = {0};
+  FOR_EACH (s, stmts_find(c, body, STMT_LOOP))
+    namer_reserve(c, &script.units, s->loop.variable->name);
+  FOR_EACH (s, stmts_find(c, body, STMT_BLOCK)) namer_reserve(c, &script.units, s->block.name);
+  add_statements(&script, body);
+  FOR_EACH (output, kernel_outputs(c, kernel))
+    if (take_zeroed(&script, output)) add_zeros(&script, output);
+  FOR_RANGE (i, script.nests.count) {
+    const Nest *nest = &script.nests.items[i];
+    PUSH(c, blocks,
+         nest->opaque ? opaque_block(&script, nest->opaque) : plain_block(&script, nest));
   }
-  FOR_EACH (buffer, zeroed) add_zeros(&script, buffer);
-  return script.body;
+  return blocks;
 }
