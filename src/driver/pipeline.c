@@ -50,6 +50,7 @@ static const Pass stages[] = {
     &pass_peel_tails,
     &pass_narrow_loops,
     &pass_simplify_statements,
+    &pass_lower_threads,
     &pass_form_fmas,
     &pass_plan_scratch,
     &pass_flatten_buffers,

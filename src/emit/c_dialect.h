@@ -35,6 +35,8 @@ const char *helper_builtin(Printer *p, const char *operation, Form form, const c
 
 #define OPERATE(p, kind, form, ...) c_operate(p, kind, form, LIST_OF((p)->c, CodeList, __VA_ARGS__))
 Code c_operate(Printer *p, ExprKind kind, Form form, CodeList operands);
+// An operation that computes with a float16 or a bfloat16, or gives one.
+Code c_operate_on_halves(Printer *p, ExprKind kind, Form form, CodeList operands);
 // The body of the helper for an operation that has no operator.
 const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList parameters);
 // `a > b ? a : b` for MAX, and its twin for MIN.

@@ -234,6 +234,21 @@ static const char *reinterpreting_body(Printer *p, Form form, Code value) {
                 c_type(p, form));
 }
 
+// Python's // and % of floats; see ir/arithmetic.c.
+static const char *floored_body(Printer *p, ExprKind kind, Form form, CodeList parameters) {
+  const char *rest = c_operate(p, EXPR_REM, form, parameters).text;
+  if (kind == EXPR_FLOOR_MOD)
+    return format(p->c,
+                  "const %s rest = %s;\nif (rest == 0) return b < 0 ? -0.0f : 0.0f;\n"
+                  "return (rest < 0) != (b < 0) ? rest + b : rest;",
+                  c_type(p, form), rest);
+  return format(p->c,
+                "if (b == 0) return a / b;\nconst double rest = %s;\n"
+                "const double whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));\n"
+                "return whole == 0 ? a / b * 0 : (%s)%s(whole);",
+                rest, c_type(p, form), c_math_function(p, "nearbyint", DTYPE_FLOAT64));
+}
+
 const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList parameters) {
   const char *body = builtin_body(p, expr_info(kind)->spelling, form);
   if (!body) body = pattern_body(p, kind, form);
@@ -254,8 +269,6 @@ const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList paramet
     return format(p->c, "if (a < -40) a = -40;\nreturn a / 2 * %s(a * (%s)-0.70710678118654752);",
                   c_math_function(p, "erfc", form.type), c_type(p, form));
   if (kind == EXPR_BITCAST) return reinterpreting_body(p, form, a);
-  EXPECT(p->c, kind == EXPR_FLOOR_MOD);
-  return format(p->c,
-                "const %s rest = %s;\nreturn rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
-                c_type(p, form), c_operate(p, EXPR_REM, form, parameters).text);
+  EXPECT(p->c, kind == EXPR_FLOOR_DIV || kind == EXPR_FLOOR_MOD);
+  return floored_body(p, kind, form, parameters);
 }

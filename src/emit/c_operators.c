@@ -106,8 +106,6 @@ static bool is_number(Code code) { return code.constant && !isnan(code.constant-
 static Code spell_floats(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code left = operands.items[0], right = LAST(operands);
   if (is_ring(kind) || kind == EXPR_DIV) return spell_ring(p, kind, form, left, right);
-  if (kind == EXPR_FLOOR_DIV)
-    return OPERATE(p, EXPR_FLOOR, form, spell_ring(p, EXPR_DIV, form, left, right));
   // `c_pick` gives its second operand when either is NaN, which is right if the first cannot be.
   if ((kind == EXPR_MIN || kind == EXPR_MAX) && (is_number(left) || is_number(right)))
     return is_number(left) ? c_pick(p, kind, left, right) : c_pick(p, kind, right, left);
@@ -116,10 +114,17 @@ static Code spell_floats(Printer *p, ExprKind kind, Form form, CodeList operands
   return no_code;
 }
 
+static bool computes_with_halves(ExprKind kind, Form result, Form operand) {
+  bool keeps_bits = kind == EXPR_BITCAST || (kind == EXPR_CAST && result.type == operand.type);
+  return !keeps_bits && (dtype_is_half(result.type) || dtype_is_half(operand.type));
+}
+
 static Code spell_inline(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code left = operands.items[0], right = LAST(operands);
   int flags = expr_info(kind)->flags;
   if (!(flags & IS_ARITHMETIC) || kind == EXPR_SELECT) return no_code;
+  if (computes_with_halves(kind, form, left.form))
+    return c_operate_on_halves(p, kind, form, operands);
   if (kind == EXPR_CAST) return spell_cast(p, form, left);
   if (flags & IS_COMPARISON) return spell_comparison(p, kind, form, left, right);
   if (form.type == DTYPE_BOOL || left.form.type == DTYPE_BOOL)

@@ -37,10 +37,9 @@ const char *emit_stored_type(DType type) {
 }
 
 const char *c_element_type(Context *c, DType type) {
-  bool is_half = dtype_is_float(type) && dtype_bits(type) == 16;
-  if (emit_stored_type(type) && !is_half) return emit_stored_type(type);
+  if (emit_stored_type(type)) return emit_stored_type(type);
   fail(c, ERROR_UNSUPPORTED,
-       "generated code cannot hold %s; use bool, float32, float64 or an integer of 8 to 64 bits",
+       "generated code cannot hold %s; use bool, a float, or an integer of 8 to 64 bits",
        dtype_name(type));
 }
 
@@ -109,6 +108,10 @@ Code c_literal(Printer *p, const Expr *constant) {
   Form form = form_of(constant);
   Scalar value = constant->constant;
   c_type(p, form);
+  if (dtype_is_half(form.type)) {
+    unsigned bits = (unsigned)expr_bitcast(p->c, DTYPE_UINT16, constant)->constant.integer;
+    return (Code){format(p->c, "0x%04x", bits), GRIP_ATOM, form, constant};
+  }
   if (dtype_is_float(form.type) && has_payload(value)) {
     const Expr *bits = expr_bitcast(p->c, c_integer_form(form, CLASS_UNSIGNED).type, constant);
     return OPERATE(p, EXPR_BITCAST, form, c_literal(p, bits));

@@ -52,7 +52,7 @@ static void narrow(DType type, Scalar *row, int64_t count) {
   int excess = 64 - dtype_bits(type);
   if (type == DTYPE_FLOAT32)
     EACH(real, (float)row[i].real);
-  else if (type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16)
+  else if (dtype_is_half(type))
     EACH(real, half_decode(half_format(type), half_encode(half_format(type), row[i].real)));
   else if (type == DTYPE_BOOL)
     EACH(integer, row[i].integer != 0);
@@ -102,7 +102,15 @@ static void bitcast(DType from, DType to, const Scalar *x, Scalar *row, int64_t 
 
 static double real_floor_mod(double a, double b) {
   double rest = fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  if (rest == 0) return copysign(0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// As in Python, this goes with the remainder: 1.0 // 0.1 is 9, although 1.0 / 0.1 rounds to 10.
+static double real_floor_div(double a, double b) {
+  if (b == 0) return a / b;
+  double rest = fmod(a, b), whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+  return whole == 0 ? a / b * 0 : nearbyint(whole);
 }
 
 // The two divisions' signed cases; C leaves x / 0 and INT64_MIN / -1 undefined.
@@ -167,10 +175,7 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
   case EXPR_MUL: NUMBER(A * B, U * V, U * V); break;
   case EXPR_DIV: NUMBER(A / B, quotient(M, N, false), V ? U / V : 0); break;
   case EXPR_REM: NUMBER(fmod(A, B), remainder_of(M, N, false), V ? U % V : 0); break;
-  case EXPR_FLOOR_DIV:
-    NUMBER(floor(to == DTYPE_FLOAT64 ? A / B : (float)(A / B)), quotient(M, N, true),
-           V ? U / V : 0);
-    break;
+  case EXPR_FLOOR_DIV: NUMBER(real_floor_div(A, B), quotient(M, N, true), V ? U / V : 0); break;
   case EXPR_FLOOR_MOD: NUMBER(real_floor_mod(A, B), remainder_of(M, N, true), V ? U % V : 0); break;
   case EXPR_MIN: NUMBER(A < B || isnan(A) ? A : B, M < N ? M : N, U < V ? U : V); break;
   case EXPR_MAX: NUMBER(A > B || isnan(A) ? A : B, M > N ? M : N, U > V ? U : V); break;

@@ -26,6 +26,10 @@ typedef LIST(const Buffer *) BufferList;
 
 // Interns a draft. Without strides it is row-major; without lanes, scalar.
 const Buffer *buffer_make(Context *c, Buffer draft);
+// Whether it is what a program would call a variable.
+static inline bool buffer_is_scalar(const Buffer *buffer) {
+  return buffer->scope == SCOPE_LOCAL && !buffer->shape.count && buffer->lanes == 1;
+}
 // The flat offset of an element, and the number of elements from the first through the last.
 const Expr *buffer_offset(Context *c, const Buffer *buffer, ExprList indices);
 const Expr *buffer_span(Context *c, const Buffer *buffer);

@@ -54,6 +54,9 @@ bool dtype_parse(const char *spelling, DType *type);
 
 static inline int dtype_bytes(DType type) { return (dtype_bits(type) + 7) / 8; }
 static inline bool dtype_is_float(DType type) { return dtype_class(type) == CLASS_FLOAT; }
+static inline bool dtype_is_half(DType type) {
+  return type == DTYPE_FLOAT16 || type == DTYPE_BFLOAT16;
+}
 // Data integers, which wrap; not `index` or `bool`.
 static inline bool dtype_is_integer(DType type) {
   return dtype_class(type) == CLASS_SIGNED || dtype_class(type) == CLASS_UNSIGNED;

@@ -207,6 +207,7 @@ ExprList stmts_find_exprs(Context *c, StmtList list, ExprKind kind);
 // The distinct LOADs that are read, and those that are written. An atomic's target is in both.
 ExprList stmts_reads(Context *c, StmtList list);
 ExprList stmts_writes(Context *c, StmtList list);
+bool stmts_write_to(Context *c, StmtList list, const Buffer *buffer);
 // Whether a `break` in `body` leaves the loop that has this body.
 bool stmts_break(StmtList body);
 bool stmts_use(Context *c, StmtList list, const Expr *variable);

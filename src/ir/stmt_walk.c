@@ -180,6 +180,12 @@ ExprList stmts_writes(Context *c, StmtList list) {
   return writes;
 }
 
+bool stmts_write_to(Context *c, StmtList list, const Buffer *buffer) {
+  FOR_EACH (target, stmts_writes(c, list))
+    if (target->buffer == buffer) return true;
+  return false;
+}
+
 bool stmts_break(StmtList body) {
   FOR_EACH (s, body) {
     if (s->kind == STMT_BREAK) return true;

@@ -14,6 +14,7 @@ static bool compares_indices(const Expr *e) {
 }
 
 const Expr *condition_excess(Context *c, const Expr *condition) {
+  if (condition->kind == EXPR_LIKELY) return condition_excess(c, condition->value);
   if (condition->kind == EXPR_NOT) {
     const Expr *opposite = condition_excess(c, condition->value);
     return opposite ? expr_offset(c, expr_scale(c, opposite, -1), -1) : NULL;

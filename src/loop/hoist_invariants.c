@@ -175,7 +175,8 @@ static StmtList hoist_loop(Hoister *h, const Facts *facts, Map *indices, Loop lo
                            const Expr *extent) {
   Context *c = h->c;
   Frame frame = {.indices = indices,
-                 .is_innermost = !stmts_find(c, loop.body, STMT_LOOP).count,
+                 .is_innermost = !stmts_find(c, loop.body, STMT_LOOP).count &&
+                                 !stmts_find(c, loop.body, STMT_WHILE).count,
                  .is_entered = prove(c, facts, expr_lt(c, expr_index(c, 0), loop.extent))};
   if (frame.is_innermost)
     FOR_EACH (target, stmts_writes(c, loop.body)) PUSH_UNIQUE(c, frame.written, target->buffer);
@@ -199,7 +200,7 @@ static StmtList hoist_list(Hoister *h, const Facts *facts, bool is_guarded, Stmt
     const Stmt *s = take_first(&list);
     ExprList expressions = stmt_expressions(c, s);
     FOR_RANGE (i, expressions.count) {
-      bool is_target = !i && (s->kind == STMT_STORE || s->kind == STMT_PREFETCH);
+      bool is_target = !i && (stmt_target(s) || s->kind == STMT_PREFETCH);
       expressions.items[i] =
           (is_target ? hoist_inside_access : hoist)(h, place, expressions.items[i]);
     }
@@ -211,13 +212,14 @@ static StmtList hoist_list(Hoister *h, const Facts *facts, bool is_guarded, Stmt
       list = substitute_variable(c, list, s->let.variable, expressions.items[0]);
       continue;
     }
-    if (s->kind == STMT_LET) map_put_integer(c, &h->depths, s->let.variable, place.depth);
+    if (stmt_variable(s)) map_put_integer(c, &h->depths, stmt_variable(s), place.depth);
     if (s->kind == STMT_ALLOCATE) map_put_integer(c, &h->depths, s->allocate.buffer, place.depth);
     BodyList bodies = stmt_bodies(c, s), changed = {0};
     FOR_RANGE (i, bodies.count)
       PUSH(c, changed, hoist_list(h, stmt_facts_inside(c, facts, s, i), true, bodies.items[i]));
     PUSH(c, result, stmt_rebuild(c, s, expressions, changed));
     facts = stmt_facts_after(c, facts, s);
+    place.is_guarded |= stmts_break((StmtList){&s, 1, NULL});
   }
   return result;
 }

@@ -166,6 +166,8 @@ static StmtList lower_list(Context *c, Lowering *l, StmtList list) {
       APPEND(c, result, lower_loop(c, l, s->loop));
     } else if (s->kind == STMT_IF) {
       APPEND(c, result, lower_branch(c, l, s));
+    } else if (s->kind == STMT_WHILE) {
+      PUSH(c, result, stmt_while(c, s->repeat.condition, lower_list(c, l, s->repeat.body)));
     } else {
       PUSH(c, result, s);
     }

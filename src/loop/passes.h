@@ -12,6 +12,7 @@ extern const Pass pass_lower_blocks;
 extern const Pass pass_peel_tails;
 extern const Pass pass_narrow_loops;
 extern const Pass pass_simplify_statements;
+extern const Pass pass_lower_threads;
 extern const Pass pass_form_fmas;
 
 // Memory becomes flat.

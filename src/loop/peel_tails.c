@@ -1,4 +1,4 @@
-// Gives whole tiles a copy of their code without the `peel` guards, and leaves no hint behind. A
+// Gives whole tiles a copy of their code without the `peel` guards, and leaves no tail marked. A
 // serial loop over tiles is cut in two; any other tests each tile once.
 //
 //   for o in range(22):                       for o in range(21):
@@ -56,7 +56,7 @@ static const Expr *whole_test(const Search *search, Path path, const Expr *hint)
 static void search_list(Search *search, Path path, StmtList list) {
   Context *c = search->c;
   FOR_EACH (s, list) {
-    if (s->kind == STMT_LET) PUSH(c, path.bound, s->let.variable);
+    if (stmt_variable(s)) PUSH(c, path.bound, stmt_variable(s));
     if (s->kind == STMT_IF) {
       FOR_EACH (hint, expr_find(c, s->branch.condition, EXPR_PEEL)) {
         const Expr *whole = whole_test(search, path, hint);
@@ -140,7 +140,8 @@ static StmtList test_tiles(Context *c, const Facts *facts, Loop loop, int room) 
 
 static StmtList peel_loop(Context *c, const Facts *facts, Loop loop, int room) {
   const Facts *inside = facts_loop(c, facts, loop.variable, loop.extent);
-  Peel peel = loop.kind == LOOP_SERIAL ? next_peel(c, inside, &loop, room) : (Peel){0};
+  bool can_be_cut = loop.kind == LOOP_SERIAL && !stmts_break(loop.body);
+  Peel peel = can_be_cut ? next_peel(c, inside, &loop, room) : (Peel){0};
   Bound bound = peel.whole ? condition_bound(c, peel.whole, loop.variable) : (Bound){0};
   if (!bound.is_upper)
     return stmt_list(c, loop_with(c, loop, loop.extent, test_tiles(c, inside, loop, room)));
@@ -168,11 +169,15 @@ static StmtList peel_list(Context *c, const Facts *facts, StmtList list, void *d
   return result;
 }
 
+static const Expr *drop_tail_hint(Context *c, const Expr *e, void *unused) {
+  return e->kind == EXPR_LIKELY ? e : drop_hint(c, e, unused);
+}
+
 static const Kernel *peel_tails(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
   int room = MAX_NESTED_PEELS;
   StmtList body = peel_list(c, symbols_facts(c, kernel->sizes), kernel->body, &room);
-  return kernel_with_body(c, kernel, stmts_transform_exprs(c, body, drop_hint, NULL));
+  return kernel_with_body(c, kernel, stmts_transform_exprs(c, body, drop_tail_hint, NULL));
 }
 
 const Pass pass_peel_tails = {

@@ -107,7 +107,7 @@ static Placed place_list(Context *c, const Facts *facts, Plan *plan, Position at
       result.peak = higher(c, plan, result.peak, at.top);
       if (plan->scratch)
         s = stmt_allocate(c, s->allocate.buffer, expr_address(c, plan->scratch, offset));
-    } else if (s->kind == STMT_LOOP || s->kind == STMT_IF) {
+    } else if (stmt_body(s, 0)) {
       Placed nested = place_nested(c, facts, plan, at, s);
       result.peak = higher(c, plan, result.peak, nested.peak);
       s = nested.statements.items[0];

@@ -91,12 +91,6 @@ typedef struct Subject {
   Namer *namer;
 } Subject;
 
-static bool is_written(Context *c, StmtList list, const Buffer *buffer) {
-  FOR_EACH (target, stmts_writes(c, list))
-    if (target->buffer == buffer) return true;
-  return false;
-}
-
 static StmtList promote_in_loops(Context *c, const Facts *facts, StmtList list, void *data) {
   const Subject *subject = data;
   int64_t extent = subject->buffer->shape.items[0]->constant.integer;
@@ -105,7 +99,7 @@ static StmtList promote_in_loops(Context *c, const Facts *facts, StmtList list, 
     StmtList loop = stmt_list(c, s);
     Promotion p = {0};
     if (s->kind != STMT_LOOP || s->loop.kind != LOOP_SERIAL ||
-        !is_written(c, loop, subject->buffer) ||
+        !stmts_write_to(c, loop, subject->buffer) ||
         !find_accesses(c, loop, subject->buffer, extent, &p)) {
       PUSH(c, result, change_bodies(c, facts, s, promote_in_loops, data));
       continue;

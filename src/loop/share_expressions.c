@@ -10,6 +10,7 @@
 #include "base/integer.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
+#include "loop/statements.h"
 
 // An expression as it is evaluated at one time.
 typedef struct Result Result;
@@ -51,7 +52,9 @@ static bool deserves_name(const Expr *e) {
   enum { LARGEST_ADDRESS = 7 }; // base + step*i + constant
   if (e->kind == EXPR_SPLAT) return !expr_is_constant(e->value);
   if (e->kind == EXPR_LOAD) return e->indices.count || e->buffer->scope != SCOPE_LOCAL;
-  if (e->kind == EXPR_RAMP || e->kind == EXPR_ADDRESS || !expr_operands(e).count) return false;
+  if (e->kind == EXPR_RAMP || e->kind == EXPR_ADDRESS || e->kind == EXPR_LIKELY ||
+      !expr_operands(e).count)
+    return false;
   if (e->lanes > 1 || !expr_is_pure(e)) return true;
   if (e->type == DTYPE_BOOL) return e->size > 4 * LARGEST_ADDRESS;
   bool is_sum = e->kind == EXPR_ADD || e->kind == EXPR_SUB || e->kind == EXPR_MUL;
@@ -121,7 +124,7 @@ static Result *number(Sharer *s, const Expr *e) {
 
 static void note_writes(Sharer *s, const Stmt *stmt) {
   Context *c = s->c;
-  if (stmt->kind == STMT_STORE) map_put_integer(c, &s->written, stmt_target(stmt)->buffer, s->time);
+  if (stmt_target(stmt)) map_put_integer(c, &s->written, stmt_target(stmt)->buffer, s->time);
   if (stmt->kind == STMT_CALL)
     FOR_EACH (argument, stmt->call.arguments)
       if (argument->kind == EXPR_ADDRESS)
@@ -138,16 +141,34 @@ static void note_step(Sharer *s, const Stmt *stmt) {
     s->last_step = s->time;
 }
 
+static Steps number_list(Sharer *s, StmtList list);
+
+// The condition is evaluated anew after each run of the body, and shares its values with no other.
+static Step number_while(Sharer *s, const Stmt *stmt) {
+  Step step = {.stmt = stmt};
+  note_writes(s, stmt);
+  s->last_loop = s->time;
+  bool *outer = open_scope(s);
+  PUSH(s->c, step.values, number(s, stmt->repeat.condition));
+  close_scope(s, outer);
+  PUSH(s->c, step.bodies, number_list(s, stmt->repeat.body));
+  s->last_loop = s->time;
+  return step;
+}
+
 static Steps number_list(Sharer *s, StmtList list) {
   Context *c = s->c;
   bool *outer = open_scope(s);
   Steps steps = {0};
   FOR_EACH (stmt, list) {
+    if (stmt->kind == STMT_WHILE) {
+      PUSH(c, steps, number_while(s, stmt));
+      continue;
+    }
     Step step = {.stmt = stmt};
     note_step(s, stmt);
     FOR_EACH (e, stmt_expressions(c, stmt)) {
-      bool is_target =
-          !step.values.count && (stmt->kind == STMT_STORE || stmt->kind == STMT_PREFETCH);
+      bool is_target = !step.values.count && (stmt_target(stmt) || stmt->kind == STMT_PREFETCH);
       PUSH(c, step.values, (is_target ? number_operands : number)(s, e));
     }
     // What a loop writes, it may have written in an earlier iteration.
@@ -208,10 +229,29 @@ static const Expr *write_value(Sharer *s, Result *value, StmtList *before) {
   return value->name = e;
 }
 
+static StmtList write_list(Sharer *s, Steps steps);
+
+// A condition that needs lets moves into the loop with them.
+static const Stmt *write_while(Sharer *s, Step step) {
+  Context *c = s->c;
+  StmtList body = {0};
+  const Expr *condition = write_value(s, step.values.items[0], &body);
+  if (body.count) {
+    APPEND(c, body, guard(c, expr_unary(c, EXPR_NOT, condition), stmt_list(c, stmt_break(c))));
+    condition = expr_bool(c, true);
+  }
+  APPEND(c, body, write_list(s, step.bodies.items[0]));
+  return stmt_while(c, condition, body);
+}
+
 static StmtList write_list(Sharer *s, Steps steps) {
   Context *c = s->c;
   StmtList result = {0};
   FOR_EACH (step, steps) {
+    if (step.stmt->kind == STMT_WHILE) {
+      PUSH(c, result, write_while(s, step));
+      continue;
+    }
     ExprList expressions = {0};
     BodyList bodies = {0};
     FOR_EACH (value, step.values) {

@@ -20,7 +20,7 @@ static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, voi
 
 static StmtList simplify_loop(Context *c, const Facts *facts, const Stmt *s, Namer *namer) {
   bool stays =
-      s->loop.kind == LOOP_THREAD ||
+      s->loop.kind == LOOP_THREAD || stmts_break(s->loop.body) ||
       !prove(c, facts, expr_le(c, s->loop.extent, expr_index(c, 1))) ||
       (s->loop.kind == LOOP_PARALLEL && stmts_find_exprs(c, s->loop.body, EXPR_WORKER).count);
   if (stays) return stmt_list(c, change_bodies(c, facts, s, simplify_list, namer));
@@ -32,6 +32,7 @@ static StmtList simplify_loop(Context *c, const Facts *facts, const Stmt *s, Nam
 // What stands in place of `s`, whose own expressions are simplified already.
 static StmtList simplify_nested(Context *c, const Facts *facts, const Stmt *s, Namer *namer) {
   if (s->kind == STMT_LOOP) return simplify_loop(c, facts, s, namer);
+  if (s->kind == STMT_WHILE && expr_is(s->repeat.condition, false)) return (StmtList){0};
   if (s->kind == STMT_IF && expr_is_constant(s->branch.condition)) {
     StmtList taken = expr_is(s->branch.condition, true) ? s->branch.then : s->branch.otherwise;
     return simplify_list(c, facts, taken, namer);
@@ -61,7 +62,7 @@ static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, voi
     s = stmt_rebuild(c, s, simplify_all(c, facts, stmt_expressions(c, s)), stmt_bodies(c, s));
     if (s->kind == STMT_LET && is_trivial(s->let.value)) {
       list = substitute_variable(c, list, s->let.variable, s->let.value);
-    } else if (s->kind == STMT_LOOP || s->kind == STMT_IF) {
+    } else if (s->kind == STMT_LOOP || s->kind == STMT_IF || s->kind == STMT_WHILE) {
       StmtList replacement = simplify_nested(c, facts, s, namer);
       APPEND(c, result, list.count ? rename_bindings(c, namer, replacement) : replacement);
     } else {
@@ -125,7 +126,7 @@ static bool take_mark(Context *c, Map *marks, const void *key) {
 static bool is_empty(Context *c, const Stmt *s) {
   FOR_EACH (body, stmt_bodies(c, s))
     if (body.count) return false;
-  return s->kind == STMT_LOOP || s->kind == STMT_IF;
+  return s->kind == STMT_LOOP || s->kind == STMT_IF || s->kind == STMT_CHECK;
 }
 
 static StmtList prune_list(Context *c, const Facts *facts, StmtList list, void *data) {
@@ -135,6 +136,8 @@ static StmtList prune_list(Context *c, const Facts *facts, StmtList list, void *
     const Stmt *s = change_bodies(c, facts, list.items[i], prune_list, live);
     bool dead = is_empty(c, s);
     if (s->kind == STMT_LET) dead = !take_mark(c, &live->read, s->let.variable);
+    if (s->kind == STMT_ATOMIC && s->atomic.old && !take_mark(c, &live->read, s->atomic.old))
+      s = stmt_atomic(c, s->atomic.target, s->atomic.value, NULL);
     if (s->kind == STMT_ALLOCATE) {
       const Buffer *buffer = s->allocate.buffer;
       bool written = take_mark(c, &live->written, buffer);

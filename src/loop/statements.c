@@ -19,11 +19,12 @@ StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
   StmtList renamed = {0};
   while (list.count) {
     const Stmt *s = take_first(&list);
-    if (s->kind == STMT_LET) {
-      const Expr *old = s->let.variable;
+    const Expr *old = stmt_variable(s);
+    if (old) {
       const Expr *fresh = expr_variable(c, namer_fresh(c, namer, old->name), old->type, old->lanes);
       list = substitute_variable(c, list, old, fresh);
-      s = stmt_let(c, fresh, s->let.value);
+      s = s->kind == STMT_LET ? stmt_let(c, fresh, s->let.value)
+                              : stmt_atomic(c, s->atomic.target, s->atomic.value, fresh);
     } else if (s->kind == STMT_ALLOCATE) {
       Buffer draft = *s->allocate.buffer;
       draft.name = namer_fresh(c, namer, draft.name);

@@ -18,7 +18,7 @@ const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyCha
 
 StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const Expr *to);
 
-// Gives new names to the lets and allocations of `list` itself, so that other statements can follow
+// Gives new names to what the statements of `list` itself bind, so that other statements can follow
 // it in one list.
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list);
 

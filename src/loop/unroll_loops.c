@@ -49,7 +49,8 @@ static StmtList unroll(Context *c, const Facts *facts, const Stmt *s, void *data
   (void)facts;
   if (s->kind != STMT_LOOP || s->loop.kind != LOOP_UNROLLED) return stmt_list(c, s);
   Loop loop = s->loop;
-  if (!expr_is_constant(loop.extent) || loop.extent->constant.integer > unroller->max_extent) {
+  if (!expr_is_constant(loop.extent) || loop.extent->constant.integer > unroller->max_extent ||
+      stmts_break(loop.body)) {
     loop.kind = LOOP_SERIAL;
     return stmt_list(c, stmt_loop(c, loop));
   }

@@ -1,6 +1,7 @@
 // Replaces each vectorized loop by statements over vectors (see widen.h). Where the lanes may take
 // different ways, there is a version for each way that they can all take, and a serial loop for the
-// rest. A loop that cannot be vectorized becomes serial.
+// rest. A loop of any other extent than a vector's is cut into strips of the target's width, and
+// one that cannot be vectorized becomes serial.
 //
 //   for v in vectorize(8):
 //       y[8*o + v] = x[8*o + v - 1] if 0 < 8*o + v else 0
@@ -9,12 +10,13 @@
 //       y[ramp(8*o, 1, 8)] = x[ramp(8*o - 1, 1, 8)]
 //   else:
 //       for v in range(8): ...
+#include "base/integer.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
 #include "loop/statements.h"
+#include "loop/straighten.h"
 #include "loop/widen.h"
-
-enum { MAX_LANES = 256 };
+#include "text/text.h"
 
 // The vector code for when the lanes agree in one way.
 typedef struct Version {
@@ -32,6 +34,8 @@ static bool splits_lanes(Context *c, const Expr *condition, Loop loop) {
   if (!expr_is_pure(condition) || !expr_uses(c, condition, loop.variable)) return false;
   FOR_EACH (let, stmts_find(c, loop.body, STMT_LET))
     if (expr_uses(c, condition, let->let.variable)) return false;
+  FOR_EACH (inner, stmts_find(c, loop.body, STMT_LOOP))
+    if (expr_uses(c, condition, inner->loop.variable)) return false;
   return true;
 }
 
@@ -51,6 +55,8 @@ static ExprList find_splits(Context *c, Loop loop) {
     if (!expr_is_pure(e) && splits_lanes(c, e->condition, loop))
       PUSH_UNIQUE(c, splits, e->condition);
   }
+  FOR_EACH (check, stmts_find_exprs(c, loop.body, EXPR_CHECKED))
+    if (splits_lanes(c, check->condition, loop)) PUSH_UNIQUE(c, splits, check->condition);
   return splits;
 }
 
@@ -84,11 +90,6 @@ static void add_versions(Context *c, const Facts *facts, Versioning *v, const Ex
   }
 }
 
-static bool fills_a_vector(const Expr *extent) {
-  int64_t lanes = expr_is_constant(extent) ? extent->constant.integer : 0;
-  return lanes > 1 && lanes <= MAX_LANES && !(lanes & (lanes - 1));
-}
-
 // A test that an unrolled loop does not affect is made once, so that the copies stay together.
 static StmtList test_outside(Context *c, Loop loop, StmtList body) {
   if (!body.count) return body;
@@ -100,31 +101,112 @@ static StmtList test_outside(Context *c, Loop loop, StmtList body) {
                               test_outside(c, loop, s->branch.otherwise)));
 }
 
-static StmtList vectorize(Context *c, const Facts *facts, const Stmt *s, void *namer) {
+static const Stmt *serial(Context *c, Loop loop) {
+  loop.kind = LOOP_SERIAL;
+  return stmt_loop(c, loop);
+}
+
+static Versioning find_versions(Context *c, const Facts *facts, Namer *namer, Loop loop) {
+  // A chain of n conditions has n + 1 ways; independent ones have too many to try them all.
+  Versioning v = {.attempts = 2 * find_splits(c, loop).count + 1, .namer = namer};
+  add_versions(c, facts, &v, expr_bool(c, true), loop);
+  return v;
+}
+
+// The loop as one vector of its whole extent. Returns false if there is no such version.
+static bool as_one_vector(Context *c, const Facts *facts, Namer *namer, Loop loop,
+                          StmtList *result) {
+  Loop straight = loop;
+  straight.body = straighten_branches(c, namer, loop.body);
+  Versioning v = find_versions(c, facts, namer, loop);
+  if (!v.versions.count && !LISTS_EQUAL(straight.body, loop.body))
+    v = find_versions(c, facts, namer, straight);
+  *result = stmt_list(c, serial(c, loop));
+  for (int i = v.versions.count - 1; i >= 0; i--) {
+    Version version = v.versions.items[i];
+    *result = expr_is(version.test, true)
+                  ? rename_bindings(c, namer, version.body)
+                  : stmt_list(c, stmt_if(c, version.test, version.body, *result));
+  }
+  return v.versions.count;
+}
+
+typedef struct Vectorizer {
+  const Target *target;
+  Namer namer;
+} Vectorizer;
+
+// A small power of two is taken at its word. Otherwise the widest element fills a register.
+static int lanes_for(Context *c, const Target *target, Loop loop) {
+  enum { ALWAYS_WHOLE = 16 };
+  int64_t narrowest = 8, widest = 1;
+  FOR_EACH (load, stmts_find_exprs(c, loop.body, EXPR_LOAD)) {
+    narrowest = integer_min(narrowest, dtype_bytes(load->type));
+    widest = integer_max(widest, load->type == DTYPE_BOOL ? 4 : dtype_bytes(load->type));
+  }
+  FOR_EACH (cast, stmts_find_exprs(c, loop.body, EXPR_CAST))
+    widest = integer_max(widest, integer_max(dtype_bytes(cast->type), 4));
+  int64_t extent = expr_is_constant(loop.extent) ? loop.extent->constant.integer : INT64_MAX;
+  if (extent < 2 || !target->vector_bytes) return 1;
+  if (!(extent & (extent - 1)) &&
+      extent <= integer_max(ALWAYS_WHOLE, target_lanes(target, (int)narrowest)))
+    return (int)extent;
+  int lanes = target_lanes(target, (int)widest);
+  while (lanes / 2 >= extent) lanes /= 2;
+  return lanes;
+}
+
+// Whole vectors, and then one that is partial.
+static StmtList in_strips(Context *c, const Facts *facts, Namer *namer, Loop loop, int lanes) {
+  enum { MOST_UNROLLED = 4 };
+  StmtList result = {0}, vectors;
+  const Expr *width = expr_index(c, lanes), *extent = loop.extent;
+  if (!expr_is_pure(extent)) {
+    extent = expr_index_variable(c, namer_fresh(c, namer, "count"));
+    PUSH(c, result, stmt_let(c, extent, loop.extent));
+  }
+  const Expr *count = simplify(c, facts, quote(c, "max(_1, 0) // _2", extent, width));
+  Name name = namer_fresh(c, namer, format(c, "%s.o", loop.variable->name));
+  Loop strips = {expr_index_variable(c, name), count, .kind = LOOP_SERIAL};
+  if (expr_is_constant(count) && count->constant.integer <= MOST_UNROLLED)
+    strips.kind = LOOP_UNROLLED;
+  if (!expr_is(count, 0)) {
+    const Expr *start = expr_scale(c, strips.variable, lanes);
+    Loop strip = loop_slice(c, loop, start, expr_add(c, start, width))->loop;
+    if (!as_one_vector(c, facts_loop(c, facts, strips.variable, count), namer, strip, &vectors))
+      return stmt_list(c, serial(c, loop));
+    PUSH(c, result, loop_with(c, strips, count, vectors));
+  }
+  Loop tail = loop_slice(c, loop, expr_scale(c, count, lanes), extent)->loop;
+  if (prove(c, facts, quote(c, "_1 <= 0", tail.extent))) return result;
+  StmtList guarded = guard(c, expr_lt(c, tail.variable, tail.extent), tail.body);
+  if (!as_one_vector(c, facts, namer, loop_with(c, tail, width, guarded)->loop, &vectors))
+    vectors = stmt_list(c, serial(c, tail));
+  APPEND(c, result, vectors);
+  return result;
+}
+
+static StmtList vectorize(Context *c, const Facts *facts, const Stmt *s, void *data) {
+  Vectorizer *v = data;
   if (s->kind == STMT_LOOP && s->loop.kind == LOOP_UNROLLED)
     return test_outside(c, s->loop, s->loop.body);
   if (s->kind != STMT_LOOP || s->loop.kind != LOOP_VECTORIZED) return stmt_list(c, s);
-  // A chain of n conditions has n + 1 ways; independent ones have too many to try them all.
-  Versioning v = {.attempts = 2 * find_splits(c, s->loop).count + 1, .namer = namer};
-  if (fills_a_vector(s->loop.extent)) add_versions(c, facts, &v, expr_bool(c, true), s->loop);
-
-  Loop serial = s->loop;
-  serial.kind = LOOP_SERIAL;
-  StmtList result = stmt_list(c, stmt_loop(c, serial));
-  for (int i = v.versions.count - 1; i >= 0; i--) {
-    Version version = v.versions.items[i];
-    result = expr_is(version.test, true)
-                 ? rename_bindings(c, namer, version.body)
-                 : stmt_list(c, stmt_if(c, version.test, version.body, result));
-  }
+  Loop loop = s->loop;
+  loop.body = stmts_transform_exprs(c, loop.body, drop_hint, NULL);
+  int lanes = lanes_for(c, v->target, loop);
+  StmtList result = stmt_list(c, serial(c, s->loop));
+  if (lanes > 1 && expr_is(loop.extent, lanes))
+    as_one_vector(c, facts, &v->namer, loop, &result);
+  else if (lanes > 1)
+    result = in_strips(c, facts, &v->namer, loop, lanes);
   return result;
 }
 
 static const Kernel *vectorize_loops(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
-  Namer namer = kernel_namer(c, kernel);
+  Vectorizer v = {context->target, kernel_namer(c, kernel)};
   const Facts *facts = symbols_facts(c, kernel->sizes);
-  return kernel_with_body(c, kernel, stmts_transform(c, facts, kernel->body, vectorize, &namer));
+  return kernel_with_body(c, kernel, stmts_transform(c, facts, kernel->body, vectorize, &v));
 }
 
 const Pass pass_vectorize_loops = {

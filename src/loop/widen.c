@@ -1,163 +1,24 @@
-// The statements of a loop, over vectors. Linear indices become ramps, a guard that cuts off the
-// last lanes becomes partial accesses, and an update of one element combines the lanes first.
+// The statements of a loop, over vectors. A guard that cuts off the last lanes makes stores
+// partial, the loop's own scalars become vector variables, and an update of one element combines
+// the lanes first.
 #include "loop/widen.h"
 
 #include <stdlib.h>
 
-#include "ir/polynomial.h"
+#include "ir/races.h"
 #include "loop/conditions.h"
 #include "loop/statements.h"
+#include "loop/widener.h"
 #include "text/text.h"
-
-typedef struct Widener {
-  Context *c;
-  const Expr *variable; // the loop's
-  int lanes;
-  ExprList reads, writes; // of the whole loop
-  ExprList varying;       // that variable, and the lets that differ from lane to lane
-  const Facts *unguarded; // what holds in every lane
-  const Facts *facts;     // what holds in every active lane
-  const Expr *active;     // how many lanes are, at least one; NULL if all
-  Map *done;              // expressions widened under these
-  bool *failed;
-} Widener;
-
-static const Expr *give_up(const Widener *w, const Expr *e) {
-  *w->failed = true;
-  return e->lanes > 1 ? e : expr_splat(w->c, e, w->lanes);
-}
-
-static bool varies(const Widener *w, const Expr *e) { return expr_uses_any(w->c, e, w->varying); }
-
-// Writes an index as base + slope * lane, if it is that.
-static bool is_linear(const Widener *w, const Expr *index, const Expr **slope, const Expr **base) {
-  return index->type == DTYPE_INDEX && polynomial_linear(w->c, index, w->variable, slope, base) &&
-         !varies(w, *slope) && !varies(w, *base);
-}
-
-static const Expr *widen(const Widener *w, const Expr *e);
-
-// A comparison of linear indices picks a run of lanes, which needs no vector of indices.
-static const Expr *compare_by_lane(const Widener *w, const Expr *e) {
-  Context *c = w->c;
-  const Expr *slope, *base;
-  if (!is_linear(w, expr_sub(c, e->left, e->right), &slope, &base)) return NULL;
-  Bound bound = condition_bound(c, e, w->variable);
-  const Expr *mask = NULL;
-  if (bound.limit)
-    mask = lanes_below(c, w->facts, bound.limit, w->lanes);
-  else if (!condition_excess(c, e) && (expr_is(slope, 1) || expr_is(slope, -1)))
-    mask = lane_at(c, w->facts, quote(c, "0 - _1*_2", base, slope), w->lanes);
-  return !mask || bound.is_upper || e->kind == EXPR_EQ ? mask : expr_unary(c, EXPR_NOT, mask);
-}
-
-static bool is_in_range(Context *c, const Facts *facts, const Expr *load) {
-  FOR_RANGE (i, load->indices.count)
-    if (!prove(c, facts, expr_within(c, load->indices.items[i], load->buffer->shape.items[i])))
-      return false;
-  return true;
-}
-
-// Whether the lanes that would not have evaluated `e` may do so all the same.
-static bool can_speculate(const Widener *w, const Expr *e, ExprList loaded_anyway) {
-  if (e->holds & HOLDS_CHECK) return false;
-  FOR_EACH (load, expr_find(w->c, e, EXPR_LOAD))
-    if (!CONTAINS(loaded_anyway, load) && !is_in_range(w->c, w->facts, load)) return false;
-  return true;
-}
-
-static const Expr *widen_conditional(const Widener *w, const Expr *e) {
-  Context *c = w->c;
-  if (!varies(w, e->condition))
-    return expr_ternary(c, e->kind, e->condition, widen(w, e->then), widen(w, e->otherwise));
-  bool is_eager = !expr_find(c, e->condition, EXPR_CONDITIONAL).count;
-  ExprList loaded = is_eager ? expr_find(c, e->condition, EXPR_LOAD) : (ExprList){0};
-  if (!can_speculate(w, e->then, loaded) || !can_speculate(w, e->otherwise, loaded))
-    return give_up(w, e);
-  return expr_ternary(c, EXPR_SELECT, widen(w, e->condition), widen(w, e->then),
-                      widen(w, e->otherwise));
-}
-
-// An inactive lane reads as 0, which must not reach a divisor.
-static bool divides_by_lane(const Widener *w, const Expr *e) {
-  bool divides = e->kind == EXPR_DIV || e->kind == EXPR_REM || e->kind == EXPR_FLOOR_DIV ||
-                 e->kind == EXPR_FLOOR_MOD;
-  return divides && !dtype_is_float(e->type) && varies(w, e->right);
-}
-
-static const Expr *in_active_lanes(const Widener *w, const Expr *load, const Expr *vector) {
-  if (!w->active) return vector;
-  // A register is cheaper to read whole, and the inactive lanes go nowhere.
-  bool whole = load->buffer->scope == SCOPE_LOCAL && is_in_range(w->c, w->unguarded, load);
-  return whole ? vector : expr_binary(w->c, EXPR_PARTIAL, vector, w->active);
-}
-
-// A broadcast that is decided at run time reads either neighbours or one element.
-static const Expr *widen_load(const Widener *w, const Expr *load, const Expr *vector) {
-  Context *c = w->c;
-  const Expr *index = vector->indices.count == 1 ? vector->indices.items[0] : vector;
-  if (index->kind != EXPR_RAMP || expr_is_constant(index->stride) ||
-      !prove(c, w->facts, expr_within(c, index->stride, expr_index(c, 2))))
-    return in_active_lanes(w, load, vector);
-  const Expr *run = expr_ramp(c, index->base, expr_index(c, 1), w->lanes);
-  const Expr *neighbours = in_active_lanes(w, load, expr_replace(c, vector, index, run));
-  return expr_ternary(c, EXPR_CONDITIONAL, expr_eq(c, index->stride, expr_index(c, 1)), neighbours,
-                      expr_replace(c, vector, index, index->base));
-}
-
-// Words that follow each other are one longer vector.
-static const Expr *widen_words(const Widener *w, const Expr *e) {
-  Context *c = w->c;
-  const Expr *load = e->value, *slope, *base;
-  if (load->kind != EXPR_LOAD || load->indices.count != 1) return give_up(w, e);
-  const Expr *run = load->indices.items[0];
-  if (run->kind != EXPR_RAMP || !expr_is(run->stride, 1) ||
-      !is_linear(w, run->base, &slope, &base) || !expr_is(slope, run->lanes))
-    return give_up(w, e);
-  load = expr_replace(c, load, run, expr_ramp(c, base, run->stride, w->lanes * run->lanes));
-  if (w->active) load = expr_binary(c, EXPR_PARTIAL, load, expr_scale(c, w->active, run->lanes));
-  return expr_unary(c, EXPR_WORDS, load);
-}
-
-static const Expr *widen_varying(const Widener *w, const Expr *e) {
-  Context *c = w->c;
-  const Expr *slope, *base, *mask;
-  if (is_linear(w, e, &slope, &base)) return expr_ramp(c, base, slope, w->lanes);
-  if (e->lanes > 1 || e->kind == EXPR_CHECKED || (w->active && divides_by_lane(w, e)))
-    return give_up(w, e);
-  if (e->kind == EXPR_VARIABLE) return expr_variable(c, e->name, e->type, w->lanes);
-  if (e->kind == EXPR_CONDITIONAL) return widen_conditional(w, e);
-  if (e->kind == EXPR_WORDS) return widen_words(w, e);
-  bool compares = expr_info(e->kind)->flags & IS_COMPARISON && e->left->type == DTYPE_INDEX;
-  if (compares && (mask = compare_by_lane(w, e))) return mask;
-  if (e->kind != EXPR_LOAD && !(expr_info(e->kind)->flags & IS_ARITHMETIC)) return give_up(w, e);
-
-  ExprList operands = {0};
-  FOR_EACH (operand, expr_operands(e)) PUSH(c, operands, widen(w, operand));
-  if (*w->failed) return give_up(w, e);
-  const Expr *vector = expr_rebuild(c, e, operands);
-  return e->kind == EXPR_LOAD ? widen_load(w, e, vector) : vector;
-}
-
-static const Expr *widen(const Widener *w, const Expr *e) {
-  const Expr *vector = map_get(w->done, e);
-  if (vector) return vector;
-  if (e->lanes > 1)
-    vector = give_up(w, e);
-  else
-    vector = varies(w, e) ? widen_varying(w, e) : expr_splat(w->c, e, w->lanes);
-  map_put(w->c, w->done, e, vector);
-  return vector;
-}
 
 // Whether the element that one lane writes at `target` is touched at `other` by no other lane.
 static bool lanes_stay_apart(const Widener *w, const Expr *target, const Expr *other) {
   Context *c = w->c;
   const Expr *offset = buffer_offset(c, target->buffer, target->indices), *slope, *base;
-  if (!is_linear(w, offset, &slope, &base)) return false;
+  if (!lanes_are_linear(w, offset, &slope, &base)) return false;
   const Expr *gap = expr_sub(c, buffer_offset(c, other->buffer, other->indices), offset);
   if (expr_is(gap, 0)) return true;
-  if (!expr_is_constant(slope) || varies(w, gap)) return false;
+  if (!expr_is_constant(slope) || lanes_differ(w, gap)) return false;
   int64_t step = llabs(slope->constant.integer);
   if (expr_is_constant(gap) && step && gap->constant.integer % step) return true;
   return prove(c, w->facts,
@@ -186,7 +47,7 @@ static const Stmt *widen_reduction(const Widener *w, const Stmt *s) {
   Context *c = w->c;
   ExprKind kind;
   const Expr *target = s->store.target, *term = reduced_term(c, s, &kind);
-  const Expr *vector = widen(w, term);
+  const Expr *vector = widen_expr(w, term);
   if (w->active) {
     const Expr *neutral = kind == EXPR_ADD ? expr_number(c, target->type, 0) : target;
     vector = expr_ternary(c, EXPR_SELECT, lanes_below(c, w->facts, w->active, w->lanes), vector,
@@ -233,12 +94,13 @@ static StmtList widen_branch(Widener w, Loop loop, const Stmt *s) {
   Widener inner = w;
   FOR_EACH (term, expr_conjuncts(c, s->branch.condition)) {
     const Expr *limit = condition_bound(c, term, w.variable).limit;
-    if (!varies(&w, term))
+    if (!lanes_differ(&w, term))
       PUSH(c, uniform, term);
-    else if (!s->branch.otherwise.count && cuts_lanes(c, term, w.variable) && !varies(&w, limit))
+    else if (!s->branch.otherwise.count && cuts_lanes(c, term, w.variable) &&
+             !lanes_differ(&w, limit))
       inner.active = inner.active ? expr_min(c, inner.active, limit) : limit;
     else
-      give_up(&w, term);
+      widen_give_up(&w, term);
   }
   // With no lane active, not even the scalar parts may run.
   if (inner.active != w.active) PUSH(c, uniform, expr_lt(c, expr_index(c, 0), inner.active));
@@ -249,12 +111,30 @@ static StmtList widen_branch(Widener w, Loop loop, const Stmt *s) {
   return stmt_list(c, stmt_if(c, expr_all(c, uniform), then, otherwise));
 }
 
+static const Stmt *widen_assignment(const Widener *w, const Stmt *s) {
+  Context *c = w->c;
+  const Expr *variable = widen_expr(w, s->store.target), *value = widen_expr(w, s->store.value);
+  if (w->active)
+    value = expr_ternary(c, EXPR_SELECT, lanes_below(c, w->facts, w->active, w->lanes), value,
+                         variable);
+  return *w->failed ? s : stmt_store(c, variable, value);
+}
+
+// The lanes go through an inner loop in step, each iteration for all of them at once.
+static const Stmt *widen_inner_loop(Widener w, Loop loop, Loop inner) {
+  if (lanes_differ(&w, inner.extent) || inner.kind == LOOP_PARALLEL) *w.failed = true;
+  w.facts = facts_loop(w.c, w.facts, inner.variable, inner.extent);
+  w.unguarded = facts_loop(w.c, w.unguarded, inner.variable, inner.extent);
+  return loop_with(w.c, inner, inner.extent, widen_list(w, loop, inner.body));
+}
+
 static const Stmt *widen_store(const Widener *w, Loop loop, const Stmt *s) {
   const Expr *target = s->store.target;
-  if (target->lanes == 1 && !varies(w, target) && is_reduction(w->c, loop, s))
+  if (CONTAINS(w->scalars, stmt_target(s)->buffer)) return widen_assignment(w, s);
+  if (target->lanes == 1 && !lanes_differ(w, target) && is_reduction(w->c, loop, s))
     return widen_reduction(w, s);
-  if (varies(w, target) && is_independent(w, stmt_target(s))) {
-    const Expr *vector = widen(w, target), *value = widen(w, s->store.value);
+  if (lanes_differ(w, target) && is_independent(w, stmt_target(s))) {
+    const Expr *vector = widen_expr(w, target), *value = widen_expr(w, s->store.value);
     if (w->active && vector->kind == EXPR_LOAD)
       vector = expr_binary(w->c, EXPR_PARTIAL, vector, w->active);
     if (!*w->failed && vector->kind != EXPR_CONDITIONAL) return stmt_store(w->c, vector, value);
@@ -268,11 +148,12 @@ static StmtList widen_list(Widener w, Loop loop, StmtList list) {
   StmtList result = {0};
   w.done = NEW(c, Map);
   FOR_EACH (s, list) {
+    if (*w.failed) break;
     switch (s->kind) {
     case STMT_LET:
-      if (varies(&w, s->let.value)) {
+      if (lanes_differ(&w, s->let.value)) {
         PUSH(c, w.varying, s->let.variable);
-        s = stmt_let(c, widen(&w, s->let.variable), widen(&w, s->let.value));
+        s = stmt_let(c, widen_expr(&w, s->let.variable), widen_expr(&w, s->let.value));
       }
       PUSH(c, result, s);
       break;
@@ -280,16 +161,23 @@ static StmtList widen_list(Widener w, Loop loop, StmtList list) {
     case STMT_IF: APPEND(c, result, widen_branch(w, loop, s)); break;
     case STMT_PREFETCH: {
       const Expr *first = expr_replace(c, s->prefetch.target, w.variable, expr_index(c, 0));
-      if (!varies(&w, first)) PUSH(c, result, stmt_prefetch(c, first));
+      if (!lanes_differ(&w, first)) PUSH(c, result, stmt_prefetch(c, first));
       break;
     }
-    case STMT_LOOP:
-    case STMT_BLOCK:
+    case STMT_LOOP: PUSH(c, result, widen_inner_loop(w, loop, s->loop)); break;
     case STMT_ALLOCATE:
+      *w.failed |= !buffer_is_scalar(s->allocate.buffer) || s->allocate.address;
+      PUSH(c, w.scalars, s->allocate.buffer);
+      PUSH(c, result, stmt_allocate(c, widen_scalar(&w, s->allocate.buffer), NULL));
+      break;
+    case STMT_CHECK:
+      *w.failed |= lanes_differ(&w, s->check.value) && s->check.value->holds & HOLDS_CHECK;
+      if (s->check.value->holds & HOLDS_CHECK) PUSH(c, result, s);
+      break;
+    case STMT_BLOCK:
     case STMT_WHILE:
     case STMT_BREAK:
     case STMT_ATOMIC:
-    case STMT_CHECK:
     case STMT_ASSERT:
     case STMT_CALL: *w.failed = true;
     }
@@ -299,6 +187,7 @@ static StmtList widen_list(Widener w, Loop loop, StmtList list) {
 
 bool widen_loop(Context *c, const Facts *facts, Loop loop, StmtList *result) {
   bool failed = false;
+  const Facts *outside = facts;
   facts = facts_loop(c, facts, loop.variable, loop.extent);
   Widener w = {.c = c,
                .variable = loop.variable,
@@ -310,5 +199,7 @@ bool widen_loop(Context *c, const Facts *facts, Loop loop, StmtList *result) {
                .facts = facts,
                .failed = &failed};
   *result = widen_list(w, loop, loop.body);
-  return !failed;
+  // `is_independent` compares accesses within one iteration of any inner loop, and no further.
+  bool has_inner_loop = stmts_find(c, loop.body, STMT_LOOP).count;
+  return !failed && !(has_inner_loop && race_find(c, outside, &loop).first.element);
 }

@@ -1,29 +1,62 @@
 // Emitted C against the interpreter: each operation on each type, as scalars and as vectors, on
-// every target that this CPU runs, at every pair of a type's awkward values.
+// every target that this CPU runs, at every pair of a type's awkward values. TENON_TEST_TARGET
+// names one target to test in full instead; test_arithmetic.py does that, with sanitizers and
+// emulators.
 #include <math.h>
 #include <string.h>
 
+#include "base/system.h"
 #include "ir/arithmetic.h"
 #include "support/native.h"
 
-enum { VALUES = 24, COUNT = VALUES * VALUES };
+enum { VALUES = 32, COUNT = VALUES * VALUES };
 
 static const double reals[VALUES] = {
-    0,    -0.0,   1,    -1,    0.5,   -0.5,     1.5,          2.5,
-    -2.5, 0.1,    7,    -129,  255.5, 40000.25, 2147483648.0, -2147483904.0,
-    5e9,  0x1p63, 2e19, 1e-40, -3e38, INFINITY, -INFINITY,    NAN};
-static const int64_t integers[VALUES] = {
-    0,  1,  -1, 2,   3,    -3,    7,      -7,        8,         15,       16,        31,
-    32, 63, 64, 127, -128, 32767, -32768, INT32_MAX, INT32_MIN, 16777217, INT64_MAX, INT64_MIN};
+    0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 0.1, 7, -129, 255.5, 40000.25, 2147483648.0,
+    -2147483904.0, 5e9, 0x1p63, 2e19, 1e-40, -3e38, INFINITY, -INFINITY, NAN,
+    // Ties and near ties of the half types, and the ends of their ranges.
+    65519.996, 65520, 0x1p-25, 0x1.8p-24, 0x1.ffcp-15, 0x1.0020000001p0, 0x1.0100000001p0, -2051};
+static const int64_t integers[VALUES] = {0,
+                                         1,
+                                         -1,
+                                         2,
+                                         3,
+                                         -3,
+                                         7,
+                                         -7,
+                                         8,
+                                         15,
+                                         16,
+                                         31,
+                                         32,
+                                         63,
+                                         64,
+                                         127,
+                                         -128,
+                                         32767,
+                                         -32768,
+                                         INT32_MAX,
+                                         INT32_MIN,
+                                         16777217,
+                                         INT64_MAX,
+                                         INT64_MIN,
+                                         255,
+                                         257,
+                                         2049,
+                                         65520,
+                                         0x1010001,
+                                         -0x1010001,
+                                         0x4040000000000001,
+                                         -0x4040000000000001};
 
 // Formulas over a, b and c, separated by semicolons. $ stands for the lanes, as in `int32$(a)`.
 #define CASTS                                                                                      \
   "bool$(a); index$(a); int8$(a); int16$(a); int32$(a); int64$(a); uint8$(a); uint16$(a);"         \
-  "uint32$(a); uint64$(a); float32$(a); float64$(a);"
+  "uint32$(a); uint64$(a); float16$(a); bfloat16$(a); float32$(a); float64$(a);"
 #define ORDER "a < b; a <= b; a == b; a != b; min(a, b); max(a, b); select(a < b, c, a);"
 #define NUMBERS "a + b; a - b; a * b; div(a, b); rem(a, b); a // b; a % b; -a; abs(a); a - (b - c);"
 #define CONSTANTS "div(a, 7); rem(a, 7); a // 7; a % 8; max(a, 0); min(6, a);"
-#define BITS "a & b; a | b; a ^ b; a << b; a >> b; a << 3; a >> 3;"
+#define BITS "a & b; a | b; a ^ b; a << b; a >> b; a << 3; a >> 3; popcount(a);"
 #define INTEGERS CASTS ORDER NUMBERS CONSTANTS BITS
 #define SIGNED INTEGERS "div(a, -1); rem(a, -1); div(a, -3); a // -3;"
 #define FLOATS                                                                                     \
@@ -42,7 +75,10 @@ typedef struct Family {
 
 static const Family families[] = {
     {DTYPE_BOOL, CASTS ORDER "a and b; a or b; not a; (a or b) and not c; (not a) == b;", 0},
-    {DTYPE_INDEX, ORDER NUMBERS CONSTANTS "broadcast(a, b); int32$(a); float32$(a);", 0},
+    {DTYPE_INDEX,
+     ORDER NUMBERS CONSTANTS
+     "a & b; a >> b; popcount(a); broadcast(a, b); bfloat16$(a); int32$(a); float32$(a);",
+     0},
     {DTYPE_INT8, SIGNED "bitcast(uint8, a);", 0},
     {DTYPE_INT16, SIGNED, 0},
     {DTYPE_INT32, SIGNED "bitcast(float32, a);", 0},
@@ -54,6 +90,9 @@ static const Family families[] = {
     {DTYPE_FLOAT32,
      FLOATS "bitcast(int32, a); bitcast(int32, select(a < b, a, nan(0x7ff8000020000000)));", 0},
     {DTYPE_FLOAT64, FLOATS "bitcast(uint64, a);", 0},
+    {DTYPE_FLOAT16, FLOATS "bitcast(int16, a);", 0},
+    {DTYPE_BFLOAT16, FLOATS "bitcast(uint16, a);", 0},
+    {DTYPE_FLOAT16, INEXACT, 0x1p-10},
     {DTYPE_FLOAT32, INEXACT, 1e-6},
     {DTYPE_FLOAT64, INEXACT, 1e-15},
 };
@@ -126,17 +165,15 @@ static bool reals_agree(Case test, double actual, double expected) {
   return isfinite(expected) && fabs(actual - expected) <= test.family->tolerance * fabs(expected);
 }
 
-static void check_case(Context *c, const Target *target, const Native *native, Case test) {
-  void *operands = operands_of(c, test.family->type);
+static void check_case(Context *c, const Target *target, Case test, const char *results) {
   DType type = LAST(test.kernel->parameters).buffer->type;
-  Scalar memory[2][COUNT] = {0}, actual[COUNT], expected[COUNT];
-  native_call(c, native, test.kernel, LIST_OF(c, MemoryList, operands, memory[0]),
-              (IntegerList){0});
-  interpret_kernel(c, test.kernel, LIST_OF(c, MemoryList, operands, memory[1]), (IntegerList){0},
-                   NULL);
+  Scalar memory[COUNT] = {0}, actual[COUNT], expected[COUNT];
+  interpret_kernel(c, test.kernel,
+                   LIST_OF(c, MemoryList, operands_of(c, test.family->type), memory),
+                   (IntegerList){0}, NULL);
   DType raw = type == DTYPE_BOOL ? DTYPE_UINT8 : type;
-  arithmetic_load(raw, memory[0], 1, actual, COUNT);
-  arithmetic_load(raw, memory[1], 1, expected, COUNT);
+  arithmetic_load(raw, results, 1, actual, COUNT);
+  arithmetic_load(raw, memory, 1, expected, COUNT);
   FOR_RANGE (i, COUNT)
     if (dtype_is_float(type) ? !reals_agree(test, actual[i].real, expected[i].real)
                              : actual[i].integer != expected[i].integer)
@@ -147,36 +184,52 @@ static void check_case(Context *c, const Target *target, const Native *native, C
 
 static void check_cases(Context *c, const Target *target, CaseList cases) {
   KernelList kernels = {0};
-  FOR_EACH (test, cases) PUSH(c, kernels, test.kernel);
-  const Native *native = native_load(c, target, kernels);
-  FOR_EACH (test, cases) check_case(c, target, native, test);
+  MemoryList inputs = {0};
+  FOR_EACH (test, cases) {
+    PUSH(c, kernels, test.kernel);
+    PUSH(c, inputs, operands_of(c, test.family->type));
+  }
+  size_t bytes = COUNT * sizeof(Scalar);
+  const char *results = native_run_program(c, target, kernels, inputs, 3 * bytes, bytes);
+  FOR_RANGE (i, cases.count) check_case(c, target, cases.items[i], results + (size_t)i * bytes);
+}
+
+static const char *chosen_target(void) { return system_variable("TENON_TEST_TARGET"); }
+
+static TargetList targets_to_test(Context *c) {
+  return chosen_target() ? LIST_OF(c, TargetList, target_parse(c, chosen_target()))
+                         : native_targets(c);
+}
+
+// Only float32, float64 and int32 have builtins, so the other types are mostly spelled alike.
+static bool has_builtins(DType type) {
+  return type == DTYPE_FLOAT32 || type == DTYPE_FLOAT64 || type == DTYPE_INT32 ||
+         type == DTYPE_BOOL;
 }
 
 TEST(scalars_agree) {
-  FOR_EACH (target, native_targets(c)) {
+  FOR_EACH (target, targets_to_test(c)) {
     CaseList cases = {0};
-    // Targets spell the integers' scalar operations alike.
     FOR_RANGE (i, COUNT_OF(families))
-      if (!target->vector_bytes || dtype_is_float(families[i].type))
+      if (chosen_target() || !target->vector_bytes || has_builtins(families[i].type))
         add_cases(c, &cases, &families[i], 1);
     check_cases(c, target, cases);
   }
 }
 
 TEST(vectors_agree) {
-  FOR_EACH (target, native_targets(c)) {
+  FOR_EACH (target, targets_to_test(c)) {
     if (!target->vector_bytes) continue;
     CaseList cases = {0};
     FOR_RANGE (i, COUNT_OF(families)) {
       const Family *family = &families[i];
       int lanes = target_lanes(target, 4);
-      // Integers have no builtins, so the targets that are not this CPU's own take only the
-      // commonest.
       bool is_own = string_equal(target->name, target_parse(c, "native")->name);
-      if (!is_own && dtype_is_integer(family->type) && family->type != DTYPE_INT32) continue;
+      if (!chosen_target() && !is_own && !has_builtins(family->type)) continue;
       add_cases(c, &cases, family, lanes);
       // Each width of float has builtins of its own, or none.
-      if (dtype_is_float(family->type)) add_cases(c, &cases, family, lanes / 2);
+      if (chosen_target() || (dtype_is_float(family->type) && has_builtins(family->type)))
+        add_cases(c, &cases, family, lanes / 2);
     }
     check_cases(c, target, cases);
   }

@@ -30,12 +30,12 @@ const Kernel *kernel_from_template(Context *c, const char *name, const char *val
 
 KernelList lowering_stages(Context *c, const Kernel *kernel, const char *target, int level) {
   static const Pass *const passes[] = {
-      &pass_pad_tails,        &pass_lower_blocks,        &pass_peel_tails,
-      &pass_narrow_loops,     &pass_simplify_statements, &pass_form_fmas,
-      &pass_plan_scratch,     &pass_flatten_buffers,     &pass_vectorize_loops,
-      &pass_unroll_loops,     &pass_simplify_statements, &pass_promote_locals,
-      &pass_approximate_math, &pass_hoist_invariants,    &pass_share_expressions,
-      &pass_lower_divisions,
+      &pass_pad_tails,         &pass_lower_blocks,        &pass_peel_tails,
+      &pass_narrow_loops,      &pass_simplify_statements, &pass_lower_threads,
+      &pass_form_fmas,         &pass_plan_scratch,        &pass_flatten_buffers,
+      &pass_vectorize_loops,   &pass_unroll_loops,        &pass_simplify_statements,
+      &pass_promote_locals,    &pass_approximate_math,    &pass_hoist_invariants,
+      &pass_share_expressions, &pass_lower_divisions,
   };
   PassContext context = {.c = c, .target = target_parse(c, target), .level = level};
   KernelList stages = {0};

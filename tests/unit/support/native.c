@@ -41,17 +41,62 @@ static void add_entry(Context *c, Text *text, const Kernel *kernel, int number) 
   text_format(c, text, ");\n%s}\n", is_host ? "" : "  return 0;\n");
 }
 
-static void compile(Context *c, const Target *target, const char *source, const char *library) {
-  const char *compiler = system_variable("CC");
-  StringList arguments =
-      LIST_OF(c, StringList, compiler ? compiler : "cc", "-O2", "-Wall", "-Wextra", "-Werror",
-              "-fPIC", "-shared", source, "-o", library, "-lm");
-  APPEND(c, arguments, target->compiler_flags);
-  if (!target->vector_bytes) APPEND(c, arguments, LIST_OF(c, StringList, "-std=c99", "-pedantic"));
+// The words of an environment variable, or of `otherwise`.
+static StringList command_in(Context *c, const char *variable, const char *otherwise) {
+  const char *rest = system_variable(variable) ? system_variable(variable) : otherwise;
+  StringList words = {0};
+  for (; *(rest += strspn(rest, " ")); rest += strcspn(rest, " "))
+    PUSH(c, words, name_of_bytes(c, rest, strcspn(rest, " ")));
+  return words;
+}
+
+static void run_command(Context *c, StringList arguments) {
   Batch *batch = batch_create(c, 1);
   const Command *command = batch_add(c, batch, arguments);
   while (batch_advance(c, batch, 1000)) continue;
-  if (command->status) fail_msg("compiling for %s failed:\n%s", target->name, command->output);
+  if (command->status) fail_msg("%s failed:\n%s", join(c, arguments, " "), command->output);
+}
+
+// Returns the path of the library or the program.
+static const char *compile(Context *c, const Target *target, Text text, bool is_library) {
+  const char *folder = folder_temporary(c);
+  const char *source = format(c, "%s/kernels.c", folder), *built = format(c, "%s/kernels", folder);
+  file_write(c, source, text.bytes, text.size);
+  StringList arguments = command_in(c, "CC", "cc");
+  APPEND(c, arguments,
+         LIST_OF(c, StringList, "-O2", "-Wall", "-Wextra", "-Werror", source, "-o", built, "-lm"));
+  if (is_library) APPEND(c, arguments, LIST_OF(c, StringList, "-fPIC", "-shared"));
+  APPEND(c, arguments, target->compiler_flags);
+  if (!target->vector_bytes) APPEND(c, arguments, LIST_OF(c, StringList, "-std=c99", "-pedantic"));
+  run_command(c, arguments);
+  return built;
+}
+
+const char *native_run_program(Context *c, const Target *target, KernelList kernels,
+                               MemoryList inputs, size_t input_bytes, size_t output_bytes) {
+  Text text = {0}, data = {0};
+  text_format(c, &text, "#include <stdio.h>\n#include <string.h>\n%s\n%s", context_text,
+              emit_c(c, target, "test", kernels, 0));
+  text_format(c, &text,
+              "static int64_t x[%zu], y[%zu];\nstatic FILE *in, *out;\n"
+              "TENON_OUTLINED static void *next(void) {\n"
+              "  memset(y, 0, sizeof y);\n  return fread(x, sizeof x, 1, in) ? x : NULL;\n}\n"
+              "int main(int count, char **paths) {\n"
+              "  in = fopen(paths[1], \"rb\"), out = fopen(paths[count - 1], \"wb\");\n",
+              input_bytes / sizeof(int64_t), output_bytes / sizeof(int64_t));
+  FOR_EACH (kernel, kernels)
+    text_format(c, &text, "  %s(NULL, next(), (void *)y);\n  fwrite(y, sizeof y, 1, out);\n",
+                emit_symbol(c, "test", kernel));
+  text_add(c, &text, "  return fclose(in) || fclose(out);\n}\n");
+  FOR_EACH (input, inputs) text_add_bytes(c, &data, input, input_bytes);
+
+  const char *program = compile(c, target, text, false);
+  const char *in = format(c, "%s.in", program), *out = format(c, "%s.out", program);
+  file_write(c, in, data.bytes, data.size);
+  StringList arguments = command_in(c, "TENON_TEST_EMULATOR", "");
+  APPEND(c, arguments, LIST_OF(c, StringList, program, in, out));
+  run_command(c, arguments);
+  return (const char *)file_map(c, out).data;
 }
 
 static void unload(void *library) { dlclose(library); }
@@ -61,13 +106,7 @@ const Native *native_load(Context *c, const Target *target, KernelList kernels) 
   Text text = {0};
   text_format(c, &text, "%s\n%s", context_text, native.source);
   FOR_RANGE (i, kernels.count) add_entry(c, &text, kernels.items[i], i);
-
-  const char *folder = folder_temporary(c);
-  const char *source = format(c, "%s/kernels.c", folder),
-             *library = format(c, "%s/kernels.so", folder);
-  file_write(c, source, text.bytes, text.size);
-  compile(c, target, source, library);
-  native.library = dlopen(library, RTLD_NOW);
+  native.library = dlopen(compile(c, target, text, true), RTLD_NOW);
   if (!native.library) fail_msg("%s", dlerror());
   context_defer(c, unload, native.library);
   return CLONE(c, &native);

@@ -1,5 +1,5 @@
-// Compiles lowered kernels with the C compiler ($CC, or cc), loads them and calls them. A warning
-// from the compiler fails the test.
+// Compiles lowered kernels with the C compiler ($CC, or cc; it may have flags), loads them and
+// calls them. A warning from the compiler fails the test.
 //
 //   const Native *native = native_load(c, target_parse(c, "native"), kernels);
 //   assert_native_agrees(c, native, lowered, original, "m=5, n=19");
@@ -35,6 +35,10 @@ void native_call(Context *c, const Native *native, const Kernel *kernel, MemoryL
 // As `run_kernel`.
 ArrayList native_run(Context *c, const Native *native, const Kernel *kernel, const char *sizes,
                      uint64_t seed);
+// Builds and runs a program that calls each kernel, of one input and one output and no sizes, and
+// returns the outputs one after another. $TENON_TEST_EMULATOR starts it, if that is set.
+const char *native_run_program(Context *c, const Target *target, KernelList kernels,
+                               MemoryList inputs, size_t input_bytes, size_t output_bytes);
 // The compiled `actual` gives what the interpreter makes of `expected`, up to reordered sums.
 void assert_native_agrees(Context *c, const Native *native, const Kernel *actual,
                           const Kernel *expected, const char *sizes);
