@@ -2,6 +2,8 @@
 // facts.
 #include "ir/expr.h"
 
+#include <math.h>
+
 #include "ir/arithmetic.h"
 #include "ir/buffer.h"
 #include "ir/dot.h"
@@ -99,6 +101,13 @@ static const Expr *as_size(Context *c, const Expr *e) {
   return small ? expr_index(c, e->constant.integer) : NULL;
 }
 
+static double largest_coefficient(Context *c, const Expr *size) {
+  double largest = 0;
+  FOR_EACH (term, polynomial_terms(c, size))
+    largest = fmax(largest, fabs((double)term.coefficient));
+  return largest;
+}
+
 static const Expr *fold_sizes(Context *c, Expr e) {
   bool exact =
       (expr_info(e.kind)->flags & IS_COMPARISON) || e.kind == EXPR_ADD || e.kind == EXPR_SUB ||
@@ -110,6 +119,10 @@ static const Expr *fold_sizes(Context *c, Expr e) {
     e.operands[i] = as_size(c, e.operands[i]);
     if (!e.operands[i]) return NULL;
   }
+  // A hash multiplies by large numbers and counts on wrapping, which an index does not do.
+  if (e.kind == EXPR_MUL &&
+      largest_coefficient(c, e.left) * largest_coefficient(c, e.right) > INT32_MAX)
+    return NULL;
   DType type = e.type;
   if (type == DTYPE_INT64) e.type = DTYPE_INDEX;
   return expr_cast(c, type, arithmetic(c, e));

@@ -102,8 +102,11 @@ static StmtList widen_branch(Widener w, Loop loop, const Stmt *s) {
     else
       widen_give_up(&w, term);
   }
-  // With no lane active, not even the scalar parts may run.
-  if (inner.active != w.active) PUSH(c, uniform, expr_lt(c, expr_index(c, 0), inner.active));
+  if (inner.active != w.active) {
+    // With no lane active, not even the scalar parts may run.
+    PUSH(c, uniform, expr_lt(c, expr_index(c, 0), inner.active));
+    inner.outer_scalars = w.scalars.count;
+  }
   inner.facts = stmt_facts_inside(c, w.facts, s, 0);
   w.facts = stmt_facts_inside(c, w.facts, s, 1);
   StmtList then = widen_list(inner, loop, s->branch.then);
@@ -114,7 +117,7 @@ static StmtList widen_branch(Widener w, Loop loop, const Stmt *s) {
 static const Stmt *widen_assignment(const Widener *w, const Stmt *s) {
   Context *c = w->c;
   const Expr *variable = widen_expr(w, s->store.target), *value = widen_expr(w, s->store.value);
-  if (w->active)
+  if (INDEX_OF(w->scalars, stmt_target(s)->buffer) < w->outer_scalars)
     value = expr_ternary(c, EXPR_SELECT, lanes_below(c, w->facts, w->active, w->lanes), value,
                          variable);
   return *w->failed ? s : stmt_store(c, variable, value);

@@ -12,6 +12,7 @@ typedef struct Widener {
   ExprList reads, writes; // of the whole loop
   ExprList varying;       // that variable, and the lets that differ from lane to lane
   BufferList scalars;     // those that the loop allocates, of which each lane has its own
+  int outer_scalars;      // how many of them are older than the last guard that cut off lanes
   const Facts *unguarded; // what holds in every lane
   const Facts *facts;     // what holds in every active lane
   const Expr *active;     // how many lanes are, at least one; NULL if all

@@ -23,6 +23,12 @@ TEST(integers_wrap_and_never_trap) {
 }
 
 TEST(floor_and_truncating_division_differ) {
+  check(c, "popcount(int8(-1)) + int8(popcount(uint64(0x8000000000000001)))", "int8(10)");
+  check(c, "float64(1) // 0.1", "float64(9)");
+  check(c, "float32(-1) // inf", "float32(-1)");
+  check(c, "float32(4) % -2", "float32(-0.0)");
+  const char *hash = "int64(i * 1103515245) * 1103515245 * 1103515245";
+  assert_string_equal(spell_expr(c, test_expr(c, hash, "i")), hash);
   check(c, "div(int32(-7), 2)", "int32(-3)");
   check(c, "int32(-7) // 2", "int32(-4)");
   check(c, "rem(int32(-7), 2)", "int32(-1)");

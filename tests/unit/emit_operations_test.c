@@ -226,6 +226,8 @@ TEST(vectors_agree) {
       int lanes = target_lanes(target, 4);
       bool is_own = string_equal(target->name, target_parse(c, "native")->name);
       if (!chosen_target() && !is_own && !has_builtins(family->type)) continue;
+      // Every family converts to the half types, whose own operations are slow to compile.
+      if (!chosen_target() && dtype_is_half(family->type)) continue;
       add_cases(c, &cases, family, lanes);
       // Each width of float has builtins of its own, or none.
       if (chosen_target() || (dtype_is_float(family->type) && has_builtins(family->type)))

@@ -53,6 +53,7 @@ static const char *const vector_programs[] = {
     " for j in vectorize(index(x[0, 0]) % m): y[0, m - 1 - j] = int32(uint8(x[0, j]) >> 1)",
     " for j in vectorize(3): h[j * 2] = int32(float16(x[0, 0]) * float16(j))",
     " for j in vectorize(48):\n  if likely(j < m): y[0, j] = popcount(x[0, j])",
+    " for j in vectorize(m):\n  " SCALAR("t") "  if j < 21: t[()] = x[0, j]\n  y[0, j] = t[()]",
     " for j in vectorize(m): y[0, j] = x[0, checked(j < 99, j, 0)]",
     " for j in vectorize(m):\n  if x[0, j] < 0: y[0, j] = 1\n"
     "  elif x[0, j] < 50: y[0, j] = x[n - 1, j]\n  else: y[0, j] = 2",

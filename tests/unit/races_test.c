@@ -46,6 +46,9 @@ TEST(iterations_that_stay_apart_are_accepted) {
       {"n", "y[index(x[0, 0, 0]) + i] = 0"},
       {"n", "z[i, index(x[i, 0, 0])] += 1"},
       {"n", "t = allocate(int32[4]); t[0] = 1; y[i] = t[0]"},
+      {"n", "atomic_add(y[index(x[i, 0, 0])], 1)"},
+      {"n", "old = atomic_add(y[0], 1); z[i, 0] = old"},
+      {"n", "while z[i, 0] < 9: z[i, 0] += 1"},
       {"1", "y[0] += 1"},
   };
   FOR_RANGE (i, COUNT_OF(loops)) {
@@ -61,6 +64,8 @@ TEST(a_race_names_its_accesses) {
       {"y[index(x[i, 0, 0]) + i] = 1", "both write"},
       {"y[i] = y[i + 1]", "one iteration may write `y[i]` while another reads `y[i + 1]`"},
       {"y[i] = 0; y[i + 1] = 1", "while another writes `y[i + 1]`"},
+      {"atomic_add(y[0], 1); z[i, 0] = y[0]", "write `y[0]` while another reads `y[0]`"},
+      {"old = atomic_add(y[0], 1); z[index(old), 0] = 1", "both write `z[index(old), 0]`"},
       {"y[i // 2] = 0", "both write"},
       {"y[i * m] = 0", "both write"},
       {"for j in range(5): y[i*4 + j] = 0", "both write"},

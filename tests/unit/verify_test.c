@@ -11,6 +11,13 @@ TEST(kernels_that_break_a_rule_are_refused) {
   static const char *const cases[][2] = {
       {"x[0] = 1", "`x` is an input"},
       {"t = allocate(float32[1], at=x); t[0] = 1", "`t` is an input"},
+      {"break", "a `break` needs a loop around it"},
+      {"while True:\n    with block('b', opaque=True): break", "within the same block"},
+      {"for i in parallel(n): break", "cannot leave the `parallel` loop `i`"},
+      {"for i in vectorize(n): break", "cannot leave the `vectorize` loop `i`"},
+      {"for i in bind('thread.x', n): pass", "threadIdx.x"},
+      {"atomic_add(x[0], 1)", "`x` is an input"},
+      {"t = allocate(bool[1]); atomic_add(t[0], True)", "adds to one number"},
       {"for i in unroll(n): pass", "`unroll` needs a constant extent"},
       {"t = allocate(float32[n], 'local')", "must be constant"},
       {"t = allocate(float32[index(x[0])])", "depends on memory"},
