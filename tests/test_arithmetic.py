@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 
 import pytest
+
 from support.command import run_program
 from support.processors import ARM, ARM_CC, V2, V3, V4, require
 

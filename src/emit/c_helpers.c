@@ -30,6 +30,10 @@ static const struct {
      "if (b == 0 || b == -1) return ($T)(($U)a * ($U)b);\n"
      "return a / b - (a % b != 0 && (a < 0) != (b < 0));",
      NULL},
+    {EXPR_FLOOR_MOD, SIGNED,
+     "const $T rest = b == 0 || b == -1 ? 0 : a % b;\n"
+     "return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;",
+     NULL},
     {EXPR_DIV, UNSIGNED, "return b ? a / b : 0;", NULL},
     {EXPR_REM, UNSIGNED, "return b ? a % b : 0;", NULL},
     {EXPR_FLOOR_DIV, UNSIGNED, "return b ? a / b : 0;", NULL},

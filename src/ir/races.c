@@ -11,14 +11,25 @@ typedef struct Visit {
   ExprList indices, guards; // in terms of loop variables and of unknowns
 } Visit;
 
+// The old value of a counter that only ever goes up. Nobody else draws a number from there on for
+// `amount`, as long as the counter stays between 0 and its greatest value.
+typedef struct Ticket {
+  const Expr *number, *amount;
+  const Buffer *counters;
+  ExprList indices;
+} Ticket;
+
 typedef struct Survey {
   Context *c;
-  Map values;   // of lets and axes
-  Map owners;   // of each buffer that lies in another
-  Map fresh;    // buffers that each iteration allocates for itself
-  Map written;  // buffers, by their owners
-  ExprList own; // the variables of which each iteration has its own
+  Map values;      // of lets and axes
+  Map owners;      // of each buffer that lies in another
+  Map fresh;       // buffers that each iteration allocates for itself
+  Map written;     // buffers, by their owners
+  ExprList own;    // the variables of which each iteration has its own; the loop's comes first
+  ExprList others; // their twins in another iteration
+  Map irregular;   // buffers that change otherwise than by counting up
   LIST(Visit) visits;
+  LIST(Ticket) tickets;
 } Survey;
 
 // Where the statement at hand stands.
@@ -97,11 +108,19 @@ static void note_reads(Survey *s, Place place, const Expr *e, Map *seen) {
   FOR_EACH (operand, expr_operands(e)) note_reads(s, place, operand, seen);
 }
 
+static bool counts_up(Context *c, const Stmt *s) {
+  if (s->kind != STMT_ATOMIC) return false;
+  const Expr *amount = s->atomic.value;
+  return !dtype_is_float(amount->type) && dtype_bits(amount->type) >= 32 &&
+         expr_is_constant(amount) && expr_cast(c, DTYPE_INDEX, amount)->constant.integer > 0;
+}
+
 static void note_accesses(Survey *s, Place place) {
   const Stmt *stmt = place.stmt;
   const Expr *target = stmt_target(stmt);
   ExprList read = stmt->kind == STMT_PREFETCH ? (ExprList){0} : stmt_expressions(s->c, stmt);
   if (target) {
+    if (!counts_up(s->c, stmt)) map_put(s->c, &s->irregular, owner_of(s, target->buffer), stmt);
     note_access(s, place, target, true);
     const Expr *whole = read.items[0];
     read = SLICE(read, 1, read.count);
@@ -110,6 +129,18 @@ static void note_accesses(Survey *s, Place place) {
   }
   Map seen = {0};
   FOR_EACH (e, read) note_reads(s, place, e, &seen);
+}
+
+static const Expr *draw_old_value(Survey *s, const Stmt *atomic) {
+  Context *c = s->c;
+  const Expr *target = atomic->atomic.target, *old = unknown(s, target->type, 1);
+  Ticket ticket = {expr_cast(c, DTYPE_INDEX, old), expr_cast(c, DTYPE_INDEX, atomic->atomic.value),
+                   .counters = target->buffer};
+  FOR_EACH (index, target->indices) PUSH(c, ticket.indices, resolve(s, index));
+  bool is_common =
+      owner_of(s, target->buffer) == target->buffer && !map_get(&s->fresh, target->buffer);
+  if (is_common && counts_up(c, atomic)) PUSH(c, s->tickets, ticket);
+  return old;
 }
 
 static void survey_list(Survey *s, Place place, StmtList list);
@@ -143,7 +174,7 @@ static void survey_list(Survey *s, Place place, StmtList list) {
     const Expr *variable = stmt_variable(stmt);
     if (variable)
       map_put(s->c, &s->values, variable,
-              stmt->kind == STMT_LET ? resolve(s, stmt->let.value) : unknown(s, variable->type, 1));
+              stmt->kind == STMT_LET ? resolve(s, stmt->let.value) : draw_old_value(s, stmt));
     if (stmt->kind == STMT_LOOP) survey_loop(s, place, &stmt->loop);
     if (stmt->kind == STMT_BLOCK) survey_block(s, place, &stmt->block);
     if (stmt->kind == STMT_WHILE)
@@ -167,17 +198,43 @@ static void survey_memory(Survey *s, StmtList body) {
     map_put(c, &s->written, owner_of(s, target->buffer), target);
 }
 
-// `theirs` stands for `ours` in the other iteration. The loop's variable is the first of both.
-static bool may_meet(Context *c, const Facts *facts, ExprList ours, ExprList theirs, Visit a,
-                     Visit b) {
-  ExprList conditions = {0}, indices = exprs_substitute(c, b.indices, ours, theirs);
-  if (a.indices.count == indices.count)
-    FOR_RANGE (i, indices.count)
-      PUSH(c, conditions, expr_eq(c, a.indices.items[i], indices.items[i]));
-  if (CONTAINS(conditions, expr_eq(c, ours.items[0], theirs.items[0]))) return false;
-  PUSH(c, conditions, expr_binary(c, EXPR_NE, ours.items[0], theirs.items[0]));
+// The expressions as they are in the other iteration.
+static ExprList elsewhere(const Survey *s, ExprList list) {
+  return exprs_substitute(s->c, list, s->own, s->others);
+}
+
+static ExprList equations(Context *c, ExprList left, ExprList right) {
+  ExprList list = {0};
+  if (left.count == right.count)
+    FOR_RANGE (i, left.count) PUSH(c, list, expr_eq(c, left.items[i], right.items[i]));
+  return list;
+}
+
+// What holds between any two iterations.
+static ExprList differences(const Survey *s) {
+  Context *c = s->c;
+  ExprList list =
+      LIST_OF(c, ExprList, expr_binary(c, EXPR_NE, s->own.items[0], s->others.items[0]));
+  FOR_EACH (a, s->tickets)
+    FOR_EACH (b, s->tickets) {
+      if (a.counters != b.counters || map_get(&s->irregular, a.counters)) continue;
+      const Expr *other = expr_substitute(c, b.number, s->own, s->others);
+      const Expr *same = expr_all(c, equations(c, a.indices, elsewhere(s, b.indices)));
+      const Expr *before = expr_le(c, expr_add(c, a.number, a.amount), other);
+      const Expr *after = expr_le(c, expr_add(c, other, b.amount), a.number);
+      PUSH_UNIQUE(c, list, expr_le(c, expr_index(c, 0), expr_min(c, a.number, other)));
+      PUSH(c, list, expr_or(c, expr_unary(c, EXPR_NOT, same), expr_or(c, before, after)));
+    }
+  return list;
+}
+
+static bool may_meet(const Survey *s, const Facts *facts, Visit a, Visit b) {
+  Context *c = s->c;
+  ExprList conditions = equations(c, a.indices, elsewhere(s, b.indices));
+  if (CONTAINS(conditions, expr_eq(c, s->own.items[0], s->others.items[0]))) return false;
+  APPEND(c, conditions, differences(s));
   APPEND(c, conditions, a.guards);
-  APPEND(c, conditions, exprs_substitute(c, b.guards, ours, theirs));
+  APPEND(c, conditions, elsewhere(s, b.guards));
   return !conditions_conflict(c, facts, conditions);
 }
 
@@ -187,9 +244,8 @@ Race race_find(Context *c, const Facts *facts, const Loop *loop) {
   Survey s = {.c = c};
   survey_memory(&s, loop->body);
   survey_loop(&s, (Place){0}, loop);
-  ExprList theirs = {0};
   FOR_EACH (own, s.own)
-    PUSH(c, theirs, expr_variable(c, format(c, "%s'", own->name), own->type, own->lanes));
+    PUSH(c, s.others, expr_variable(c, format(c, "%s'", own->name), own->type, own->lanes));
   // Two writes come first, as they make the plainest message.
   for (int writes = 1; writes >= 0; writes--)
     FOR_RANGE (i, s.visits.count)
@@ -197,7 +253,7 @@ Race race_find(Context *c, const Facts *facts, const Loop *loop) {
         Visit a = s.visits.items[i], b = s.visits.items[j];
         if (!a.touch.writes || b.touch.writes != writes || a.memory != b.memory) continue;
         if (is_atomic(a.touch) && is_atomic(b.touch)) continue;
-        if (may_meet(c, facts, s.own, theirs, a, b)) return (Race){a.touch, b.touch};
+        if (may_meet(&s, facts, a, b)) return (Race){a.touch, b.touch};
       }
   return (Race){0};
 }

@@ -21,7 +21,8 @@ typedef struct Race {
 
 // `facts` are those that hold just before the loop. The body may hold blocks. A buffer that it
 // allocates belongs to one iteration. An index that reads memory may have any value, unless the
-// loop never writes that memory and reads the same element of it in every iteration.
+// loop never writes that memory and reads the same element of it in every iteration. The old values
+// of a counter that atomics only raise by constants are taken to differ, and not to be negative.
 Race race_find(Context *c, const Facts *facts, const Loop *loop);
 
 // "two iterations may both write `h[index(x[i])]`", or "one iteration may write `y[i]` while

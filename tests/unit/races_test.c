@@ -49,6 +49,10 @@ TEST(iterations_that_stay_apart_are_accepted) {
       {"n", "atomic_add(y[index(x[i, 0, 0])], 1)"},
       {"n", "old = atomic_add(y[0], 1); z[i, 0] = old"},
       {"n", "while z[i, 0] < 9: z[i, 0] += 1"},
+      {"n", "old = atomic_add(y[0], 2); z[index(old), 0] = z[index(old) + 1, 0]"},
+      {"n", "k = index(x[i, 0, 0]); old = atomic_add(y[k], 1); z[k, index(old)] = 1"},
+      {"n", "old = index(0); at = atomic_add(y[0], 1); k = index(at)\n"
+            "  if -n <= k: z[select(k < 0, k + n, k), old] = 1"},
       {"1", "y[0] += 1"},
   };
   FOR_RANGE (i, COUNT_OF(loops)) {
@@ -65,7 +69,9 @@ TEST(a_race_names_its_accesses) {
       {"y[i] = y[i + 1]", "one iteration may write `y[i]` while another reads `y[i + 1]`"},
       {"y[i] = 0; y[i + 1] = 1", "while another writes `y[i + 1]`"},
       {"atomic_add(y[0], 1); z[i, 0] = y[0]", "write `y[0]` while another reads `y[0]`"},
-      {"old = atomic_add(y[0], 1); z[index(old), 0] = 1", "both write `z[index(old), 0]`"},
+      {"old = atomic_add(y[i], 1); z[index(old), 0] = 1", "both write `z[index(old), 0]`"},
+      {"old = atomic_add(y[0], 1); z[index(old), 0] = 1; atomic_add(y[0], -1)", "both write `z"},
+      {"old = atomic_add(y[0], 1); z[index(old), 0] = z[index(old) + 1, 0]", "another reads"},
       {"y[i // 2] = 0", "both write"},
       {"y[i * m] = 0", "both write"},
       {"for j in range(5): y[i*4 + j] = 0", "both write"},
