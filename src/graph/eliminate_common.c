@@ -54,6 +54,11 @@ static bool add_action(Context *c, Text *key, const Binding *binding) {
     if (size <= SMALL_BYTES) text_add_bytes(c, key, binding->data.bytes, (size_t)size);
     return size <= SMALL_BYTES;
   }
+  case BINDING_CALL: ADD_FIELD(c, key, binding->callee); return true;
+  case BINDING_ITEM: ADD_FIELD(c, key, binding->item); return true;
+  case BINDING_TUPLE: return true;
+  case BINDING_IF:
+  case BINDING_LOOP:
   case BINDING_CHECK:
   case BINDING_STORAGE:
   case BINDING_VIEW: break;

@@ -1,7 +1,6 @@
 // Adding bindings to a module.
-#include "ir/builder.h"
-
 #include "ir/arithmetic.h"
+#include "ir/builder_parts.h"
 #include "ir/spell.h"
 
 // Floats matter at compile time only as scalars and as one scale for each axis.
@@ -22,7 +21,7 @@ void builder_symbol(Builder *b, Symbol symbol) {
 }
 
 void builder_output(Builder *b, const char *label, const Value *value) {
-  PUSH(b->c, b->graph.outputs, (Output){label, value});
+  PUSH(b->c, b->graph.outputs, (Output){label, builder_capture(b, value)});
 }
 
 void builder_end_graph(Builder *b) { PUSH(b->c, b->module.graphs, CLONE(b->c, &b->graph)); }
@@ -51,10 +50,11 @@ const Module *builder_finish(Builder *b) {
   map_clear(c, &b->replacements);
   if (!b->module.graphs.count) return CLONE(c, &b->module);
   Map needed = {0};
-  FOR_EACH (graph, b->module.graphs) {
-    FOR_EACH (binding, graph->bindings) mark_operands(c, &needed, binding);
-    FOR_EACH (output, graph->outputs) mark_value(c, &needed, output.value);
-  }
+  FOR_EACH (function, b->module.graphs)
+    FOR_EACH (graph, graph_with_regions(c, function)) {
+      FOR_EACH (binding, graph->bindings) mark_operands(c, &needed, binding);
+      FOR_EACH (output, graph->outputs) mark_value(c, &needed, output.value);
+    }
   for (int i = b->module.constants.count - 1; i >= 0; i--)
     if (map_get(&needed, b->module.constants.items[i]))
       mark_operands(c, &needed, b->module.constants.items[i]);
@@ -92,10 +92,16 @@ const Kernel *builder_kernel(Builder *b, const Kernel *kernel) {
 static const Value *new_value(Builder *b, Value draft, const Binding *definition) {
   draft.name = namer_fresh(b->c, &b->names, draft.name);
   draft.definition = definition;
-  return CLONE(b->c, &draft);
+  const Value *value = CLONE(b->c, &draft);
+  if (b->frame) map_put(b->c, &b->frame->inside, value, value);
+  return value;
 }
 
 const Value *builder_parameter(Builder *b, Value draft) {
+  if (b->frame) {
+    EXPECT(b->c, b->graph.parameters.count < b->frame->input_types.count);
+    draft.type = b->frame->input_types.items[b->graph.parameters.count];
+  }
   PUSH(b->c, b->graph.parameters, new_value(b, draft, NULL));
   return LAST(b->graph.parameters);
 }
@@ -113,13 +119,9 @@ static const Type *agreed_type(Builder *b, const Value *draft, const Type *infer
   Context *c = b->c;
   const Type *given = draft->type;
   if (!given || given == inferred) return inferred;
-  bool agrees = given->element == inferred->element && given->shape.count == inferred->shape.count;
-  for (int i = 0; agrees && i < given->shape.count; i++)
-    agrees = prove_equal(c, b->facts, given->shape.items[i], inferred->shape.items[i]);
-  if (!agrees)
-    fail(c, ERROR_INVALID, "`%s` is declared as %s, but is %s", draft->name,
-         spell_tensor(c, given->element, given->shape),
-         spell_tensor(c, inferred->element, inferred->shape));
+  if (!types_agree(c, b->facts, given, inferred))
+    fail(c, ERROR_INVALID, "`%s` is declared as %s, but is %s", draft->name, type_spell(c, given),
+         type_spell(c, inferred));
   return inferred->known ? type_with_elements(c, given, inferred->elements) : given;
 }
 
@@ -172,10 +174,46 @@ static const Type *type_data(Context *c, const Type *type, const void *bytes) {
   return type_with_elements(c, type, elements);
 }
 
-static const Type *result_type(Builder *b, const Binding *binding, int position) {
+static void require_tensors(Context *c, const Binding *call, const char *callee) {
+  FOR_EACH (argument, call->arguments)
+    if (argument && argument->type->kind != TYPE_TENSOR)
+      fail(c, ERROR_INVALID, "%s takes tensors, but `%s` is %s", callee, argument->name,
+           type_spell(c, argument->type));
+}
+
+static TypeList counted(Context *c, const Binding *binding, TypeList types) {
+  if (types.count != binding->results.count)
+    fail(c, ERROR_INVALID, "this gives %d values, not %d", types.count, binding->results.count);
+  return types;
+}
+
+// Returns the types that the binding gives; none if that is left to its drafts.
+static TypeList complete(Builder *b, Binding *binding) {
+  switch (binding->kind) {
+  case BINDING_OPERATOR:
+    require_tensors(b->c, binding, binding->call.op->name);
+    complete_operator(b, binding);
+    return binding->call.instance->results;
+  case BINDING_KERNEL:
+    require_tensors(b->c, binding, binding->kernel->name);
+    complete_kernel(b, binding);
+    break;
+  case BINDING_CALL: return counted(b->c, binding, builder_type_call(b, binding));
+  case BINDING_TUPLE: return counted(b->c, binding, builder_type_tuple(b, binding));
+  case BINDING_ITEM: return counted(b->c, binding, builder_type_item(b, binding));
+  case BINDING_IF:
+  case BINDING_LOOP: return counted(b->c, binding, builder_type_control(b, binding));
+  case BINDING_CHECK:
+  case BINDING_DATA:
+  case BINDING_STORAGE:
+  case BINDING_VIEW: break;
+  }
+  return (TypeList){0};
+}
+
+static const Type *result_type(Builder *b, const Binding *binding, TypeList given, int position) {
   const Value *draft = binding->results.items[position];
-  if (binding->kind == BINDING_OPERATOR)
-    return agreed_type(b, draft, binding->call.instance->results.items[position]);
+  if (given.count) return agreed_type(b, draft, given.items[position]);
   if (binding->kind == BINDING_KERNEL && !draft->type)
     return type_of_buffer(b->c, kernel_outputs(b->c, binding->kernel).items[position]);
   EXPECT(b->c, draft->type);
@@ -191,12 +229,15 @@ const Binding *builder_add(Builder *b, Binding draft) {
   }
   Binding *binding = CLONE(c, &draft);
   binding->constant = draft.constant || draft.kind == BINDING_DATA;
-  if (draft.kind == BINDING_OPERATOR) complete_operator(b, binding);
-  if (draft.kind == BINDING_KERNEL) complete_kernel(b, binding);
+  if (b->frame) {
+    binding->arguments = (ValueList){0};
+    FOR_EACH (value, draft.arguments) PUSH(c, binding->arguments, builder_capture(b, value));
+  }
+  TypeList given = complete(b, binding);
   binding->results = LIST_COPY(c, draft.results);
   FOR_RANGE (i, draft.results.count) {
     Value result = *draft.results.items[i];
-    result.type = result_type(b, binding, i);
+    result.type = result_type(b, binding, given, i);
     binding->results.items[i] = new_value(b, result, binding);
   }
   if (binding->constant)

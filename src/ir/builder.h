@@ -6,6 +6,8 @@
 
 #include "ir/operator.h"
 
+typedef LIST(const struct Stale *) StaleList;
+
 typedef struct Builder {
   Context *c;
   Module module;
@@ -14,6 +16,9 @@ typedef struct Builder {
   Namer names;
   Set kernels;
   Map added_kernels, replacements;
+  struct Frame *frame; // if the graph is a region: what surrounds it
+  Map regions;         // those that were built here
+  StaleList stale;     // the bindings whose regions are still an older module's
 } Builder;
 
 Builder *builder_create(Context *c);
@@ -30,12 +35,30 @@ const Value *builder_parameter(Builder *b, Value draft);
 // Adds any binding, with new values like the drafts in its `results`, and returns it. A draft
 // without a type gets the one that its operator or kernel gives. With a type, an operator's result
 // must provably have that shape. Data is always constant, and small data gets known elements.
-// A check that is already a fact adds nothing and returns NULL.
+// A check that is already a fact adds nothing and returns NULL. A call, a tuple, an item, an `if`
+// and a loop type their results as an operator does, and refuse arguments that do not fit.
 const Binding *builder_add(Builder *b, Binding draft);
 // The definition of an operator's call as it would be added here.
 const Instance *builder_instantiate(const Builder *b, Binding call);
 // The module's kernel that equals this one, which is added if there is none.
 const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
+
+// Regions. Between `begin` and `end` everything goes into the next region of `control`, the draft
+// of an `if` or a loop that has its arguments but for the captures:
+//
+//   Binding loop = {BINDING_LOOP, .arguments = {h0}, .control = {.expression = steps}};
+//   builder_begin_region(b, &loop);
+//   builder_parameter(b, (Value){"i"});   // a region's parameters need no types
+//   h = builder_parameter(b, (Value){"h"});
+//   builder_output(b, NULL, next);        // having added the bindings that make `next`
+//   builder_end_region(b, &loop);
+//   loop.results = builder_draft(b, "last", NULL, NULL);
+//   builder_add(b, loop);
+void builder_begin_region(Builder *b, const Binding *control);
+void builder_end_region(Builder *b, Binding *control);
+// What stands for a value of any enclosing graph here: itself, or its capture. Arguments and
+// outputs go through this by themselves; the storage that a layout names must.
+const Value *builder_capture(Builder *b, const Value *value);
 
 // Shorthands for bindings with one result.
 ValueList builder_draft(Builder *b, const char *name, const char *label, const Type *type);
@@ -43,7 +66,9 @@ const Value *builder_data(Builder *b, const char *name, DType type, ExprList sha
                           const void *bytes);
 
 // Rewriting. Constants carry over as they are; `visit` sees the bindings of `graph`, over old
-// values, and must give each result that is still needed a replacement.
+// values, and must give each result that is still needed a replacement. To it an `if` or a loop is
+// an opaque call. Once the graph is complete, the regions of those that it kept are rewritten as
+// further graphs, so their captures have what it decided: layouts, and which values are constant.
 typedef struct Rewriter {
   void (*enter)(Builder *b, const Graph *graph, void *data); // optional; parameters exist by now
   void (*visit)(Builder *b, const Binding *old, void *data);

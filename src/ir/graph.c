@@ -1,41 +1,5 @@
-// Types of graph values, and who uses each value.
+// The parts of values, bindings and graphs, and who uses each value.
 #include "ir/graph.h"
-
-const Type *type_tensor(Context *c, DType element, ExprList shape) {
-  Type type = {TYPE_TENSOR, .element = element, .shape = shape};
-  type.layout = (Layout){NULL, expr_index(c, 0), strides_row_major(c, shape)};
-  return CLONE(c, &type);
-}
-
-const Type *type_of_buffer(Context *c, const Buffer *buffer) {
-  Type type = {TYPE_TENSOR, .element = buffer->type, .shape = buffer->shape};
-  type.layout = (Layout){NULL, expr_index(c, 0), buffer->strides};
-  return CLONE(c, &type);
-}
-
-const Type *type_with_layout(Context *c, const Type *type, Layout layout) {
-  Type *copy = CLONE(c, type);
-  copy->layout = (Layout){layout.storage, layout.offset ? layout.offset : expr_index(c, 0),
-                          strides_normalise(c, type->shape, layout.strides)};
-  return copy;
-}
-
-const Type *type_with_elements(Context *c, const Type *type, ExprList elements) {
-  Type *copy = CLONE(c, type);
-  copy->known = true;
-  copy->elements = elements;
-  return copy;
-}
-
-bool type_is_row_major(Context *c, const Type *type) {
-  ExprList dense = strides_row_major(c, type->shape);
-  return LISTS_EQUAL(type->layout.strides, dense);
-}
-
-int64_t type_count(Context *c, const Type *type) {
-  const Expr *count = expr_product(c, type->shape);
-  return expr_is_constant(count) ? count->constant.integer : -1;
-}
 
 const char *value_label(const Value *value) { return value->label ? value->label : value->name; }
 
@@ -53,6 +17,72 @@ ValueList binding_values(Context *c, const Binding *binding) {
     if (argument) PUSH(c, values, argument);
   APPEND(c, values, binding->results);
   return values;
+}
+
+GraphList binding_regions(const Binding *binding) {
+  bool is_control = binding->kind == BINDING_IF || binding->kind == BINDING_LOOP;
+  return is_control ? binding->control.regions : (GraphList){0};
+}
+
+const Value *control_tensor(const Binding *binding) {
+  return binding->control.by_tensor ? binding->arguments.items[0] : NULL;
+}
+
+// Where a region's captures begin among the arguments.
+static int captures_begin(const Binding *binding, int region) {
+  GraphList regions = binding->control.regions;
+  int begin = binding->arguments.count;
+  for (int i = region; i < regions.count; i++) begin -= regions.items[i]->captures;
+  return begin;
+}
+
+ValueList control_carried(const Binding *binding) {
+  return SLICE(binding->arguments, (int)binding->control.by_tensor, captures_begin(binding, 0));
+}
+
+ValueList control_captured(const Binding *binding, int region) {
+  return SLICE(binding->arguments, captures_begin(binding, region),
+               captures_begin(binding, region + 1));
+}
+
+const Facts *control_facts(Context *c, const Facts *facts, const Binding *binding, int region) {
+  const Expr *condition = binding->control.expression;
+  if (binding->kind != BINDING_IF || !condition) return facts;
+  return facts_assume(c, facts, region ? expr_unary(c, EXPR_NOT, condition) : condition);
+}
+
+bool control_can_decide(Context *c, BindingKind kind, const Type *type) {
+  if (type->kind != TYPE_TENSOR || type_count(c, type) != 1) return false;
+  if (kind == BINDING_IF) return type->element == DTYPE_BOOL;
+  return dtype_is_integer(type->element) && dtype_bits(type->element) >= 8;
+}
+
+ValueList graph_inputs(const Graph *graph) {
+  return SLICE(graph->parameters, 0, graph->parameters.count - graph->captures);
+}
+
+ValueList graph_captures(const Graph *graph) {
+  int count = graph->parameters.count;
+  return SLICE(graph->parameters, count - graph->captures, count);
+}
+
+ValueList graph_results(Context *c, const Graph *graph) {
+  ValueList results = {0};
+  FOR_EACH (output, graph->outputs) PUSH(c, results, output.value);
+  return results;
+}
+
+const Facts *graph_facts(Context *c, const Facts *facts, const Graph *graph) {
+  FOR_EACH (binding, graph->bindings)
+    if (binding->kind == BINDING_CHECK) facts = facts_assume(c, facts, binding->check.condition);
+  return facts;
+}
+
+GraphList graph_with_regions(Context *c, const Graph *graph) {
+  GraphList all = LIST_OF(c, GraphList, graph);
+  FOR_RANGE (i, all.count)
+    FOR_EACH (binding, all.items[i]->bindings) APPEND(c, all, binding_regions(binding));
+  return all;
 }
 
 Uses graph_uses(Context *c, const Graph *graph) {

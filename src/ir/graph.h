@@ -1,6 +1,11 @@
 // Graph functions and modules. A graph is typed SSA bindings in order. The module's own bindings
 // are its constants: data, and calls on other constants, which are evaluated only when someone
 // needs their bytes. Build both with ir/builder.h.
+//
+// The branches of an `if` and the body of a loop are regions: graphs that belong to one binding.
+// A region is closed. It shares the constants, the symbols and the facts of the place where it
+// stands, and every other value that it takes from there is a capture: one more parameter, of the
+// same name, shape and strides as the value that the binding passes for it.
 #ifndef TENON_IR_GRAPH_H
 #define TENON_IR_GRAPH_H
 
@@ -8,6 +13,8 @@
 
 typedef struct Value Value;
 typedef struct Binding Binding;
+typedef struct Graph Graph;
+typedef LIST(const Graph *) GraphList;
 typedef LIST(const Value *) ValueList;
 typedef LIST(const Binding *) BindingList;
 
@@ -44,6 +51,15 @@ const Type *type_with_elements(Context *c, const Type *type, ExprList elements);
 bool type_is_row_major(Context *c, const Type *type);
 // The number of elements, or -1 if it depends on a symbol.
 int64_t type_count(Context *c, const Type *type);
+ExprList type_extents(Context *c, const Type *type); // of all its parts, in order
+const Type *type_tuple(Context *c, TypeList parts);
+// Without layouts and known elements, in any part.
+const Type *type_plain(Context *c, const Type *type);
+const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprList to);
+// Whether they provably have the same parts, element types and shapes.
+bool types_agree(Context *c, const Facts *facts, const Type *a, const Type *b);
+const char *type_kind_name(TypeKind kind);
+const char *type_spell(Context *c, const Type *type); // "tuple[float32[n], int8[2]]"
 
 struct Value {
   Name name;         // an identifier, unique in the module
@@ -96,7 +112,26 @@ typedef enum BindingKind {
   BINDING_DATA,     // a constant's bytes, row-major
   BINDING_STORAGE,  // memory for later values to lie in
   BINDING_VIEW,     // no work: the result's layout finds its elements among those of the arguments
+  BINDING_CALL,     // results = callee(arguments), one for each output of an earlier graph
+  BINDING_TUPLE,    // one result, whose items are the arguments
+  BINDING_ITEM,     // one result: an item of the one argument
+  BINDING_IF,       // results = the outputs of one of two regions
+  BINDING_LOOP,     // results = the carried values after the last iteration
 } BindingKind;
+
+// An `if` or a loop. Its arguments are the deciding tensor if there is one, then the first values
+// of what a loop carries, then the captures of each region in turn.
+//
+// A loop's body takes the number of the iteration, an int64 of rank 0, and the carried values. It
+// gives the next carried values, of the same types. A count below 1 means no iteration.
+typedef struct Control {
+  // What decides: the condition of an `if`, or the most iterations of a loop. It is an expression
+  // over the symbols, or a tensor of one element. A conditional loop may have neither.
+  const Expr *expression;
+  bool by_tensor;
+  bool conditional;  // a loop that runs only while its first carried value, one bool, is true
+  GraphList regions; // the branches for true and for false; or the body
+} Control;
 
 struct Binding {
   BindingKind kind;
@@ -120,11 +155,33 @@ struct Binding {
       const char *path;  // the file that they are mapped from, or NULL
       int64_t offset;
     } data;
+    const Graph *callee;
+    int item;
+    Control control;
   };
 };
 
 // Its arguments, but for those that are omitted, and then its results.
 ValueList binding_values(Context *c, const Binding *binding);
+GraphList binding_regions(const Binding *binding); // none, but for an `if` or a loop
+
+// The parts of the arguments of an `if` or a loop.
+const Value *control_tensor(const Binding *binding); // or NULL
+ValueList control_carried(const Binding *binding);
+ValueList control_captured(const Binding *binding, int region);
+// What holds at the start of a region, given what holds at the binding.
+const Facts *control_facts(Context *c, const Facts *facts, const Binding *binding, int region);
+// Whether a value can be the condition of an `if`, or the count of a loop.
+bool control_can_decide(Context *c, BindingKind kind, const Type *type);
+
+// What each symbol of a callee is, in terms of the caller's.
+typedef struct Sizes {
+  ExprList symbols, values;
+} Sizes;
+
+// Refuses arguments that differ from the callee's parameters in more than their extents.
+Sizes callee_sizes(Context *c, const Binding *call);
+Binding check_substitute(Context *c, const Binding *check, Sizes sizes);
 
 typedef struct Output {
   const char *label;
@@ -133,22 +190,31 @@ typedef struct Output {
 
 typedef LIST(Output) OutputList;
 
-typedef struct Graph {
+// A region has the name and the symbols of the function that it lies in.
+struct Graph {
   Name name;
   SymbolList symbols; // each is a whole extent of some parameter
   ValueList parameters;
+  int captures; // how many of a region's parameters, at the end, are captures
   BindingList bindings;
   OutputList outputs;
-} Graph;
+};
 
-typedef LIST(const Graph *) GraphList;
+// A graph's parameters up to its captures, and its captures.
+ValueList graph_inputs(const Graph *graph);
+ValueList graph_captures(const Graph *graph);
+ValueList graph_results(Context *c, const Graph *graph); // the values of its outputs
+// What holds at the end of a graph, given what holds at its start.
+const Facts *graph_facts(Context *c, const Facts *facts, const Graph *graph);
+// The graph, and then its regions at any depth, each before its own.
+GraphList graph_with_regions(Context *c, const Graph *graph);
 
 typedef LIST(const struct Syntax *) RuleList;
 
 typedef struct Module {
   BindingList constants;
   KernelList kernels; // with unique names, callees first
-  GraphList graphs;   // the last is the entry
+  GraphList graphs;   // the functions, callees first; the last is the entry
   RuleList rules;     // a user's rewrites, until their pass has run
   const char *after;  // in a dump, the row of the pipeline that made it; else NULL
 } Module;

@@ -151,6 +151,11 @@ static void run_binding(Run *run, const Binding *binding) {
     break;
   case BINDING_STORAGE: value_allocate(run, binding->results.items[0]); break;
   case BINDING_VIEW: break;
+  case BINDING_CALL:
+  case BINDING_TUPLE:
+  case BINDING_ITEM:
+  case BINDING_IF:
+  case BINDING_LOOP: fail(run->m->c, ERROR_UNSUPPORTED, "this binding cannot be interpreted");
   }
 }
 

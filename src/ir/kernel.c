@@ -5,6 +5,17 @@ Symbol symbol_workers(Context *c) {
   return (Symbol){expr_index_variable(c, "workers"), 1, INT64_MAX, NULL};
 }
 
+const Expr *symbol_admits(Context *c, Symbol symbol, const Expr *value) {
+  const Expr *above = expr_le(c, expr_index(c, symbol.low), value);
+  if (symbol.high == INT64_MAX) return above;
+  return expr_and(c, above, expr_le(c, value, expr_index(c, symbol.high)));
+}
+
+const char *symbol_range_words(Context *c, Symbol symbol) {
+  if (symbol.high == INT64_MAX) return format(c, "at least %lld", (long long)symbol.low);
+  return format(c, "from %lld to %lld", (long long)symbol.low, (long long)symbol.high);
+}
+
 const Facts *symbols_facts(Context *c, SymbolList symbols) {
   const Facts *facts = NULL;
   FOR_EACH (symbol, symbols)

@@ -18,6 +18,10 @@ static inline const char *symbol_label(Symbol symbol) {
   return symbol.label ? symbol.label : symbol.variable->name;
 }
 
+// Whether `value` lies in the symbol's range; and that range, as "at least 1" or "from 1 to 512".
+const Expr *symbol_admits(Context *c, Symbol symbol, const Expr *value);
+const char *symbol_range_words(Context *c, Symbol symbol);
+
 typedef enum Role {
   ROLE_INPUT,
   ROLE_CONSTANT, // an input known at compile time, so that work on it alone can be hoisted

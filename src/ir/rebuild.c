@@ -1,5 +1,5 @@
 // Building a module from an older one.
-#include "ir/builder.h"
+#include "ir/builder_parts.h"
 
 const Value *builder_current(Builder *b, const Value *old) {
   if (!old) return NULL;
@@ -18,6 +18,7 @@ Binding builder_redraft(Builder *b, const Binding *old) {
   FOR_RANGE (i, draft.arguments.count)
     draft.arguments.items[i] = builder_current(b, old->arguments.items[i]);
   if (old->kind == BINDING_OPERATOR) draft.call.instance = NULL;
+  if (old->kind == BINDING_CALL) draft.callee = map_get(&b->replacements, old->callee);
   draft.results = LIST_COPY(c, old->results);
   FOR_RANGE (i, draft.results.count) {
     Value result = *old->results.items[i];
@@ -72,6 +73,41 @@ static Builder *builder_with_constants(Context *c, const Module *module) {
   return b;
 }
 
+static void rewrite_regions(Builder *b, Stale stale, const Rewriter *rewriter);
+
+// Builds the new graph, whose parameters exist, and then the regions that it has taken over.
+static void rewrite_body(Builder *b, const Graph *graph, const Rewriter *rewriter) {
+  if (rewriter->enter) rewriter->enter(b, graph, rewriter->data);
+  FOR_EACH (binding, graph->bindings) rewriter->visit(b, binding, rewriter->data);
+  FOR_EACH (output, graph->outputs)
+    builder_output(b, output.label, builder_current(b, output.value));
+  if (rewriter->leave) rewriter->leave(b, graph, rewriter->data);
+
+  StaleList waiting = b->stale;
+  b->stale = (StaleList){0};
+  FOR_EACH (stale, waiting) rewrite_regions(b, *stale, rewriter);
+}
+
+// The binding is in its new graph already, and changes in place.
+static void rewrite_regions(Builder *b, Stale stale, const Rewriter *rewriter) {
+  Binding old = *stale.binding, *fresh = stale.binding;
+  fresh->arguments = SLICE(old.arguments, 0, old.control.by_tensor + control_carried(&old).count);
+  fresh->control.regions = (GraphList){0};
+  const Facts *facts = b->facts;
+  b->facts = stale.facts;
+  FOR_RANGE (r, old.control.regions.count) {
+    const Graph *region = old.control.regions.items[r];
+    builder_begin_region(b, fresh);
+    FOR_EACH (input, graph_inputs(region)) builder_replace(b, input, builder_parameter(b, *input));
+    ValueList captured = control_captured(&old, r);
+    FOR_RANGE (i, captured.count)
+      builder_replace(b, graph_captures(region).items[i], builder_capture(b, captured.items[i]));
+    rewrite_body(b, region, rewriter);
+    builder_end_region(b, fresh);
+  }
+  b->facts = facts;
+}
+
 const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter) {
   if (!module->graphs.count) return module;
   Builder *b = builder_with_constants(c, module);
@@ -80,12 +116,9 @@ const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter
     FOR_EACH (symbol, graph->symbols) builder_symbol(b, symbol);
     FOR_EACH (parameter, graph->parameters)
       builder_replace(b, parameter, builder_parameter(b, *parameter));
-    if (rewriter.enter) rewriter.enter(b, graph, rewriter.data);
-    FOR_EACH (binding, graph->bindings) rewriter.visit(b, binding, rewriter.data);
-    FOR_EACH (output, graph->outputs)
-      builder_output(b, output.label, builder_current(b, output.value));
-    if (rewriter.leave) rewriter.leave(b, graph, rewriter.data);
+    rewrite_body(b, graph, &rewriter);
     builder_end_graph(b);
+    map_put(c, &b->replacements, graph, LAST(b->module.graphs));
   }
   return builder_finish(b);
 }

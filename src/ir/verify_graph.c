@@ -1,15 +1,7 @@
 // Checks a module's graphs and constants against the rules of ir/graph.h, in one walk.
 #include "ir/operator.h"
 #include "ir/spell.h"
-#include "ir/verifier.h"
-
-typedef struct ModuleVerifier {
-  Verifier verifier;     // its scope has the symbols of the graph at hand
-  Map names;             // of functions and values
-  Map kernels;           // those seen so far
-  Map constants, locals; // the values defined so far, outside and inside the graph at hand
-  const Facts *facts;
-} ModuleVerifier;
+#include "ir/verify_module.h"
 
 static void claim_name(ModuleVerifier *m, Name name) {
   Verifier *v = &m->verifier;
@@ -24,7 +16,7 @@ static void verify_defined(const ModuleVerifier *m, const Value *value) {
 }
 
 static void verify_known(const ModuleVerifier *m, const Kernel *kernel) {
-  REQUIRE(&m->verifier, map_get(&m->kernels, kernel),
+  REQUIRE(&m->verifier, map_get(&m->functions, kernel),
           "`%s` is called, but is no earlier kernel of the module", kernel->name);
 }
 
@@ -49,7 +41,7 @@ static void verify_type(ModuleVerifier *m, Name name, const Type *type) {
   FOR_EACH (element, type->elements) verify_typed(v, element, type->element);
 }
 
-static void define_value(ModuleVerifier *m, const Value *value, const Binding *definition) {
+void verify_definition(ModuleVerifier *m, const Value *value, const Binding *definition) {
   Verifier *v = &m->verifier;
   claim_name(m, value->name);
   REQUIRE(v, value->definition == definition, "`%s` points to another definition", value->name);
@@ -174,7 +166,7 @@ static void verify_binding(ModuleVerifier *m, const Binding *binding, bool const
             "only an operator may omit an argument");
     if (argument) verify_defined(m, argument);
   }
-  FOR_EACH (result, binding->results) define_value(m, result, binding);
+  FOR_EACH (result, binding->results) verify_definition(m, result, binding);
   verify_site(v, binding->site);
   switch (binding->kind) {
   case BINDING_OPERATOR: verify_operator_call(m, binding); break;
@@ -182,6 +174,11 @@ static void verify_binding(ModuleVerifier *m, const Binding *binding, bool const
   case BINDING_DATA:
   case BINDING_STORAGE: verify_memory(v, binding); break;
   case BINDING_VIEW: verify_view(v, binding); break;
+  case BINDING_CALL: verify_graph_call(m, binding); break;
+  case BINDING_TUPLE: verify_tuple(m, binding); break;
+  case BINDING_ITEM: verify_item(m, binding); break;
+  case BINDING_IF:
+  case BINDING_LOOP: verify_control(m, binding); break;
   case BINDING_CHECK:
     REQUIRE(v, !constant && !binding->results.count,
             "a check belongs to a graph, and gives nothing");
@@ -190,6 +187,11 @@ static void verify_binding(ModuleVerifier *m, const Binding *binding, bool const
     m->facts = facts_assume(v->c, m->facts, binding->check.condition);
     break;
   }
+}
+
+void verify_bindings(ModuleVerifier *m, const Graph *graph) {
+  FOR_EACH (binding, graph->bindings) verify_binding(m, binding, false);
+  FOR_EACH (output, graph->outputs) verify_defined(m, output.value);
 }
 
 static void verify_graph(ModuleVerifier *m, const Graph *graph) {
@@ -201,15 +203,15 @@ static void verify_graph(ModuleVerifier *m, const Graph *graph) {
   verifier_bind_symbols(v, graph->symbols);
   Map extents = {0};
   FOR_EACH (parameter, graph->parameters) {
-    define_value(m, parameter, NULL);
-    FOR_EACH (extent, parameter->type->shape) map_put(v->c, &extents, extent, extent);
+    verify_definition(m, parameter, NULL);
+    FOR_EACH (extent, type_extents(v->c, parameter->type)) map_put(v->c, &extents, extent, extent);
   }
   FOR_EACH (symbol, graph->symbols)
     REQUIRE(v, map_get(&extents, symbol.variable), "`%s` must be a whole extent of some parameter",
             symbol.variable->name);
-  FOR_EACH (binding, graph->bindings) verify_binding(m, binding, false);
-  FOR_EACH (output, graph->outputs) verify_defined(m, output.value);
+  verify_bindings(m, graph);
   verifier_unbind_down_to(v, 0);
+  map_put(v->c, &m->functions, graph, graph);
 }
 
 void verify_module(Context *c, const Module *module, ErrorKind blame) {
@@ -220,7 +222,7 @@ void verify_module(Context *c, const Module *module, ErrorKind blame) {
     claim_name(&m, kernel->name);
     if (kernel->kind == KERNEL_HOST)
       FOR_EACH (call, stmts_find(c, kernel->body, STMT_CALL)) verify_known(&m, call->call.kernel);
-    map_put(c, &m.kernels, kernel, kernel);
+    map_put(c, &m.functions, kernel, kernel);
   }
   // They come before the graphs, so they can read nothing but each other.
   m.verifier.place = "the constants";

@@ -2,7 +2,6 @@
 // `index` as a number that never overflows.
 #include "lower/guards.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "ir/spell.h"
@@ -15,15 +14,10 @@ static const char *symbol_words(Context *c, Symbol symbol) {
 }
 
 static const Stmt *guard_range(Context *c, Symbol symbol) {
-  const Expr *n = symbol.variable, *holds = expr_le(c, expr_index(c, symbol.low), n);
-  const char *range = format(c, "at least %" PRId64, symbol.low);
-  if (symbol.high < INT64_MAX) {
-    holds = expr_and(c, holds, expr_le(c, n, expr_index(c, symbol.high)));
-    range = format(c, "from %" PRId64 " to %" PRId64, symbol.low, symbol.high);
-  }
-  const char *text =
-      format(c, "dimension '%s' is {}, and must be %s", symbol_words(c, symbol), range);
-  return stmt_assert(c, holds, (Message){text, LIST_OF(c, ExprList, n)});
+  const Expr *n = symbol.variable;
+  const char *text = format(c, "dimension '%s' is {}, and must be %s", symbol_words(c, symbol),
+                            symbol_range_words(c, symbol));
+  return stmt_assert(c, symbol_admits(c, symbol, n), (Message){text, LIST_OF(c, ExprList, n)});
 }
 
 // A float that is at least as large as `e` and as every step of computing it.

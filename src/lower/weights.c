@@ -62,6 +62,11 @@ static bool describe(Context *c, const Weights *weights, Recipe *recipe) {
     FOR_EACH (i, binding->call.instance->arguments) PUSH(c, sources, binding->arguments.items[i]);
     break;
   case BINDING_VIEW: sources = LIST_OF(c, ValueList, value_storage(recipe->value)); break;
+  case BINDING_CALL:
+  case BINDING_TUPLE:
+  case BINDING_ITEM:
+  case BINDING_IF:
+  case BINDING_LOOP:
   case BINDING_STORAGE:
   case BINDING_CHECK: return false;
   }

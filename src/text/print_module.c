@@ -60,6 +60,11 @@ static void print_binding(Printer *p, const Map *kernels, const Binding *binding
     print_operator(c, kernels, binding, &arguments);
     break;
   case BINDING_KERNEL: callee = spell_undotted(c, binding->kernel->name); break;
+  case BINDING_CALL:
+  case BINDING_TUPLE:
+  case BINDING_ITEM:
+  case BINDING_IF:
+  case BINDING_LOOP: fail(c, ERROR_UNSUPPORTED, "this binding has no text");
   case BINDING_STORAGE: callee = "storage"; break;
   case BINDING_VIEW: callee = "view"; break;
   case BINDING_DATA:

@@ -1,0 +1,28 @@
+// What the files of the builder share.
+#ifndef TENON_IR_BUILDER_PARTS_H
+#define TENON_IR_BUILDER_PARTS_H
+
+#include "ir/builder.h"
+
+// An open region, and the graph that was being built when it began.
+typedef struct Frame {
+  struct Frame *outer;
+  Graph parent;
+  const Facts *parent_facts;
+  TypeList input_types;
+  Map inside; // from its own values to themselves, and from outer ones to their captures
+  ValueList captured, captures;
+} Frame;
+
+typedef struct Stale {
+  Binding *binding;
+  const Facts *facts;
+} Stale;
+
+// These check a draft's arguments, add the checks that it needs, and give its results' types.
+TypeList builder_type_call(Builder *b, const Binding *call);
+TypeList builder_type_tuple(Builder *b, const Binding *tuple);
+TypeList builder_type_item(Builder *b, const Binding *item);
+TypeList builder_type_control(Builder *b, Binding *control);
+
+#endif
