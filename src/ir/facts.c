@@ -143,7 +143,7 @@ static Interval interval_modulo(Interval x, Interval d) {
   return (Interval){0, x.low >= 0 ? integer_min(high, x.high) : high};
 }
 
-static Interval interval_of_cast(DType from) {
+static Interval interval_of_type(DType from) {
   if (from == DTYPE_BOOL) return (Interval){0, 1};
   if (!dtype_is_integer(from) || dtype_bits(from) == 64) return unbounded;
   int64_t count = (int64_t)1 << dtype_bits(from);
@@ -163,9 +163,33 @@ static Interval interval_of_binary(ExprKind kind, Interval a, Interval b) {
   return unbounded;
 }
 
+enum { DATA_DEPTH = 4 };
+
+// Data integers wrap, so the bounds of an operation count only if they lie within its type. This
+// spares `table[x & 255]` a check.
+static Interval interval_of_data(const Expr *e, int depth) {
+  Interval all = interval_of_type(e->type), result = all;
+  if (!dtype_is_integer(e->type) || e->type == DTYPE_UINT64 || !depth) return all;
+  if (expr_is_constant(e)) return (Interval){e->constant.integer, e->constant.integer};
+  if (e->kind == EXPR_POPCOUNT) result = (Interval){0, dtype_bits(e->type)};
+  if (e->kind == EXPR_CAST) result = interval_of_data(e->value, depth - 1);
+  if (expr_info(e->kind)->arity == 2 && expr_info(e->kind)->flags & IS_ARITHMETIC) {
+    Interval a = interval_of_data(e->left, depth - 1), b = interval_of_data(e->right, depth - 1);
+    if (e->kind == EXPR_BIT_AND && b.low >= 0)
+      result = (Interval){0, b.high};
+    else if (e->kind == EXPR_SHIFT_RIGHT && b.low == b.high && b.low >= 0 && b.low < 32)
+      result = interval_divide(a, (Interval){(int64_t)1 << b.low, (int64_t)1 << b.low});
+    else
+      result = interval_of_binary(e->kind, a, b);
+  }
+  bool may_wrap = infinite(result.low) || infinite(result.high);
+  bool is_clamp = e->kind == EXPR_MIN || e->kind == EXPR_MAX;
+  return (may_wrap && !is_clamp) || result.low < all.low || result.high > all.high ? all : result;
+}
+
 static Interval interval_by_kind(Context *c, const Facts *facts, const Expr *e) {
   if (e->kind == EXPR_WORKER) return (Interval){0, INT64_MAX};
-  if (e->kind == EXPR_CAST) return interval_of_cast(e->value->type);
+  if (e->kind == EXPR_CAST) return interval_of_data(e->value, DATA_DEPTH);
   if (e->kind == EXPR_SPLAT) return facts_interval(c, facts, e->value);
   if (e->kind == EXPR_NEG) return interval_scale(facts_interval(c, facts, e->value), -1);
   if (e->kind == EXPR_ABS) return (Interval){0, INT64_MAX};

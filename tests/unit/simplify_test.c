@@ -325,8 +325,32 @@ TEST(bounds_a_tile_of_windows) {
   assert_ptr_equal(range.high, test_expr(c, "o * 12 + 10", "o"));
 }
 
+TEST(bounds_of_data_hold_for_every_value) {
+  static const struct {
+    const char *formula;
+    Interval expected;
+  } cases[] = {
+      {"x & 15", {0, 15}},           {"x >> 4", {-8, 7}},
+      {"x % 10 * 3 + 1", {1, 28}},   {"min(max(x, 2), 9)", {2, 9}},
+      {"popcount(x)", {0, 8}},       {"int64(uint8(x)) // 16", {0, 15}},
+      {"(x & 15) * 9", {-128, 127}}, {"uint8(x >> 4)", {0, 255}},
+      {"x & -2", {-128, 127}},
+  };
+  const Expr *x = expr_variable(c, "x", DTYPE_INT8, 1);
+  FOR_RANGE (i, COUNT_OF(cases)) {
+    const Expr *e = expr_cast(c, DTYPE_INDEX, test_expr(c, cases[i].formula, "x: int8"));
+    Interval known = facts_interval(c, NULL, e);
+    assert_memory_equal(&known, &cases[i].expected, sizeof known);
+    FOR_RANGE (bits, 256) {
+      int64_t value = expr_replace(c, e, x, expr_integer(c, DTYPE_INT8, bits))->constant.integer;
+      assert_true(known.low <= value && value <= known.high);
+    }
+  }
+}
+
 int main(void) {
   return RUN_TESTS(cmocka_unit_test(random_formulas_keep_their_values),
                    cmocka_unit_test(finds_what_schedules_depend_on),
+                   cmocka_unit_test(bounds_of_data_hold_for_every_value),
                    cmocka_unit_test(bounds_a_tile_of_windows));
 }
