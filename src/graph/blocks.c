@@ -23,6 +23,15 @@ const Value *call_value(const Binding *call, const Buffer *buffer) {
   return at < inputs ? call->arguments.items[at] : call->results.items[at - inputs];
 }
 
+bool call_keeps_strides(Context *c, const Binding *call) {
+  if (call->kind != BINDING_KERNEL) return false;
+  const Kernel *kernel = call->kernel;
+  if (kernel->trace || stmts_have_marks(c, kernel->body)) return true;
+  FOR_EACH (s, stmts_find(c, kernel->body, STMT_ALLOCATE))
+    if (s->allocate.address) return true;
+  return false;
+}
+
 Binding call_with_strides(Builder *b, Binding draft) {
   Context *c = b->c;
   Kernel kernel = *draft.kernel;

@@ -203,11 +203,26 @@ static bool suits_output(const Type *type, IntegerList order) {
   return inner < 0 || order.items[inner] == last;
 }
 
+// Copies the arguments that lie otherwise than the kernel says.
+static Binding with_declared_strides(Builder *b, Binding draft) {
+  draft.arguments = LIST_COPY(b->c, draft.arguments);
+  FOR_RANGE (i, draft.arguments.count) {
+    ExprList strides = draft.kernel->parameters.items[i].buffer->strides;
+    if (!LISTS_EQUAL(draft.arguments.items[i]->type->layout.strides, strides))
+      draft.arguments.items[i] = add_copy(b, draft.arguments.items[i], strides, draft.site);
+  }
+  return draft_with_roles(b->c, draft);
+}
+
 static void choose(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
   Chooser *chooser = data;
   if (old->kind != BINDING_KERNEL) {
     builder_keep(b, old);
+    return;
+  }
+  if (call_keeps_strides(c, old)) {
+    builder_add_for(b, old, with_declared_strides(b, builder_redraft(b, old)));
     return;
   }
   Binding draft = call_with_strides(b, builder_redraft(b, old));

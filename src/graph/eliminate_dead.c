@@ -9,13 +9,19 @@ static void need(Context *c, Map *live, const Value *value) {
   if (value && value->definition) map_put_integer(c, live, value->definition, true);
 }
 
+// A script's `assert` holds even if nothing needs what the statements around it compute.
+static bool asserts(Context *c, const Binding *binding) {
+  return binding->kind == BINDING_KERNEL && stmts_find(c, binding->kernel->body, STMT_CHECK).count;
+}
+
 // Returns whether anything is dead. A result's storage is needed, as its arguments are.
 static bool mark_live(Context *c, const Graph *graph, Map *live) {
   bool any_dead = false;
   FOR_EACH (output, graph->outputs) need(c, live, output.value);
   for (int i = graph->bindings.count - 1; i >= 0; i--) {
     const Binding *binding = graph->bindings.items[i];
-    if (binding->kind == BINDING_CHECK) map_put_integer(c, live, binding, true);
+    if (binding->kind == BINDING_CHECK || asserts(c, binding))
+      map_put_integer(c, live, binding, true);
     if (!map_get_integer(live, binding)) {
       any_dead = true;
       continue;

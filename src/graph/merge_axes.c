@@ -218,6 +218,10 @@ static bool can_merge(const Families *f, int outer, int inner) {
     if (a == -1 && b == -1) continue;
     if (a < 0 || b < 0 || block->axes.items[a].reduces != block->axes.items[b].reduces)
       return false;
+    // Only a sum or the like may take its terms in another order.
+    ExprKind combiner;
+    if (block->axes.items[a].reduces && b != a + 1 && !block_term(f->c, block, &combiner))
+      return false;
   }
   FOR_EACH (buffer, f->buffers) {
     int a = position_in(f, buffer, buffer->shape.count, outer);

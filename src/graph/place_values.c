@@ -43,12 +43,14 @@ static int innermost_axis(const Type *type) {
   return -1;
 }
 
-static bool can_move(const Placer *p, const Value *value, const Value *into) {
+static bool can_move(Context *c, const Placer *p, const Value *value, const Value *into) {
   const Binding *producer = value->definition;
   if (!producer || producer->kind != BINDING_KERNEL || producer->constant) return false;
-  if (map_get(&p->places, value) || uses_is_output(&p->uses, value)) return false;
+  if (map_get(&p->places, value) || uses_is_output(&p->uses, value) ||
+      call_keeps_strides(c, producer))
+    return false;
   FOR_EACH (reader, uses_readers(&p->uses, value))
-    if (reader->kind != BINDING_KERNEL) return false;
+    if (reader->kind != BINDING_KERNEL || call_keeps_strides(c, reader)) return false;
   return innermost_axis(value->type) == innermost_axis(into->type);
 }
 
@@ -86,7 +88,7 @@ static bool find_assembled(Context *c, Placer *p, const Facts *facts, const Bind
                            const Block *block) {
   const Value *result = call->results.items[0];
   ExprList loads = block_operands(c, block);
-  if (!loads.count || without(c, block_value(c, block), loads) || !can_move(p, result, result))
+  if (!loads.count || without(c, block_value(c, block), loads) || !can_move(c, p, result, result))
     return false;
   Place whole = {0};
   FOR_EACH (load, loads) {
@@ -113,7 +115,7 @@ static void place_operands(Context *c, Placer *p, const Facts *facts, const Bind
   FOR_EACH (load, block_operands(c, block)) {
     const Value *operand = call_value(call, load->buffer);
     ExprList corner = {0};
-    if (!can_move(p, operand, result) || !copies_whole(c, facts, block, load, &corner)) continue;
+    if (!can_move(c, p, operand, result) || !copies_whole(c, facts, block, load, &corner)) continue;
     Place place = whole;
     place.offset = expr_add(c, whole.offset, strides_offset(c, whole.strides, corner));
     map_put(c, &p->places, operand, CLONE(c, &place));

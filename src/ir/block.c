@@ -9,6 +9,12 @@ enum { FEWEST_COLUMNS_IN_GROUP = 4 };
 enum { SHORT_SUM = 4 };   // too few terms for a vector
 enum { MOST_CASES = 64 }; // of a transform
 
+bool stmts_have_marks(Context *c, StmtList list) {
+  FOR_EACH (s, stmts_find(c, list, STMT_LOOP))
+    if (s->loop.kind != LOOP_SERIAL) return true;
+  return false;
+}
+
 ExprList block_variables(Context *c, const Block *block) {
   ExprList variables = {0};
   FOR_EACH (axis, block->axes) PUSH(c, variables, axis.variable);

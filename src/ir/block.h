@@ -16,6 +16,9 @@ const Block *block_of_nest(Context *c, const Stmt *nest);
 typedef LIST(const Block *) BlockList;
 BlockList kernel_plain_blocks(Context *c, const Kernel *kernel);
 
+// Whether any loop is marked as parallel, vectorized and so on.
+bool stmts_have_marks(Context *c, StmtList list);
+
 ExprList block_variables(Context *c, const Block *block);
 ExprList block_bindings(Context *c, const Block *block);
 const Axis *block_axis(const Block *block, const Expr *variable); // or NULL

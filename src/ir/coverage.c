@@ -29,8 +29,7 @@ static bool find_digits(Context *c, const Expr *index, ExprList variables, ExprL
       digit.step = expr_scale(c, digit.step, -1);
     }
     PUSH(c, found, digit);
-    // Between equal steps, a digit that is always 0 counts as the longer.
-    PUSH(c, steps, expr_offset(c, expr_scale(c, digit.step, 2), expr_is(digit.extent, 1)));
+    PUSH(c, steps, digit.step);
   }
   FOR_EACH (i, strides_order(c, steps)) PUSH(c, *digits, found.items[i]);
   return true;
@@ -42,6 +41,7 @@ static const Expr *digits_span(Context *c, const Facts *facts, DigitList digits,
   *dense = true;
   for (int i = digits.count - 1; i >= 0; i--) {
     Digit digit = digits.items[i];
+    if (expr_is(digit.extent, 1)) continue;
     if (!prove(c, facts, expr_le(c, span, digit.step))) return NULL;
     *dense = *dense && span == digit.step;
     span = expr_add(c, span, expr_mul(c, digit.step, expr_offset(c, digit.extent, -1)));
@@ -51,17 +51,19 @@ static const Expr *digits_span(Context *c, const Facts *facts, DigitList digits,
 
 // Adds the digits of `offset` to the coverage, and returns the condition that it has such digits.
 static const Expr *solve(Context *c, DigitList digits, const Expr *offset, Coverage *coverage) {
-  const Expr *exists = expr_le(c, expr_index(c, 0), offset);
+  const Expr *zero = expr_index(c, 0), *exists = expr_bool(c, true);
   FOR_EACH (digit, digits) {
-    const Expr *value = expr_floor_div(c, offset, digit.step);
-    exists = expr_and(c, exists, expr_lt(c, value, digit.extent));
-    if (digit.backwards) value = expr_sub(c, expr_offset(c, digit.extent, -1), value);
+    const Expr *value = zero;
+    if (!expr_is(digit.extent, 1)) {
+      value = expr_floor_div(c, offset, digit.step);
+      exists = expr_and(c, exists, expr_within(c, value, digit.extent));
+      offset = expr_floor_mod(c, offset, digit.step);
+    }
     PUSH(c, coverage->variables, digit.variable);
-    PUSH(c, coverage->values, value);
-    offset = expr_floor_mod(c, offset, digit.step);
+    PUSH(c, coverage->values,
+         digit.backwards ? expr_sub(c, expr_offset(c, digit.extent, -1), value) : value);
   }
-  const Expr *exact = expr_eq(c, offset, expr_index(c, 0));
-  return digits.count ? expr_and(c, exists, exact) : exact;
+  return expr_and(c, exists, expr_eq(c, offset, zero));
 }
 
 ExprList buffer_places(Context *c, const Buffer *buffer) {

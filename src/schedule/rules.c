@@ -1,6 +1,6 @@
 // Gives each kernel the trace of its default schedule. Maps that cost nothing to repeat are
 // inlined, what remains falls into stages, and each stage's costliest block picks its rule. What no
-// rule covers keeps its plain loops.
+// rule covers keeps its plain loops, and rule_opaque.c sees what can be done for those.
 #include "schedule/rules.h"
 
 #include "ir/polynomial.h"
@@ -165,8 +165,11 @@ typedef struct Job {
 } Job;
 
 static void take_steps(Context *c, void *data) {
-  (void)c;
   Job *job = data;
+  if (!is_schedulable(kernel_plain_blocks(c, job->schedule.kernel))) {
+    if (job->level >= 2) rule_opaque(&job->schedule);
+    return;
+  }
   if (job->level >= 2) add_epilogues(&job->schedule, true);
   inline_maps(&job->schedule);
   if (job->level >= 2) apply_rules(&job->schedule);
@@ -174,7 +177,7 @@ static void take_steps(Context *c, void *data) {
 
 static const Kernel *run(const PassContext *context, const Kernel *definition) {
   Context *c = context->c;
-  if (definition->trace || !is_schedulable(kernel_plain_blocks(c, definition))) return definition;
+  if (definition->trace) return definition;
   Job job = {schedule_start(c, context->target, definition), context->level};
   // The user wrote none of these steps, so a refused one is our fault.
   if (!attempt(c, take_steps, &job))

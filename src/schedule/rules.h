@@ -25,7 +25,11 @@ NameList rule_rows(Schedule *s, const Stage *stage, Name at); // maps and row re
 void rule_alone(Schedule *s, const Stage *stage);
 // Cuts the kernel into tasks, in each of which the stages follow one another.
 void rule_stages(Schedule *s, StageList stages);
+// Schedules what it can of a kernel that has other statements than plain nests.
+void rule_opaque(Schedule *s);
 
+// Less scalar work than this is done before a second thread could have started on it.
+enum { WORTH_SHARING = 1 << 16 };
 // A kernel of so many cycles, some two thirds of a millisecond, offers enough tasks for a large
 // CPU.
 enum { LONG_KERNEL = 1700000, ENOUGH_TASKS = 16 };

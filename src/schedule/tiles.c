@@ -2,8 +2,6 @@
 #include "base/integer.h"
 #include "schedule/rules.h"
 
-// Less scalar work than this is done before a second thread could have started on it.
-enum { WORTH_SHARING = 1 << 16 };
 // A costlier epilogue loops over its tile's rows: unrolled, it would only spill and compile slowly.
 enum { MOST_UNROLLED_EPILOGUE = 12 };
 

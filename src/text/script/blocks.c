@@ -13,6 +13,7 @@
 
 #include <string.h>
 
+#include "ir/block.h"
 #include "ir/spell.h"
 #include "text/function.h"
 
@@ -130,14 +131,13 @@ static void add_allocations(Script *script, BufferList buffers) {
 static bool add_plain(Script *script, const Stmt *s) {
   Former *f = &script->f;
   Context *c = f->c;
-  StmtList flat, loops = stmts_find(c, stmt_list(c, s), STMT_LOOP);
+  StmtList flat;
   NestList nests = {0};
   BufferList buffers = {0};
   if (!flatten_statements(f, stmt_list(c, s), &flat) ||
       !distribute_loops(f, flat, &nests, &buffers))
     return false;
-  bool marked = false;
-  FOR_EACH (loop, loops) marked = marked || loop->loop.kind != LOOP_SERIAL;
+  bool marked = stmts_have_marks(c, stmt_list(c, s));
   if (marked && (nests.count != 1 || buffers.count)) return false;
   add_allocations(script, buffers);
   FOR_EACH (nest, nests) {
