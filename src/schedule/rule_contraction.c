@@ -19,6 +19,8 @@ enum { MOST_ROWS = 8, MOST_VECTORS = 8 };
 enum { STEP_SIZE = 48, SHORT_SUM = 7 };
 // With all panels in the cache, a block of rows need only be long enough to reuse one.
 enum { SHORT_BLOCK = 16, LONGEST_BLOCK = 64 };
+// So many blocks of rows may each pack their panels, which then stay in the cache.
+enum { FEW_BLOCKS = 2 };
 // With fewer tiles of rows than this, a last tile of its own saves more than its code costs.
 enum { FEW_TILES = 24 };
 // A longer sum gives the hardware time enough to fetch what the epilogue reads.
@@ -319,9 +321,11 @@ NameList rule_contraction(Schedule *s, const Stage *stage, Name at) {
 
   Name step =
       sliced ? compute_in_slices(&p, panels.outer, tile) : compute_whole(&p, LAST(outer), tile);
-  // In a stage, every band of rows would pack the same panels again.
-  const Expr *packed = pack_panels(&p, p.constant || at ? NULL : panels.outer);
-  if (p.constant && step) prefetch_panels(&p, packed, step);
+  // Every band of a stage would pack the same panels again, and so would every block of rows.
+  bool many = known_extent(p.row_count) > FEW_BLOCKS * length * p.tile.rows;
+  bool ahead = p.constant || (length && choose_whether(s, "pack once", many));
+  const Expr *packed = pack_panels(&p, ahead || at ? NULL : panels.outer);
+  if (ahead && step) prefetch_panels(&p, packed, step);
   if (step && !sliced && p.rows.count == 1) prefetch_epilogue(&p, step);
-  return p.constant && !sliced ? outer : down_to_panels;
+  return ahead && !sliced ? outer : down_to_panels;
 }
