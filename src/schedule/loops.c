@@ -1,67 +1,7 @@
-// The primitives that change loops and leave blocks where they are: split, fuse, reorder, and the
-// marks parallel, vectorize and unroll.
+// The primitives that merge and permute nested loops: fuse and reorder.
 #include "schedule/primitives.h"
 
-enum { MOST_UNROLLED = 256, MOST_LANES = 64 };
-
-static Nest find_serial_loop(Schedule *s, Name name) {
-  Nest nest = find_loop(s, name);
-  LoopKind kind = nest.stmt->loop.kind;
-  if (kind != LOOP_SERIAL) refuse(s, "loop `%s` is already marked %s", name, loop_kind_name(kind));
-  return nest;
-}
-
-static StmtList add_guard(Context *c, const Facts *facts, const Stmt *stmt, void *guard) {
-  (void)facts;
-  if (stmt->kind != STMT_BLOCK) return stmt_list(c, stmt);
-  Block block = stmt->block;
-  block.predicate = expr_and(c, block.predicate, guard);
-  return stmt_list(c, stmt_block(c, block));
-}
-
-static void require_shiftable(Schedule *s, const Nest *nest, const Expr *factor) {
-  Context *c = s->c;
-  const Loop *loop = &nest->stmt->loop;
-  if (!prove(c, nest->facts, expr_le(c, factor, loop->extent)))
-    refuse(s, "cannot shift the tail of `%s`: it may be shorter than one tile",
-           loop->variable->name);
-  require_disjoint(s, nest->stmt, "shift the tail of");
-  FOR_EACH (below, nests_below(s, nest->stmt))
-    FOR_EACH (outer, nest->loops)
-      if (block_reduces_over(c, below.block, outer->loop.variable))
-        refuse(s, "cannot shift the tail of `%s`: it would repeat updates inside of `%s`",
-               loop->variable->name, outer->loop.variable->name);
-}
-
-void primitive_split(Schedule *s, Name name, int64_t factor, Tail tail) {
-  Context *c = s->c;
-  Nest nest = find_serial_loop(s, name);
-  Loop loop = nest.stmt->loop;
-  if (factor < 1 || factor > INT32_MAX)
-    refuse(s, "a factor is between 1 and %d, not %lld", INT32_MAX, (long long)factor);
-  const Expr *size = expr_index(c, factor);
-  const Expr *outer = fresh_variable(s, "%s.o", name), *inner = fresh_variable(s, "%s.i", name);
-  bool even = expr_is(simplify(c, nest.facts, expr_floor_mod(c, loop.extent, size)), 0);
-  const Expr *start = expr_mul(c, outer, size);
-  if (!even) require_independent(s, nest.stmt, "leave a tail in");
-  if (!even && tail == TAIL_SHIFT) {
-    require_shiftable(s, &nest, size);
-    start = expr_min(c, start, expr_sub(c, loop.extent, size));
-  }
-  const Expr *index = expr_add(c, start, inner);
-  StmtList body = stmts_substitute(c, loop.body, LIST_OF(c, ExprList, loop.variable),
-                                   LIST_OF(c, ExprList, index));
-  if (!even && tail != TAIL_SHIFT) {
-    const Expr *guard = expr_lt(c, index, loop.extent);
-    if (tail != TAIL_GUARD) guard = expr_unary(c, tail == TAIL_PEEL ? EXPR_PEEL : EXPR_PAD, guard);
-    body = stmts_transform(c, NULL, body, add_guard, (void *)guard);
-  }
-  body = stmt_list(c, stmt_loop(c, (Loop){inner, size, .body = body}));
-  const Expr *tiles = expr_ceil_div(c, loop.extent, size);
-  replace_stmt(s, nest.stmt, stmt_list(c, stmt_loop(c, (Loop){outer, tiles, .body = body})));
-}
-
-// The loops from the outermost of `names` to the innermost, which must be nested perfectly.
+// The loops from the outermost of `names` to the innermost.
 static StmtList find_chain(Schedule *s, NameList names) {
   Context *c = s->c;
   Nest deepest = find_loop(s, names.items[0]);
@@ -77,12 +17,28 @@ static StmtList find_chain(Schedule *s, NameList names) {
   FOR_EACH (name, names)
     if (!CONTAINS(chain, find_loop(s, name).stmt))
       refuse(s, "loops `%s` and `%s` are not nested", name, deepest.stmt->loop.variable->name);
-  FOR_EACH (loop, chain) {
-    Name name = loop->loop.variable->name;
-    if (loop != LAST(chain) && loop->loop.body.count > 1)
-      refuse(s, "loop `%s` holds more than the next loop", name);
+  FOR_EACH (loop, chain)
     if (expr_uses_any(c, loop->loop.extent, loop_variables(c, chain)))
-      refuse(s, "the extent of loop `%s` depends on a loop around it", name);
+      refuse(s, "the extent of loop `%s` depends on a loop around it", name_of_loop(loop));
+  return chain;
+}
+
+// The same, once whatever stood between those loops has loops of its own.
+static StmtList perfect_chain(Schedule *s, NameList names, const char *action) {
+  StmtList chain = find_chain(s, names);
+  for (int i = chain.count - 2; i >= 0; i--) {
+    const Stmt *loop = chain.items[i], *next = chain.items[i + 1];
+    if (!CONTAINS(loop->loop.body, next))
+      refuse(s, "cannot %s `%s` and `%s`: a test or an opaque block lies between them", action,
+             name_of_loop(loop), name_of_loop(next));
+    if (loop->loop.body.count == 1) continue;
+    distribute_loop(s, name_of_loop(loop), next);
+    chain = find_chain(s, names);
+  }
+  FOR_EACH (loop, chain) {
+    require_counted(s, loop, action);
+    if (loop != chain.items[0] && !expr_is_pure(loop->loop.extent))
+      refuse(s, "cannot %s `%s`: its extent depends on data", action, name_of_loop(loop));
   }
   return chain;
 }
@@ -114,11 +70,41 @@ static void require_same_inits(Schedule *s, StmtList chain) {
     }
 }
 
+// The mark that the fused loop takes over from its parts.
+static LoopKind fused_kind(Schedule *s, StmtList chain) {
+  LoopKind kind = chain.items[0]->loop.kind;
+  FOR_EACH (loop, chain) {
+    LoopKind own = loop->loop.kind;
+    if (own != LOOP_SERIAL && own != LOOP_PARALLEL && own != LOOP_UNROLLED &&
+        own != LOOP_VECTORIZED)
+      refuse(s, "loop `%s` is already marked %s", name_of_loop(loop), loop_kind_name(own));
+    if (kind == LOOP_SERIAL) kind = own;
+    if (own != LOOP_SERIAL && own != kind)
+      refuse(s, "loops that are marked %s and %s cannot be fused", loop_kind_name(kind),
+             loop_kind_name(own));
+  }
+  return kind;
+}
+
+// Two negative extents must not make a positive one.
+static const Expr *fused_extent(Schedule *s, StmtList chain) {
+  const Facts *facts = find_loop(s, name_of_loop(chain.items[0])).facts;
+  ExprList extents = loop_extents(s->c, chain);
+  bool doubted = false;
+  FOR_RANGE (i, extents.count) {
+    const Expr *count = as_count(s, facts, extents.items[i]);
+    if (doubted) extents.items[i] = count;
+    doubted = doubted || count != extents.items[i];
+  }
+  return expr_product(s->c, extents);
+}
+
 void primitive_fuse(Schedule *s, NameList names, Name fused) {
   Context *c = s->c;
-  StmtList chain = find_chain(s, names);
+  StmtList chain = perfect_chain(s, names, "fuse");
+  LoopKind kind = fused_kind(s, chain);
   FOR_RANGE (i, chain.count) {
-    if (i >= names.count || chain.items[i] != find_serial_loop(s, names.items[i]).stmt)
+    if (i >= names.count || name_of_loop(chain.items[i]) != names.items[i])
       refuse(s, "fused loops are neighbours, named from the outermost in; see reorder");
     if (expr_is(chain.items[i]->loop.extent, 0)) refuse(s, "loop `%s` is empty", names.items[i]);
     FOR_EACH (nest, nests_below(s, LAST(chain)))
@@ -136,8 +122,9 @@ void primitive_fuse(Schedule *s, NameList names, Name fused) {
     inside = expr_mul(c, inside, extent);
   }
   StmtList body = stmts_substitute(c, LAST(chain)->loop.body, loop_variables(c, chain), digits);
-  replace_stmt(s, chain.items[0],
-               stmt_list(c, stmt_loop(c, (Loop){variable, inside, .body = body})));
+  Loop loop = {variable, fused_extent(s, chain), .body = body};
+  replace_stmt(s, chain.items[0], stmt_list(c, stmt_loop(c, loop)));
+  if (kind != LOOP_SERIAL) primitive_mark(s, fused, kind);
 }
 
 static StmtList reduction_loops(Context *c, const Nest *nest, StmtList loops) {
@@ -147,16 +134,60 @@ static StmtList reduction_loops(Context *c, const Nest *nest, StmtList loops) {
   return found;
 }
 
-void primitive_reorder(Schedule *s, NameList names) {
+// The chain with one of its loops outermost.
+static const Stmt *led_by(Context *c, StmtList chain, const Stmt *first) {
+  StmtList body = LAST(chain)->loop.body;
+  for (int i = chain.count - 1; i >= 0; i--)
+    if (chain.items[i] != first) body = stmt_list(c, with_body(c, chain.items[i], body));
+  return with_body(c, first, body);
+}
+
+// Accesses to one element agree in every loop that carries no dependence. So they keep their order
+// if the other loops do.
+static void require_permutable(Schedule *s, StmtList chain, StmtList order) {
   Context *c = s->c;
-  StmtList chain = find_chain(s, names), order = {0};
+  bool independent = true;
+  FOR_EACH (loop, chain) independent = independent && is_independent(s, loop);
+  if (independent) return;
+  const Facts *facts = find_loop(s, name_of_loop(chain.items[0])).facts;
+  StmtList carrying = {0};
+  FOR_EACH (loop, chain) {
+    const char *dependence = carried_dependence(s, facts, led_by(c, chain, loop));
+    if (!dependence) continue;
+    FOR_EACH (outer, carrying)
+      if (INDEX_OF(order, loop) < INDEX_OF(order, outer))
+        refuse(s, "cannot move `%s` outside of `%s`: both carry dependences, and in the first, %s",
+               name_of_loop(loop), name_of_loop(outer), dependence);
+    PUSH(c, carrying, loop);
+  }
+}
+
+// The chain's loops, with those that are named in that order.
+static StmtList permuted(Schedule *s, StmtList chain, NameList names) {
+  StmtList order = {0};
   int next = 0;
   FOR_EACH (loop, chain)
-    PUSH(c, order,
-         CONTAINS(names, loop->loop.variable->name) ? find_loop(s, names.items[next++]).stmt
-                                                    : loop);
-  if (!order.count || !chain.count || LISTS_EQUAL(chain, order)) return;
-  require_independent(s, LAST(chain), "reorder");
+    PUSH(s->c, order,
+         CONTAINS(names, name_of_loop(loop)) ? loop_named(s, names.items[next++]) : loop);
+  return order;
+}
+
+// Without the loops at either end that keep their places, which need not nest perfectly.
+static NameList moving_loops(Schedule *s, NameList names) {
+  StmtList chain = find_chain(s, names), order = permuted(s, chain, names);
+  NameList moving = {0};
+  FOR_RANGE (i, chain.count)
+    if (chain.items[i] != order.items[i]) PUSH(s->c, moving, name_of_loop(order.items[i]));
+  return moving;
+}
+
+void primitive_reorder(Schedule *s, NameList names) {
+  Context *c = s->c;
+  names = moving_loops(s, names);
+  if (!names.count) return;
+  StmtList chain = perfect_chain(s, names, "reorder"), order = permuted(s, chain, names);
+  EXPECT(c, order.count && chain.count);
+  require_permutable(s, chain, order);
   if (LAST(chain)->loop.kind == LOOP_VECTORIZED && LAST(order) != LAST(chain))
     refuse(s, "vectorized loop `%s` must stay innermost", LAST(chain)->loop.variable->name);
   FOR_EACH (nest, nests_below(s, LAST(chain))) {
@@ -171,50 +202,4 @@ void primitive_reorder(Schedule *s, NameList names) {
   const Stmt *innermost = with_body(c, LAST(order), LAST(chain)->loop.body);
   replace_stmt(s, chain.items[0],
                stmt_list(c, wrap_in_loops(c, SLICE(order, 0, order.count - 1), innermost)));
-}
-
-static void require_parallel(Schedule *s, const Nest *nest) {
-  Context *c = s->c;
-  StmtList related = nest->loops;
-  APPEND(c, related, stmts_find(c, nest->stmt->loop.body, STMT_LOOP));
-  FOR_EACH (other, related)
-    if (other->loop.kind == LOOP_PARALLEL)
-      refuse(s, "loop `%s` is parallel already; see fuse", other->loop.variable->name);
-  require_disjoint(s, nest->stmt, "parallelise");
-  StmtList inside = stmts_find(c, nest->stmt->loop.body, STMT_ALLOCATE);
-  FOR_EACH (allocation, stmts_find(c, s->kernel->body, STMT_ALLOCATE)) {
-    const Buffer *buffer = allocation->allocate.buffer;
-    if (buffer->scope == SCOPE_GLOBAL || CONTAINS(inside, allocation)) continue;
-    FOR_EACH (load, stmts_find_exprs(c, nest->stmt->loop.body, EXPR_LOAD))
-      if (load->buffer == buffer)
-        refuse(s, "`%s` is local to one thread, and allocated outside of the loop", buffer->name);
-  }
-}
-
-static void require_vectorizable(Schedule *s, const Stmt *stmt, int64_t lanes) {
-  const Loop *loop = &stmt->loop;
-  Name name = loop->variable->name;
-  if (lanes > MOST_LANES || (lanes & (lanes - 1)))
-    refuse(s, "a vector has a power of two lanes up to %d, not %lld; see split", MOST_LANES,
-           (long long)lanes);
-  if (loop->body.count != 1 || loop->body.items[0]->kind != STMT_BLOCK)
-    refuse(s, "loop `%s` is not innermost around one block; see reorder", name);
-  const Block *block = &loop->body.items[0]->block;
-  if (block_reduces_over(s->c, block, loop->variable))
-    require_commutative(s, block);
-  else
-    require_disjoint(s, stmt, "vectorize");
-}
-
-void primitive_mark(Schedule *s, Name name, LoopKind kind) {
-  Nest nest = find_serial_loop(s, name);
-  Loop loop = nest.stmt->loop;
-  int64_t extent = expr_is_constant(loop.extent) ? loop.extent->constant.integer : -1;
-  if (kind == LOOP_PARALLEL)
-    require_parallel(s, &nest);
-  else if (extent < 1 || extent > MOST_UNROLLED)
-    refuse(s, "the extent of `%s` must be a constant from 1 to %d; see split", name, MOST_UNROLLED);
-  if (kind == LOOP_VECTORIZED) require_vectorizable(s, nest.stmt, extent);
-  loop.kind = kind;
-  replace_stmt(s, nest.stmt, stmt_list(s->c, stmt_loop(s->c, loop)));
 }

@@ -5,13 +5,13 @@
 
 const Buffer *tile_buffer(Schedule *s, Buffer draft) {
   FOR_EACH (extent, draft.shape)
-    if (draft.scope == SCOPE_LOCAL && !expr_is_constant(extent))
-      refuse(s, "`%s` cannot be local: its size is known only at run time", draft.name);
+    if (draft.scope != SCOPE_GLOBAL && !expr_is_constant(extent))
+      refuse(s, "`%s` cannot be %s: its size is known only at run time", draft.name,
+             draft.scope == SCOPE_LOCAL ? "local" : "shared");
   return buffer_make(s->c, draft);
 }
 
-// `relu.h.i` is `h.i` to block `relu`.
-static const char *without_block_name(Name loop, Name block) {
+const char *without_block_name(Name loop, Name block) {
   size_t length = strlen(block);
   return strncmp(loop, block, length) == 0 && loop[length] == '.' ? loop + length + 1 : loop;
 }
@@ -20,18 +20,20 @@ Mirror mirror_loops(Schedule *s, const Nest *nest, StmtList loops, ExprList indi
                     DType type, Scope scope) {
   Context *c = s->c;
   Mirror mirror = {0};
+  ExprList shape = {0};
   FOR_EACH (loop, loops) {
     const Expr *variable = loop->loop.variable;
     if (!exprs_use(c, indices, variable)) continue;
-    if (expr_uses_any(c, loop->loop.extent, loop_variables(c, nest->loops)))
-      refuse(s, "the extent of loop `%s` depends on a loop around it", variable->name);
+    if (expr_uses_any(c, loop->loop.extent, loop_variables(c, nest->loops)) ||
+        !expr_is_pure(loop->loop.extent))
+      refuse(s, "the extent of loop `%s` depends on data, or on a loop around it", variable->name);
     PUSH(c, mirror.from, variable);
     PUSH(c, mirror.to,
          fresh_variable(s, "%s.%s", name, without_block_name(variable->name, nest->block->name)));
     PUSH(c, mirror.loops, stmt_loop(c, (Loop){LAST(mirror.to), .extent = loop->loop.extent}));
+    PUSH(c, shape, as_count(s, symbols_facts(c, s->kernel->sizes), loop->loop.extent));
   }
-  mirror.buffer =
-      tile_buffer(s, (Buffer){name, type, .scope = scope, .shape = loop_extents(c, mirror.loops)});
+  mirror.buffer = tile_buffer(s, (Buffer){name, type, .scope = scope, .shape = shape});
   return mirror;
 }
 
@@ -67,4 +69,57 @@ const Stmt *with_access(Schedule *s, const Block *block, const Expr *from, const
   changed.init = replace_access(s, block->init, from, to);
   changed.body = replace_access(s, block->body, from, to);
   return stmt_block(s->c, changed);
+}
+
+const Expr *only_target(Schedule *s, const Block *block) {
+  ExprList written = stmts_writes(s->c, block->body);
+  if (block->opaque || written.count != 1)
+    refuse(s, "block `%s` must store one element an instance", block->name);
+  return written.items[0];
+}
+
+AxisList axes_for(Schedule *s, StmtList loops, bool reduces) {
+  AxisList axes = {0};
+  FOR_EACH (loop, loops)
+    PUSH(s->c, axes,
+         (Axis){fresh_variable(s, "v"), loop->loop.extent, loop->loop.variable, reduces});
+  return axes;
+}
+
+AxisList spatial_axes(Context *c, const Block *block, const Mirror *mirror) {
+  AxisList axes = {0};
+  FOR_EACH (axis, block->axes) {
+    axis.binding = expr_substitute(c, axis.binding, mirror->from, mirror->to);
+    if (!axis.reduces) PUSH(c, axes, axis);
+  }
+  return axes;
+}
+
+void rebuild_around(Schedule *s, const Nest *nest, const Stmt *block, Name loop, StmtList before,
+                    StmtList after) {
+  if (loop && find_loop(s, loop).stmt->loop.kind == LOOP_VECTORIZED)
+    refuse(s, "loop `%s` is vectorized, and can hold only its one block", loop);
+  replace_stmt(s, nest->stmt, stmt_list(s->c, block));
+  Nest changed = schedule_nest(s, block->block.name);
+  const Stmt *top = top_of(&changed, loops_inside(s, &changed, loop));
+  PUSH(s->c, before, top);
+  APPEND(s->c, before, after);
+  replace_stmt(s, top, before);
+}
+
+bool is_out_of_reach(const Stmt *loop, Scope scope) {
+  if (loop->loop.kind != LOOP_PARALLEL && loop->loop.kind != LOOP_THREAD) return false;
+  bool within_group = loop->loop.kind == LOOP_THREAD && !strstr(loop->loop.thread, "blockIdx");
+  return scope == SCOPE_LOCAL || (scope == SCOPE_SHARED && !within_group);
+}
+
+void require_unshared(Schedule *s, StmtList loops, Scope scope) {
+  FOR_EACH (loop, loops)
+    if (is_out_of_reach(loop, scope))
+      refuse(s, "a %s buffer cannot span parallel loop `%s`",
+             scope == SCOPE_LOCAL ? "local" : "shared", name_of_loop(loop));
+}
+
+void follow_marks(Schedule *s, const Mirror *mirror) {
+  if (mirror->to.count) PUSH(s->c, s->history.followers, (Followers){mirror->from, mirror->to});
 }

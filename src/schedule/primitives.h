@@ -1,4 +1,4 @@
-// The primitives, and what they share. schedule/trace.c gives each its spelling.
+// The primitives, and what they share. schedule/steps.c gives each its spelling.
 #ifndef TENON_SCHEDULE_PRIMITIVES_H
 #define TENON_SCHEDULE_PRIMITIVES_H
 
@@ -14,14 +14,29 @@ typedef enum Tail {
 
 // A loop given as NULL means the top of the kernel.
 void primitive_split(Schedule *s, Name name, int64_t factor, Tail tail);
+void primitive_split_into(Schedule *s, Name name, int64_t parts, Tail tail);
+void primitive_tile(Schedule *s, NameList names, IntegerList factors, Tail tail);
 void primitive_fuse(Schedule *s, NameList names, Name fused);
 void primitive_reorder(Schedule *s, NameList names);
 void primitive_mark(Schedule *s, Name name, LoopKind kind);
+void primitive_bind(Schedule *s, Name name, Name thread);
 void primitive_compute_inline(Schedule *s, Name name);
 void primitive_compute_at(Schedule *s, Name name, Name loop, Scope scope, bool box);
+// A NULL `scope` keeps that of the buffer between the two blocks.
+void primitive_reverse_compute_at(Schedule *s, Name name, Name loop, const Scope *scope);
+void primitive_rolling_buffer(Schedule *s, Name name);
 void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope);
 void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope scope);
 void primitive_rfactor(Schedule *s, Name name, NameList names);
+void primitive_decompose_reduction(Schedule *s, Name name, Name loop);
+// Element `variables` of the buffer moves to `indices`, and `filler` goes wherever none does.
+void primitive_transform_layout(Schedule *s, Name name, ExprList variables, ExprList indices,
+                                const Syntax *filler);
+void primitive_storage_align(Schedule *s, Name name, int64_t axis, int64_t factor, int64_t offset);
+// `filler` is a number, read at the type of each buffer that is padded; NULL is 0.
+void primitive_pad_operand(Schedule *s, Name name, Name buffer, const Syntax *filler);
+void primitive_pad_loops(Schedule *s, Name name, NameList loops, IntegerList multiples,
+                         const Syntax *filler);
 void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
 void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
 void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at);
@@ -30,6 +45,10 @@ void primitive_tensorize(Schedule *s, Name name, const char *instruction);
 // tree.c: finding and replacing.
 
 _Noreturn void refuse(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2, 3);
+// Points at the name in the step, and suggests the nearest of those that exist.
+_Noreturn void refuse_unknown(Schedule *s, const char *what, Name name, StringList known);
+const Stmt *loop_named(Schedule *s, Name loop); // or NULL
+static inline Name name_of_loop(const Stmt *loop) { return loop->loop.variable->name; }
 // A loop, as a nest without a block: `loops` are those around it, and `facts` hold outside it.
 Nest find_loop(Schedule *s, Name loop);
 typedef LIST(Nest) NestList;
@@ -37,6 +56,13 @@ typedef LIST(Nest) NestList;
 NestList nests_below(Schedule *s, const Stmt *stmt);
 // The nest's loops that are inside `loop`, which must be one of them.
 StmtList loops_inside(Schedule *s, const Nest *nest, Name loop);
+// The outermost statement around the block that holds nothing else, and whose loops bind its axes.
+const Stmt *own_root(Context *c, const Nest *nest);
+// The statement directly below the place that `inner` starts at.
+const Stmt *top_of(const Nest *nest, StmtList inner);
+StmtList statements_after(Schedule *s, const Stmt *stmt); // in its own list
+const Buffer *find_buffer(Schedule *s, Name name);
+const Stmt *find_allocation(Schedule *s, const Buffer *buffer); // NULL for a parameter
 void replace_stmt(Schedule *s, const Stmt *old, StmtList replacement);
 // Puts statements at the start of a loop's body.
 void prepend_to(Schedule *s, Name loop, StmtList statements);
@@ -45,6 +71,32 @@ const Stmt *wrap_in_loops(Context *c, StmtList loops, const Stmt *inner);
 ExprList loop_variables(Context *c, StmtList loops);
 ExprList loop_extents(Context *c, StmtList loops);
 const Expr *fresh_variable(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2, 3);
+// The extent as a count: 0 where it is negative.
+const Expr *as_count(Schedule *s, const Facts *facts, const Expr *extent);
+
+// copies.c: new blocks that fill or copy a buffer.
+
+// A block without a body, whose axis d runs through `shape` along a loop `name.id`.
+Block block_over(Schedule *s, Name name, ExprList shape);
+// The block inside a loop for each of its axes, which are bound to variables.
+const Stmt *own_nest(Context *c, Block block);
+// The terms that keep a load within its buffer, and that are not known to hold.
+ExprList range_tests(Context *c, const Facts *facts, const Expr *load);
+// The element, or `filler` where its indices are out of range.
+const Expr *read_or(Context *c, const Facts *facts, const Expr *load, const Expr *filler);
+const Expr *read_filler(Context *c, const Syntax *number, DType type);
+
+// inverse.c
+
+// What `variables` are, given that `indices` of them equal `positions`; or an empty list, unless
+// that is proved for every value below `extents`.
+ExprList invert_indices(Context *c, const Facts *facts, ExprList variables, ExprList extents,
+                        ExprList indices, ExprList positions);
+
+// distribute.c
+
+// Gives what `loop` holds before and after `kept` copies of the loop, to run before and after it.
+void distribute_loop(Schedule *s, Name loop, const Stmt *kept);
 
 // dependence.c: who touches what, and what may therefore move.
 
@@ -53,8 +105,13 @@ const Expr *in_loop_terms(Context *c, const Nest *nest, const Expr *e);
 ExprList nest_reads(Context *c, const Nest *nest, const Buffer *buffer);
 bool nest_writes(Context *c, const Nest *nest, const Buffer *buffer);
 bool is_shifted_loop(Context *c, const Block *block, const Expr *variable);
-// Refuses unless only reductions pass anything from one iteration of the loop to another.
-void require_independent(Schedule *s, const Stmt *loop, const char *action);
+// Whether the promises of its blocks show that only their reductions pass anything from one
+// iteration of the loop to another.
+bool is_independent(Schedule *s, const Stmt *loop);
+// Why the iterations must keep their order, in words; or NULL.
+const char *carried_dependence(Schedule *s, const Facts *facts, const Stmt *loop);
+// Refuses a loop that a `break` leaves, or that changes its own extent.
+void require_counted(Schedule *s, const Stmt *loop, const char *action);
 // Refuses unless the block's updates may happen in any order.
 void require_commutative(Schedule *s, const Block *block);
 // Refuses unless no iteration of the loop touches what another writes.
@@ -63,9 +120,56 @@ void require_disjoint(Schedule *s, const Stmt *loop, const char *action);
 // For each block, the variable that follows the last block's `variable`: the part of its result
 // that one value of that needs lies along it. NULL where all of the result may be needed.
 ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable);
+// The loads by which the block reads a buffer, of which there must be some.
+ExprList operand_reads(Schedule *s, const Nest *nest, Name buffer);
 // The one load by which the block reads a buffer.
 const Expr *only_read(Schedule *s, const Nest *nest, Name buffer);
 void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt);
+// Refuses if anything in `stmt` but the block touches the buffer.
+void require_sole_user(Schedule *s, const Nest *nest, const Stmt *stmt, const Buffer *buffer);
+// Refuses a buffer that is reached by an address, or by whole vectors.
+void require_elementwise(Schedule *s, const Buffer *buffer);
+// Refuses if the block's init reads the buffer, and runs before `loop`.
+void require_init_inside(Schedule *s, const Nest *nest, const Buffer *buffer, Name loop);
+// Refuses if the loop writes something that the block's init reads, but for its own targets.
+void require_steady_init(Schedule *s, const Block *block, const Stmt *loop);
+// Whether the block's result depends on what its target held before.
+bool starts_from_target(Context *c, const Block *block);
+BufferList buffers_read(Context *c, StmtList list);
+BufferList buffers_written(Context *c, StmtList list);
+bool stmts_touch(Context *c, StmtList list, const Buffer *buffer);
+
+// producer.c: blocks that can move.
+
+// Whether the block's instances are all the points of its axes, whatever steps did to its loops.
+bool is_whole_block(Schedule *s, const Block *block);
+// The block in plain loops, which replace those that steps have changed.
+Nest plain_nest(Schedule *s, Name name);
+
+// A block in plain loops that alone stores a whole buffer, before anything reads it.
+typedef struct Producer {
+  Nest nest;
+  const Stmt *root, *allocation; // the allocation is NULL for an output
+  const Expr *target;
+  NestList readers;
+} Producer;
+
+Producer find_producer(Schedule *s, Name name);
+void remove_producer(Schedule *s, const Producer *p);
+// What the producer's variables are for the element that `load` reads.
+ExprList variables_at(Context *c, const Producer *p, const Expr *load);
+
+// box.c: the part of a buffer that one iteration of a loop reads.
+
+typedef struct Box {
+  const Buffer *whole, *tile;
+  ExprList start, size;
+  const Facts *facts; // at the start of the iteration
+} Box;
+
+// Finds the box, and makes the readers read a buffer `name` of that size instead.
+Box read_from_box(Schedule *s, const Buffer *whole, NestList readers, Name loop, Name name,
+                  Scope scope);
 
 // mirror.c: a second nest over some of a block's loops.
 //
@@ -85,7 +189,23 @@ Mirror mirror_loops(Schedule *s, const Nest *nest, StmtList loops, ExprList indi
 const Expr *mirror_predicate(Context *c, const Mirror *mirror, const Block *block, StmtList loops);
 // The mirror's buffer at `loops`, by the block's own variables where those are the same.
 const Expr *mirror_access(Context *c, const Mirror *mirror, const Block *block, ExprList loops);
-// A buffer for a tile, refusing a local one whose size is not constant.
+// The block's spatial axes, bound to the mirror's loops; and an axis for each of some loops.
+AxisList spatial_axes(Context *c, const Block *block, const Mirror *mirror);
+AxisList axes_for(Schedule *s, StmtList loops, bool reduces);
+// Lets the copies take the marks that their originals have when the trace ends.
+void follow_marks(Schedule *s, const Mirror *mirror);
+// `y.h.i` is `h.i` to block `y`.
+const char *without_block_name(Name loop, Name block);
+// The one element that an instance of the block stores.
+const Expr *only_target(Schedule *s, const Block *block);
+// Whether the threads that run `loop` cannot all reach a buffer of this scope outside it.
+bool is_out_of_reach(const Stmt *loop, Scope scope);
+// Refuses a buffer of this scope around such a loop.
+void require_unshared(Schedule *s, StmtList loops, Scope scope);
+// Replaces the block, and surrounds the statement that holds it below `loop`.
+void rebuild_around(Schedule *s, const Nest *nest, const Stmt *block, Name loop, StmtList before,
+                    StmtList after);
+// A buffer for a tile, refusing a local or shared one whose size is not constant.
 const Buffer *tile_buffer(Schedule *s, Buffer draft);
 // The block with one access replaced, wherever it is read or written.
 const Stmt *with_access(Schedule *s, const Block *block, const Expr *from, const Expr *to);

@@ -8,18 +8,40 @@
 #include "target/target.h"
 #include "text/syntax.h"
 
+// Loops that a step has copied for another block, and that take their originals' marks in the end.
+typedef struct Followers {
+  ExprList originals, copies;
+} Followers;
+
+typedef struct SplitRecord {
+  Name loop, outer, inner;
+  const Expr *factor;
+} SplitRecord;
+
+// What later steps need to know, and the kernel no longer shows.
+typedef struct History {
+  const Kernel *definition;
+  LIST(Followers) followers;
+  LIST(SplitRecord) splits;
+  NameList boxes; // the buffers that hold a box of what their block defines
+} History;
+
 typedef struct Schedule {
   Context *c;
   const Target *target;
   const Kernel *kernel;
   Namer names;
   Text trace;
+  History history;
   const Syntax *step; // the one being taken, for errors
 } Schedule;
 
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition);
 // Takes the steps that the text spells, a line each.
 void schedule_step(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2, 3);
+// After the last step: the copies of a tile take its marks, unless a step has changed them.
+void schedule_finish(Schedule *s);
+StringList schedule_step_names(Context *c);
 
 // A block, and the loops around it from the outermost in.
 typedef struct Nest {
@@ -27,6 +49,7 @@ typedef struct Nest {
   const Block *block;
   StmtList loops;
   const Facts *facts; // inside all of the loops
+  int enclosed;       // how many of `loops` lie outside of a branch, block or let that it is under
 } Nest;
 
 Nest schedule_nest(Schedule *s, Name block);

@@ -10,15 +10,54 @@ void refuse(Schedule *s, const char *pattern, ...) {
   fail(s->c, ERROR_INTERNAL, "%s", reason);
 }
 
-// Every loop and block, outermost first. What is inside a block or a branch cannot be scheduled.
+// The argument of the step that spells the name, or else the step.
+static const Syntax *spelling_of(const Syntax *within, Name name) {
+  FOR_EACH (item, within->items) {
+    const Syntax *value = item->kind == SYNTAX_KEYWORD ? item->value : item;
+    if (value->kind == SYNTAX_LIST || value->kind == SYNTAX_TUPLE) value = spelling_of(value, name);
+    if (value->word == name) return value;
+  }
+  return within;
+}
+
+void refuse_unknown(Schedule *s, const char *what, Name name, StringList known) {
+  Context *c = s->c;
+  if (s->step) s->step = spelling_of(s->step, name);
+  refuse(s, "there is no %s `%s`; the %ss are %s%s", what, name, what,
+         known.count ? join(c, known, ", ") : "none", suggest(c, name, known));
+}
+
+// What surrounds statement `at` of a list. A let that it uses pins it like a branch.
+static Nest nest_at(Context *c, Nest around, StmtList list, int at) {
+  around.stmt = list.items[at];
+  around.block = around.stmt->kind == STMT_BLOCK ? &around.stmt->block : NULL;
+  FOR_EACH (earlier, SLICE(list, 0, at))
+    if (stmt_variable(earlier) && stmts_use(c, SLICE(list, at, at + 1), stmt_variable(earlier)))
+      around.enclosed = around.loops.count;
+  return around;
+}
+
+static Nest nest_inside(Context *c, Nest nest, int body) {
+  nest.facts = stmt_facts_inside(c, nest.facts, nest.stmt, body);
+  if (nest.stmt->kind == STMT_LOOP)
+    PUSH(c, nest.loops, nest.stmt);
+  else
+    nest.enclosed = nest.loops.count;
+  return nest;
+}
+
+// A body that may hold loops and blocks, or NULL after the last.
+static const StmtList *open_body(const Stmt *stmt, int position) {
+  return stmt->kind == STMT_BLOCK && !stmt->block.opaque ? NULL : stmt_body(stmt, position);
+}
+
+// Every loop and block, outermost first.
 static void gather(Context *c, StmtList list, Nest around, NestList *found) {
-  FOR_EACH (stmt, list) {
-    Nest nest = {stmt, stmt->kind == STMT_BLOCK ? &stmt->block : NULL, around.loops, around.facts};
-    if (stmt->kind == STMT_LOOP || stmt->kind == STMT_BLOCK) PUSH(c, *found, nest);
-    if (stmt->kind != STMT_LOOP) continue;
-    PUSH(c, nest.loops, stmt);
-    nest.facts = stmt_facts_inside(c, around.facts, stmt, 0);
-    gather(c, stmt->loop.body, nest, found);
+  FOR_RANGE (at, list.count) {
+    Nest nest = nest_at(c, around, list, at);
+    if (nest.stmt->kind == STMT_LOOP || nest.block) PUSH(c, *found, nest);
+    for (int i = 0; open_body(nest.stmt, i); i++)
+      gather(c, *open_body(nest.stmt, i), nest_inside(c, nest, i), found);
   }
 }
 
@@ -32,30 +71,40 @@ static Name name_of_unit(const Stmt *stmt) {
   return stmt->kind == STMT_LOOP ? stmt->loop.variable->name : stmt->block.name;
 }
 
-// The statement of `list` that is the named loop or block, or is a loop around it; or NULL.
-static const Stmt *toward(StmtList list, StmtKind kind, Name name) {
+static const Stmt *unit_named(StmtList list, StmtKind kind, Name name) {
   FOR_EACH (stmt, list) {
-    if (stmt->kind == kind && name_of_unit(stmt) == name) return stmt;
-    if (stmt->kind == STMT_LOOP && toward(stmt->loop.body, kind, name)) return stmt;
+    const Stmt *found = stmt->kind == kind && name_of_unit(stmt) == name ? stmt : NULL;
+    for (int i = 0; !found && open_body(stmt, i); i++)
+      found = unit_named(*open_body(stmt, i), kind, name);
+    if (found) return found;
   }
   return NULL;
 }
 
+const Stmt *loop_named(Schedule *s, Name loop) {
+  return unit_named(s->kernel->body, STMT_LOOP, loop);
+}
+
+static Nest descend(Context *c, StmtList list, Nest around, StmtKind kind, Name name) {
+  int at = 0, body = 0;
+  while (!unit_named(SLICE(list, at, at + 1), kind, name)) at++;
+  Nest nest = nest_at(c, around, list, at);
+  if (nest.stmt->kind == kind && name_of_unit(nest.stmt) == name) return nest;
+  while (!unit_named(*open_body(nest.stmt, body), kind, name)) body++;
+  return descend(c, *open_body(nest.stmt, body), nest_inside(c, nest, body), kind, name);
+}
+
 static Nest find(Schedule *s, StmtKind kind, Name name) {
   Context *c = s->c;
-  Nest nest = {toward(s->kernel->body, kind, name), .facts = symbols_facts(c, s->kernel->sizes)};
-  while (nest.stmt && (nest.stmt->kind != kind || name_of_unit(nest.stmt) != name)) {
-    PUSH(c, nest.loops, nest.stmt);
-    nest.facts = stmt_facts_inside(c, nest.facts, nest.stmt, 0);
-    nest.stmt = toward(nest.stmt->loop.body, kind, name);
-  }
-  if (nest.stmt && kind == STMT_BLOCK) nest.block = &nest.stmt->block;
-  if (nest.stmt) return nest;
+  Nest top = {.facts = symbols_facts(c, s->kernel->sizes)};
+  if (unit_named(s->kernel->body, kind, name)) return descend(c, s->kernel->body, top, kind, name);
+  FOR_EACH (split, s->history.splits)
+    if (kind == STMT_LOOP && split.loop == name)
+      refuse(s, "loop `%s` has been split into `%s` and `%s`", name, split.outer, split.inner);
   StringList others = {0};
   FOR_EACH (other, all_nests(s))
     if (other.stmt->kind == kind) PUSH(c, others, name_of_unit(other.stmt));
-  const char *what = kind == STMT_LOOP ? "loop" : "block";
-  refuse(s, "there is no %s `%s`; the %ss are %s", what, name, what, join(c, others, ", "));
+  refuse_unknown(s, kind == STMT_LOOP ? "loop" : "block", name, others);
 }
 
 Nest find_loop(Schedule *s, Name loop) { return find(s, STMT_LOOP, loop); }
@@ -70,10 +119,67 @@ NestList nests_below(Schedule *s, const Stmt *stmt) {
 }
 
 StmtList loops_inside(Schedule *s, const Nest *nest, Name loop) {
-  if (!loop) return nest->loops;
-  int at = INDEX_OF(nest->loops, find_loop(s, loop).stmt);
-  if (at < 0) refuse(s, "block `%s` is not inside loop `%s`", nest->block->name, loop);
-  return SLICE(nest->loops, at + 1, nest->loops.count);
+  int first = loop ? INDEX_OF(nest->loops, find_loop(s, loop).stmt) + 1 : 0;
+  if (loop && !first) refuse(s, "block `%s` is not inside loop `%s`", nest->block->name, loop);
+  if (first < nest->enclosed)
+    refuse(s,
+           "block `%s` depends on a test or a value inside of loop `%s`; choose a loop further in",
+           nest->block->name, name_of_loop(nest->loops.items[nest->enclosed - 1]));
+  return SLICE(nest->loops, first, nest->loops.count);
+}
+
+const Stmt *own_root(Context *c, const Nest *nest) {
+  const Stmt *root = nest->stmt;
+  ExprList bindings = block_bindings(c, nest->block);
+  for (int i = nest->loops.count - 1; i >= 0; i--) {
+    const Loop *loop = &nest->loops.items[i]->loop;
+    if (loop->body.count != 1 || loop->body.items[0] != root) break;
+    if (!exprs_use(c, bindings, loop->variable) && !expr_is(loop->extent, 1)) break;
+    root = nest->loops.items[i];
+  }
+  return root;
+}
+
+const Stmt *top_of(const Nest *nest, StmtList inner) {
+  return inner.count ? inner.items[0] : nest->stmt;
+}
+
+static StmtList list_holding(StmtList list, const Stmt *wanted) {
+  if (CONTAINS(list, wanted)) return list;
+  StmtList found = {0};
+  FOR_EACH (stmt, list)
+    for (int i = 0; !found.count && open_body(stmt, i); i++)
+      found = list_holding(*open_body(stmt, i), wanted);
+  return found;
+}
+
+StmtList statements_after(Schedule *s, const Stmt *stmt) {
+  StmtList list = list_holding(s->kernel->body, stmt);
+  return SLICE(list, INDEX_OF(list, stmt) + 1, list.count);
+}
+
+const Buffer *find_buffer(Schedule *s, Name name) {
+  BufferList buffers = {0};
+  FOR_EACH (parameter, s->kernel->parameters) PUSH(s->c, buffers, parameter.buffer);
+  FOR_EACH (allocation, stmts_find(s->c, s->kernel->body, STMT_ALLOCATE))
+    PUSH(s->c, buffers, allocation->allocate.buffer);
+  StringList names = {0};
+  FOR_EACH (buffer, buffers) {
+    if (buffer->name == name) return buffer;
+    PUSH_UNIQUE(s->c, names, buffer->name);
+  }
+  refuse_unknown(s, "buffer", name, names);
+}
+
+const Stmt *find_allocation(Schedule *s, const Buffer *buffer) {
+  const Stmt *found = NULL;
+  FOR_EACH (allocation, stmts_find(s->c, s->kernel->body, STMT_ALLOCATE)) {
+    if (allocation->allocate.buffer != buffer) continue;
+    if (found) refuse(s, "`%s` is allocated in more than one place", buffer->name);
+    if (allocation->allocate.address) refuse(s, "`%s` lies in another buffer", buffer->name);
+    found = allocation;
+  }
+  return found;
 }
 
 const Stmt *with_body(Context *c, const Stmt *loop, StmtList body) {
@@ -87,9 +193,16 @@ static bool replace_in(Context *c, StmtList *list, const Stmt *old, StmtList rep
   FOR_RANGE (i, list->count) {
     const Stmt *stmt = list->items[i];
     if (stmt != old) {
-      StmtList body = stmt->kind == STMT_LOOP ? stmt->loop.body : (StmtList){0};
-      if (!replace_in(c, &body, old, replacement)) continue;
-      replacement = stmt_list(c, with_body(c, stmt, body));
+      int at = 0;
+      StmtList body = {0};
+      for (; open_body(stmt, at); at++) {
+        body = *open_body(stmt, at);
+        if (replace_in(c, &body, old, replacement)) break;
+      }
+      if (!open_body(stmt, at)) continue;
+      BodyList bodies = stmt_bodies(c, stmt);
+      bodies.items[at] = body;
+      replacement = stmt_list(c, stmt_rebuild(c, stmt, stmt_expressions(c, stmt), bodies));
     }
     StmtList rebuilt = SLICE(*list, 0, i);
     APPEND(c, rebuilt, replacement);
@@ -139,4 +252,11 @@ const Expr *fresh_variable(Schedule *s, const char *pattern, ...) {
   const char *wish = format_list(s->c, pattern, arguments);
   va_end(arguments);
   return expr_index_variable(s->c, namer_fresh(s->c, &s->names, wish));
+}
+
+const Expr *as_count(Schedule *s, const Facts *facts, const Expr *extent) {
+  FOR_EACH (parameter, s->kernel->parameters)
+    if (CONTAINS(parameter.buffer->shape, extent)) return extent;
+  return prove_nonnegative(s->c, facts, extent) ? extent
+                                                : expr_max(s->c, extent, expr_index(s->c, 0));
 }

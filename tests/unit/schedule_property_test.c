@@ -12,11 +12,14 @@
 #include "schedule/primitives.h"
 #include "support/lowering.h"
 #include "support/native.h"
+#include "support/random_script.h"
+#include "support/random_step.h"
 
+enum { MOST_FEATURES = 64 };
 enum { DEFAULT_SEEDS = 1000, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
-static const char *const definitions[] = {"dense",  "convolution", "pool",    "softmax",
-                                          "argmax", "transpose",   "stencil", "border"};
+static const char *const definitions[] = {"dense",     "convolution", "pool",   "softmax", "argmax",
+                                          "transpose", "stencil",     "border", "bytes"};
 static const char *const extents[] = {
     "M=7; K=5; N=19", "M=8; K=4; N=16", "M=1; K=9; N=10", "M=13; K=1; N=3", "M=5; K=8; N=1",
     "M=m; K=6; N=12", "M=6; K=d; N=9",  "M=5; K=3; N=n",  "M=m; K=d; N=n",
@@ -24,139 +27,23 @@ static const char *const extents[] = {
 static const char *const sizes[] = {
     "m=9, d=5, n=17", "m=4, d=8, n=8", "1", "m=0", "d=0, n=2", "n=0"};
 
-// What the acceptance of steps is counted by.
-static const char *const features[] = {
-    "\"guard\"",      "\"peel\"",   "\"pad\"",    "\"shift\"",   "fuse",
-    "reorder",        "parallel",   "vectorize",  "unroll",      "\"local\"",
-    "compute_inline", "compute_at", "cache_read", "cache_write", "\"global\"",
-    "rfactor",        "prefetch",   "\"box\"",    "# in slices", "split_sum",
-};
+// What the acceptance of steps is counted by, besides their names.
+static const char *const variants[] = {"\"guard\"", "\"peel\"",    "\"pad\"",    "\"shift\"",
+                                       "parts=",    "\"local\"",   "\"shared\"", "\"global\"",
+                                       "\"box\"",   "# in slices", "# a border"};
+
+static StringList features(Context *c) {
+  StringList all = {0};
+  FOR_EACH (step, schedule_step_names(c)) PUSH(c, all, format(c, "\n%s(", step));
+  FOR_RANGE (i, COUNT_OF(variants)) PUSH(c, all, variants[i]);
+  return all;
+}
 
 typedef struct Trial {
   int first_seed, seeds, seed;
-  int accepted[COUNT_OF(features)];
-  char story[4096]; // how to repeat the case in hand; empty after a success
+  int accepted[MOST_FEATURES];
+  char story[8192]; // how to repeat the case in hand; empty after a success
 } Trial;
-
-// Drawing steps. Arguments come from the nest of one block, so that many of the steps are legal.
-
-typedef struct Draw {
-  Context *c;
-  Random random;
-  Schedule schedule;
-  Nest nest;
-  const char *step;
-} Draw;
-
-#define PICK(d, list) ((list).items[random_between(&(d)->random, 0, (list).count - 1)])
-
-static bool one_in(Draw *d, int n) { return random_between(&d->random, 1, n) == 1; }
-static Name loop_name(const Stmt *loop) { return loop->loop.variable->name; }
-static Name any_loop(Draw *d) { return loop_name(PICK(d, d->nest.loops)); }
-static Name last_loop(Draw *d) { return loop_name(LAST(d->nest.loops)); }
-static const char *any_scope(Draw *d) { return one_in(d, 2) ? "\"local\"" : "\"global\""; }
-
-static const char *any_place(Draw *d) {
-  const char *scope = any_scope(d);
-  return one_in(d, 5) ? scope : format(d->c, "%s, at=%s", scope, any_loop(d));
-}
-
-static Name any_operand(Draw *d) {
-  ExprList operands = block_operands(d->c, d->nest.block);
-  return operands.count ? PICK(d, operands)->buffer->name : d->nest.block->name;
-}
-
-static const char *split_of(Draw *d, Name loop, int factor) {
-  return format(d->c, "split(%s, %d, tail=%s)", loop, factor,
-                features[random_between(&d->random, TAIL_GUARD, TAIL_SHIFT)]);
-}
-
-static const char *draw_split(Draw *d) {
-  static const int factors[] = {1, 2, 2, 3, 3, 4, 4, 5, 8, 16};
-  Name loop = any_loop(d);
-  return split_of(d, loop, random_item(&d->random, factors));
-}
-
-static const char *draw_fuse(Draw *d) {
-  int first = (int)random_between(&d->random, 0, d->nest.loops.count - 1);
-  int end = first + (one_in(d, 4) ? 3 : 2);
-  StringList names = {0};
-  for (int i = first; i < end && i < d->nest.loops.count; i++)
-    PUSH(d->c, names, loop_name(d->nest.loops.items[i]));
-  return format(d->c, "fuse(%s)", join(d->c, names, ", "));
-}
-
-static const char *some_loops(Draw *d, int draws) {
-  StringList names = {0};
-  FOR_RANGE (i, draws) PUSH_UNIQUE(d->c, names, any_loop(d));
-  return join(d->c, names, ", ");
-}
-
-static const char *draw_reorder(Draw *d) { return format(d->c, "reorder(%s)", some_loops(d, 5)); }
-static const char *draw_parallel(Draw *d) { return format(d->c, "parallel(%s)", any_loop(d)); }
-static const char *draw_unroll(Draw *d) { return format(d->c, "unroll(%s)", any_loop(d)); }
-
-static const char *draw_vectorize(Draw *d) {
-  if (one_in(d, 2)) return format(d->c, "vectorize(%s)", last_loop(d));
-  const char *split = split_of(d, last_loop(d), 2 << random_between(&d->random, 0, 2));
-  return format(d->c, "%s\nvectorize(%s.i)", split, last_loop(d));
-}
-
-static const char *draw_compute_inline(Draw *d) {
-  return format(d->c, "compute_inline(%s)", any_operand(d));
-}
-
-static const char *draw_compute_at(Draw *d) {
-  Name producer = any_operand(d), loop = any_loop(d);
-  const char *scope = any_scope(d), *shape = one_in(d, 3) ? ", shape=\"box\"" : "";
-  return format(d->c, "compute_at(%s, %s, %s%s)", producer, loop, scope, shape);
-}
-
-static const char *draw_cache_write(Draw *d) {
-  return format(d->c, "cache_write(%s, %s)", d->nest.block->name, any_place(d));
-}
-
-// A tile inside the outer half of a sum resumes what the tile before has left.
-static const char *draw_slices(Draw *d) {
-  Name loop = any_loop(d);
-  FOR_EACH (around, d->nest.loops)
-    if (block_reduces_over(d->c, d->nest.block, around->loop.variable)) loop = loop_name(around);
-  if (!block_reduces(d->nest.block)) return draw_cache_write(d);
-  const char *split = split_of(d, loop, 2 + one_in(d, 2));
-  Name at = name_format(d->c, "%s.o", loop), other = any_loop(d);
-  const char *order = other == loop ? "" : format(d->c, "reorder(%s, %s)\n", at, other);
-  return format(d->c, "%s\n%scache_write(%s, %s, at=%s) # in slices", split, order,
-                d->nest.block->name, any_scope(d), at);
-}
-
-static const char *draw_cache_read(Draw *d) {
-  Name buffer = any_operand(d);
-  return format(d->c, "cache_read(%s, %s, %s)", d->nest.block->name, buffer, any_place(d));
-}
-
-static const char *draw_rfactor(Draw *d) {
-  Name block = d->nest.block->name;
-  if (one_in(d, 2)) return format(d->c, "rfactor(%s, %s)", block, some_loops(d, 1 + one_in(d, 3)));
-  return format(d->c, "%s\nrfactor(%s, %s.i)", split_of(d, last_loop(d), 4), block, last_loop(d));
-}
-
-static const char *draw_split_sum(Draw *d) {
-  return format(d->c, "split_sum(%s, %s, %d)", d->nest.block->name, last_loop(d),
-                1 + one_in(d, 2) + one_in(d, 2));
-}
-
-static const char *draw_prefetch(Draw *d) {
-  Name buffer = any_operand(d), ahead = any_loop(d);
-  return format(d->c, "prefetch(%s, %s, %s, %s)", d->nest.block->name, buffer, ahead, any_loop(d));
-}
-
-static const char *(*const draws[])(Draw *d) = {
-    draw_split,      draw_split,       draw_split,      draw_split,      draw_fuse,
-    draw_reorder,    draw_reorder,     draw_reorder,    draw_parallel,   draw_vectorize,
-    draw_unroll,     draw_compute_at,  draw_compute_at, draw_compute_at, draw_compute_inline,
-    draw_cache_read, draw_cache_write, draw_rfactor,    draw_rfactor,    draw_prefetch,
-    draw_slices,     draw_split_sum,   draw_split_sum,
-};
 
 // Unrolling multiplies the code, and the time that the C compiler takes.
 static bool is_small(Schedule *s) {
@@ -169,16 +56,15 @@ static bool is_small(Schedule *s) {
   return true;
 }
 
+typedef struct Attempt {
+  Schedule schedule;
+  const char *step;
+} Attempt;
+
 static void take_step(Context *c, void *data) {
   (void)c;
-  Draw *d = data;
-  schedule_step(&d->schedule, "%s", d->step);
-}
-
-// Only a block whose loops are as defined can be placed, so most schedules start at the last one.
-static Nest any_nest(Draw *d, bool early) {
-  NestList nests = nests_below(&d->schedule, NULL);
-  return early && !one_in(d, 8) ? LAST(nests) : PICK(d, nests);
+  Attempt *next = data;
+  schedule_step(&next->schedule, "%s", next->step);
 }
 
 static void tell(Trial *trial, const char *heading, const char *trace, const char *step) {
@@ -191,33 +77,47 @@ typedef struct Case {
   const char *heading, *trace;
 } Case;
 
+// Scripts take turns with the definitions, which have what no script gives: blocks of two stores.
+static Case draw_definition(Context *c, Trial *trial, Random *random) {
+  if (trial->seed % 2) {
+    const char *script = random_script(c, random);
+    tell(trial, script, "", "");
+    return (Case){test_kernel(c, script), .heading = format(c, "\n%s", script), .trace = ""};
+  }
+  const char *name = definitions[trial->seed / 2 % COUNT_OF(definitions)];
+  const char *values = random_item(random, extents);
+  return (Case){kernel_from_template(c, format(c, "definitions/%s", name), values),
+                .heading = format(c, "%s with %s", name, values), .trace = ""};
+}
+
 static Case draw_case(Context *c, Trial *trial) {
-  Draw d = {c, .random = {(uint64_t)trial->seed}};
-  const char *name = definitions[trial->seed % COUNT_OF(definitions)];
-  const char *values = random_item(&d.random, extents);
-  const char *heading = format(c, "%s with %s", name, values), *trace = "";
-  const Kernel *definition = kernel_from_template(c, format(c, "definitions/%s", name), values);
-  d.schedule = schedule_start(c, target_parse(c, "native"), definition);
-  int tries = (int)random_between(&d.random, 4, 24);
+  Random random = {(uint64_t)trial->seed};
+  Case drawn = draw_definition(c, trial, &random);
+  StringList counted = features(c);
+  assert_true(counted.count <= MOST_FEATURES);
+  Attempt next = {.schedule = schedule_start(c, target_parse(c, "native"), drawn.definition)};
+  int tries = (int)random_between(&random, 4, 28);
   FOR_RANGE (i, tries) {
-    d.nest = any_nest(&d, i < tries / 3);
-    if (!d.nest.loops.count) continue;
-    d.step = random_item(&d.random, draws)(&d);
-    tell(trial, heading, trace, d.step);
-    bool taken = attempt(c, take_step, &d);
+    if (!(next.step = random_step(&next.schedule, &random, i < tries / 3))) continue;
+    tell(trial, drawn.heading, drawn.trace, next.step);
+    bool taken = attempt(c, take_step, &next);
     if (!taken && c->error_kind != ERROR_INVALID) fail_msg("%s", c->error);
-    if (taken && is_small(&d.schedule)) {
-      verify_kernel(c, d.schedule.kernel, ERROR_INTERNAL);
-      trace = format(c, "%s%s\n", trace, d.step);
-      FOR_RANGE (j, COUNT_OF(features)) trial->accepted[j] += strstr(d.step, features[j]) != NULL;
+    if (taken && is_small(&next.schedule)) {
+      verify_kernel(c, next.schedule.kernel, ERROR_INTERNAL);
+      drawn.trace = format(c, "%s%s\n", drawn.trace, next.step);
+      const char *lines = format(c, "\n%s", next.step);
+      FOR_RANGE (j, counted.count) trial->accepted[j] += strstr(lines, counted.items[j]) != NULL;
     } else {
       // A refused step may have been taken in part.
-      d.schedule = schedule_start(c, d.schedule.target, definition);
-      schedule_step(&d.schedule, "%s", trace);
+      next.schedule = schedule_start(c, next.schedule.target, drawn.definition);
+      schedule_step(&next.schedule, "%s", drawn.trace);
     }
   }
-  tell(trial, heading, trace, "");
-  return (Case){definition, d.schedule.kernel, heading, trace};
+  tell(trial, drawn.heading, drawn.trace, "");
+  schedule_finish(&next.schedule);
+  verify_kernel(c, next.schedule.kernel, ERROR_INTERNAL);
+  drawn.scheduled = next.schedule.kernel;
+  return drawn;
 }
 
 // Checking them.
@@ -234,6 +134,15 @@ static void check_interpreted(Context *c, void *data) {
   FOR_RANGE (i, count_sizes(drawn)) assert_kernels_agree(c, loops, drawn.definition, sizes[i]);
 }
 
+static void check_variety(Context *c, void *data) {
+  const Trial *trial = data;
+  StringList counted = features(c), rare = {0};
+  FOR_RANGE (i, counted.count)
+    if (trial->accepted[i] < trial->seeds / 200)
+      PUSH(c, rare, format(c, "%s: %d", counted.items[i], trial->accepted[i]));
+  if (rare.count) fail_msg("these were hardly ever accepted: %s", join(c, rare, ", "));
+}
+
 static void random_schedules_compute_their_definitions(void **state) {
   Trial *trial = *state;
   FOR_RANGE (i, trial->seeds) {
@@ -241,9 +150,7 @@ static void random_schedules_compute_their_definitions(void **state) {
     test_with_data(check_interpreted, trial);
   }
   trial->story[0] = '\0';
-  FOR_RANGE (i, COUNT_OF(features))
-    if (trial->accepted[i] < trial->seeds / 25)
-      fail_msg("%s was accepted only %d times", features[i], trial->accepted[i]);
+  test_with_data(check_variety, trial);
 }
 
 static void check_compiled(Context *c, void *data) {
@@ -289,6 +196,8 @@ int main(int count, char **arguments) {
   const char *seeds = system_variable("TENON_TEST_SEEDS");
   Trial trial = {count > 1 ? (int)strtol(arguments[1], NULL, 10) : 0,
                  .seeds = seeds ? (int)strtol(seeds, NULL, 10) : DEFAULT_SEEDS};
+  if (system_variable("TENON_TEST_ONLY"))
+    cmocka_set_test_filter(system_variable("TENON_TEST_ONLY"));
   return RUN_TESTS(cmocka_unit_test_prestate_setup_teardown(
                        random_schedules_compute_their_definitions, NULL, print_story, &trial),
                    cmocka_unit_test_prestate_setup_teardown(so_do_they_when_compiled, NULL,

@@ -1,0 +1,146 @@
+// The primitives that say how a loop runs: parallel, vectorize, unroll and bind.
+#include "schedule/primitives.h"
+
+enum { MOST_UNROLLED = 256 };
+
+static StmtList loops_below(Context *c, const Stmt *loop) {
+  return stmts_find(c, loop->loop.body, STMT_LOOP);
+}
+
+// `marked` is the nest's loop with its new mark.
+static void require_concurrent(Schedule *s, const Nest *nest, const Stmt *marked) {
+  Context *c = s->c;
+  const Loop *loop = &marked->loop;
+  StmtList related = nest->loops;
+  APPEND(c, related, loops_below(c, marked));
+  FOR_EACH (other, related) {
+    if (other->loop.kind != loop->kind || other->loop.thread != loop->thread) continue;
+    if (!loop->thread) refuse(s, "loop `%s` is parallel already; see fuse", name_of_loop(other));
+    if (!string_equal(loop->thread, "vthread"))
+      refuse(s, "loop `%s` is bound to %s already; see fuse", name_of_loop(other), loop->thread);
+  }
+  require_disjoint(s, nest->stmt, loop->thread ? "bind" : "parallelise");
+  StmtList inside = stmts_find(c, loop->body, STMT_ALLOCATE);
+  FOR_EACH (allocation, stmts_find(c, s->kernel->body, STMT_ALLOCATE)) {
+    const Buffer *buffer = allocation->allocate.buffer;
+    if (is_out_of_reach(marked, buffer->scope) && !CONTAINS(inside, allocation) &&
+        stmts_touch(c, loop->body, buffer))
+      refuse(s, "`%s` is local to one %s, and allocated outside of the loop", buffer->name,
+             buffer->scope == SCOPE_LOCAL ? "thread" : "group of threads");
+  }
+}
+
+// A vector is innermost, so the loops that a perfect nest has inside it move out.
+static void sink_loop(Schedule *s, const Stmt *loop) {
+  Context *c = s->c;
+  NameList order = {0};
+  for (const Stmt *at = loop; loops_below(c, at).count; at = at->loop.body.items[0]) {
+    if (at->loop.body.count > 1 || at->loop.body.items[0]->kind != STMT_LOOP)
+      refuse(s, "loop `%s` is not innermost, and `%s` holds more than the next loop; see reorder",
+             name_of_loop(loop), name_of_loop(at));
+    PUSH(c, order, name_of_loop(at->loop.body.items[0]));
+  }
+  PUSH(c, order, name_of_loop(loop));
+  primitive_reorder(s, order);
+}
+
+static void require_vectorizable(Schedule *s, const Nest *nest) {
+  Context *c = s->c;
+  const Loop *loop = &nest->stmt->loop;
+  FOR_EACH (other, nest->loops)
+    if (other->loop.kind == LOOP_VECTORIZED)
+      refuse(s, "loop `%s` is vectorized already; see fuse", name_of_loop(other));
+  if (stmts_find(c, loop->body, STMT_WHILE).count)
+    refuse(s, "cannot vectorize `%s`: it holds a `while`", loop->variable->name);
+  FOR_EACH (allocation, stmts_find(c, loop->body, STMT_ALLOCATE))
+    if (allocation->allocate.buffer->shape.count || !nest->enclosed)
+      refuse(s, "cannot vectorize `%s`: each iteration has its own `%s`", loop->variable->name,
+             allocation->allocate.buffer->name);
+  const Stmt *only = loop->body.count == 1 ? loop->body.items[0] : NULL;
+  if (only && only->kind == STMT_BLOCK && block_reduces_over(c, &only->block, loop->variable))
+    require_commutative(s, &only->block);
+  else
+    require_disjoint(s, nest->stmt, "vectorize");
+}
+
+static void mark(Schedule *s, Name name, LoopKind kind, Name thread) {
+  Context *c = s->c;
+  Nest nest = find_loop(s, name);
+  Loop loop = nest.stmt->loop;
+  if (loop.kind == kind && loop.thread == thread) return;
+  if (loop.kind != LOOP_SERIAL)
+    refuse(s, "loop `%s` is already marked %s", name, loop_kind_name(loop.kind));
+  if (kind == LOOP_VECTORIZED && loops_below(c, nest.stmt).count) {
+    sink_loop(s, nest.stmt);
+    nest = find_loop(s, name);
+    loop = nest.stmt->loop;
+  }
+  loop.kind = kind;
+  loop.thread = thread;
+  const Stmt *marked = stmt_loop(c, loop);
+  int64_t extent = expr_is_constant(loop.extent) ? loop.extent->constant.integer : -1;
+  if (kind == LOOP_UNROLLED && (extent < 1 || extent > MOST_UNROLLED))
+    refuse(s, "the extent of `%s` must be a constant from 1 to %d; see split", name, MOST_UNROLLED);
+  if (kind == LOOP_VECTORIZED) require_vectorizable(s, &nest);
+  if (kind == LOOP_PARALLEL || kind == LOOP_THREAD) require_concurrent(s, &nest, marked);
+  replace_stmt(s, nest.stmt, stmt_list(c, marked));
+}
+
+void primitive_mark(Schedule *s, Name name, LoopKind kind) { mark(s, name, kind, NULL); }
+
+void primitive_bind(Schedule *s, Name name, Name thread) {
+  StringList threads = thread_names(s->c);
+  if (!CONTAINS(threads, thread)) refuse_unknown(s, "thread", thread, threads);
+  mark(s, name, LOOP_THREAD, thread);
+}
+
+// Whether the copies are still serial loops that nest perfectly around one block.
+static bool is_untouched(Schedule *s, ExprList copies) {
+  const Stmt *at = loop_named(s, copies.items[0]->name);
+  FOR_EACH (variable, copies) {
+    if (!at || at->kind != STMT_LOOP || at->loop.variable != variable ||
+        at->loop.kind != LOOP_SERIAL || at->loop.body.count != 1)
+      return false;
+    at = at->loop.body.items[0];
+  }
+  return at && at->kind == STMT_BLOCK;
+}
+
+static const SplitRecord *split_of(Schedule *s, Name loop) {
+  for (int i = s->history.splits.count - 1; i >= 0; i--)
+    if (s->history.splits.items[i].loop == loop) return &s->history.splits.items[i];
+  return NULL;
+}
+
+// Whether the loop, or a part that it was split into, is unrolled or vectorized.
+static bool is_in_tile(Schedule *s, Name name) {
+  const Stmt *loop = loop_named(s, name);
+  if (loop) return loop->loop.kind == LOOP_UNROLLED || loop->loop.kind == LOOP_VECTORIZED;
+  const SplitRecord *split = split_of(s, name);
+  return split && expr_is_constant(split->factor) &&
+         (is_in_tile(s, split->outer) || is_in_tile(s, split->inner));
+}
+
+static void follow(Schedule *s, Name original, Name copy) {
+  if (!is_in_tile(s, original)) return;
+  const Stmt *loop = loop_named(s, original);
+  if (loop) {
+    // The original has been given back its plain loops, or padded, if the two differ.
+    if (loop->loop.extent == loop_named(s, copy)->loop.extent)
+      primitive_mark(s, copy, loop->loop.kind);
+    return;
+  }
+  SplitRecord split = *split_of(s, original);
+  primitive_split(s, copy, split.factor->constant.integer, TAIL_PEEL);
+  SplitRecord same = LAST(s->history.splits);
+  follow(s, split.outer, same.outer);
+  follow(s, split.inner, same.inner);
+}
+
+void schedule_finish(Schedule *s) {
+  FOR_EACH (followers, s->history.followers) {
+    if (!is_untouched(s, followers.copies)) continue;
+    FOR_RANGE (i, followers.copies.count)
+      follow(s, followers.originals.items[i]->name, followers.copies.items[i]->name);
+  }
+}
