@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "driver/sources.h"
 #include "driver/toolchain.h"
+#include "graph/passes.h"
 #include "ir/interpret.h"
 #include "lower/storage.h"
 
@@ -132,7 +133,8 @@ static void write_sources(const Job *job, const Module *module, Signature signat
 
 void job_compile(const Job *job, const char *output) {
   const Module *module = job_load(job, NULL);
-  Signature signature = signature_of(job->c, LAST(module->graphs), job->options->name);
+  const Graph *entry = LAST(module_flatten_tuples(job->c, module)->graphs);
+  Signature signature = signature_of(job->c, entry, job->options->name);
   switch (job->options->format) {
   case FORMAT_LIBRARY: write_library(job, module, signature, output); break;
   case FORMAT_SOURCE: write_sources(job, module, signature, output); break;

@@ -69,21 +69,22 @@ static const char *amount(Context *c, const Expr *e, const char *unit, SymbolLis
 }
 
 static void add_costs(Context *c, Table *facts, const Program *program) {
-  const Expr *work = expr_index(c, 0), *one = expr_index(c, 1);
+  const Expr *one = expr_index(c, 1);
   int kernels = 0, calls = 0;
   FOR_EACH (kernel, program->kernels) {
     kernels += kernel->kind == KERNEL_COMPUTE;
-    FOR_EACH (s, program_calls(c, kernel)) {
-      if (s->call.kernel->work) work = expr_add(c, work, s->call.kernel->work);
-      calls++;
-    }
+    calls += program_calls(c, kernel).count;
   }
+  Work work = program_work(c, program);
   SymbolList symbols = program->graph->symbols;
   const Expr *workspace =
       expr_replace(c, program->workspace_bytes, symbol_workers(c).variable, one);
   TABLE_ROW(c, *facts, "compiled weights", table_quantity(c, (double)program->weight_bytes, "B"));
   TABLE_ROW(c, *facts, "workspace, 1 thread", amount(c, workspace, "B", symbols));
-  TABLE_ROW(c, *facts, "arithmetic", amount(c, work, "FLOP", symbols));
+  TABLE_ROW(
+      c, *facts, "arithmetic",
+      format(c, "%s%s", amount(c, work.operations, "FLOP", symbols),
+             work.per_iteration ? ", with one iteration of each loop that the data ends" : ""));
   TABLE_ROW(c, *facts, "kernels",
             format(c, "%d, in %d call%s", kernels, calls, calls == 1 ? "" : "s"));
 }

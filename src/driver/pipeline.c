@@ -11,6 +11,9 @@
 static const Pass stages[] = {
   {"simplify-graph", .summary = "Simplifies a graph of operators",
    .steps = (const Pass *const[]){
+    &pass_inline_functions,
+    &pass_flatten_tuples,
+    &pass_fold_regions,
     &pass_fold_shapes,
     &pass_fold_constants,
     &pass_simplify_algebra,

@@ -1,47 +1,115 @@
-// Drops the bindings that no output needs. Checks stay, since later bindings rely on their facts.
+// Drops the bindings that no output needs, and the results of an `if` or a loop that none does.
+// Checks stay, since later bindings rely on their facts, and so does whatever has one in a region.
 //
 //   a = Exp(x)
 //   y = Relu(x)      becomes      y = Relu(x)
 //   return y                      return y
 #include "graph/passes.h"
+#include "graph/splice.h"
 
-static void need(Context *c, Map *live, const Value *value) {
-  if (value && value->definition) map_put_integer(c, live, value->definition, true);
+typedef struct Liveness {
+  Context *c;
+  Map live; // values and bindings
+  Map dead_results;
+} Liveness;
+
+static bool is_live(const Liveness *l, const void *node) { return map_get(&l->live, node); }
+
+static void need(Liveness *l, const Value *value) {
+  if (!value) return;
+  map_put(l->c, &l->live, value, value);
+  if (value->definition) map_put(l->c, &l->live, value->definition, value);
 }
 
 // A script's `assert` holds even if nothing needs what the statements around it compute.
-static bool asserts(Context *c, const Binding *binding) {
-  return binding->kind == BINDING_KERNEL && stmts_find(c, binding->kernel->body, STMT_CHECK).count;
+static bool has_check(Context *c, const Binding *binding) {
+  FOR_EACH (region, binding_regions(binding))
+    FOR_EACH (inner, region->bindings)
+      if (has_check(c, inner)) return true;
+  if (binding->kind == BINDING_KERNEL)
+    return stmts_find(c, binding->kernel->body, STMT_CHECK).count;
+  return binding->kind == BINDING_CHECK;
 }
 
-// Returns whether anything is dead. A result's storage is needed, as its arguments are.
-static bool mark_live(Context *c, const Graph *graph, Map *live) {
-  bool any_dead = false;
-  FOR_EACH (output, graph->outputs) need(c, live, output.value);
+static void mark_bindings(Liveness *l, const Graph *graph);
+
+// A carried value is also needed if the next iteration reads it, which may bring in more.
+static void mark_region(Liveness *l, const Binding *control, const Graph *region) {
+  ValueList results = control->results;
+  for (bool more = true; more;) {
+    FOR_RANGE (i, results.count)
+      if (is_live(l, results.items[i])) need(l, region->outputs.items[i].value);
+    mark_bindings(l, region);
+    more = false;
+    FOR_RANGE (i, control_carried(control).count) {
+      if (is_live(l, results.items[i]) || !is_live(l, region->parameters.items[i + 1])) continue;
+      need(l, results.items[i]);
+      more = true;
+    }
+  }
+}
+
+static void mark_control(Liveness *l, const Binding *control) {
+  need(l, control_tensor(control));
+  if (control->control.conditional) need(l, control->results.items[0]);
+  FOR_RANGE (r, control->control.regions.count) {
+    const Graph *region = control->control.regions.items[r];
+    mark_region(l, control, region);
+    FOR_RANGE (i, region->captures)
+      if (is_live(l, graph_captures(region).items[i]))
+        need(l, control_captured(control, r).items[i]);
+  }
+  FOR_RANGE (i, control_carried(control).count)
+    if (is_live(l, control->results.items[i])) need(l, control_carried(control).items[i]);
+}
+
+// A result's storage is needed, as its arguments are.
+static void mark_bindings(Liveness *l, const Graph *graph) {
   for (int i = graph->bindings.count - 1; i >= 0; i--) {
     const Binding *binding = graph->bindings.items[i];
-    if (binding->kind == BINDING_CHECK || asserts(c, binding))
-      map_put_integer(c, live, binding, true);
-    if (!map_get_integer(live, binding)) {
-      any_dead = true;
-      continue;
-    }
-    FOR_EACH (argument, binding->arguments) need(c, live, argument);
-    FOR_EACH (result, binding->results) need(c, live, result->type->layout.storage);
+    if (has_check(l->c, binding)) map_put(l->c, &l->live, binding, binding);
+    if (!is_live(l, binding)) continue;
+    if (binding_regions(binding).count)
+      mark_control(l, binding);
+    else
+      FOR_EACH (argument, binding->arguments) need(l, argument);
+    FOR_EACH (result, binding->results) need(l, result->type->layout.storage);
   }
-  return any_dead;
 }
 
-static void visit(Builder *b, const Binding *old, void *live) {
-  if (map_get_integer(live, old)) builder_keep(b, old);
+// Returns whether anything is dead.
+static bool collect_dead(Liveness *l, const Graph *graph) {
+  bool any = false;
+  FOR_EACH (binding, graph->bindings) {
+    any |= !is_live(l, binding);
+    FOR_EACH (result, binding_regions(binding).count ? binding->results : (ValueList){0}) {
+      if (is_live(l, result)) continue;
+      map_put(l->c, &l->dead_results, result, result);
+      any = true;
+    }
+  }
+  return any;
+}
+
+static void visit(Builder *b, const Binding *old, void *data) {
+  const Liveness *l = data;
+  if (!is_live(l, old)) return;
+  if (binding_regions(old).count)
+    splice_control(b, old, &l->dead_results, (Rewriter){.visit = visit, .data = data});
+  else
+    builder_keep(b, old);
 }
 
 static const Module *eliminate_dead(const PassContext *context, const Module *module) {
-  Map live = {0};
+  Liveness l = {.c = context->c};
   bool any_dead = false;
-  FOR_EACH (graph, module->graphs) any_dead |= mark_live(context->c, graph, &live);
+  FOR_EACH (function, module->graphs) {
+    FOR_EACH (output, function->outputs) need(&l, output.value);
+    mark_bindings(&l, function);
+    FOR_EACH (graph, graph_with_regions(l.c, function)) any_dead |= collect_dead(&l, graph);
+  }
   if (!any_dead) return module;
-  return module_rewrite(context->c, module, (Rewriter){.visit = visit, .data = &live});
+  return module_rewrite(context->c, module, (Rewriter){.visit = visit, .data = &l});
 }
 
 const Pass pass_eliminate_dead = {

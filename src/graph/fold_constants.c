@@ -29,6 +29,7 @@ static int64_t total_bytes(Context *c, ValueList values) {
 
 static bool is_foldable(const PassContext *context, Builder *b, const Binding *old) {
   if (old->kind != BINDING_OPERATOR && old->kind != BINDING_KERNEL) return false;
+  if (b->frame && old->site.faults.count) return false; // it may fail only if its region runs
   FOR_EACH (argument, old->arguments)
     if (argument && !value_is_constant(builder_current(b, argument))) return false;
   FOR_EACH (result, old->results)

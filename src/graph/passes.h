@@ -4,6 +4,13 @@
 
 #include "pass/pass.h"
 
+// Over functions, tuples and regions.
+extern const Pass pass_inline_functions;
+extern const Pass pass_flatten_tuples;
+extern const Pass pass_fold_regions;
+// The work of flatten-tuples, which decides the entry's signature.
+const Module *module_flatten_tuples(Context *c, const Module *module);
+
 // Over operators.
 extern const Pass pass_fold_shapes;
 extern const Pass pass_fold_constants;

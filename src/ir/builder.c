@@ -221,12 +221,19 @@ static const Type *result_type(Builder *b, const Binding *binding, TypeList give
                                        : draft->type;
 }
 
+static bool binding_can_be_constant(BindingKind kind) {
+  return kind == BINDING_OPERATOR || kind == BINDING_KERNEL || kind == BINDING_DATA ||
+         kind == BINDING_STORAGE || kind == BINDING_VIEW;
+}
+
 const Binding *builder_add(Builder *b, Binding draft) {
   Context *c = b->c;
   if (draft.kind == BINDING_CHECK) {
     if (prove(c, b->facts, draft.check.condition)) return NULL;
     b->facts = facts_assume(c, b->facts, draft.check.condition);
   }
+  if (draft.constant && !binding_can_be_constant(draft.kind))
+    fail(c, ERROR_INVALID, "a tuple, a call of a graph, an `if` or a loop belongs in a function");
   Binding *binding = CLONE(c, &draft);
   binding->constant = draft.constant || draft.kind == BINDING_DATA;
   if (b->frame) {

@@ -84,6 +84,10 @@ Binding builder_redraft(Builder *b, const Binding *old);
 // Adds `draft` and makes its results replace those of `old`.
 const Binding *builder_add_for(Builder *b, const Binding *old, Binding draft);
 void builder_keep(Builder *b, const Binding *old);
+// For a pass that changes signatures, and so builds each graph itself: a builder that has the
+// module's constants; and the end of a graph that the callers of `old` are to call.
+Builder *builder_with_constants(Context *c, const Module *module);
+void builder_end_graph_for(Builder *b, const Graph *old);
 
 // Changes each kernel that runs at run time, once. Its inputs and outputs must stay as they are.
 typedef const Kernel *KernelChange(Context *c, const Kernel *kernel, void *data);

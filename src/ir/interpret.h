@@ -22,6 +22,7 @@ typedef struct Array {
 
 typedef LIST(Array) ArrayList;
 
+// The parameters are tensors. An output that is a tuple gives an array for each tensor in it.
 ArrayList interpret_graph(Context *c, const Graph *graph, ArrayList inputs);
 
 // Writes a constant's elements at the value's own strides, the first of them at `destination`.

@@ -1,52 +1,55 @@
-// Interprets graphs, and evaluates constants. Both put the bindings that they need in order, run
-// them, and free each value's memory after its last use.
+// Runs the bindings of a graph, and evaluates constants. Both put the bindings that they need in
+// order, run them, and free each value's memory after its last use.
+#include <string.h>
+
 #include "base/integer.h"
-#include "ir/interpret_machine.h"
+#include "ir/interpret_run.h"
 #include "ir/operator.h"
-#include "ir/spell.h"
 
-// The memory of a value that owns some.
-typedef struct Storage {
-  char *data, *owned;
-  int last_use; // a position in the order
-} Storage;
-
-typedef struct Run {
-  Machine *m;
-  Planner symbols;
-  Map sizes, storages, visited;
-  BindingList order;
-} Run;
-
-static Run run_create(Machine *m) {
-  Run run = {.m = m, .symbols.m = m};
-  node_set(plan_variable(&run.symbols, symbol_workers(m->c).variable), 1, 0);
-  return run;
+Run *run_create(Machine *m, Symbols *symbols) {
+  if (!symbols) {
+    symbols = CLONE(m->c, &(Symbols){.planner.m = m});
+    node_set(plan_variable(&symbols->planner, symbol_workers(m->c).variable), 1, 0);
+  }
+  return CLONE(m->c, (&(Run){.m = m, .symbols = symbols}));
 }
 
-static int64_t size_of(Run *run, const Expr *e) {
+int64_t run_size(Run *run, const Expr *e) {
   if (expr_is_constant(e)) return e->constant.integer;
-  const Formula *formula = map_get(&run->sizes, e);
-  if (!formula) map_put(run->m->c, &run->sizes, e, formula = plan_formula(&run->symbols, e));
+  Symbols *symbols = run->symbols;
+  const Formula *formula = map_get(&symbols->formulas, e);
+  if (!formula)
+    map_put(run->m->c, &symbols->formulas, e, formula = plan_formula(&symbols->planner, e));
   return formula_integer(run->m, formula);
 }
 
-static Storage *storage_of(Run *run, const Value *value) {
+Storage *run_storage(Run *run, const Value *value) {
   const Value *owner = value_storage(value);
   Storage *storage = map_get(&run->storages, owner);
   if (!storage) map_put(run->m->c, &run->storages, owner, storage = NEW(run->m->c, Storage));
   return storage;
 }
 
+int64_t run_bytes(Run *run, const Type *type) {
+  int64_t bytes = type->kind == TYPE_TENSOR ? dtype_bytes(type->element) : 0;
+  FOR_EACH (extent, type->shape) bytes *= run_size(run, extent);
+  FOR_EACH (part, type->parts) bytes += run_bytes(run, part);
+  return bytes;
+}
+
 static void value_allocate(Run *run, const Value *value) {
   const Type *type = value->type;
-  Storage *storage = storage_of(run, value);
+  Storage *storage = run_storage(run, value);
   if (storage->data) return;
+  if (type->kind != TYPE_TENSOR) {
+    storage->data = storage->owned = machine_allocate(run->m, run_bytes(run, type));
+    return;
+  }
   EXPECT(run->m->c, !type->layout.storage);
-  int64_t low = size_of(run, type->layout.offset), high = low + 1;
+  int64_t low = run_size(run, type->layout.offset), high = low + 1;
   FOR_RANGE (axis, type->shape.count) {
-    int64_t steps = integer_max(size_of(run, type->shape.items[axis]) - 1, 0);
-    int64_t reach = steps * size_of(run, type->layout.strides.items[axis]);
+    int64_t steps = integer_max(run_size(run, type->shape.items[axis]) - 1, 0);
+    int64_t reach = steps * run_size(run, type->layout.strides.items[axis]);
     low += integer_min(reach, 0);
     high += integer_max(reach, 0);
   }
@@ -57,11 +60,11 @@ static void value_allocate(Run *run, const Value *value) {
   storage->data = storage->owned - low * dtype_bytes(type->element);
 }
 
-// The first element.
-static char *value_address(Run *run, const Value *value) {
-  char *data = storage_of(run, value)->data;
+char *run_address(Run *run, const Value *value) {
+  char *data = run_storage(run, value)->data;
   EXPECT(run->m->c, data != NULL);
-  return data + size_of(run, value->type->layout.offset) * dtype_bytes(value->type->element);
+  if (value->type->kind != TYPE_TENSOR) return data;
+  return data + run_size(run, value->type->layout.offset) * dtype_bytes(value->type->element);
 }
 
 static void copy_elements(Run *run, const Type *type, void *destination, ExprList to_strides,
@@ -69,11 +72,34 @@ static void copy_elements(Run *run, const Type *type, void *destination, ExprLis
   CopyAxis axes[MAX_RANK];
   EXPECT(run->m->c, type->shape.count <= MAX_RANK);
   FOR_RANGE (i, type->shape.count) {
-    axes[i].extent = size_of(run, type->shape.items[i]);
-    axes[i].destination_stride = size_of(run, to_strides.items[i]);
-    axes[i].source_stride = size_of(run, from_strides.items[i]);
+    axes[i].extent = run_size(run, type->shape.items[i]);
+    axes[i].destination_stride = run_size(run, to_strides.items[i]);
+    axes[i].source_stride = run_size(run, from_strides.items[i]);
   }
   copy_strided(destination, source, dtype_bytes(type->element), axes, type->shape.count);
+}
+
+char *run_load(Run *run, const Value *value, char *destination) {
+  const Type *type = value->type;
+  int64_t bytes = run_bytes(run, type);
+  if (type->kind == TYPE_TENSOR)
+    copy_elements(run, type, destination, strides_row_major(run->m->c, type->shape),
+                  run_address(run, value), type->layout.strides);
+  else
+    memcpy(destination, run_address(run, value), (size_t)bytes);
+  return destination + bytes;
+}
+
+const char *run_store(Run *run, const Value *value, const char *source) {
+  const Type *type = value->type;
+  int64_t bytes = run_bytes(run, type);
+  value_allocate(run, value);
+  if (type->kind == TYPE_TENSOR)
+    copy_elements(run, type, run_address(run, value), type->layout.strides, source,
+                  strides_row_major(run->m->c, type->shape));
+  else
+    memcpy(run_address(run, value), source, (size_t)bytes);
+  return source + bytes;
 }
 
 // The definition of an argument, or of a result's storage, that has no place in the order yet.
@@ -115,15 +141,15 @@ static void run_kernel(Run *run, const Kernel *kernel, ValueList inputs, const B
                        MessageList faults) {
   Context *c = run->m->c;
   const Plan *plan = plan_kernel(run->m, kernel);
-  FOR_EACH (size, plan->sizes) node_set(size, size_of(run, size->e), 0);
+  FOR_EACH (size, plan->sizes) node_set(size, run_size(run, size->e), 0);
   MemoryList memory = {0};
-  FOR_EACH (input, inputs) PUSH(c, memory, value_address(run, input));
+  FOR_EACH (input, inputs) PUSH(c, memory, run_address(run, input));
   FOR_EACH (result, binding->results) {
     value_allocate(run, result);
-    PUSH(c, memory, value_address(run, result));
+    PUSH(c, memory, run_address(run, result));
   }
   plan_run(run->m, plan, memory);
-  if (run->m->faulted) machine_report(run->m, plan_faults(&run->symbols, faults));
+  if (run->m->faulted) machine_report(run->m, plan_faults(&run->symbols->planner, faults));
 }
 
 static void run_operator(Run *run, const Binding *binding) {
@@ -135,6 +161,19 @@ static void run_operator(Run *run, const Binding *binding) {
              binding->site.faults.count ? binding->site.faults : instance->faults);
 }
 
+static void run_tuple(Run *run, const Binding *tuple) {
+  value_allocate(run, tuple->results.items[0]);
+  char *end = run_address(run, tuple->results.items[0]);
+  FOR_EACH (item, tuple->arguments) end = run_load(run, item, end);
+}
+
+static void run_item(Run *run, const Binding *item) {
+  const Value *tuple = item->arguments.items[0];
+  const char *source = run_address(run, tuple);
+  FOR_EACH (part, SLICE(tuple->type->parts, 0, item->item)) source += run_bytes(run, part);
+  run_store(run, item->results.items[0], source);
+}
+
 static void run_binding(Run *run, const Binding *binding) {
   switch (binding->kind) {
   case BINDING_OPERATOR: run_operator(run, binding); break;
@@ -142,38 +181,43 @@ static void run_binding(Run *run, const Binding *binding) {
     run_kernel(run, binding->kernel, binding->arguments, binding, binding->site.faults);
     break;
   case BINDING_CHECK:
-    if (!size_of(run, binding->check.condition))
-      wording_fail(run->m, plan_wording(&run->symbols, binding->check.message));
+    if (!run_size(run, binding->check.condition))
+      wording_fail(run->m, plan_wording(&run->symbols->planner, binding->check.message));
     break;
   case BINDING_DATA: // data without elements may have no bytes either
-    storage_of(run, binding->results.items[0])->data =
+    run_storage(run, binding->results.items[0])->data =
         binding->data.bytes ? (char *)binding->data.bytes : "";
     break;
   case BINDING_STORAGE: value_allocate(run, binding->results.items[0]); break;
   case BINDING_VIEW: break;
-  case BINDING_CALL:
-  case BINDING_TUPLE:
-  case BINDING_ITEM:
-  case BINDING_IF:
-  case BINDING_LOOP: fail(run->m->c, ERROR_UNSUPPORTED, "this binding cannot be interpreted");
+  case BINDING_CALL: run_call(run, binding); break;
+  case BINDING_TUPLE: run_tuple(run, binding); break;
+  case BINDING_ITEM: run_item(run, binding); break;
+  case BINDING_IF: run_branch(run, binding); break;
+  case BINDING_LOOP: run_loop(run, binding); break;
   }
 }
 
-static void run_order(Run *run, ValueList wanted) {
+void run_arrange(Run *run, BindingList bindings, ValueList wanted) {
   Context *c = run->m->c;
+  FOR_EACH (binding, bindings) order_binding(run, binding);
   FOR_EACH (value, wanted) order_binding(run, value->definition);
   FOR_RANGE (i, run->order.count)
-    FOR_EACH (value, binding_values(c, run->order.items[i])) storage_of(run, value)->last_use = i;
-  FOR_EACH (value, wanted) storage_of(run, value)->last_use = run->order.count;
+    FOR_EACH (value, binding_values(c, run->order.items[i])) run_storage(run, value)->last_use = i;
+  FOR_EACH (value, wanted) run_storage(run, value)->last_use = run->order.count;
+}
 
+void run_release(Run *run, const Value *value) {
+  Storage *storage = run_storage(run, value);
+  machine_free(run->m, storage->owned);
+  storage->data = storage->owned = NULL;
+}
+
+void run_execute(Run *run) {
   FOR_RANGE (i, run->order.count) {
     run_binding(run, run->order.items[i]);
-    FOR_EACH (value, binding_values(c, run->order.items[i])) {
-      Storage *storage = storage_of(run, value);
-      if (storage->last_use != i) continue;
-      machine_free(run->m, storage->owned);
-      storage->data = storage->owned = NULL;
-    }
+    FOR_EACH (value, binding_values(run->m->c, run->order.items[i]))
+      if (run_storage(run, value)->last_use == i) run_release(run, value);
   }
 }
 
@@ -186,101 +230,18 @@ static void evaluate_constant(Machine *m, void *data) {
   const ConstantCall *call = data;
   const Value *value = call->value;
   Layout layout = value->type->layout;
-  Run run = run_create(m);
+  Run *run = run_create(m, NULL);
   // A kernel that computes the value writes straight to the destination.
   if (!layout.storage && expr_is(layout.offset, 0))
-    storage_of(&run, value)->data = call->destination;
-  run_order(&run, LIST_OF(m->c, ValueList, value));
-  const char *source = value_address(&run, value);
+    run_storage(run, value)->data = call->destination;
+  run_arrange(run, (BindingList){0}, LIST_OF(m->c, ValueList, value));
+  run_execute(run);
+  const char *source = run_address(run, value);
   if (source != call->destination)
-    copy_elements(&run, value->type, call->destination, layout.strides, source, layout.strides);
+    copy_elements(run, value->type, call->destination, layout.strides, source, layout.strides);
 }
 
 void constant_evaluate(Context *c, const Value *constant, void *destination) {
   EXPECT(c, value_is_constant(constant));
   machine_run(c, evaluate_constant, &(ConstantCall){constant, destination});
-}
-
-typedef struct GraphCall {
-  const Graph *graph;
-  ArrayList inputs, outputs;
-} GraphCall;
-
-static _Noreturn void refuse_input(Context *c, const Value *parameter, Array input) {
-  ExprList shape = {0};
-  FOR_EACH (extent, input.shape) PUSH(c, shape, expr_index(c, extent));
-  fail(c, ERROR_INVALID, "input '%s' is %s, and must be %s", value_label(parameter),
-       spell_tensor(c, input.type, shape),
-       spell_tensor(c, parameter->type->element, parameter->type->shape));
-}
-
-// A symbol takes the first extent that is spelled as it alone.
-static void bind_symbol(Run *run, const GraphCall *call, Symbol symbol) {
-  FOR_RANGE (i, call->inputs.count) {
-    int axis = INDEX_OF(call->graph->parameters.items[i]->type->shape, symbol.variable);
-    if (axis < 0) continue;
-    int64_t size = call->inputs.items[i].shape.items[axis];
-    if (size < symbol.low || size > symbol.high)
-      fail(run->m->c, ERROR_INVALID, "dimension '%s' is %lld, and must be from %lld to %lld",
-           symbol_label(symbol), (long long)size, (long long)symbol.low, (long long)symbol.high);
-    node_set(plan_variable(&run->symbols, symbol.variable), size, 0);
-    return;
-  }
-}
-
-static void bind_inputs(Run *run, const GraphCall *call) {
-  Context *c = run->m->c;
-  ValueList parameters = call->graph->parameters;
-  if (call->inputs.count != parameters.count)
-    fail(c, ERROR_INVALID, "%s takes %d inputs, not %d", call->graph->name, parameters.count,
-         call->inputs.count);
-  FOR_RANGE (i, parameters.count) {
-    const Type *type = parameters.items[i]->type;
-    Array input = call->inputs.items[i];
-    if (input.type != type->element || input.shape.count != type->shape.count)
-      refuse_input(c, parameters.items[i], input);
-  }
-  FOR_EACH (symbol, call->graph->symbols) bind_symbol(run, call, symbol);
-  FOR_RANGE (i, parameters.count) {
-    const Type *type = parameters.items[i]->type;
-    Array input = call->inputs.items[i];
-    FOR_RANGE (axis, input.shape.count)
-      if (input.shape.items[axis] != size_of(run, type->shape.items[axis]))
-        refuse_input(c, parameters.items[i], input);
-    value_allocate(run, parameters.items[i]);
-    copy_elements(run, type, value_address(run, parameters.items[i]), type->layout.strides,
-                  input.data, strides_row_major(c, type->shape));
-  }
-}
-
-static Array take_output(Run *run, const Value *value) {
-  Context *c = run->m->c;
-  const Type *type = value->type;
-  Array array = {.type = type->element};
-  int64_t bytes = dtype_bytes(type->element);
-  FOR_EACH (extent, type->shape) {
-    PUSH(c, array.shape, size_of(run, extent));
-    bytes *= LAST(array.shape);
-  }
-  array.data = allocate(c, (size_t)bytes);
-  copy_elements(run, type, array.data, strides_row_major(c, type->shape), value_address(run, value),
-                type->layout.strides);
-  return array;
-}
-
-static void call_graph(Machine *m, void *data) {
-  GraphCall *call = data;
-  Run run = run_create(m);
-  bind_inputs(&run, call);
-  FOR_EACH (binding, call->graph->bindings) order_binding(&run, binding);
-  ValueList wanted = {0};
-  FOR_EACH (output, call->graph->outputs) PUSH(m->c, wanted, output.value);
-  run_order(&run, wanted);
-  FOR_EACH (value, wanted) PUSH(m->c, call->outputs, take_output(&run, value));
-}
-
-ArrayList interpret_graph(Context *c, const Graph *graph, ArrayList inputs) {
-  GraphCall call = {.graph = graph, .inputs = inputs};
-  machine_run(c, call_graph, &call);
-  return call.outputs;
 }

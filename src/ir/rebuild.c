@@ -4,7 +4,7 @@
 const Value *builder_current(Builder *b, const Value *old) {
   if (!old) return NULL;
   const Value *current = map_get(&b->replacements, old);
-  return current ? current : old;
+  return builder_capture(b, current ? current : old);
 }
 
 void builder_replace(Builder *b, const Value *old, const Value *replacement) {
@@ -62,7 +62,12 @@ void builder_keep(Builder *b, const Binding *old) {
   builder_add_for(b, old, draft);
 }
 
-static Builder *builder_with_constants(Context *c, const Module *module) {
+void builder_end_graph_for(Builder *b, const Graph *old) {
+  builder_end_graph(b);
+  map_put(b->c, &b->replacements, old, LAST(b->module.graphs));
+}
+
+Builder *builder_with_constants(Context *c, const Module *module) {
   Builder *b = builder_create(c);
   b->module.constants = module->constants;
   b->module.rules = module->rules;
@@ -117,8 +122,7 @@ const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter
     FOR_EACH (parameter, graph->parameters)
       builder_replace(b, parameter, builder_parameter(b, *parameter));
     rewrite_body(b, graph, &rewriter);
-    builder_end_graph(b);
-    map_put(c, &b->replacements, graph, LAST(b->module.graphs));
+    builder_end_graph_for(b, graph);
   }
   return builder_finish(b);
 }

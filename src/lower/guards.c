@@ -59,24 +59,36 @@ static const Expr *port_bytes(Context *c, const Value *value) {
   return storage_bytes(c, value->type->element, expr_product(c, value->type->shape));
 }
 
+static ExprList tested_products(Context *c, const Binding *binding) {
+  const Expr *tested = binding->kind == BINDING_CHECK   ? binding->check.condition
+                       : binding_regions(binding).count ? binding->control.expression
+                                                        : NULL;
+  return tested ? expr_find(c, tested, EXPR_MUL) : (ExprList){0};
+}
+
+StmtList guards_of_checks(Context *c, const Graph *graph) {
+  StmtList checks = {0};
+  FOR_EACH (binding, graph->bindings)
+    if (binding->kind == BINDING_CHECK)
+      PUSH(c, checks, stmt_assert(c, binding->check.condition, binding->check.message));
+  return checks;
+}
+
 StmtList guards_for(Context *c, const Graph *graph, const Expr *workspace_bytes) {
   ExprList sizes = LIST_OF(c, ExprList, workspace_bytes);
   FOR_EACH (input, graph->parameters) PUSH_UNIQUE(c, sizes, port_bytes(c, input));
   FOR_EACH (output, graph->outputs) PUSH_UNIQUE(c, sizes, port_bytes(c, output.value));
-  StmtList guards = {0}, checks = {0};
-  FOR_EACH (binding, graph->bindings) {
-    if (binding->kind != BINDING_CHECK) continue;
-    PUSH(c, checks, stmt_assert(c, binding->check.condition, binding->check.message));
-    FOR_EACH (product, expr_find(c, binding->check.condition, EXPR_MUL))
-      PUSH_UNIQUE(c, sizes, product);
-  }
+  FOR_EACH (part, graph_with_regions(c, graph))
+    FOR_EACH (binding, part->bindings)
+      FOR_EACH (product, tested_products(c, binding)) PUSH_UNIQUE(c, sizes, product);
 
+  StmtList guards = {0};
   FOR_EACH (symbol, graph->symbols) PUSH(c, guards, guard_range(c, symbol));
   FOR_EACH (size, sizes) {
     if (expr_is_constant(size)) storage_limit(c, (double)size->constant.integer);
     const Stmt *guard = guard_overflow(c, graph->symbols, size);
     if (guard) PUSH(c, guards, guard);
   }
-  APPEND(c, guards, checks);
+  APPEND(c, guards, guards_of_checks(c, graph));
   return guards;
 }

@@ -35,3 +35,46 @@ StmtList program_calls(Context *c, const Kernel *kernel) {
     if (s->call.kernel->kind == KERNEL_COMPUTE) PUSH(c, calls, s);
   return calls;
 }
+
+static const Expr *list_work(Context *c, StmtList list, Work *work);
+
+static const Expr *branch_work(Context *c, const Stmt *s, Work *work) {
+  const Expr *then = list_work(c, s->branch.then, work);
+  const Expr *otherwise = list_work(c, s->branch.otherwise, work);
+  if (then == otherwise) return then;
+  if (!expr_is_pure(s->branch.condition)) return expr_max(c, then, otherwise);
+  return expr_ternary(c, EXPR_SELECT, s->branch.condition, then, otherwise);
+}
+
+static const Expr *statement_work(Context *c, const Stmt *s, Work *work) {
+  const Expr *none = expr_index(c, 0);
+  if (s->kind == STMT_IF) return branch_work(c, s, work);
+  if (s->kind == STMT_CALL) {
+    const Kernel *callee = s->call.kernel;
+    if (callee->kind == KERNEL_HOST) return list_work(c, callee->body, work);
+    return callee->work ? callee->work : none;
+  }
+  if (s->kind != STMT_LOOP && s->kind != STMT_WHILE) return none;
+  const Expr *once = list_work(c, *stmt_body(s, 0), work);
+  if (s->kind == STMT_LOOP && expr_is_pure(s->loop.extent) && !stmts_break(s->loop.body))
+    return expr_mul(c, once, expr_max(c, s->loop.extent, none));
+  work->per_iteration = true;
+  return once;
+}
+
+static const Expr *list_work(Context *c, StmtList list, Work *work) {
+  const Expr *sum = expr_index(c, 0);
+  for (int i = list.count; i--;) {
+    const Stmt *s = list.items[i];
+    sum = s->kind == STMT_LET ? expr_replace(c, sum, s->let.variable, s->let.value)
+                              : expr_add(c, sum, statement_work(c, s, work));
+  }
+  return sum;
+}
+
+Work program_work(Context *c, const Program *program) {
+  Work work = {0};
+  const Expr *operations = list_work(c, program->entry->body, &work);
+  work.operations = simplify(c, symbols_facts(c, program->graph->symbols), operations);
+  return work;
+}

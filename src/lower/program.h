@@ -20,4 +20,11 @@ Program program_of(Context *c, const Module *module);
 // The calls of compute kernels that one kernel makes itself.
 StmtList program_calls(Context *c, const Kernel *kernel);
 
+typedef struct Work {
+  const Expr *operations; // an `if` counts as its costlier branch, unless the sizes decide it
+  bool per_iteration;     // the data decides how often some loop runs, so it counts once
+} Work;
+
+Work program_work(Context *c, const Program *program);
+
 #endif

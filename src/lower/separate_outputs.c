@@ -1,6 +1,6 @@
 // Makes each output a dense tensor with memory of its own, so that it can be computed in the
 // caller's buffer. An output that is one already costs nothing, even as a view; any other is
-// copied.
+// copied. So it is with a region's outputs, and what a loop carries is dense from the start.
 //
 //   y: float32[n] = relu(x)               y: float32[n] = relu(x)
 //   return y, x                    =>     x_2: float32[n] = copy(x)
@@ -18,9 +18,22 @@ static bool fills_its_storage(Builder *b, const Value *value) {
                      storage_size(c, b->facts, whole));
 }
 
+static const Value *dense_copy(Builder *b, const Value *value) {
+  return add_copy(b, value, strides_row_major(b->c, value->type->shape), (Site){0});
+}
+
 static void keep(Builder *b, const Binding *old, void *data) {
   (void)data;
-  builder_keep(b, old);
+  if (old->kind != BINDING_LOOP) {
+    builder_keep(b, old);
+    return;
+  }
+  Binding draft = builder_redraft(b, old);
+  ValueList carried = control_carried(&draft);
+  FOR_RANGE (i, carried.count)
+    if (!type_is_row_major(b->c, carried.items[i]->type))
+      carried.items[i] = dense_copy(b, carried.items[i]);
+  builder_add_for(b, old, draft);
 }
 
 static void separate(Builder *b, const Graph *old, void *data) {
@@ -33,8 +46,7 @@ static void separate(Builder *b, const Graph *old, void *data) {
     if (storage_is_temporary(&claimed, storage) && fills_its_storage(b, output->value))
       map_put_integer(b->c, &claimed, storage, i + 1);
     else
-      output->value = add_copy(b, output->value,
-                               strides_row_major(b->c, output->value->type->shape), (Site){0});
+      output->value = dense_copy(b, output->value);
   }
 }
 

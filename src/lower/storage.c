@@ -36,6 +36,22 @@ const Type *storage_type(Context *c, const Expr *bytes) {
   return type_tensor(c, DTYPE_UINT8, LIST_OF(c, ExprList, bytes));
 }
 
+const Kernel *storage_copy_kernel(Context *c, const Expr *bytes, SymbolList symbols) {
+  Namer names = {0};
+  FOR_EACH (symbol, symbols) namer_reserve(c, &names, symbol.variable->name);
+  const Type *type = storage_type(c, bytes);
+  Parameter from = storage_parameter(c, namer_fresh(c, &names, "source"), type, ROLE_INPUT);
+  Parameter to = storage_parameter(c, namer_fresh(c, &names, "target"), type, ROLE_OUTPUT);
+  const Expr *i = expr_index_variable(c, namer_fresh(c, &names, "i"));
+  ExprList at = LIST_OF(c, ExprList, i);
+  const Stmt *move = stmt_store(c, expr_load(c, to.buffer, at), expr_load(c, from.buffer, at));
+  Loop loop = {.variable = i, .extent = bytes, .body = stmt_list(c, move)};
+  Kernel kernel = {.name = "copy_bytes",
+                   .parameters = LIST_OF(c, ParameterList, from, to),
+                   .body = stmt_list(c, stmt_loop(c, loop))};
+  return kernel_close(c, kernel, symbols);
+}
+
 bool storage_is_temporary(const Map *output_storages, const Value *storage) {
   return storage->definition && !value_is_constant(storage) &&
          !map_get_integer(output_storages, storage);

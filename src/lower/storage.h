@@ -19,6 +19,8 @@ void storage_limit(Context *c, double bytes);
 // How a kernel sees a tensor of this type.
 Parameter storage_parameter(Context *c, const char *name, const Type *type, Role role);
 const Type *storage_type(Context *c, const Expr *bytes); // uint8[bytes]
+// A plain loop, which needs no kernel pass and which a C compiler knows for `memcpy`.
+const Kernel *storage_copy_kernel(Context *c, const Expr *bytes, SymbolList symbols);
 
 // Whether a value owns memory that neither the caller nor the weights provide.
 bool storage_is_temporary(const Map *output_storages, const Value *storage);

@@ -109,23 +109,11 @@ int64_t weights_place(Context *c, Weights *weights, const Value *constant) {
   return part->offset;
 }
 
-static const Kernel *copy_bytes_kernel(Context *c) {
-  const Expr *count = expr_index_variable(c, "count"), *i = expr_index_variable(c, "i");
-  Parameter from = storage_parameter(c, "source", storage_type(c, count), ROLE_INPUT);
-  Parameter to = storage_parameter(c, "target", storage_type(c, count), ROLE_OUTPUT);
-  ExprList at = LIST_OF(c, ExprList, i);
-  const Stmt *move = stmt_store(c, expr_load(c, to.buffer, at), expr_load(c, from.buffer, at));
-  Loop loop = {.variable = i, .extent = count, .body = stmt_list(c, move)};
-  Kernel kernel = {.name = name_of(c, "copy_bytes"),
-                   .parameters = LIST_OF(c, ParameterList, from, to),
-                   .sizes = LIST_OF(c, SymbolList, {.variable = count, .high = INT64_MAX}),
-                   .body = stmt_list(c, stmt_loop(c, loop))};
-  return CLONE(c, &kernel);
-}
-
 const Value *weights_bind(Builder *b, const Weights *weights) {
   Context *c = b->c;
-  const Kernel *copy = builder_kernel(b, copy_bytes_kernel(c));
+  Symbol count = {.variable = expr_index_variable(c, "count"), .high = INT64_MAX};
+  const Kernel *copy =
+      builder_kernel(b, storage_copy_kernel(c, count.variable, LIST_OF(c, SymbolList, count)));
   const Type *type = storage_type(c, expr_index(c, weights->bytes));
   Parameter whole = storage_parameter(c, "whole", type, ROLE_OUTPUT);
   Kernel gather = {.name = name_of(c, "gather_weights"), .kind = KERNEL_HOST};

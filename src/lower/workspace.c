@@ -1,0 +1,89 @@
+// Lays out the workspace of a function and its regions.
+#include "lower/workspace.h"
+
+#include "lower/storage.h"
+
+typedef struct Arranger {
+  Context *c;
+  Workspace workspace;
+  Weights *weights;
+  ExprList scratches;
+} Arranger;
+
+// Returns the bytes that the value takes.
+static const Expr *lodge(Arranger *a, const Facts *facts, const Value *value, const Expr *offset) {
+  map_put(a->c, &a->workspace.offsets, value, offset);
+  a->workspace.used = true;
+  return storage_align(a->c, storage_size(a->c, facts, value->type));
+}
+
+static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *graph,
+                                 const Expr *begin);
+
+// The size is needed whether or not the region runs and its checks pass, so it may not rely on
+// them.
+static const Expr *arrange_region(Arranger *a, const Facts *facts, const Binding *control,
+                                  int position, const Expr *begin) {
+  Context *c = a->c;
+  const Graph *region = control->control.regions.items[position];
+  const Expr *size = expr_index(c, 0);
+  FOR_EACH (input, graph_inputs(region))
+    size = expr_add(c, size, lodge(a, facts, input, expr_add(c, begin, size)));
+  const Expr *inner = arrange_graph(a, control_facts(c, facts, control, position), region,
+                                    expr_add(c, begin, size));
+  return expr_add(c, size, simplify(c, facts, expr_max(c, inner, expr_index(c, 0))));
+}
+
+static const Expr *arrange_control(Arranger *a, const Facts *facts, const Binding *control,
+                                   const Expr *begin) {
+  const Expr *first = arrange_region(a, facts, control, 0, begin);
+  if (control->kind == BINDING_LOOP) return first;
+  const Expr *second = arrange_region(a, facts, control, 1, begin);
+  const Expr *condition = control->control.expression;
+  return condition && first != second ? expr_ternary(a->c, EXPR_SELECT, condition, first, second)
+                                      : expr_max(a->c, first, second);
+}
+
+static void note_scratch(Arranger *a, const Kernel *kernel) {
+  Parameter last = LAST(kernel->parameters);
+  if (last.role != ROLE_SCRATCH) return;
+  PUSH_UNIQUE(a->c, a->scratches, last.buffer->shape.items[0]);
+  a->workspace.used = true;
+}
+
+// Returns the bytes that the graph takes from `begin` on.
+static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *graph,
+                                 const Expr *begin) {
+  Context *c = a->c;
+  facts = graph_facts(c, facts, graph);
+  Map outputs = storage_of_outputs(c, graph);
+  const Expr *own = expr_index(c, 0), *shared = own;
+  FOR_EACH (binding, graph->bindings) {
+    if (binding->kind == BINDING_KERNEL) note_scratch(a, binding->kernel);
+    if (binding->kind != BINDING_KERNEL && !binding_regions(binding).count) continue;
+    FOR_EACH (operand, binding_values(c, binding)) {
+      const Value *storage = value_storage(operand);
+      if (value_is_constant(storage)) weights_place(c, a->weights, storage);
+      if (storage_is_temporary(&outputs, storage) && !map_get(&a->workspace.offsets, storage))
+        own = expr_add(c, own, lodge(a, facts, storage, expr_add(c, begin, own)));
+    }
+  }
+  FOR_EACH (binding, graph->bindings) {
+    if (!binding_regions(binding).count) continue;
+    const Expr *size = arrange_control(a, facts, binding, expr_add(c, begin, own));
+    shared = simplify(c, facts, expr_is(shared, 0) ? size : expr_max(c, shared, size));
+  }
+  return expr_add(c, own, shared);
+}
+
+Workspace workspace_lay_out(Context *c, const Graph *function, Weights *weights) {
+  Arranger a = {.c = c, .weights = weights};
+  SymbolList symbols = function->symbols;
+  PUSH(c, symbols, symbol_workers(c));
+  const Facts *facts = graph_facts(c, symbols_facts(c, symbols), function);
+  const Expr *scratch = expr_index(c, 0);
+  a.workspace.scratch_offset = arrange_graph(&a, facts, function, expr_index(c, 0));
+  FOR_EACH (bytes, a.scratches) scratch = simplify(c, facts, expr_max(c, scratch, bytes));
+  a.workspace.bytes = expr_add(c, a.workspace.scratch_offset, scratch);
+  return a.workspace;
+}

@@ -1,0 +1,20 @@
+// Where a function's temporary memory lies. The workspace holds the graph's temporary storages end
+// to end, of which plan-memory leaves one. After them comes the memory of its regions, which all
+// share it since one runs at a time; and last the scratch, which all kernels share.
+#ifndef TENON_LOWER_WORKSPACE_H
+#define TENON_LOWER_WORKSPACE_H
+
+#include "lower/weights.h"
+
+typedef struct Workspace {
+  // In bytes: of each temporary storage; and, under the parameters of a loop's body, of the number
+  // of the iteration and of a second place for each carried value.
+  Map offsets;
+  const Expr *scratch_offset, *bytes;
+  bool used; // even empty tensors need an address
+} Workspace;
+
+// It also places the constants that the function reads among the weights.
+Workspace workspace_lay_out(Context *c, const Graph *function, Weights *weights);
+
+#endif
