@@ -69,8 +69,9 @@ typedef struct {
 typedef struct {
   const char *kernel;
   const char *nodes; // the nodes of the source model that it computes
-  double seconds, operations, bytes;
-  double start;  // in seconds after the run began
+  int64_t runs;      // how often it ran: a loop repeats a call, and an `if` may skip it
+  double seconds, operations, bytes; // of all those runs
+  double start;                      // of the first, in seconds after the run began
   int64_t tasks; // the most that one of its parallel loops offered, on any number of threads; or 1
 } TenonCallProfile;
 
@@ -102,11 +103,12 @@ TENON_API TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs,
                                       int32_t input_count, DLTensor *outputs, int32_t output_count);
 TENON_API void tenon_model_free(const TenonModel *model, void *data);
 
-// Fills all but the times and tasks of `calls`, which has room for the signature's `call_count`.
+// Fills in the names, and the cost of one run of each call. `calls` has room for the signature's
+// `call_count`.
 TENON_API TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *inputs,
                                                  int32_t input_count, TenonCallProfile *calls);
 
-// Runs the model, and fills `calls` with the times and tasks too.
+// Runs the model, and fills `calls` with the runs, times and tasks too.
 TENON_API TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs,
                                           int32_t input_count, DLTensor *outputs,
                                           int32_t output_count, TenonCallProfile *calls);

@@ -92,6 +92,8 @@ static void tensor_allocate(Machine *m, Tensor *tensor) {
 static void tensor_place(Machine *m, Tensor *tensor, Address address) {
   tensor_measure(m, tensor);
   const Tensor *parent = address.tensor;
+  // The span of an empty shape is not exact, so its flat form may claim elements: it has none.
+  if (parent->low == parent->high) tensor->high = tensor->low;
   int64_t offset = formula_integer(m, address.offset) * dtype_bytes(parent->buffer->type);
   long long low = offset + tensor->low, high = offset + tensor->high;
   bool empty = low == high;

@@ -231,6 +231,7 @@ TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs, int32_t i
 typedef struct {
   TenonCallProfile *calls;
   struct timespec origin;
+  double began; // the call that is running
 } Stopwatch;
 
 static void time_call(void *observer, int32_t number, int64_t tasks) {
@@ -240,10 +241,11 @@ static void time_call(void *observer, int32_t number, int64_t tasks) {
   clock_gettime(CLOCK_MONOTONIC, &now);
   double seconds = (double)(now.tv_sec - watch->origin.tv_sec) +
                    1e-9 * (double)(now.tv_nsec - watch->origin.tv_nsec);
-  if (tasks)
-    call->seconds += seconds - call->start;
-  else
-    call->start = seconds;
+  if (tasks) {
+    call->seconds += seconds - watch->began;
+    if (!call->runs++) call->start = watch->began;
+  }
+  watch->began = seconds;
   if (tasks > call->tasks) call->tasks = tasks;
 }
 
@@ -271,5 +273,10 @@ TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs, int32
   Stopwatch watch = {.calls = calls};
   clock_gettime(CLOCK_MONOTONIC, &watch.origin);
   TenonCaller caller = {.observe = time_call, .observer = &watch};
-  return call_packed(model, caller, inputs, input_count, outputs, output_count);
+  TenonStatus status = call_packed(model, caller, inputs, input_count, outputs, output_count);
+  for (int32_t i = 0; i < model->library.artifact->call_count; i++) {
+    calls[i].operations *= (double)calls[i].runs;
+    calls[i].bytes *= (double)calls[i].runs;
+  }
+  return status;
 }

@@ -78,7 +78,9 @@ static void add_profile_row(Context *c, Table *table, const char *number,
             format(c, "%.1f%%", total_seconds > 0 ? 100 * call->seconds / total_seconds : 0),
             billions_a_second(c, call->operations, call->seconds),
             billions_a_second(c, call->bytes, call->seconds),
-            call->tasks ? format(c, "%" PRId64, call->tasks) : "", call->nodes);
+            call->tasks ? format(c, "%" PRId64, call->tasks) : "",
+            call->runs > 1 ? format(c, "%s (%lld runs)", call->nodes, (long long)call->runs)
+                           : call->nodes);
 }
 
 static void print_profile(Context *c, Text *out, const TenonCallProfile *calls, int count) {
@@ -95,7 +97,8 @@ static void print_profile(Context *c, Text *out, const TenonCallProfile *calls, 
   Table table = {.alignment = "rlrrrrrl"};
   TABLE_ROW(c, table, "call", "kernel", "ms", "share", "GFLOP/s", "GB/s", "tasks", "nodes");
   FOR_RANGE (i, count)
-    add_profile_row(c, &table, format(c, "%td", order[i] - calls), order[i], total.seconds);
+    if (order[i]->runs)
+      add_profile_row(c, &table, format(c, "%td", order[i] - calls), order[i], total.seconds);
   add_profile_row(c, &table, "", &total, total.seconds);
   start_section(c, out);
   table_print(c, out, &table);

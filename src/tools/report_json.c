@@ -41,10 +41,10 @@ static const char *json_profile(Context *c, const TenonCallProfile *calls, int c
     PUSH(c, rows,
          format(c,
                 "{\"kernel\": %s, \"nodes\": %s, \"ms\": %.6f, \"operations\": %.0f, "
-                "\"bytes\": %.0f, \"gflops\": %s, \"tasks\": %" PRId64 "}",
+                "\"bytes\": %.0f, \"gflops\": %s, \"tasks\": %" PRId64 ", \"runs\": %" PRId64 "}",
                 json_string(c, call->kernel), json_string(c, call->nodes), call->seconds * 1e3,
                 call->operations, call->bytes,
-                json_number(c, call->operations / call->seconds / 1e9), call->tasks));
+                json_number(c, call->operations / call->seconds / 1e9), call->tasks, call->runs));
   }
   return json_array(c, rows);
 }
@@ -83,6 +83,7 @@ const char *report_trace(Context *c, const Report *report) {
                    JSON_OBJECT(c, "name", json_string(c, process))));
   FOR_RANGE (i, signature->call_count) {
     const TenonCallProfile *call = &report->profile->typical_run[i];
+    if (!call->runs) continue;
     const char *details =
         format(c,
                "{\"call\": %d, \"nodes\": %s, \"operations\": %.0f, \"bytes\": %.0f, "
