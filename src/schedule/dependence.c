@@ -5,25 +5,6 @@
 #include "ir/spell.h"
 #include "schedule/primitives.h"
 
-const Expr *in_loop_terms(Context *c, const Nest *nest, const Expr *e) {
-  const Block *block = nest->block;
-  e = expr_substitute(c, e, block_variables(c, block), block_bindings(c, block));
-  return simplify(c, nest->facts, e);
-}
-
-ExprList nest_reads(Context *c, const Nest *nest, const Buffer *buffer) {
-  ExprList reads = {0};
-  FOR_EACH (load, stmts_reads(c, block_stores(c, nest->block)))
-    if (load->buffer == buffer) PUSH(c, reads, load);
-  return reads;
-}
-
-bool nest_writes(Context *c, const Nest *nest, const Buffer *buffer) {
-  FOR_EACH (target, stmts_writes(c, nest->block->body))
-    if (target->buffer == buffer) return true;
-  return false;
-}
-
 // What the block writes that outlives one iteration of the loop.
 static BufferList lasting_writes(Context *c, const Stmt *loop, const Block *block) {
   BufferList inside = {0}, lasting = {0};
@@ -32,22 +13,6 @@ static BufferList lasting_writes(Context *c, const Stmt *loop, const Block *bloc
   FOR_EACH (target, stmts_writes(c, block->body))
     if (!CONTAINS(inside, target->buffer)) PUSH_UNIQUE(c, lasting, target->buffer);
   return lasting;
-}
-
-static BufferList buffers_of(Context *c, ExprList accesses) {
-  BufferList buffers = {0};
-  FOR_EACH (access, accesses) PUSH_UNIQUE(c, buffers, access->buffer);
-  return buffers;
-}
-
-BufferList buffers_read(Context *c, StmtList list) { return buffers_of(c, stmts_reads(c, list)); }
-
-BufferList buffers_written(Context *c, StmtList list) {
-  return buffers_of(c, stmts_writes(c, list));
-}
-
-bool stmts_touch(Context *c, StmtList list, const Buffer *buffer) {
-  return CONTAINS(buffers_of(c, stmts_find_exprs(c, list, EXPR_LOAD)), buffer);
 }
 
 // Whether nothing but blocks that are not opaque reads or writes.
@@ -138,30 +103,6 @@ void require_disjoint(Schedule *s, const Stmt *loop, const char *action) {
            race_describe(c, race));
 }
 
-ExprList operand_reads(Schedule *s, const Nest *nest, Name buffer) {
-  Context *c = s->c;
-  if (nest->block->opaque) refuse(s, "block `%s` is opaque", nest->block->name);
-  const Buffer *wanted = find_buffer(s, buffer);
-  ExprList loads = {0};
-  StringList others = {0};
-  FOR_EACH (load, block_operands(c, nest->block)) {
-    if (load->buffer->name == wanted->name) PUSH(c, loads, load);
-    PUSH_UNIQUE(c, others, load->buffer->name);
-  }
-  if (!loads.count)
-    refuse(s, "`%s` is no operand of block `%s`, which reads %s", buffer, nest->block->name,
-           others.count ? join(c, others, ", ") : "nothing");
-  return loads;
-}
-
-const Expr *only_read(Schedule *s, const Nest *nest, Name buffer) {
-  ExprList loads = operand_reads(s, nest, buffer);
-  if (loads.count != 1)
-    refuse(s, "block `%s` must read `%s` in one place, not %d", nest->block->name, buffer,
-           loads.count);
-  return loads.items[0];
-}
-
 void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt) {
   FOR_EACH (allocation, stmts_find(s->c, stmt_list(s->c, stmt), STMT_ALLOCATE))
     if (allocation->allocate.buffer == buffer)
@@ -208,38 +149,4 @@ void require_steady_init(Schedule *s, const Block *block, const Stmt *loop) {
         !CONTAINS(buffers_written(c, block->init), buffer))
       refuse(s, "the init of `%s` reads `%s`, which loop `%s` writes", block->name, buffer->name,
              name_of_loop(loop));
-}
-
-bool starts_from_target(Context *c, const Block *block) {
-  BufferList read = buffers_read(c, block->init.count ? block->init : block->body);
-  FOR_EACH (buffer, buffers_written(c, block->body))
-    if (CONTAINS(read, buffer)) return true;
-  return false;
-}
-
-// The one axis of `load` whose index uses the variable, or -1.
-static int axis_using(Context *c, const Expr *load, const Expr *variable) {
-  int found = -1, count = 0;
-  FOR_RANGE (i, load->indices.count)
-    if (variable && expr_uses(c, load->indices.items[i], variable)) {
-      found = i;
-      count += 1 + ((load->indices.items[i]->holds & HOLDS_LOAD) != 0);
-    }
-  return count == 1 ? found : -1;
-}
-
-ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable) {
-  ExprList along = {NEW_ARRAY(c, const Expr *, blocks.count), blocks.count, NULL};
-  LAST(along) = variable;
-  for (int i = blocks.count - 2; i >= 0; i--) {
-    const Expr *target = block_target(blocks.items[i]);
-    IntegerList axes = {0};
-    for (int j = i + 1; j < blocks.count; j++)
-      FOR_EACH (load, block_operands(c, blocks.items[j]))
-        if (load->buffer == target->buffer)
-          PUSH_UNIQUE(c, axes, axis_using(c, load, along.items[j]));
-    if (axes.count == 1 && axes.items[0] >= 0 && stmts_writes(c, blocks.items[i]->body).count == 1)
-      along.items[i] = target->indices.items[axes.items[0]];
-  }
-  return along;
 }

@@ -180,7 +180,10 @@ void primitive_pad_operand(Schedule *s, Name name, Name buffer, const Syntax *fi
   StmtList guarded = stmts_expand_lets(c, block.body), before = {0};
   block.body = stmts_transform_exprs(c, guarded, drop_guards, &border);
   block.predicate = needed_predicate(c, &draft, &border);
-  if (LISTS_EQUAL(block.body, guarded) && block.predicate == nest.block->predicate)
+  bool changed = !LISTS_EQUAL(block.body, guarded) || block.predicate != nest.block->predicate;
+  // The reader of scripts gives a guarded operand of a sum its border by itself.
+  if (!changed && whole->name != buffer) return;
+  if (!changed)
     refuse(s, "a border of %s around `%s` would replace no test in block `%s`; see value=",
            spell_expr(c, border.filler), buffer, name);
   add_border(s, &draft, &block, border, &before);

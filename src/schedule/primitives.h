@@ -98,12 +98,27 @@ ExprList invert_indices(Context *c, const Facts *facts, ExprList variables, Expr
 // Gives what `loop` holds before and after `kept` copies of the loop, to run before and after it.
 void distribute_loop(Schedule *s, Name loop, const Stmt *kept);
 
-// dependence.c: who touches what, and what may therefore move.
+// accesses.c: who touches what.
 
 // `e` in terms of loops, without lets or block variables.
 const Expr *in_loop_terms(Context *c, const Nest *nest, const Expr *e);
 ExprList nest_reads(Context *c, const Nest *nest, const Buffer *buffer);
 bool nest_writes(Context *c, const Nest *nest, const Buffer *buffer);
+// For each block, the variable that follows the last block's `variable`: the part of its result
+// that one value of that needs lies along it. NULL where all of the result may be needed.
+ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable);
+// The loads by which the block reads a buffer, or else a copy of it; there must be some.
+ExprList operand_reads(Schedule *s, const Nest *nest, Name buffer);
+// The one load by which the block reads a buffer.
+const Expr *only_read(Schedule *s, const Nest *nest, Name buffer);
+// Whether the block's result depends on what its target held before.
+bool starts_from_target(Context *c, const Block *block);
+BufferList buffers_read(Context *c, StmtList list);
+BufferList buffers_written(Context *c, StmtList list);
+bool stmts_touch(Context *c, StmtList list, const Buffer *buffer);
+
+// dependence.c: what may therefore move.
+
 bool is_shifted_loop(Context *c, const Block *block, const Expr *variable);
 // Whether the promises of its blocks show that only their reductions pass anything from one
 // iteration of the loop to another.
@@ -117,13 +132,6 @@ void require_commutative(Schedule *s, const Block *block);
 // Refuses unless no iteration of the loop touches what another writes.
 void require_disjoint(Schedule *s, const Stmt *loop, const char *action);
 
-// For each block, the variable that follows the last block's `variable`: the part of its result
-// that one value of that needs lies along it. NULL where all of the result may be needed.
-ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable);
-// The loads by which the block reads a buffer, of which there must be some.
-ExprList operand_reads(Schedule *s, const Nest *nest, Name buffer);
-// The one load by which the block reads a buffer.
-const Expr *only_read(Schedule *s, const Nest *nest, Name buffer);
 void require_allocated_outside(Schedule *s, const Buffer *buffer, const Stmt *stmt);
 // Refuses if anything in `stmt` but the block touches the buffer.
 void require_sole_user(Schedule *s, const Nest *nest, const Stmt *stmt, const Buffer *buffer);
@@ -133,11 +141,6 @@ void require_elementwise(Schedule *s, const Buffer *buffer);
 void require_init_inside(Schedule *s, const Nest *nest, const Buffer *buffer, Name loop);
 // Refuses if the loop writes something that the block's init reads, but for its own targets.
 void require_steady_init(Schedule *s, const Block *block, const Stmt *loop);
-// Whether the block's result depends on what its target held before.
-bool starts_from_target(Context *c, const Block *block);
-BufferList buffers_read(Context *c, StmtList list);
-BufferList buffers_written(Context *c, StmtList list);
-bool stmts_touch(Context *c, StmtList list, const Buffer *buffer);
 
 // producer.c: blocks that can move.
 

@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "emit/emit.h"
+#include "schedule/passes.h"
 #include "schedule/schedule.h"
 #include "support/lowering.h"
 #include "support/native.h"
@@ -61,21 +62,56 @@ static void assert_replays(Context *c, const char *graph) {
 TEST(convolutions_replay_from_their_text) { assert_replays(c, convolutional); }
 TEST(attention_replays_from_its_text) { assert_replays(c, attention); }
 
-TEST(the_example_of_the_reference_runs) {
-  const char *page = file_read_text(c, TEST_SOURCE_DIR "/../docs/schedules.md");
-  const char *start = strchr(strstr(page, "```python"), '\n');
-  const Kernel *definition =
-      test_kernel(c, format(c, "%.*s", (int)(strstr(start, "```") - start), start));
-  Schedule s = schedule_start(c, target_parse(c, "native"), definition);
-  schedule_step(&s, "%s", definition->trace);
-  const Kernel *kernel = lowered(c, s.kernel, "native", 3);
-  const Native *native = native_load(c, s.target, LIST_OF(c, KernelList, kernel));
-  FOR_EACH (size, string_split(c, "0 1 6 20", " "))
-    assert_native_agrees(c, native, kernel, definition, size);
+static const char *reference(Context *c) {
+  return file_read_text(c, TEST_SOURCE_DIR "/../docs/schedules.md");
+}
+
+TEST(the_examples_of_the_reference_run) {
+  PassContext context = {c, .target = target_parse(c, "native")};
+  KernelList definitions = {0}, kernels = {0};
+  for (const char *start = reference(c); (start = strstr(start, "```python"));) {
+    start = strchr(start, '\n');
+    PUSH(c, definitions,
+         test_kernel(c, format(c, "%.*s", (int)(strstr(start, "```") - start), start)));
+    assert_non_null(LAST(definitions)->trace);
+    PUSH(c, kernels,
+         lowered(c, pass_apply_schedules.on_kernel(&context, LAST(definitions)), "native", 3));
+  }
+  assert_true(kernels.count > 1);
+  const Native *native = native_load(c, context.target, kernels);
+  FOR_RANGE (i, kernels.count)
+    FOR_EACH (size, string_split(c, "0 1 6 37", " "))
+      assert_native_agrees(c, native, kernels.items[i], definitions.items[i], size);
+}
+
+TEST(the_reference_has_a_row_for_each_step) {
+  FOR_EACH (step, schedule_step_names(c))
+    assert_contains(reference(c), format(c, "\n| `%s(", step));
+}
+
+// Marks on the halves of a loop that was split later reach the copy too, unless it has its own.
+TEST(a_copy_takes_the_marks_of_its_tile) {
+  static const char *const cases[][2] = {
+      {"unroll(sum.i.i); split(sum.j.i, 8); unroll(sum.j.i.o); vectorize(sum.j.i.i)",
+       "for sum.cached.j.i.i in vectorize(8)"},
+      {"unroll(sum.i.i, sum.cached.j.i); vectorize(sum.j.i)", "for sum.cached.i.i in range(4)"},
+  };
+  FOR_RANGE (i, COUNT_OF(cases)) {
+    Schedule s = schedule_start(c, target_parse(c, "x86-64-v3"),
+                                kernel_from_template(c, "definitions/dense", "M=m; K=5; N=19"));
+    schedule_step(&s,
+                  "tile(sum.i, sum.j, 4, 16); reorder(sum.k, sum.i.i, sum.j.i)\n"
+                  "cache_write(sum, \"local\", at=sum.j.o)\n%s",
+                  cases[i][0]);
+    schedule_finish(&s);
+    assert_contains(print_kernel(c, s.kernel), cases[i][1]);
+  }
 }
 
 int main(void) {
   return RUN_TESTS(cmocka_unit_test(convolutions_replay_from_their_text),
                    cmocka_unit_test(attention_replays_from_its_text),
-                   cmocka_unit_test(the_example_of_the_reference_runs));
+                   cmocka_unit_test(the_examples_of_the_reference_run),
+                   cmocka_unit_test(the_reference_has_a_row_for_each_step),
+                   cmocka_unit_test(a_copy_takes_the_marks_of_its_tile));
 }
