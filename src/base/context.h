@@ -33,6 +33,7 @@ typedef struct Context {
   struct Set *names, *expressions, *buffers;
   struct Map *quotations;
   const struct OperatorTable *operators;
+  const struct Target *target; // what a script asks for `max_num_threads`; or NULL
 } Context;
 
 // Returns NULL when memory is exhausted.

@@ -148,6 +148,7 @@ static ModelSummary summarise(Context *c, const Module *module) {
 const Module *job_load(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
   job_progress(job, "reading", 0, 0);
+  c->target = job->target;
   if (!string_equal(path_extension(job->model), ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 

@@ -7,7 +7,7 @@ static bool is_word(const Syntax *s, const char *word) {
   return syntax_is_name(s, word) || syntax_is_call(s, word);
 }
 
-static const Syntax *kind_decorator(const Syntax *def) {
+const Syntax *syntax_kind_decorator(const Syntax *def) {
   FOR_EACH (decorator, def->decorators)
     if (is_word(decorator, "kernel") || is_word(decorator, "host")) return decorator;
   return NULL;
@@ -22,7 +22,7 @@ bool syntax_defines_kernel(const Syntax *def) {
     if (syntax_is_call(parameter->annotation, role_words[ROLE_OUTPUT])) return true;
   FOR_EACH (s, def->body)
     if (s->kind == SYNTAX_FOR || declares_output(s)) return true;
-  return kind_decorator(def) != NULL;
+  return syntax_kind_decorator(def) != NULL;
 }
 
 static Parameter read_parameter(KernelReader *r, const Syntax *s) {
@@ -83,7 +83,7 @@ static void read_body(KernelReader *r, Kernel *kernel, SyntaxList body) {
 Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes, ExprList values) {
   Context *c = module->c;
   KernelReader r = {.c = c, .module = module, .names = {.c = c, .declares_sizes = true}};
-  const Syntax *def = text->def, *decorator = kind_decorator(def);
+  const Syntax *def = text->def, *decorator = syntax_kind_decorator(def);
   Kernel kernel = {.name = def->word, .trace = text->trace};
   kernel.kind = is_word(decorator, "host") ? KERNEL_HOST : KERNEL_COMPUTE;
 

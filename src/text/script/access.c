@@ -1,0 +1,174 @@
+// Subscripts: items of lists, and elements of tensors, which are touched only where their indices
+// are in range.
+#include "ir/spell.h"
+#include "text/script/reader.h"
+
+static const Expr *all_pass(Context *c, ExprList checks) {
+  const Expr *all = expr_bool(c, true);
+  FOR_EACH (check, checks) all = expr_and(c, all, check->condition);
+  return all;
+}
+
+// `value` if the checks pass; otherwise they are reported, and any number will do.
+static const Expr *guarded(Context *c, ExprList checks, const Expr *value) {
+  if (!checks.count) return value;
+  const Expr *reports = expr_index(c, 0);
+  FOR_EACH (check, checks) reports = expr_add(c, reports, check);
+  return expr_ternary(c, EXPR_CONDITIONAL, all_pass(c, checks), value,
+                      expr_cast(c, value->type, reports));
+}
+
+static void emit_guarded(ScriptReader *r, ExprList checks, StmtList action) {
+  Context *c = r->c;
+  StmtList reports = {0};
+  FOR_EACH (check, checks)
+    PUSH(c, reports, stmt_check(c, check->check, check->condition, check->then));
+  if (checks.count) action = stmt_list(c, stmt_if(c, all_pass(c, checks), action, reports));
+  APPEND(c, r->body, action);
+}
+
+static const Expr *element_of(Context *c, const View *view) {
+  return expr_load(c, view->buffer, view->indices);
+}
+
+const Expr *view_load(ScriptReader *r, const View *view) {
+  return guarded(r->c, view->checks, element_of(r->c, view));
+}
+
+static Object narrow(ScriptReader *r, const Syntax *at, const View *whole, Object index) {
+  Context *c = r->c;
+  View view = *whole;
+  int axis = view.indices.count, rank = view.buffer->shape.count;
+  if (axis == rank)
+    syntax_fail(c, at, "`%s` has rank %d, so it takes no more indices than that", view.name, rank);
+  if (index.kind == OBJECT_SCALAR && index.scalar->type == DTYPE_BOOL)
+    syntax_fail(c, at, "a bool is no index; convert it with `int(...)`");
+  const char *what =
+      rank == 1 ? format(c, "`%s`", view.name) : format(c, "axis %d of `%s`", axis, view.name);
+  const Expr *position = script_pin_scalar(r, as_index(r, at, index), "position");
+  position =
+      script_check_index(r, at, position, view.buffer->shape.items[axis], what, &view.checks);
+  PUSH(c, view.indices, position);
+  view.type = NULL;
+  return object_tensor(c, view);
+}
+
+// An item of a list of numbers, by an index that is known only at run time.
+static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Expr *index) {
+  Context *c = r->c;
+  NumberType type = {DTYPE_BOOL, false};
+  for (int round = 0; round < 2; round++) // the second makes room for the earlier literals
+    FOR_EACH (item, items)
+      if (!object_is_number(item) || !number_widen(type, item, &type))
+        syntax_fail(c, at,
+                    "this list holds %s, so its index must be known at compile time; "
+                    "loop over `const_range`",
+                    object_describe(c, item));
+  if (items.count >= MAX_NESTING / 4)
+    syntax_fail(c, at,
+                "a list that is indexed at run time holds fewer than %d items; pass a tensor",
+                MAX_NESTING / 4);
+  ExprList checks = {0};
+  index = script_pin_scalar(r, index, "position");
+  index = script_check_index(r, at, index, expr_index(c, items.count), "the list", &checks);
+  const Expr *value = expr_integer(c, type.type, 0);
+  FOR_RANGE (i, items.count) {
+    const Expr *item = as_type(r, at, items.items[i], type.type);
+    value = i ? quote(c, "select(_1 == _2, _3, _4)", index, expr_index(c, i), item, value) : item;
+  }
+  return number_of(guarded(c, checks, value), type);
+}
+
+static Object item_of(ScriptReader *r, const Syntax *at, ObjectList items, Object index) {
+  const Expr *e = as_index(r, at, index);
+  if (!expr_is_constant(e)) return pick(r, at, items, e);
+  int64_t position = e->constant.integer;
+  if (position < -items.count || position >= items.count)
+    syntax_fail(r->c, at, "index %s is out of range for a list of %d", spell_expr(r->c, e),
+                items.count);
+  return items.items[position < 0 ? position + items.count : position];
+}
+
+Object script_subscript(ScriptReader *r, const Syntax *at, Object owner, Object index) {
+  if (owner.kind == OBJECT_LIST) return item_of(r, at, owner.items, index);
+  if (owner.kind != OBJECT_TENSOR)
+    syntax_fail(r->c, at, "only a tensor or a list takes an index, but this one is for %s",
+                object_describe(r->c, owner));
+  if (index.kind != OBJECT_LIST) return narrow(r, at, owner.view, index);
+  FOR_EACH (item, index.items) owner = narrow(r, at, owner.view, item);
+  return owner;
+}
+
+// One end of a slice, within `least` and `most`.
+static int64_t read_end(ScriptReader *r, const Syntax *s, int count, int64_t least, int64_t most) {
+  int64_t end = as_constant(r, s, script_read(r, s));
+  if (end < 0) end += count;
+  return end < least ? least : end > most ? most : end;
+}
+
+static Object read_slice(ScriptReader *r, const Syntax *s, ObjectList items) {
+  int64_t step = s->value ? as_constant(r, s->value, script_read(r, s->value)) : 1;
+  if (!step) syntax_fail(r->c, s->value, "the step of a slice cannot be 0");
+  int64_t least = step > 0 ? 0 : -1, most = least + items.count;
+  int64_t at = s->left ? read_end(r, s->left, items.count, least, most) : step > 0 ? least : most;
+  int64_t end = s->right   ? read_end(r, s->right, items.count, least, most)
+                : step > 0 ? most
+                           : least;
+  ObjectList slice = {0};
+  for (Wide i = at; step > 0 ? i < end : i > end; i += step) PUSH(r->c, slice, items.items[i]);
+  return object_list(slice);
+}
+
+Object script_read_subscript(ScriptReader *r, const Syntax *s) {
+  Object owner = s->value->kind == SYNTAX_SUBSCRIPT ? script_read_subscript(r, s->value)
+                                                    : script_read(r, s->value);
+  if (owner.kind == OBJECT_LIST && s->items.count == 1 && s->items.items[0]->kind == SYNTAX_SLICE)
+    return read_slice(r, s->items.items[0], owner.items);
+  if (owner.kind == OBJECT_TENSOR && s->value->kind == SYNTAX_NAME) {
+    View named = *owner.view;
+    if (!named.indices.count) named.name = s->value->word;
+    owner = object_tensor(r->c, named);
+  }
+  FOR_EACH (item, s->items) owner = script_subscript(r, item, owner, script_read(r, item));
+  return owner;
+}
+
+const View *script_read_element(ScriptReader *r, const Syntax *s) {
+  Context *c = r->c;
+  Object o = s->kind == SYNTAX_SUBSCRIPT ? script_read_subscript(r, s) : script_read(r, s);
+  if (o.kind != OBJECT_TENSOR)
+    syntax_fail(c, s, "only an element of a tensor can be stored to; make one with `allocate`");
+  if (view_shape(o.view).count)
+    syntax_fail(c, s, "`%s` has rank %d, so an element of it takes that many indices", o.view->name,
+                o.view->buffer->shape.count);
+  if (!o.view->writable)
+    syntax_fail(c, s, "`%s` is an input, and cannot be written; store to an `output_tensor`",
+                o.view->name);
+  return o.view;
+}
+
+void view_store(ScriptReader *r, const Syntax *at, const View *view, Object value) {
+  Context *c = r->c;
+  const Expr *element = element_of(c, view), *e = as_type(r, at, value, element->type);
+  if (view->checks.count) e = expr_replace(c, e, view_load(r, view), element);
+  emit_guarded(r, view->checks, stmt_list(c, stmt_store(c, element, e)));
+}
+
+Object script_read_atomic(ScriptReader *r, const Syntax *call, Wish wish) {
+  Context *c = r->c;
+  const Syntax **given = call_arguments(c, call, "element, value");
+  const View *view = script_read_element(r, given[0]);
+  const Expr *element = element_of(c, view);
+  if (element->type == DTYPE_BOOL) syntax_fail(c, given[0], "`atomic_add` adds numbers, not bools");
+  const Expr *value = as_type(r, given[1], script_read(r, given[1]), element->type);
+  const char *name = wish.name ? wish.name : "old";
+  const Expr *kept = view->checks.count ? cell_allocate(r, &r->body, name, element->type) : NULL;
+  const Expr *old = expr_variable(c, script_fresh(r, name), element->type, 1);
+  StmtList action = stmt_list(c, stmt_atomic(c, element, value, old));
+  if (kept) { // the guard ends the scope of `old`
+    script_emit(r, stmt_store(c, kept, expr_integer(c, kept->type, 0)));
+    PUSH(c, action, stmt_store(c, kept, old));
+  }
+  emit_guarded(r, view->checks, action);
+  return object_scalar(kept ? kept : old);
+}

@@ -1,0 +1,234 @@
+// Reads the expressions of a script, in Python's order.
+#include <math.h>
+#include <string.h>
+
+#include "ir/spell.h"
+#include "text/script/reader.h"
+
+void script_descend(ScriptReader *r, const Syntax *at) {
+  if (++r->depth > MAX_NESTING)
+    syntax_fail(r->c, at, "with its calls inlined, this is nested over %d levels deep",
+                MAX_NESTING);
+  if (++r->evaluations > MAX_EVALUATIONS)
+    syntax_fail(r->c, at,
+                "inlined and unrolled, the script has over %d parts; loop over `range` "
+                "instead",
+                MAX_EVALUATIONS);
+}
+
+ObjectList script_read_all(ScriptReader *r, SyntaxList list) {
+  ObjectList values = {0};
+  FOR_EACH (s, list) {
+    int mark = r->body.count;
+    bool spreads = s->kind == SYNTAX_UNARY && *s->word == '*';
+    Object value = script_read(r, spreads || s->kind == SYNTAX_KEYWORD ? s->value : s);
+    values = script_protect(r, object_list(values), mark).items;
+    if (spreads)
+      APPEND(r->c, values, as_items(r, s, value));
+    else
+      PUSH(r->c, values, value);
+  }
+  return values;
+}
+
+static Object read_attribute_of(ScriptReader *r, const Syntax *s) {
+  Context *c = r->c;
+  Object owner;
+  if (s->value->kind == SYNTAX_NAME && !strchr(s->value->word, '.') &&
+      !script_lookup(r, s->value, &owner)) {
+    FOR_EACH (word, script_builtin_names(c))
+      if (string_equal(word, s->word))
+        syntax_fail(c, s, "the language has no modules; write `%s` alone", word);
+    script_fail_unknown(r, s->value);
+  }
+  owner = script_read(r, s->value);
+  bool is_tensor = owner.kind == OBJECT_TENSOR;
+  if (!is_tensor && !object_is_number(owner))
+    syntax_fail(c, s, "this is %s, which has no attributes", object_describe(c, owner));
+  ExprList shape = is_tensor ? view_shape(owner.view) : (ExprList){0};
+  if (string_equal(s->word, "shape")) return object_shape(c, shape);
+  if (string_equal(s->word, "ndim")) return object_integer(shape.count);
+  if (string_equal(s->word, "size")) return object_scalar(expr_product(c, shape));
+  if (string_equal(s->word, "dtype"))
+    return (Object){OBJECT_DTYPE,
+                    .dtype = is_tensor ? owner.view->buffer->type : number_stored_type(owner)};
+  syntax_fail(c, s, "a tensor has `shape`, `ndim`, `size` and `dtype`, but no `%s`%s", s->word,
+              suggest(c, s->word, LIST_OF(c, StringList, "shape", "ndim", "size", "dtype")));
+}
+
+static Object read_name(ScriptReader *r, const Syntax *s) {
+  Context *c = r->c;
+  Object found = {OBJECT_DTYPE, .dtype = DTYPE_FLOAT64};
+  if (script_lookup(r, s, &found)) return found;
+  if (syntax_is_name(s, "ninf")) return object_real(c, -INFINITY);
+  if (syntax_is_name(s, "None")) return (Object){0};
+  if (syntax_is_name(s, "True") || syntax_is_name(s, "False"))
+    return object_scalar(expr_bool(c, literal_bool(c, s)));
+  if (syntax_is_name(s, "int")) found.dtype = DTYPE_INT64;
+  if (syntax_is_name(s, "int") || syntax_is_name(s, "float")) return found;
+  if (dtype_parse(s->word, &found.dtype) && dtype_class(found.dtype) != CLASS_HANDLE) return found;
+  const Syntax *attribute = syntax_attribute(c, s);
+  if (!attribute) script_fail_unknown(r, s);
+  return read_attribute_of(r, attribute);
+}
+
+static bool is_comparison(const Syntax *s) {
+  if (s->kind != SYNTAX_BINARY) return false;
+  Precedence level = spell_precedence(s->word);
+  return level == PRECEDENCE_COMPARISON || level == PRECEDENCE_NONE; // `in` and `is` have none
+}
+
+static bool is_logic(const Syntax *s) {
+  return s->kind == SYNTAX_BINARY && (string_equal(s->word, "and") || string_equal(s->word, "or"));
+}
+
+// The comparisons of `a < b < c`, which the parser has joined by `and`; none for anything else.
+static SyntaxList links_of(Context *c, const Syntax *s) {
+  if (is_comparison(s)) return LIST_OF(c, SyntaxList, s);
+  if (!is_logic(s) || !is_comparison(s->right)) return (SyntaxList){0};
+  const Syntax *before = is_logic(s->left) ? s->left->right : s->left;
+  if (before->right != s->right->left) return (SyntaxList){0};
+  SyntaxList links = links_of(c, s->left);
+  PUSH(c, links, s->right);
+  return links;
+}
+
+typedef struct Chain {
+  Object first;
+  SyntaxList links;
+} Chain;
+
+// Each operand is evaluated once, and only if all before it have held.
+static Object read_chain(ScriptReader *r, const void *data) {
+  const Chain *chain = data;
+  const Syntax *link = chain->links.items[0];
+  int mark = r->body.count;
+  Chain rest = {script_read(r, link->right), SLICE(chain->links, 1, chain->links.count)};
+  Object first = script_protect(r, chain->first, mark);
+  if (rest.links.count) rest.first = script_pin(r, rest.first, "middle");
+  const Expr *holds = script_compare(r, link, link->word, first, rest.first);
+  if (!rest.links.count) return object_scalar(holds);
+  return script_branch(r, link, holds, (Arm){read_chain, &rest},
+                       arm_giving(r, object_scalar(expr_bool(r->c, false))));
+}
+
+// `a and b` and `a or b`, as the arm `second` reads `b`.
+static Object short_circuit(ScriptReader *r, const Syntax *s, Object first, Arm second) {
+  bool is_and = *s->word == 'a';
+  bool is_bool = first.kind == OBJECT_SCALAR && first.scalar->type == DTYPE_BOOL;
+  if (!is_bool) first = script_pin(r, first, "operand");
+  Arm decided = arm_giving(r, is_bool ? object_scalar(expr_bool(r->c, !is_and)) : first);
+  return script_branch(r, s, as_truth(r, s->left, first), is_and ? second : decided,
+                       is_and ? decided : second);
+}
+
+static Object read_truth(ScriptReader *r, const void *s) {
+  return object_scalar(script_read_condition(r, s));
+}
+
+const Expr *script_read_condition(ScriptReader *r, const Syntax *s) {
+  if (!is_logic(s) || links_of(r->c, s).count) return as_truth(r, s, script_read(r, s));
+  script_descend(r, s);
+  Object truth = short_circuit(r, s, read_truth(r, s->left), (Arm){read_truth, s->right});
+  r->depth--;
+  return truth.scalar;
+}
+
+static Object combine_lists(ScriptReader *r, const Syntax *s, Object a, Object b) {
+  if (a.kind != OBJECT_LIST) return combine_lists(r, s, b, a);
+  ObjectList items = a.items;
+  if (string_equal(s->word, "+") && b.kind == OBJECT_LIST) {
+    APPEND(r->c, items, b.items);
+  } else if (string_equal(s->word, "*")) {
+    int64_t times = as_constant(r, s, b);
+    items = (ObjectList){0};
+    for (; times > 0 && a.items.count && items.count <= MAX_EXPANSION; times--)
+      APPEND(r->c, items, a.items);
+  } else {
+    syntax_fail(r->c, s, "a list can be added to a list, or repeated with `*`, and no more");
+  }
+  if (items.count > MAX_EXPANSION)
+    syntax_fail(r->c, s, "a list holds at most %d items", MAX_EXPANSION);
+  return object_list(items);
+}
+
+static bool is_whole_tensor(Object o) {
+  return o.kind == OBJECT_TENSOR && view_shape(o.view).count;
+}
+
+Object script_combine(ScriptReader *r, const Syntax *s, Object a, Object b, Wish wish) {
+  static const char *const operators[][2] = {{"+", "Add"}, {"-", "Sub"},  {"*", "Mul"},
+                                             {"/", "Div"}, {"**", "Pow"}, {"@", "MatMul"}};
+  Context *c = r->c;
+  if (a.kind == OBJECT_LIST || b.kind == OBJECT_LIST) return combine_lists(r, s, a, b);
+  FOR_RANGE (i, is_whole_tensor(a) || is_whole_tensor(b) ? COUNT_OF(operators) : 0) {
+    if (!string_equal(s->word, operators[i][0])) continue;
+    DType type = (is_whole_tensor(a) ? a : b).view->buffer->type;
+    if (*s->word == '/' && !dtype_is_float(type))
+      syntax_fail(c, s, "`/` on whole tensors takes floats; `Div` truncates integers");
+    ActualList actuals = LIST_OF(c, ActualList, {NULL, s->left, a}, {NULL, s->right, b});
+    return script_apply_operator(r, s, operators[i][1], actuals, (Wish){wish.name, 0});
+  }
+  if (*s->word == '@') syntax_fail(c, s, "`@` multiplies tensors; for numbers write `*`");
+  ExprKind kind = string_equal(s->word, "**") ? EXPR_POWER : expr_kind_spelled(s->word, 2);
+  return script_binary(r, s, kind, a, b);
+}
+
+static Object read_binary(ScriptReader *r, const Syntax *s, Wish wish) {
+  SyntaxList links = links_of(r->c, s);
+  if (links.count) return read_chain(r, &(Chain){script_read(r, links.items[0]->left), links});
+  Object left = script_read(r, s->left);
+  if (is_logic(s)) return short_circuit(r, s, left, arm_reading(s->right));
+  int mark = r->body.count;
+  Object right = script_read(r, s->right);
+  return script_combine(r, s, script_protect(r, left, mark), right, wish);
+}
+
+static Object read_unary(ScriptReader *r, const Syntax *s) {
+  Context *c = r->c;
+  if (*s->word == 'n')
+    return object_scalar(expr_unary(c, EXPR_NOT, script_read_condition(r, s->value)));
+  if (*s->word == '*') syntax_fail(c, s, "`*` cannot spread a list here");
+  Object value = as_number(r, s->value, script_read(r, s->value));
+  if (*s->word == '+') return value;
+  if (*s->word == '-') return script_unary(r, s, EXPR_NEG, value);
+  DType type = number_type(value).type;
+  if (dtype_is_float(type)) syntax_fail(c, s, "`~` takes an integer, but this is a float");
+  if (type == DTYPE_BOOL) return object_scalar(expr_unary(c, EXPR_NOT, value.scalar));
+  if (value.kind == OBJECT_INTEGER || type == DTYPE_INDEX)
+    return script_binary(r, s, EXPR_SUB, object_integer(-1), value);
+  return object_scalar(expr_binary(c, EXPR_BIT_XOR, value.scalar, expr_integer(c, type, -1)));
+}
+
+static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
+  Context *c = r->c;
+  if (s->kind == SYNTAX_INTEGER)
+    return object_integer(s->above_int64 ? (Wide)(uint64_t)s->integer : s->integer);
+  if (literal_is_number(s)) return object_real(c, literal_number(c, s, DTYPE_FLOAT64, false).real);
+  if (s->kind == SYNTAX_NAME) return read_name(r, s);
+  if (s->kind == SYNTAX_STRING) return (Object){OBJECT_STRING, .string = s->word};
+  if (s->kind == SYNTAX_TUPLE || s->kind == SYNTAX_LIST)
+    return object_list(script_read_all(r, s->items));
+  if (s->kind == SYNTAX_UNARY) return read_unary(r, s);
+  if (s->kind == SYNTAX_BINARY) return read_binary(r, s, wish);
+  if (s->kind == SYNTAX_TERNARY)
+    return script_branch(r, s, script_read_condition(r, s->condition), arm_reading(s->left),
+                         arm_reading(s->right));
+  if (s->kind == SYNTAX_CALL) return script_read_call(r, s, wish);
+  if (s->kind == SYNTAX_ATTRIBUTE) return read_attribute_of(r, s);
+  if (s->kind == SYNTAX_GENERATOR) return script_read_comprehension(r, s);
+  if (s->kind == SYNTAX_LAMBDA) return (Object){OBJECT_FUNCTION, .function = {s, r->frame}};
+  if (s->kind != SYNTAX_SUBSCRIPT)
+    syntax_fail(c, s, "a script slices only lists; loop over the elements, or call `Slice`");
+  Object o = script_read_subscript(r, s);
+  return o.kind == OBJECT_TENSOR && !is_whole_tensor(o) ? as_number(r, s, o) : o;
+}
+
+Object script_read_for(ScriptReader *r, const Syntax *s, Wish wish) {
+  script_descend(r, s);
+  Object value = read_by_kind(r, s, wish);
+  r->depth--;
+  return value;
+}
+
+Object script_read(ScriptReader *r, const Syntax *s) { return script_read_for(r, s, (Wish){0}); }

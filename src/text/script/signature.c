@@ -1,0 +1,251 @@
+// A script's parameters: which argument each gets, and what its annotation asks of it.
+//
+//   x: float32[m, 64]    a tensor; a new name is bound to its extent, and the rest must agree
+//   x: [m, n]            a tensor of any element type
+//   eps: float32         a number, or a tensor of rank 0
+//   y: output(T)         a tensor that the script makes, zeroed, unless the caller gives one
+#include "ir/spell.h"
+#include "text/script/reader.h"
+
+static bool is_output(const Syntax *parameter) {
+  return syntax_is_call(parameter->annotation, "output");
+}
+
+// The type inside `output(...)` and its like; or NULL.
+static const Syntax *type_of(Context *c, const Syntax *parameter) {
+  const Syntax *s = parameter->annotation;
+  if (!s || s->kind != SYNTAX_CALL) return s;
+  bool wraps = is_output(parameter) || syntax_is_call(s, "input") || syntax_is_call(s, "constant");
+  if (!wraps || s->items.count != 1)
+    syntax_fail(c, s,
+                "a script's parameter has a plain type, such as `float32[n, 64]`; strides "
+                "and workspace are for exact IR, under `@kernel`");
+  return call_arguments(c, s, "type")[0];
+}
+
+static bool is_shaped(const Syntax *type) {
+  return type->kind == SYNTAX_LIST ||
+         (type->kind == SYNTAX_SUBSCRIPT && !syntax_is_name(type->value, "list"));
+}
+
+static const char *function_name(const Syntax *def) { return def->word ? def->word : "lambda"; }
+
+// One for each parameter. Its `at` is NULL where none is given.
+static Actual *match(ScriptReader *r, const Syntax *at, const Syntax *def, ActualList actuals) {
+  Context *c = r->c;
+  Actual *matched = NEW_ARRAY(c, Actual, def->items.count);
+  NameList names = {0};
+  FOR_EACH (parameter, def->items) PUSH(c, names, parameter->word);
+  int next = 0;
+  FOR_EACH (actual, actuals) {
+    int position = actual.keyword ? INDEX_OF(names, actual.keyword) : next;
+    if (position < 0)
+      syntax_fail(c, actual.at, "`%s` has no parameter `%s`%s", function_name(def), actual.keyword,
+                  suggest(c, actual.keyword, (StringList){names.items, names.count, NULL}));
+    if (position == names.count || string_equal(names.items[position], "*"))
+      syntax_fail(c, actual.at, "`%s` takes only %d argument%s without a name", function_name(def),
+                  position, position == 1 ? "" : "s");
+    if (*names.items[position] == '*') {
+      PUSH(c, matched[position].value.items, actual.value);
+      continue;
+    }
+    if (matched[position].at)
+      syntax_fail(c, actual.at, "`%s` is given twice", names.items[position]);
+    matched[position] = actual;
+    next++;
+  }
+  FOR_RANGE (i, names.count) {
+    const Syntax *parameter = def->items.items[i];
+    if (*parameter->word == '*')
+      matched[i] = (Actual){NULL, at, object_list(matched[i].value.items)};
+    if (!matched[i].at && parameter->value)
+      matched[i] = (Actual){NULL, parameter->value, script_read(r, parameter->value)};
+    if (!matched[i].at && !is_output(parameter))
+      syntax_fail(c, at, "`%s` needs an argument for `%s`", function_name(def), parameter->word);
+  }
+  return matched;
+}
+
+static _Noreturn void fail_misfit(ScriptReader *r, const Syntax *parameter, Actual actual) {
+  syntax_fail(r->c, actual.at, "`%s` takes `%s` as %s, but this is %s",
+              function_name(r->frame->function), parameter->word,
+              syntax_text(r->c, type_of(r->c, parameter)), object_describe(r->c, actual.value));
+}
+
+static bool is_new_name(ScriptReader *r, const Syntax *s) {
+  return s->kind == SYNTAX_NAME && !syntax_attribute(r->c, s) && !frame_find(r->frame, s->word) &&
+         !globals_find(r->call->globals, s->word);
+}
+
+static void bind_sizes(ScriptReader *r, const Syntax *parameter, const Syntax *type,
+                       Actual actual) {
+  if (actual.value.kind != OBJECT_TENSOR) fail_misfit(r, parameter, actual);
+  ExprList shape = view_shape(actual.value.view);
+  if (shape.count != type->items.count ||
+      (type->value &&
+       as_dtype(r, type, script_read(r, type->value)) != actual.value.view->buffer->type))
+    fail_misfit(r, parameter, actual);
+  FOR_RANGE (axis, shape.count)
+    if (is_new_name(r, type->items.items[axis]))
+      frame_bind(r, type->items.items[axis]->word, object_scalar(shape.items[axis]));
+}
+
+static void check_extents(ScriptReader *r, const Syntax *parameter, const Syntax *type,
+                          Actual actual) {
+  Context *c = r->c;
+  FOR_RANGE (axis, type->items.count) {
+    const Syntax *s = type->items.items[axis];
+    const Expr *wanted = as_index(r, s, script_read(r, s));
+    const Expr *given = view_shape(actual.value.view).items[axis];
+    if (!script_is_of_sizes(r, wanted))
+      syntax_fail(c, s, "an extent follows from sizes and constants");
+    script_require(r, actual.at, expr_eq(c, given, wanted),
+                   format(c, "axis %d of `%s` has size {}, but `%s` takes {}", axis,
+                          parameter->word, function_name(r->frame->function)),
+                   LIST_OF(c, ExprList, given, wanted));
+  }
+}
+
+// The argument of a parameter whose annotation is one word.
+static Object fit_word(ScriptReader *r, const Syntax *parameter, const Syntax *type,
+                       Actual actual) {
+  Object o = actual.value;
+  if (syntax_is_name(type, "str") || syntax_is_name(type, "list") ||
+      syntax_is_name(type, "tuple") || type->kind == SYNTAX_SUBSCRIPT) {
+    if (o.kind != (syntax_is_name(type, "str") ? OBJECT_STRING : OBJECT_LIST))
+      fail_misfit(r, parameter, actual);
+    return o;
+  }
+  DType element = as_dtype(r, type, script_read(r, type));
+  bool is_python = syntax_is_name(type, "int") || syntax_is_name(type, "float");
+  if (o.kind == OBJECT_TENSOR) {
+    if (view_shape(o.view).count || (!is_python && o.view->buffer->type != element))
+      fail_misfit(r, parameter, actual);
+    if (!is_python) return o;
+    o = as_number(r, actual.at, o);
+  }
+  if (!object_is_number(o) || (dtype_is_float(number_type(o).type) && !dtype_is_float(element)))
+    fail_misfit(r, parameter, actual);
+  if (is_python && !dtype_is_float(element))
+    return o.kind == OBJECT_INTEGER ? o : object_scalar(as_index(r, actual.at, o));
+  return number_of(as_type(r, actual.at, o, element), (NumberType){element, is_python});
+}
+
+static void check_ranges(ScriptReader *r, const Syntax *at, const Syntax *def) {
+  Context *c = r->c;
+  FOR_EACH (size, script_declared_sizes(c, def, &(Names){.c = c})) {
+    const Variable *variable = frame_find(r->frame, size.variable->name);
+    if (!variable)
+      syntax_fail(c, def, "`%s` is the extent of no input of `%s`", size.variable->name, def->word);
+    const Expr *value = as_index(r, at, variable->value);
+    FOR_RANGE (upper, 1 + (size.high < INT64_MAX)) {
+      const Expr *bound = expr_index(c, upper ? size.high : size.low);
+      script_require(r, at, upper ? expr_le(c, value, bound) : expr_le(c, bound, value),
+                     format(c, "`%s` of `%s` is {}; it must be at %s {}", size.variable->name,
+                            def->word, upper ? "most" : "least"),
+                     LIST_OF(c, ExprList, value, bound));
+    }
+  }
+}
+
+static Object make_output(ScriptReader *r, const Syntax *parameter) {
+  const Syntax *type = type_of(r->c, parameter);
+  const Syntax *element = type->kind == SYNTAX_SUBSCRIPT ? type->value : type;
+  Buffer draft = {.type = as_dtype(r, element, script_read(r, element))};
+  draft.shape = script_shape(r, type, object_list(script_read_all(r, type->items)));
+  return script_zeros(r, parameter, parameter->word, draft);
+}
+
+ObjectList script_bind_parameters(ScriptReader *r, const Syntax *at, ActualList actuals) {
+  Context *c = r->c;
+  const Syntax *def = r->frame->function;
+  Actual *matched = match(r, at, def, actuals);
+  ObjectList outputs = {0};
+  FOR_RANGE (i, def->items.count) {
+    const Syntax *parameter = def->items.items[i], *type = type_of(c, parameter);
+    Name name = name_of(c, parameter->word + (*parameter->word == '*'));
+    Object value = matched[i].value;
+    if (!matched[i].at || !*name) continue;
+    if (frame_find(r->frame, name))
+      syntax_fail(c, parameter, "`%s` is defined already; choose another name", name);
+    bool typed = type && value.kind != OBJECT_NONE && *parameter->word != '*';
+    if (typed && !is_shaped(type)) value = fit_word(r, parameter, type, matched[i]);
+    frame_bind(r, name, script_pin(r, value, name));
+    if (typed && is_shaped(type)) bind_sizes(r, parameter, type, matched[i]);
+  }
+  check_ranges(r, at, def);
+  FOR_RANGE (i, def->items.count) {
+    const Syntax *parameter = def->items.items[i], *type = type_of(c, parameter);
+    if (!matched[i].at)
+      matched[i].value = frame_bind(r, parameter->word, make_output(r, parameter))->value;
+    else if (type && is_shaped(type) && matched[i].value.kind == OBJECT_TENSOR)
+      check_extents(r, parameter, type, matched[i]);
+    if (is_output(parameter)) PUSH(c, outputs, matched[i].value);
+  }
+  return outputs;
+}
+
+SymbolList script_declared_sizes(Context *c, const Syntax *def, Names *names) {
+  Syntax sized = *def;
+  sized.decorators = (SyntaxList){0};
+  FOR_EACH (decorator, def->decorators)
+    if (syntax_is_call(decorator, "size")) PUSH(c, sized.decorators, decorator);
+  return read_sizes(names, &sized, NULL);
+}
+
+static bool is_input(const Syntax *parameter) {
+  return *parameter->word != '*' && !parameter->value && !is_output(parameter);
+}
+
+bool script_is_generic(const Syntax *def) {
+  FOR_EACH (parameter, def->items) {
+    const Syntax *type = parameter->annotation;
+    if (*parameter->word == '*' && parameter->word[1]) return true;
+    if (!is_input(parameter)) continue;
+    if (!type || type->kind == SYNTAX_LIST || syntax_is_name(type, "str") ||
+        syntax_is_name(type->value ? type->value : type, "list") || syntax_is_name(type, "tuple"))
+      return true;
+  }
+  return false;
+}
+
+// Whole names in the shapes that mean nothing yet are sizes.
+static void declare_sizes(Context *c, const Syntax *def, ScriptCall *call) {
+  Names names = {.c = c};
+  call->symbols = script_declared_sizes(c, def, &names);
+  FOR_EACH (parameter, def->items) map_put(c, &names.buffers, parameter->word, parameter);
+  FOR_EACH (parameter, def->items) {
+    const Syntax *type = is_input(parameter) ? type_of(c, parameter) : NULL;
+    FOR_EACH (s, type ? type->items : (SyntaxList){0}) {
+      if (s->kind != SYNTAX_NAME || names_variable(&names, s->word) ||
+          globals_find(call->globals, s->word))
+        continue;
+      names_check_new(&names, s);
+      PUSH(c, call->symbols, size_default(c, expr_index_variable(c, s->word)));
+      map_put(c, &names.variables, s->word, LAST(call->symbols).variable);
+    }
+  }
+  call->facts = symbols_facts(c, call->symbols);
+}
+
+ScriptCall script_declared_call(Context *c, const Syntax *def, SyntaxList globals) {
+  ScriptCall call = {.globals = globals};
+  declare_sizes(c, def, &call);
+  ArgumentList arguments = {0};
+  FOR_EACH (parameter, def->items) {
+    if (!is_input(parameter)) continue;
+    const Syntax *type = type_of(c, parameter);
+    const Syntax *element = type && type->kind == SYNTAX_SUBSCRIPT ? type->value : type;
+    if (!element || element->kind != SYNTAX_NAME)
+      syntax_fail(c, parameter, "a parameter of the entry has a type, as in `x: float32[n]`");
+    Argument dtype = script_evaluate(c, element, call);
+    if (dtype.kind != ARGUMENT_DTYPE)
+      syntax_fail(c, type, "expected a type, such as `float32[n, 64]`");
+    ExprList shape = script_evaluate_shape(c, type, call);
+    PUSH(c, arguments,
+         (Argument){ARGUMENT_TENSOR, parameter->word, parameter, arguments.count,
+                    .type = type_tensor(c, dtype.dtype, shape)});
+  }
+  call.arguments = arguments;
+  return call;
+}
