@@ -122,7 +122,8 @@ static const Type *agreed_type(Builder *b, const Value *draft, const Type *infer
   if (!types_agree(c, b->facts, given, inferred))
     fail(c, ERROR_INVALID, "`%s` is declared as %s, but is %s", draft->name, type_spell(c, given),
          type_spell(c, inferred));
-  return inferred->known ? type_with_elements(c, given, inferred->elements) : given;
+  bool known = inferred->known && type_count(c, given) == inferred->elements.count;
+  return known ? type_with_elements(c, given, inferred->elements) : given;
 }
 
 const Instance *builder_instantiate(const Builder *b, Binding call) {
