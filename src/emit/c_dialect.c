@@ -285,7 +285,7 @@ static void print_function(Printer *p, const Kernel *kernel) {
   function_end(p, format(c, "TENON_KERNEL %s", function_head(c, p->prefix, kernel, parameters)));
 }
 
-// A model may well compare an unsigned number with zero, or a value with itself.
+// A program may well compare an unsigned number with zero, or compare or assign a value to itself.
 static const char prologue[] =
     "#ifdef __GNUC__\n"
     "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n"
@@ -296,8 +296,12 @@ static const char prologue[] =
     "#define TENON_OUTLINED\n"
     "#define TENON_KERNEL\n"
     "#endif\n"
+    "#ifdef __clang__\n"
+    "#pragma GCC diagnostic ignored \"-Wself-assign\"\n"
+    "#endif\n"
     "#if defined __GNUC__ && !defined __clang__\n"
     "#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\" // a tile's spare room\n"
+    "#pragma GCC diagnostic ignored \"-Wbool-compare\"\n"
     "#define TENON_MAY_LEAVE(label) __asm__ goto(\"\" : : : \"memory\" : label)\n"
     "#else\n"
     "#define TENON_MAY_LEAVE(label) if (0) goto label\n"

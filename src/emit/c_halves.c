@@ -96,8 +96,8 @@ static Code widen(Printer *p, Code value) {
 }
 
 Code c_operate_on_halves(Printer *p, ExprKind kind, Form form, CodeList operands) {
-  CodeList wide = {0};
-  FOR_EACH (operand, operands) PUSH(p->c, wide, widen(p, operand));
+  CodeList wide = LIST_COPY(p->c, operands);
+  FOR_RANGE (i, wide.count) wide.items[i] = widen(p, wide.items[i]);
   if (!dtype_is_half(form.type)) return c_operate(p, kind, form, wide);
   Form single = {DTYPE_FLOAT32, form.lanes};
   return convert(p, form.type,

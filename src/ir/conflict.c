@@ -21,7 +21,7 @@ typedef struct System {
   LIST(Unknown) unknowns;
 } System;
 
-static void assume(Context *c, System *s, const Expr *condition);
+static void assume(Context *c, System *s, const Expr *e);
 
 static const Expr *negation(Context *c, const Expr *e) { return expr_unary(c, EXPR_NOT, e); }
 

@@ -21,7 +21,7 @@ static const Expr *common_target(Context *c, const Stmt *s) {
     FOR_EACH (inner, side)
       if (stmt_variable(inner) && expr_uses(c, target, stmt_variable(inner))) return NULL;
   }
-  if (target->lanes > 1 || buffer_is_scalar(target->buffer)) return NULL;
+  if (!target || target->lanes > 1 || buffer_is_scalar(target->buffer)) return NULL;
   FOR_EACH (index, target->indices)
     if (!expr_is_pure(index)) return NULL;
   return target;

@@ -120,7 +120,8 @@ typedef struct Writer {
   Text *text;
   int *names;
   int depth;
-  StringList values, scalars; // of int32; the second can be assigned
+  StringList values;         // of int32
+  StringList scalars, types; // what can be assigned
   StringList loops, extents;
   bool may_break, is_unordered;
 } Writer;
@@ -157,8 +158,15 @@ static const char *random_condition(const Writer *w) {
 }
 
 static const char *random_value(const Writer *w, int depth) {
-  static const char *const forms[] = {"($A + $B)",   "($A * $B - $A)", "($A // $B)",
-                                      "max($A, $B)", "($A ^ $B)",      "($A if $A < $B else $C)"};
+  static const char *const forms[] = {"($A + $B)",
+                                      "($A * $B - $A)",
+                                      "($A // $B)",
+                                      "max($A, $B)",
+                                      "($A ^ $B)",
+                                      "($A if $A < $B else $C)",
+                                      "int32(float64($A) * 0.5)",
+                                      "int32(uint8($A) >> 1)",
+                                      "int32($A < $B)"};
   if (depth > 0 && pick(w, 4)) {
     StringList parts = {0};
     FOR_RANGE (i, 3) PUSH(w->c, parts, random_value(w, depth - 1));
@@ -184,7 +192,7 @@ static void write_loop(Writer w, const char *name) {
   PUSH(w.c, w.values, format(w.c, "int32(%s)", name));
   w.may_break = kind < 2 || kind == 5;
   w.is_unordered |= !w.may_break;
-  if (!w.may_break && pick(&w, 4)) w.scalars = (StringList){0};
+  if (!w.may_break && pick(&w, 4)) w.scalars = w.types = (StringList){0};
   write_suite(w);
 }
 
@@ -197,6 +205,21 @@ static void write_while(Writer w, const char *name) {
   write_suite(w);
 }
 
+// A scalar, or a small array of which two elements are used.
+static void write_variable(Writer *w, const char *name, const char *value) {
+  static const char *const types[] = {"int32", "int32",   "int8",   "bool",
+                                      "index", "float32", "float16"};
+  const char *type = random_item(w->random, types);
+  bool is_array = !pick(w, 3);
+  LINE(w, "%s = allocate(%s[%s], 'local')", name, type, is_array ? "2" : "()");
+  FOR_RANGE (i, 1 + is_array) {
+    PUSH(w->c, w->scalars, format(w->c, "%s[%s]", name, !is_array ? "()" : i ? "1" : "0"));
+    PUSH(w->c, w->types, type);
+    PUSH(w->c, w->values, format(w->c, "int32(%s)", LAST(w->scalars)));
+    LINE(w, "%s = %s(%s)", LAST(w->scalars), type, value);
+  }
+}
+
 static void write_statement(Writer *w) {
   Context *c = w->c;
   const char *name = format(c, "v%d", (*w->names)++), *value = random_value(w, 2);
@@ -205,11 +228,10 @@ static void write_statement(Writer *w) {
     LINE(w, "%s = %s", name, value);
     PUSH(c, w->values, name);
   } else if (choice == 1) {
-    LINE(w, "%s = allocate(int32[()], 'local'); %s[()] = %s", name, name, value);
-    PUSH(c, w->scalars, format(c, "%s[()]", name));
-    PUSH(c, w->values, LAST(w->scalars));
+    write_variable(w, name, value);
   } else if (choice <= 3 && w->scalars.count) {
-    LINE(w, "%s = %s", any_of(w, w->scalars), value);
+    int at = pick(w, w->scalars.count);
+    LINE(w, "%s = %s(%s)", w->scalars.items[at], w->types.items[at], value);
   } else if (choice == 4 && w->may_break) {
     LINE(w, "if %s: break", random_condition(w));
   } else if (choice == 5 && pick(w, 2)) {
