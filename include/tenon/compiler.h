@@ -1,4 +1,4 @@
-// Compiles a model to a native library.
+// Compiles a model to a native library; and loads, transforms and prints modules of IR.
 //
 //   TenonCompiler *compiler = tenon_compiler_new();
 //   if (tenon_compiler_set(compiler, "dim", "batch=1") ||
@@ -14,6 +14,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "tenon/status.h"
 
@@ -48,6 +49,11 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   output-format   so (the default): a library, with its header beside it
 //                   source: a folder of the emitted C, for reading; without weights, it does not
 //                   link
+//   schedule        the path of a file of traces
+//   disabled-pass, required-pass      a,b; each use adds to the list
+//   pass-config     KEY=VALUE
+//   print-ir-before, print-ir-after   a,b or all: sends the module to the text callback
+//   print-ir-changed, print-pass-times, verify-each   true or false
 TENON_API TenonStatus tenon_compiler_set(TenonCompiler *compiler, const char *option,
                                          const char *value);
 
@@ -77,6 +83,132 @@ TENON_API void tenon_compiler_interrupt(TenonCompiler *compiler);
 
 // The message of the latest failure, with no final newline. Valid until the next call.
 TENON_API const char *tenon_compiler_error(const TenonCompiler *compiler);
+
+// Modules. docs/passes.md describes everything from here on; examples/passes uses it.
+
+// A module of IR. It uses its compiler's options, callbacks and error, and must be freed before it.
+// A call that fails leaves the module as it was.
+typedef struct TenonIr TenonIr;
+
+// Reads a model of any format, or IR text that messages call `name`. `*ir` is NULL on failure.
+TENON_API TenonStatus tenon_ir_load(TenonCompiler *compiler, const char *model, TenonIr **ir);
+TENON_API TenonStatus tenon_ir_parse(TenonCompiler *compiler, const char *name, const char *text,
+                                     TenonIr **ir);
+TENON_API void tenon_ir_free(TenonIr *ir);
+
+// Runs the passes "a,b" in order, each after those that it needs.
+TENON_API TenonStatus tenon_ir_run(TenonIr *ir, const char *passes);
+// Writes a .tns file, with large constants in a file beside it. Without a path, the text goes to
+// the text callback.
+TENON_API TenonStatus tenon_ir_save(TenonIr *ir, const char *path);
+// Runs the rest of the pipeline on a copy, and writes what tenon_compiler_compile writes.
+TENON_API TenonStatus tenon_ir_compile(TenonIr *ir, const char *output);
+
+// Nodes.
+
+// A place in a module: a function, a binding, a statement, an expression, a list, a number... Nodes
+// never change. They and their strings live as long as the TenonIr, or else the compilation, that
+// they belong to. Every accessor takes NULL, which is also what stands for a field that is absent.
+typedef struct TenonNode TenonNode;
+
+// The module as it is now.
+TENON_API const TenonNode *tenon_ir_root(TenonIr *ir);
+
+// Such as "kernel", "for", "add", "list" or "integer"; "none" for NULL or an omitted argument.
+TENON_API const char *tenon_node_kind(const TenonNode *node);
+TENON_API int tenon_node_field_count(const TenonNode *node);
+TENON_API const char *tenon_node_field_name(const TenonNode *node, int i);
+TENON_API const TenonNode *tenon_node_field(const TenonNode *node, const char *name);
+// A list's items, or the fields of any other node but for those that refer elsewhere, such as a
+// value's definition. So children form a tree, and a walk over them ends.
+TENON_API int tenon_node_child_count(const TenonNode *node);
+TENON_API const TenonNode *tenon_node_child(const TenonNode *node, int i);
+TENON_API const TenonNode *tenon_node_parent(const TenonNode *node);
+// A node of another kind gives 0 or "". An integer is also a real.
+TENON_API int64_t tenon_node_integer(const TenonNode *node);
+TENON_API double tenon_node_real(const TenonNode *node);
+TENON_API const char *tenon_node_string(const TenonNode *node);
+// As the printer writes it.
+TENON_API const char *tenon_node_text(const TenonNode *node);
+
+// Passes and instruments of your own. Every string that is given here is copied.
+
+// What a callback may ask and do, until it returns.
+typedef struct TenonPassContext TenonPassContext;
+
+// Of the pass that runs or is watched; "" on entering and leaving.
+TENON_API const char *tenon_pass_name(const TenonPassContext *context);
+TENON_API int tenon_pass_level(const TenonPassContext *context);               // of optimisation
+TENON_API const TenonNode *tenon_pass_module(const TenonPassContext *context); // NULL on leaving
+// A key's value: an integer (for a bool too), a real or a string.
+TENON_API const TenonNode *tenon_pass_config(TenonPassContext *context, const char *key);
+
+// A pass's changes are made together, once all its calls have returned, and are then verified.
+// Replaces the module, a function, a binding, an argument, a statement or an expression by text,
+// which is read in its place. Another node's text will do, and "" deletes.
+TENON_API TenonStatus tenon_pass_replace(TenonPassContext *context, const TenonNode *node,
+                                         const char *text);
+// Gives a status for the callback to return. After this, or any failed call above, the job fails
+// with the first message.
+TENON_API TenonStatus tenon_pass_fail(TenonPassContext *context, const char *message);
+
+typedef enum TenonPassKind {
+  TENON_PASS_MODULE, // is called once, on the module
+  TENON_PASS_GRAPH,  // on each graph function
+  TENON_PASS_KERNEL, // on each kernel that runs at run time
+} TenonPassKind;
+
+typedef struct TenonPass {
+  const char *name, *summary;
+  TenonPassKind kind;
+  int level;         // the lowest at which the pipeline runs it
+  const char *needs; // passes that must have run, as "a,b"; or NULL
+  // Its place in the pipeline: after this pass or stage, or first for "". With NULL it has none,
+  // and runs when it is named or needed.
+  const char *after;
+  TenonStatus (*run)(void *user, TenonPassContext *context, const TenonNode *node);
+  void *user;
+} TenonPass;
+
+TENON_API TenonStatus tenon_compiler_add_pass(TenonCompiler *compiler, const TenonPass *pass);
+// Names the list "a,b". Running it runs those of them that the level and the options enable.
+TENON_API TenonStatus tenon_compiler_add_sequence(TenonCompiler *compiler, const char *name,
+                                                  const char *passes);
+// Sends the text callback a table of the passes and one of the keys.
+TENON_API TenonStatus tenon_compiler_list_passes(TenonCompiler *compiler);
+
+typedef TenonStatus TenonWatch(void *user, TenonPassContext *context);
+
+// Any function may be NULL. `after` and `exit` are called from the last instrument to the first.
+typedef struct TenonInstrument {
+  // Around each run of passes. Whatever was entered is left, even if the run fails.
+  TenonWatch *enter, *exit;
+  // Not asked about a pass that is essential, required, or needed by another.
+  bool (*should_run)(void *user, TenonPassContext *context);
+  TenonWatch *before, *after;
+  void *user;
+} TenonInstrument;
+
+TENON_API TenonStatus tenon_compiler_add_instrument(TenonCompiler *compiler,
+                                                    const TenonInstrument *instrument);
+
+typedef enum TenonKeyType {
+  TENON_KEY_BOOL,
+  TENON_KEY_INTEGER,
+  TENON_KEY_REAL,
+  TENON_KEY_CHOICE,
+} TenonKeyType;
+
+// A key for the option pass-config.
+typedef struct TenonKey {
+  const char *name, *summary;
+  TenonKeyType type;
+  const char *preset;  // its default, spelled as a value is
+  double low, high;    // of a number, inclusive
+  const char *choices; // as "a,b"
+} TenonKey;
+
+TENON_API TenonStatus tenon_compiler_add_key(TenonCompiler *compiler, const TenonKey *key);
 
 #ifdef __cplusplus
 }

@@ -22,10 +22,14 @@ typedef struct Cleanup {
 
 Context *context_create(void) { return calloc(1, sizeof(Context)); }
 
+void context_release(Context *c, const Cleanup *mark) {
+  for (; c->cleanups != mark; c->cleanups = c->cleanups->previous)
+    c->cleanups->run(c->cleanups->resource);
+}
+
 void context_destroy(Context *c) {
   if (!c) return;
-  for (const Cleanup *cleanup = c->cleanups; cleanup; cleanup = cleanup->previous)
-    cleanup->run(cleanup->resource);
+  context_release(c, NULL);
   while (c->chunks) {
     Chunk *chunk = c->chunks;
     c->chunks = chunk->previous;

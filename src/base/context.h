@@ -40,6 +40,8 @@ typedef struct Context {
 Context *context_create(void);
 // Runs the cleanups, last first, and frees the arena.
 void context_destroy(Context *c);
+// Runs only those that were deferred since `c->cleanups` was `mark`.
+void context_release(Context *c, const struct Cleanup *mark);
 void context_defer(Context *c, void (*cleanup)(void *), void *resource);
 
 // Zeroed memory, aligned for any scalar, that lives as long as the context.

@@ -5,7 +5,7 @@
 #include "tenon/compiler.h"
 #include "tools/inputs.h"
 
-typedef enum Verb { VERB_COMPILE = 1, VERB_RUN = 2, VERB_INSPECT = 4 } Verb;
+typedef enum Verb { VERB_COMPILE = 1, VERB_RUN = 2, VERB_INSPECT = 4, VERB_OPT = 8 } Verb;
 
 typedef struct Flag {
   const char *name;
@@ -69,7 +69,7 @@ void terminal_defer_signals(TenonCompiler *compiler);
 void terminal_resume_signals(void);
 bool terminal_was_interrupted(void);
 
-// compile.c, run.c, inspect.c
+// compile.c, run.c, inspect.c, opt.c
 
 // Whether a file is compiled already, rather than a model.
 bool command_is_artifact(const char *path);
@@ -80,5 +80,6 @@ void command_check(Context *c, const TenonCompiler *compiler, TenonStatus status
 void command_compile(Context *c, Invocation *invocation);
 void command_run(Context *c, Invocation *invocation);
 void command_inspect(Context *c, Invocation *invocation);
+void command_opt(Context *c, Invocation *invocation);
 
 #endif

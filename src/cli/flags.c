@@ -7,8 +7,8 @@
 #include "base/table.h"
 #include "driver/shapes.h"
 
-enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, ALL = ~0 };
-enum { WATCH = COMPILE, PASSES = WATCH | RUN };
+enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, OPT = VERB_OPT, ALL = ~0 };
+enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN };
 
 // clang-format off
 static const Flag flags[] = {
@@ -33,6 +33,10 @@ static const Flag flags[] = {
 
   {"values",        0,   NULL,      INSPECT, false, "list a model's values, or an artifact's calls"},
 
+  {"output",        'o', "OUT.tns", OPT, false, "the file to write; large constants go beside it"},
+  {"passes",        0,   "A,B",     OPT, false, "the passes to run, in order (default: none)"},
+  {"list-passes",   0,   NULL,      OPT, false, "show the passes and their configuration keys"},
+
   {"input-shapes",  0,   "SHAPES",  ALL, true, "such as \"x:[1,3,224,224] mask:[1,128]\""},
   {"dim",           0,   "NAME=N",  ALL, true, "sets a dimension; NAME=MIN..MAX bounds a model's"},
   {"input-names",   0,   "A,B",     ALL, true, "cut the graph: make these values its inputs"},
@@ -41,6 +45,7 @@ static const Flag flags[] = {
   {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
   {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},
 
+  {"schedule",      0,   "FILE",    PASSES, true, "traces for kernels, as --dump-code trace prints"},
   {"disabled-pass", 0,   "A,B",     PASSES, true, "passes not to run; see tenon opt --list-passes"},
   {"required-pass", 0,   "A,B",     PASSES, true, "passes to run whatever the level"},
   {"pass-config",   0,   "KEY=VALUE", PASSES, true, "such as choose-algorithms.winograd=false"},
@@ -109,7 +114,7 @@ bool flags_parse(Context *c, Invocation *invocation) {
       invocation->file = word;
     }
   }
-  if (!invocation->file)
+  if (!invocation->file && !flag_value(invocation, "list-passes"))
     MISUSE(c, invocation, "no file is named: tenon %s %s", invocation->command->name,
            invocation->command->operands);
   return true;

@@ -11,13 +11,13 @@
 typedef struct Reading {
   const Job *job;
   ModelSummary summary;
-  const Module *module;
+  Work work;
 } Reading;
 
 static void read_model(Context *c, void *data) {
   Reading *reading = data;
   (void)c;
-  reading->module = job_load(reading->job, &reading->summary);
+  reading->work = job_start(reading->job, &reading->summary);
 }
 
 static void say_table(const Job *job, const Table *table, const char *before) {
@@ -98,13 +98,14 @@ void job_inspect(const Job *job, bool values) {
   const ModelSummary *summary = &reading.summary;
   if (summary->format) {
     say_signature(job, summary,
-                  supported ? LAST(reading.module->graphs)->symbols : (SymbolList){0});
+                  supported ? LAST(reading.work.progress.module->graphs)->symbols
+                            : (SymbolList){0});
     say_contents(job, summary, values);
     Table facts = {.alignment = "ll"};
     TABLE_ROW(c, facts, "format", summary->format);
     TABLE_ROW(c, facts, "weights", table_quantity(c, (double)summary->weight_bytes, "B"));
     if (supported) {
-      Program program = program_of(c, job_lower(job, reading.module, NULL).module);
+      Program program = program_of(c, job_lower(job, reading.work, NULL).module);
       add_costs(c, &facts, &program);
     }
     say_table(job, &facts, "\n");

@@ -19,7 +19,7 @@ static bool verifies_each(const Options *options) {
   return options->verifies_each || (value && !string_equal(value, "0"));
 }
 
-PassContext job_context(const Job *job) {
+static PassContext context_of(const Job *job, Work work) {
   Context *c = job->c;
   const Options *options = job->options;
   InstrumentList instruments = LIST_COPY(c, options->instruments);
@@ -36,12 +36,45 @@ PassContext job_context(const Job *job) {
                        options->required,
                        options->disabled,
                        options->config,
-                       .instruments = instruments};
+                       .instruments = instruments,
+                       .schedules = work.schedules};
 }
 
-static const Kernel *dump_kernel(Context *c, const Kernel *kernel, void *job) {
-  job_say(job, format(c, "%s\n", print_kernel(c, kernel)));
-  return kernel;
+static bool has_attached_schedules(Work work) {
+  return CONTAINS(work.progress.done, &pass_attach_schedules);
+}
+
+typedef struct Start {
+  const Job *job;
+  const Module *module;
+  Progress progress;
+} Start;
+
+static void find_progress(Context *c, void *data) {
+  Start *start = data;
+  start->progress = progress_start(c, &start->job->options->pipeline, start->module);
+}
+
+Work job_start(const Job *job, ModelSummary *summary) {
+  Context *c = job->c;
+  Start start = {job, .module = job_load(job, summary)};
+  Work work = {0};
+  if (job->options->schedule) {
+    PassContext context = context_of(job, work);
+    work.schedules = schedule_file_read(&context, job->options->schedule, &start.module);
+  }
+  if (!attempt(c, find_progress, &start)) fail(c, c->error_kind, "%s: %s", job->model, c->error);
+  work.progress = start.progress;
+  if (work.schedules && has_attached_schedules(work))
+    schedule_file_refuse_unused(c, work.schedules, "the module has passed attach-schedules");
+  return work;
+}
+
+Work job_run(const Job *job, Work work, PassList passes) {
+  PassContext context = context_of(job, work);
+  work.progress = manager_run_passes(&context, &job->options->pipeline, work.progress, passes);
+  if (has_attached_schedules(work)) work.schedules = NULL;
+  return work;
 }
 
 // Each stage is shown as it stands before an essential pass.
@@ -51,7 +84,8 @@ static void dump_stage(const PassContext *context, const Pass *pass, const Modul
   if (pass == &pass_separate_outputs && job->options->dumps & DUMP_GRAPH)
     job_say(job, print_module(context->c, module));
   if (pass == &pass_apply_schedules && job->options->dumps & DUMP_TRACE)
-    module_change_kernels(context->c, module, dump_kernel, data);
+    FOR_EACH (kernel, module_running_kernels(context->c, module))
+      job_say(job, format(context->c, "%s\n", print_kernel(context->c, kernel)));
 }
 
 static void keep_definitions(const PassContext *context, const Pass *pass, const Module *module,
@@ -60,11 +94,11 @@ static void keep_definitions(const PassContext *context, const Pass *pass, const
   FOR_EACH (kernel, module->kernels) map_put(context->c, definitions, kernel->name, kernel);
 }
 
-Lowered job_lower(const Job *job, const Module *module, Weights *weights) {
+Lowered job_lower(const Job *job, Work work, Weights *weights) {
   Context *c = job->c;
   const Pipeline *pipeline = &job->options->pipeline;
   Lowered lowered = {0};
-  PassContext context = job_context(job);
+  PassContext context = context_of(job, work);
   context.weights = weights;
   InstrumentList instruments =
       LIST_OF(c, InstrumentList, {.before = dump_stage, .data = (void *)job},
@@ -72,8 +106,7 @@ Lowered job_lower(const Job *job, const Module *module, Weights *weights) {
   APPEND(c, instruments, context.instruments);
   context.instruments = instruments;
 
-  Progress progress = progress_start(c, pipeline, module);
-  lowered.module = manager_run_rows(&context, pipeline, progress, pipeline->rows.count).module;
+  lowered.module = manager_run_rows(&context, pipeline, work.progress, pipeline->rows.count).module;
   if (job->options->dumps & DUMP_LOOP) job_say(job, print_module(c, lowered.module));
   return lowered;
 }

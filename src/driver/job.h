@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "driver/options.h"
+#include "driver/schedule_file.h"
 #include "lower/weights.h"
 #include "target/target.h"
 #include "tenon/compiler.h"
@@ -23,6 +24,7 @@ typedef struct Job {
   const Target *target;
   const Listener *listener;
   const char *model; // its path
+  const char *text;  // its IR text, if that is not to be read from the path; or NULL
 } Job;
 
 void job_say(const Job *job, const char *text);
@@ -32,8 +34,15 @@ void job_progress(const Job *job, const char *stage, int done, int total);
 // Reads the model as a module with a graph for its entry. `summary` is as for `import_model`.
 const Module *job_load(const Job *job, ModelSummary *summary);
 
-// With the instruments that the options and the environment ask for.
-PassContext job_context(const Job *job);
+// A model on its way through the passes.
+typedef struct Work {
+  Progress progress;
+  const ScheduleFile *schedules; // as in PassContext
+} Work;
+
+// Loads the model, and the file of --schedule.
+Work job_start(const Job *job, ModelSummary *summary);
+Work job_run(const Job *job, Work work, PassList passes);
 
 typedef struct Lowered {
   const Module *module;
@@ -41,9 +50,9 @@ typedef struct Lowered {
 } Lowered;
 
 // Runs the rest of the pipeline. `weights` is as in PassContext.
-Lowered job_lower(const Job *job, const Module *module, Weights *weights);
+Lowered job_lower(const Job *job, Work work, Weights *weights);
 
-void job_compile(const Job *job, const char *output);
+void job_compile(const Job *job, Work work, const char *output);
 void job_inspect(const Job *job, bool values);
 
 #endif

@@ -149,11 +149,12 @@ const Module *job_load(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
   job_progress(job, "reading", 0, 0);
   c->target = job->target;
-  if (!string_equal(path_extension(job->model), ".tns"))
+  if (!job->text && !string_equal(path_extension(job->model), ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 
   const Kernel *entry;
-  const Module *module = read_program(c, job->model, file_read_text(c, job->model), &entry);
+  const char *text = job->text ? job->text : file_read_text(c, job->model);
+  const Module *module = read_program(c, job->model, text, &entry);
   if (entry) module = wrap_kernel(c, entry);
   if (!module->graphs.count)
     fail(c, ERROR_INVALID, "'%s' defines no function; the last one is the entry", job->model);

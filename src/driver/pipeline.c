@@ -1,6 +1,7 @@
 // The whole compiler, top to bottom.
 #include "driver/pipeline.h"
 
+#include "driver/schedule_file.h"
 #include "graph/passes.h"
 #include "loop/passes.h"
 #include "lower/passes.h"
@@ -42,6 +43,7 @@ static const Pass stages[] = {
   {"schedule-kernels", .summary = "Schedules each kernel's blocks",
    .steps = (const Pass *const[]){
     &pass_choose_schedules,
+    &pass_attach_schedules,
     &pass_apply_schedules,
     &pass_hoist_constants,
     NULL}},

@@ -24,9 +24,18 @@ static Rewriter rewriter(const PassContext *context) {
   return (Rewriter){.visit = visit};
 }
 
+static const char *find_operator(Context *c, const Module *module) {
+  FOR_EACH (graph, module->graphs)
+    FOR_EACH (binding, graph->bindings)
+      if (binding->kind == BINDING_OPERATOR)
+        return format(c, "a call of %s", binding->call.op->name);
+  return NULL;
+}
+
 const Pass pass_expand_operators = {
     .name = "expand-operators",
     .summary = "Replaces each operator by its definition's kernel",
     .essential = true,
+    .find_work = find_operator,
     .on_graphs = rewriter,
 };

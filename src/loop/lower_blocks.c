@@ -183,9 +183,17 @@ static const Kernel *lower_blocks(const PassContext *context, const Kernel *kern
   return kernel_with_body(c, kernel, lower_list(c, &lowering, kernel->body));
 }
 
+static const char *find_block(Context *c, const Module *module) {
+  FOR_EACH (kernel, module_running_kernels(c, module))
+    if (stmts_find(c, kernel->body, STMT_BLOCK).count)
+      return format(c, "a block in `%s`", kernel->name);
+  return NULL;
+}
+
 const Pass pass_lower_blocks = {
     .name = "lower-blocks",
     .summary = "Replaces blocks by plain statements",
     .essential = true,
+    .find_work = find_block,
     .on_kernel = lower_blocks,
 };

@@ -19,7 +19,19 @@ static int first_row_ahead(Context *c, const Pipeline *pipeline, const Module *m
   return module->after ? pipeline_row(c, pipeline, module->after) + 1 : 0;
 }
 
+void progress_check(Context *c, const Pipeline *pipeline, const Module *module) {
+  FOR_EACH (row, SLICE(pipeline->rows, 0, first_row_ahead(c, pipeline, module))) {
+    const char *work = row.pass->find_work ? row.pass->find_work(c, module) : NULL;
+    if (work)
+      fail(c, ERROR_INVALID,
+           "the module comes after '%s', but holds %s, which only the earlier pass '%s' takes; "
+           "make that change before that pass",
+           module->after, work, row.pass->name);
+  }
+}
+
 Progress progress_start(Context *c, const Pipeline *pipeline, const Module *module) {
+  progress_check(c, pipeline, module);
   Progress progress = {.module = module};
   FOR_EACH (row, SLICE(pipeline->rows, 0, first_row_ahead(c, pipeline, module)))
     PUSH_UNIQUE(c, progress.done, row.pass);

@@ -50,6 +50,9 @@ typedef struct Progress {
 // For a module that was just read, every row up to its `after` counts as done.
 Progress progress_start(Context *c, const Pipeline *pipeline, const Module *module);
 
+// Refuses a module that was edited to hold what a pass that it has passed should have removed.
+void progress_check(Context *c, const Pipeline *pipeline, const Module *module);
+
 // Each of these is one run, for the instruments.
 
 // Runs the rows that remain before `end`, where they are enabled or an enabled one needs them.

@@ -35,7 +35,8 @@ struct PassContext {
   Config config;
   InstrumentList instruments;
   struct Weights *weights; // shared with the other modules of the same artifact; or NULL
-  const Pass *pass;        // the one that is running
+  const struct ScheduleFile *schedules; // the user's traces that wait for their kernels; or NULL
+  const Pass *pass;                     // the one that is running
 };
 
 enum { MAX_PASS_KEYS = 4 };
@@ -51,6 +52,8 @@ struct Pass {
   // Without, it runs only at its places in the pipeline.
   const char *until;
   const ConfigKey *keys[MAX_PASS_KEYS]; // those that it reads
+  // Names something in the module that only this pass can remove, or gives NULL. Optional.
+  const char *(*find_work)(Context *c, const Module *module);
 
   // It has one of these four.
   const Module *(*on_module)(const PassContext *context, const Module *module);
@@ -63,6 +66,8 @@ struct Pass {
 
 // The passes of a sequence, however deep; or else the pass alone.
 PassList pass_leaves(Context *c, const Pass *pass);
+// The kernels that a kernel pass sees.
+KernelList module_running_kernels(Context *c, const Module *module);
 // Whether the context asks for it: by its level, or by name.
 bool pass_is_enabled(const PassContext *context, const Pass *pass);
 // Does the pass's work, with no regard to levels, prerequisites or instruments.

@@ -86,9 +86,16 @@ static const Kernel *apply(const PassContext *context, const Kernel *definition)
   return scheduled;
 }
 
+static const char *find_trace(Context *c, const Module *module) {
+  FOR_EACH (kernel, module_running_kernels(c, module))
+    if (kernel->trace) return format(c, "a trace for `%s`", kernel->name);
+  return NULL;
+}
+
 const Pass pass_apply_schedules = {
     .name = "apply-schedules",
     .summary = "Replays each kernel's trace",
     .essential = true,
+    .find_work = find_trace,
     .on_kernel = apply,
 };

@@ -83,6 +83,11 @@ void print_site(Context *c, StringList *arguments, Site site);
 
 void print_kernel_to(Printer *p, const Kernel *kernel);
 void print_data(Printer *p, StringList *arguments, const Binding *data);
+// Parts of a module, each as a text of its own.
+const char *print_statement_alone(Context *c, const Stmt *s);
+const char *print_type_alone(Context *c, const Type *type);
+const char *print_binding_alone(Context *c, const Module *module, const Binding *binding);
+const char *print_graph_alone(Context *c, const Module *module, const Graph *graph);
 const char *print_attribute(Context *c, Attribute attribute);
 
 #endif

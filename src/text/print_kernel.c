@@ -143,6 +143,12 @@ static void print_suite(Printer *p, Map *extents, StmtList list) {
   p->depth--;
 }
 
+const char *print_statement_alone(Context *c, const Stmt *s) {
+  Printer p = {.c = c};
+  print_statement(&p, &(Map){0}, s);
+  return text_string(&p.text);
+}
+
 static void print_trace(Printer *p, const Kernel *kernel) {
   print_line(p, "\nwith schedule(%s):", spell_undotted(p->c, kernel->name));
   bool has_step = false;

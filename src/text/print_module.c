@@ -103,19 +103,42 @@ static void print_graph(Printer *p, const Map *kernels, const Graph *graph) {
   p->depth--;
 }
 
+static Map kernels_by_name(Context *c, const Module *module) {
+  Map kernels = {0};
+  FOR_EACH (kernel, module->kernels) map_put(c, &kernels, kernel->name, kernel);
+  return kernels;
+}
+
+const char *print_type_alone(Context *c, const Type *type) {
+  return print_type(c, type, NULL, true);
+}
+
+const char *print_binding_alone(Context *c, const Module *module, const Binding *binding) {
+  Printer p = {.c = c};
+  Map kernels = kernels_by_name(c, module);
+  print_binding(&p, &kernels, binding);
+  return text_string(&p.text);
+}
+
+const char *print_graph_alone(Context *c, const Module *module, const Graph *graph) {
+  Printer p = {.c = c};
+  Map kernels = kernels_by_name(c, module);
+  print_graph(&p, &kernels, graph);
+  return text_string(&p.text);
+}
+
 const char *print_module(Context *c, const Module *module) {
   return print_module_into(c, module, NULL);
 }
 
 const char *print_module_into(Context *c, const Module *module, const char *folder) {
   Printer p = {.c = c, .section.folder = folder};
-  Map kernels = {0};
+  Map kernels = kernels_by_name(c, module);
   print_line(&p, "tenon(version=%d%s)", TEXT_VERSION,
              module->after ? format(c, ", after=\"%s\"", module->after) : "");
   FOR_EACH (kernel, module->kernels) {
     text_add(c, &p.text, "\n");
     print_kernel_to(&p, kernel);
-    map_put(c, &kernels, kernel->name, kernel);
   }
   if (module->constants.count) text_add(c, &p.text, "\n");
   FOR_EACH (binding, module->constants) print_binding(&p, &kernels, binding);

@@ -1,20 +1,12 @@
-// The public interface of the compiler. Each job gets a context of its own, and whatever fails
-// inside it arrives here as a status and a message.
-#include "tenon/compiler.h"
-
+// A compiler and its options. Each job gets a context of its own, and whatever fails inside it
+// arrives here as a status and a message.
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver/job.h"
+#include "driver/api/api.h"
+#include "driver/pipeline.h"
 #include "ops/ops.h"
-
-struct TenonCompiler {
-  Context *c; // owns the options and the latest error
-  Options options;
-  Listener listener;
-  const char *error;
-};
 
 void job_say(const Job *job, const char *text) {
   const Listener *listener = job->listener;
@@ -71,7 +63,7 @@ static void copy_error(Context *c, void *data) {
   compiler->error = name_of(c, compiler->error);
 }
 
-static TenonStatus report(TenonCompiler *compiler, ErrorKind kind, const char *message) {
+TenonStatus api_report(TenonCompiler *compiler, ErrorKind kind, const char *message) {
   compiler->error = message;
   if (!attempt(compiler->c, copy_error, compiler)) compiler->error = "out of memory";
   switch (kind) {
@@ -83,6 +75,30 @@ static TenonStatus report(TenonCompiler *compiler, ErrorKind kind, const char *m
   return TENON_ERROR_INTERNAL;
 }
 
+// Numbers are read and written with a point, whatever locale the host program has set.
+TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Context *, void *),
+                      void *data) {
+  locale_t plain = c ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;
+  if (!plain) return api_report(compiler, ERROR_UNSUPPORTED, "out of memory");
+  locale_t previous = uselocale(plain);
+  bool succeeded = attempt(c, action, data);
+  freelocale(uselocale(previous));
+  if (c != compiler->c) atomic_store(&compiler->listener.interrupted, false);
+  return succeeded ? TENON_OK : api_report(compiler, c->error_kind, c->error);
+}
+
+const char *api_string(Context *c, const char *string, const char *what) {
+  if (!string) fail(c, ERROR_INVALID, "%s is NULL", what);
+  return name_of(c, string);
+}
+
+Job api_job(Context *c, const TenonCompiler *compiler, const char *model) {
+  const Options *options = CLONE(c, &compiler->options);
+  if (!c->operators) ops_install(c);
+  return (Job){c, options, target_parse(c, options->target), &compiler->listener,
+               .model = api_string(c, model, "the model's path")};
+}
+
 typedef struct Setting {
   Options *options;
   const char *option, *value;
@@ -90,60 +106,54 @@ typedef struct Setting {
 
 static void apply(Context *c, void *data) {
   const Setting *setting = data;
-  options_set(c, setting->options, setting->option, setting->value);
+  options_set(c, setting->options, api_string(c, setting->option, "the option"),
+              api_string(c, setting->value, "the option's value"));
 }
 
 TenonStatus tenon_compiler_set(TenonCompiler *compiler, const char *option, const char *value) {
-  if (!option || !value) return report(compiler, ERROR_INVALID, "an option or its value is NULL");
-  if (attempt(compiler->c, apply, &(Setting){&compiler->options, option, value})) return TENON_OK;
-  return report(compiler, compiler->c->error_kind, compiler->c->error);
+  return api_guard(compiler, compiler->c, apply, &(Setting){&compiler->options, option, value});
 }
 
 typedef struct Request {
-  const TenonCompiler *compiler;
-  const char *model;
-  const char *output; // NULL to inspect
+  TenonCompiler *compiler;
+  const char *model, *output;
   bool values;
 } Request;
 
-static void restore_locale(void *previous) { freelocale(uselocale(previous)); }
-
-// Numbers are read and written with a point, whatever locale the host program has set.
-static void use_plain_locale(Context *c) {
-  locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-  if (!plain) fail(c, ERROR_UNSUPPORTED, "out of memory");
-  context_defer(c, restore_locale, uselocale(plain));
-}
-
-static void work(Context *c, void *data) {
-  const Request *request = data;
-  const Options *options = &request->compiler->options;
-  use_plain_locale(c);
-  ops_install(c);
-  Job job = {c, options, target_parse(c, options->target), &request->compiler->listener,
-             request->model};
-  if (request->output)
-    job_compile(&job, request->output);
-  else
-    job_inspect(&job, request->values);
-}
-
-static TenonStatus serve(TenonCompiler *compiler, Request request) {
-  if (!request.model) return report(compiler, ERROR_INVALID, "the model's path is NULL");
+static TenonStatus serve(void (*action)(Context *, void *), Request request) {
   Context *c = context_create();
-  if (!c) return report(compiler, ERROR_UNSUPPORTED, "out of memory");
-  TenonStatus status =
-      attempt(c, work, &request) ? TENON_OK : report(compiler, c->error_kind, c->error);
+  TenonStatus status = api_guard(request.compiler, c, action, &request);
   context_destroy(c);
-  atomic_store(&compiler->listener.interrupted, false);
   return status;
 }
 
+static void compile(Context *c, void *data) {
+  const Request *request = data;
+  const char *output = api_string(c, request->output, "the output's path");
+  Job job = api_job(c, request->compiler, request->model);
+  job_compile(&job, job_start(&job, NULL), output);
+}
+
 TenonStatus tenon_compiler_compile(TenonCompiler *compiler, const char *model, const char *output) {
-  if (!output) return report(compiler, ERROR_INVALID, "the output's path is NULL");
-  return serve(compiler, (Request){compiler, model, .output = output});
+  return serve(compile, (Request){compiler, model, .output = output});
+}
+
+static void inspect(Context *c, void *data) {
+  const Request *request = data;
+  Job job = api_job(c, request->compiler, request->model);
+  job_inspect(&job, request->values);
 }
 
 TenonStatus tenon_compiler_inspect(TenonCompiler *compiler, const char *model, bool values) {
-  return serve(compiler, (Request){compiler, model, .values = values});
+  return serve(inspect, (Request){compiler, model, .values = values});
+}
+
+static void list_passes(Context *c, void *data) {
+  const Request *request = data;
+  Job job = api_job(c, request->compiler, "");
+  job_say(&job, pipeline_describe(c, &job.options->pipeline));
+}
+
+TenonStatus tenon_compiler_list_passes(TenonCompiler *compiler) {
+  return serve(list_passes, (Request){.compiler = compiler});
 }

@@ -1,0 +1,30 @@
+// What the files behind tenon/compiler.h share.
+#ifndef TENON_DRIVER_API_API_H
+#define TENON_DRIVER_API_API_H
+
+#include "driver/job.h"
+
+struct TenonCompiler {
+  Context *c; // owns the options, the user's passes and the latest error
+  Options options;
+  Listener listener;
+  const char *error;
+};
+
+// Makes the message the compiler's latest error.
+TenonStatus api_report(TenonCompiler *compiler, ErrorKind kind, const char *message);
+// Every way in: runs `action` in the "C" locale, and turns its failure into a status.
+TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Context *, void *),
+                      void *data);
+// With the options as they are now, whatever a callback sets later.
+Job api_job(Context *c, const TenonCompiler *compiler, const char *model);
+// Fails if a string that must be given is NULL.
+const char *api_string(Context *c, const char *string, const char *what);
+
+// user_pass.c
+
+// The pass that calls `given`; `pass` has all but its function.
+const Pass *user_pass(Context *c, const TenonCompiler *compiler, Pass pass, TenonPass given);
+Instrument user_instrument(Context *c, const TenonCompiler *compiler, TenonInstrument given);
+
+#endif
