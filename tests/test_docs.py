@@ -75,6 +75,7 @@ def shell(tenon):
         ("README.md", ["median", "GlobalAveragePool", "GFLOP/s"]),
         ("docs/command-line.md", ["median", "GlobalAveragePool"]),
         ("docs/language.md", ["float32[5, 48]"]),
+        ("docs/passes.md", ["# lower-graphs"]),
     ],
 )
 def test_commands(shell, tmp_path, page, words):

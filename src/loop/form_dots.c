@@ -48,4 +48,9 @@ static const Kernel *form_dots(const PassContext *context, const Kernel *kernel)
   return kernel_with_body(c, kernel, stmts_transform(c, NULL, kernel->body, form, &has_vectors));
 }
 
-const Pass pass_form_dots = {"form-dots", 0, .on_kernel = form_dots};
+const Pass pass_form_dots = {
+    .name = "form-dots",
+    .summary = "Replaces tensorized loops by their instructions",
+    .essential = true,
+    .on_kernel = form_dots,
+};
