@@ -124,7 +124,7 @@ class TestChoosing:
 
 class TestKeys:
     def after(self, tenon, model, passes, setting):
-        flags = ["--passes", passes, "--target=x86-64-v3"]
+        flags = ["--passes", passes, "--target=x86-64-v2"]
         return tenon("opt", model, *flags, *(["--pass-config", setting] if setting else [])).stdout
 
     @pytest.mark.parametrize(
