@@ -42,7 +42,7 @@ def reread(tenon_path, tmp_path_factory):
 
 
 def check_rereading(tenon, reread, model):
-    """The C and the weights are the same, byte for byte. The second time, the cache has the code."""
+    """The C and the weights are the same, byte for byte. The cache spares a second `cc`."""
     names = re.findall(r"^  (\S+)", tenon("opt", "--list-passes").stdout, re.M)
     runs = [names[: i + 1].count(name) for i, name in enumerate(names)]
     rows = ["", *(name if n == 1 else f"{name}.{n}" for name, n in zip(names, runs, strict=True))]

@@ -122,7 +122,7 @@ TEST(replaces_nodes_by_text) {
        "kernels 0 body 0 body 1 then", "y[i] = t\n"},
       {"kernels 0 body 0 body 0 value; kernels 0 body 0", "", "kernels 0 body", ""},
       {"kernels 0", "@kernel\ndef twice(x: float32[n], y: output(float32[n])):\n    y[0] = 1",
-       "kernels 0 body", "y[0] = 1.0\n"},
+       "kernels 0 body", "y[0] = float32(1)\n"},
       {"graphs 0 body 1", "e = Exp(a)\nb = Neg(e)", "graphs 0 body 2 name", "Neg"},
       {"graphs 0 body 1 arguments 0", "x", "graphs 0 body 1 arguments", "x"},
       {"graphs 0 outputs 0 value", "a", "graphs 0 outputs", "a"},
