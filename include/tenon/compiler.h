@@ -154,7 +154,7 @@ TENON_API TenonStatus tenon_pass_fail(TenonPassContext *context, const char *mes
 
 typedef enum TenonPassKind {
   TENON_PASS_MODULE, // is called once, on the module
-  TENON_PASS_GRAPH,  // on each graph function
+  TENON_PASS_GRAPH,  // on each graph function, and each region in one
   TENON_PASS_KERNEL, // on each kernel that runs at run time
 } TenonPassKind;
 

@@ -25,10 +25,11 @@ static Rewriter rewriter(const PassContext *context) {
 }
 
 static const char *find_operator(Context *c, const Module *module) {
-  FOR_EACH (graph, module->graphs)
-    FOR_EACH (binding, graph->bindings)
-      if (binding->kind == BINDING_OPERATOR)
-        return format(c, "a call of %s", binding->call.op->name);
+  FOR_EACH (function, module->graphs)
+    FOR_EACH (graph, graph_with_regions(c, function))
+      FOR_EACH (binding, graph->bindings)
+        if (binding->kind == BINDING_OPERATOR)
+          return format(c, "a call of %s", binding->call.op->name);
   return NULL;
 }
 

@@ -129,6 +129,7 @@ static bool is_plain(const TenonNode *node, Sort sort) {
 }
 
 int64_t tenon_node_integer(const TenonNode *node) {
+  if (is_plain(node, SORT_INT)) return *(const int *)node->data;
   if (is_plain(node, SORT_BOOL)) return *(const bool *)node->data;
   if (is_plain(node, SORT_LANES)) return *(const uint16_t *)node->data;
   return is_plain(node, SORT_INTEGER) ? *(const int64_t *)node->data : 0;
@@ -184,6 +185,7 @@ static const char *text_of(Context *c, TenonNode *node) {
   case SORT_PARAMETER:
   case SORT_AXIS: return text_of(c, node_parts(node).items[0]);
   case SORT_INTEGER:
+  case SORT_INT:
   case SORT_BOOL:
   case SORT_LANES: return format(c, "%" PRId64, tenon_node_integer(node));
   case SORT_REAL: return spell_scalar(c, DTYPE_FLOAT64, (Scalar){.real = tenon_node_real(node)});

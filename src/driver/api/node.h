@@ -28,6 +28,7 @@ typedef enum Sort {
   SORT_INTEGER,
   SORT_REAL,
   // Held in place, and shown as an integer or a word.
+  SORT_INT,
   SORT_BOOL,
   SORT_LANES,
   SORT_DTYPE,

@@ -13,9 +13,7 @@ const char *edit_refusal(const TenonNode *root, const TenonNode *node) {
   bool fixed = node->field.flags & (FIELD_FIXED | FIELD_LIST);
   for (; top->parent; top = top->parent) {
     Sort holder = top->parent->field.sort;
-    bool in_list = top->parent->field.flags & FIELD_LIST;
     fixed |= top->field.flags & FIELD_REFERENCE || holder == SORT_TYPE || holder == SORT_BUFFER;
-    fixed |= top == node && top->field.sort == SORT_GRAPH && in_list && top->parent->parent != root;
   }
   if (top != root) return "the node is not of the module that this pass was given";
   Sort sort = node->field.sort;

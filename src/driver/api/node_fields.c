@@ -27,6 +27,16 @@ static Shape binding_kind_shape(Context *c, BindingKind kind) {
   case BINDING_KERNEL: return (Shape){"launch", FIELDS(LINK(Binding, "kernel", kernel, KERNEL))};
   case BINDING_CHECK:
     return (Shape){"require", FIELDS(ONE(Binding, "condition", check.condition, EXPRESSION))};
+  case BINDING_CALL: return (Shape){"call", FIELDS(LINK(Binding, "graph", callee, GRAPH))};
+  case BINDING_ITEM: return (Shape){"item", FIELDS(ONE(Binding, "index", item, INT))};
+  case BINDING_IF:
+    return (Shape){"branch", FIELDS(ONE(Binding, "condition", control.expression, EXPRESSION),
+                                    MANY_FIXED(Binding, "regions", control.regions, GRAPH))};
+  case BINDING_LOOP:
+    return (Shape){"loop", FIELDS(ONE(Binding, "count", control.expression, EXPRESSION),
+                                  ONE(Binding, "conditional", control.conditional, BOOL),
+                                  MANY_FIXED(Binding, "regions", control.regions, GRAPH))};
+  case BINDING_TUPLE: return (Shape){.kind = "tuple"};
   case BINDING_DATA: return (Shape){.kind = "data"};
   case BINDING_STORAGE: return (Shape){.kind = "storage"};
   case BINDING_VIEW: break;
@@ -209,7 +219,8 @@ static Shape shape_of(Context *c, Sort sort, const void *data) {
   case SORT_TYPE: return type_shape(c, data);
   case SORT_STATEMENT: return statement_shape(c, data);
   case SORT_EXPRESSION: return expression_shape(c, data);
-  case SORT_INTEGER: case SORT_BOOL: case SORT_LANES: return (Shape){.kind = "integer"};
+  case SORT_INTEGER: case SORT_INT: case SORT_BOOL: case SORT_LANES:
+    return (Shape){.kind = "integer"};
   case SORT_REAL: return (Shape){.kind = "real"};
   case SORT_OPERATOR: case SORT_STRING: case SORT_DTYPE: case SORT_LOOP_KIND: case SORT_ROLE:
   case SORT_SCOPE: break;

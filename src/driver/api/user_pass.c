@@ -96,6 +96,16 @@ static void check(const TenonPassContext *call, TenonStatus status) {
          "%s failed%s%s", call->who, call->error ? ": " : "", call->error ? call->error : "");
 }
 
+static void add_with_regions(Context *c, NodeList *graphs, TenonNode *graph) {
+  PUSH(c, *graphs, graph);
+  FOR_EACH (binding, ((const Graph *)graph->data)->bindings) {
+    if (!binding_regions(binding).count) continue;
+    TenonNode *holder = node_find(graph, SORT_BINDING, binding);
+    FOR_EACH (region, binding_regions(binding))
+      add_with_regions(c, graphs, node_find(holder, SORT_GRAPH, region));
+  }
+}
+
 // What the callback is called on, in turn.
 static NodeList subjects_of(Context *c, TenonPassKind kind, TenonNode *root) {
   const Module *module = root->data;
@@ -103,7 +113,8 @@ static NodeList subjects_of(Context *c, TenonPassKind kind, TenonNode *root) {
   switch (kind) {
   case TENON_PASS_MODULE: return LIST_OF(c, NodeList, root);
   case TENON_PASS_GRAPH:
-    FOR_EACH (graph, module->graphs) PUSH(c, subjects, node_find(root, SORT_GRAPH, graph));
+    FOR_EACH (graph, module->graphs)
+      add_with_regions(c, &subjects, node_find(root, SORT_GRAPH, graph));
     break;
   case TENON_PASS_KERNEL:
     FOR_EACH (kernel, module_running_kernels(c, module))
