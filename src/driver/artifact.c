@@ -18,12 +18,12 @@ enum { MAX_KERNEL_FILES = 16 };
 #define MAX_WEIGHTS_INSIDE (INT64_C(1) << 30)
 
 // A variant goes to the toolchain, if there is one, as soon as it is lowered.
-static Sources prepare(const Job *job, Work work, Signature signature, Toolchain *toolchain) {
+static Sources prepare(const Job *job, Passage passage, Signature signature, Toolchain *toolchain) {
   Context *c = job->c;
   Sources sources = sources_create(c, signature, path_base(job->model));
   Weights weights = {0};
   for (Job part = *job; part.target; part.target = part.target->fallback) {
-    Lowered lowered = job_lower(&part, work, &weights);
+    Lowered lowered = job_lower(&part, passage, &weights);
     job_progress(job, "emitting C", 0, 0);
     const Variant *variant = sources_add_variant(&sources, part.target, lowered);
     if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(&sources, variant, 1).items[0]);
@@ -76,7 +76,8 @@ static void check_library_name(Context *c, const char *output) {
          output, path_with_extension(c, output, ".so"));
 }
 
-static void write_library(const Job *job, Work work, Signature signature, const char *output) {
+static void write_library(const Job *job, Passage passage, Signature signature,
+                          const char *output) {
   Context *c = job->c;
   check_library_name(c, output);
   PendingFile *library = begin_output(job, output);
@@ -84,7 +85,7 @@ static void write_library(const Job *job, Work work, Signature signature, const 
   Toolchain *toolchain = toolchain_open(job);
   toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, signature.name)});
 
-  Sources sources = prepare(job, work, signature, toolchain);
+  Sources sources = prepare(job, passage, signature, toolchain);
   toolchain_add(toolchain,
                 (Unit){"wrapper", .source = sources_wrapper(&sources), .generated = true});
 
@@ -107,9 +108,10 @@ static void write_library(const Job *job, Work work, Signature signature, const 
   file_commit(c, library);
 }
 
-static void write_sources(const Job *job, Work work, Signature signature, const char *folder) {
+static void write_sources(const Job *job, Passage passage, Signature signature,
+                          const char *folder) {
   Context *c = job->c;
-  Sources sources = prepare(job, work, signature, NULL);
+  Sources sources = prepare(job, passage, signature, NULL);
   StringList names =
       LIST_OF(c, StringList, format(c, "%s.h", signature.name), "wrapper.c", "host.c");
   StringList texts = LIST_OF(c, StringList, sources.header, sources_wrapper(&sources),
@@ -128,11 +130,11 @@ static void write_sources(const Job *job, Work work, Signature signature, const 
   FOR_EACH (file, files) file_commit(c, file);
 }
 
-void job_compile(const Job *job, Work work, const char *output) {
-  const Graph *entry = LAST(module_flatten_tuples(job->c, work.progress.module)->graphs);
+void job_compile(const Job *job, Passage passage, const char *output) {
+  const Graph *entry = LAST(module_flatten_tuples(job->c, passage.progress.module)->graphs);
   Signature signature = signature_of(job->c, entry, job->options->name);
   switch (job->options->format) {
-  case FORMAT_LIBRARY: write_library(job, work, signature, output); break;
-  case FORMAT_SOURCE: write_sources(job, work, signature, output); break;
+  case FORMAT_LIBRARY: write_library(job, passage, signature, output); break;
+  case FORMAT_SOURCE: write_sources(job, passage, signature, output); break;
   }
 }

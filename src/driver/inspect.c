@@ -11,13 +11,13 @@
 typedef struct Reading {
   const Job *job;
   ModelSummary summary;
-  Work work;
+  Passage passage;
 } Reading;
 
 static void read_model(Context *c, void *data) {
   Reading *reading = data;
   (void)c;
-  reading->work = job_start(reading->job, &reading->summary);
+  reading->passage = job_start(reading->job, &reading->summary);
 }
 
 static void say_table(const Job *job, const Table *table, const char *before) {
@@ -75,7 +75,7 @@ static void add_costs(Context *c, Table *facts, const Program *program) {
     kernels += kernel->kind == KERNEL_COMPUTE;
     calls += program_calls(c, kernel).count;
   }
-  Work work = program_work(c, program);
+  Passage passage = program_work(c, program);
   SymbolList symbols = program->graph->symbols;
   const Expr *workspace =
       expr_replace(c, program->workspace_bytes, symbol_workers(c).variable, one);
@@ -98,14 +98,14 @@ void job_inspect(const Job *job, bool values) {
   const ModelSummary *summary = &reading.summary;
   if (summary->format) {
     say_signature(job, summary,
-                  supported ? LAST(reading.work.progress.module->graphs)->symbols
+                  supported ? LAST(reading.passage.progress.module->graphs)->symbols
                             : (SymbolList){0});
     say_contents(job, summary, values);
     Table facts = {.alignment = "ll"};
     TABLE_ROW(c, facts, "format", summary->format);
     TABLE_ROW(c, facts, "weights", table_quantity(c, (double)summary->weight_bytes, "B"));
     if (supported) {
-      Program program = program_of(c, job_lower(job, reading.work, NULL).module);
+      Program program = program_of(c, job_lower(job, reading.passage, NULL).module);
       add_costs(c, &facts, &program);
     }
     say_table(job, &facts, "\n");

@@ -19,7 +19,7 @@ static bool verifies_each(const Options *options) {
   return options->verifies_each || (value && !string_equal(value, "0"));
 }
 
-static PassContext context_of(const Job *job, Work work) {
+static PassContext context_of(const Job *job, Passage passage) {
   Context *c = job->c;
   const Options *options = job->options;
   InstrumentList instruments = LIST_COPY(c, options->instruments);
@@ -37,11 +37,11 @@ static PassContext context_of(const Job *job, Work work) {
                        options->disabled,
                        options->config,
                        .instruments = instruments,
-                       .schedules = work.schedules};
+                       .schedules = passage.schedules};
 }
 
-static bool has_attached_schedules(Work work) {
-  return CONTAINS(work.progress.done, &pass_attach_schedules);
+static bool has_attached_schedules(Passage passage) {
+  return CONTAINS(passage.progress.done, &pass_attach_schedules);
 }
 
 typedef struct Start {
@@ -55,26 +55,27 @@ static void find_progress(Context *c, void *data) {
   start->progress = progress_start(c, &start->job->options->pipeline, start->module);
 }
 
-Work job_start(const Job *job, ModelSummary *summary) {
+Passage job_start(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
   Start start = {job, .module = job_load(job, summary)};
-  Work work = {0};
+  Passage passage = {0};
   if (job->options->schedule) {
-    PassContext context = context_of(job, work);
-    work.schedules = schedule_file_read(&context, job->options->schedule, &start.module);
+    PassContext context = context_of(job, passage);
+    passage.schedules = schedule_file_read(&context, job->options->schedule, &start.module);
   }
   if (!attempt(c, find_progress, &start)) fail(c, c->error_kind, "%s: %s", job->model, c->error);
-  work.progress = start.progress;
-  if (work.schedules && has_attached_schedules(work))
-    schedule_file_refuse_unused(c, work.schedules, "the module has passed attach-schedules");
-  return work;
+  passage.progress = start.progress;
+  if (passage.schedules && has_attached_schedules(passage))
+    schedule_file_refuse_unused(c, passage.schedules, "the module has passed attach-schedules");
+  return passage;
 }
 
-Work job_run(const Job *job, Work work, PassList passes) {
-  PassContext context = context_of(job, work);
-  work.progress = manager_run_passes(&context, &job->options->pipeline, work.progress, passes);
-  if (has_attached_schedules(work)) work.schedules = NULL;
-  return work;
+Passage job_run(const Job *job, Passage passage, PassList passes) {
+  PassContext context = context_of(job, passage);
+  passage.progress =
+      manager_run_passes(&context, &job->options->pipeline, passage.progress, passes);
+  if (has_attached_schedules(passage)) passage.schedules = NULL;
+  return passage;
 }
 
 // Each stage is shown as it stands before an essential pass.
@@ -94,11 +95,11 @@ static void keep_definitions(const PassContext *context, const Pass *pass, const
   FOR_EACH (kernel, module->kernels) map_put(context->c, definitions, kernel->name, kernel);
 }
 
-Lowered job_lower(const Job *job, Work work, Weights *weights) {
+Lowered job_lower(const Job *job, Passage passage, Weights *weights) {
   Context *c = job->c;
   const Pipeline *pipeline = &job->options->pipeline;
   Lowered lowered = {0};
-  PassContext context = context_of(job, work);
+  PassContext context = context_of(job, passage);
   context.weights = weights;
   InstrumentList instruments =
       LIST_OF(c, InstrumentList, {.before = dump_stage, .data = (void *)job},
@@ -106,7 +107,8 @@ Lowered job_lower(const Job *job, Work work, Weights *weights) {
   APPEND(c, instruments, context.instruments);
   context.instruments = instruments;
 
-  lowered.module = manager_run_rows(&context, pipeline, work.progress, pipeline->rows.count).module;
+  lowered.module =
+      manager_run_rows(&context, pipeline, passage.progress, pipeline->rows.count).module;
   if (job->options->dumps & DUMP_LOOP) job_say(job, print_module(c, lowered.module));
   return lowered;
 }

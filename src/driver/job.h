@@ -35,14 +35,14 @@ void job_progress(const Job *job, const char *stage, int done, int total);
 const Module *job_load(const Job *job, ModelSummary *summary);
 
 // A model on its way through the passes.
-typedef struct Work {
+typedef struct Passage {
   Progress progress;
   const ScheduleFile *schedules; // as in PassContext
-} Work;
+} Passage;
 
 // Loads the model, and the file of --schedule.
-Work job_start(const Job *job, ModelSummary *summary);
-Work job_run(const Job *job, Work work, PassList passes);
+Passage job_start(const Job *job, ModelSummary *summary);
+Passage job_run(const Job *job, Passage passage, PassList passes);
 
 typedef struct Lowered {
   const Module *module;
@@ -50,9 +50,9 @@ typedef struct Lowered {
 } Lowered;
 
 // Runs the rest of the pipeline. `weights` is as in PassContext.
-Lowered job_lower(const Job *job, Work work, Weights *weights);
+Lowered job_lower(const Job *job, Passage passage, Weights *weights);
 
-void job_compile(const Job *job, Work work, const char *output);
+void job_compile(const Job *job, Passage passage, const char *output);
 void job_inspect(const Job *job, bool values);
 
 #endif

@@ -12,7 +12,7 @@ struct TenonIr {
   TenonCompiler *compiler;
   Context *c;
   const char *model;
-  Work work;
+  Passage passage;
   bool busy; // one of its passes is calling the user
 };
 
@@ -39,7 +39,7 @@ static void load(Context *c, void *data) {
   Job job = api_job(c, call->ir->compiler, call->argument);
   job.text = call->text ? format(c, "%s", call->text) : NULL;
   call->ir->model = job.model;
-  call->ir->work = job_start(&job, NULL);
+  call->ir->passage = job_start(&job, NULL);
 }
 
 static TenonStatus open_ir(TenonCompiler *compiler, const char *model, const char *text,
@@ -77,7 +77,7 @@ static void run(Context *c, void *data) {
   TenonIr *ir = call->ir;
   Job job = api_job(c, ir->compiler, ir->model);
   const char *names = api_string(c, call->argument, "the list of passes");
-  ir->work = job_run(&job, ir->work, pipeline_passes(c, &job.options->pipeline, names));
+  ir->passage = job_run(&job, ir->passage, pipeline_passes(c, &job.options->pipeline, names));
 }
 
 TenonStatus tenon_ir_run(TenonIr *ir, const char *passes) {
@@ -86,7 +86,7 @@ TenonStatus tenon_ir_run(TenonIr *ir, const char *passes) {
 
 static void find_root(Context *c, void *data) {
   Call *call = data;
-  call->root = node_of_module(c, call->ir->work.progress.module);
+  call->root = node_of_module(c, call->ir->passage.progress.module);
 }
 
 const TenonNode *tenon_ir_root(TenonIr *ir) {
@@ -98,10 +98,10 @@ static void save(Context *c, void *data) {
   const Call *call = data;
   const TenonIr *ir = call->ir;
   Job job = api_job(c, ir->compiler, ir->model);
-  const Module *module = ir->work.progress.module;
+  const Module *module = ir->passage.progress.module;
   const char *path = call->argument;
-  if (ir->work.schedules)
-    schedule_file_refuse_unused(c, ir->work.schedules,
+  if (ir->passage.schedules)
+    schedule_file_refuse_unused(c, ir->passage.schedules,
                                 "the module has no such kernel before attach-schedules has run");
   if (!path) {
     job_say(&job, print_module(c, module));
@@ -133,7 +133,7 @@ TenonStatus tenon_ir_save(TenonIr *ir, const char *path) {
 static void compile(Context *c, void *data) {
   const Call *call = data;
   Job job = api_job(c, call->ir->compiler, call->ir->model);
-  job_compile(&job, call->ir->work, api_string(c, call->argument, "the output's path"));
+  job_compile(&job, call->ir->passage, api_string(c, call->argument, "the output's path"));
 }
 
 TenonStatus tenon_ir_compile(TenonIr *ir, const char *output) {
