@@ -75,7 +75,7 @@ static void add_costs(Context *c, Table *facts, const Program *program) {
     kernels += kernel->kind == KERNEL_COMPUTE;
     calls += program_calls(c, kernel).count;
   }
-  Passage passage = program_work(c, program);
+  Work work = program_work(c, program);
   SymbolList symbols = program->graph->symbols;
   const Expr *workspace =
       expr_replace(c, program->workspace_bytes, symbol_workers(c).variable, one);
