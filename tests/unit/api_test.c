@@ -268,6 +268,7 @@ TEST(leaves_every_instrument_that_was_entered) {
   };
   FOR_RANGE (i, COUNT_OF(cases)) {
     Bench *bench = open_bench(c);
+    assert_false(tenon_ir_run(bench->ir, "eliminate-dead")); // and its prerequisites
     Watcher watchers[] = {{bench, "a", cases[i][0]}, {bench, "b", cases[i][1]}};
     FOR_RANGE (k, 2)
       tenon_compiler_add_instrument(
