@@ -1,46 +1,38 @@
-// Reads a model of any format. IR text needs more than parsing: its entry may be a kernel, which
-// gets a graph that calls it, and the options narrow the ranges of its symbols.
+// Reads a model of any format. IR text takes two things from here: the importers, for the models
+// that it names, and the options, which narrow the sizes of its entry.
 #include <inttypes.h>
 
 #include "base/system.h"
 #include "driver/job.h"
-#include "ir/builder.h"
 #include "ir/spell.h"
-#include "ir/verify.h"
 #include "text/text.h"
 
-static const Module *wrap_kernel(Context *c, const Kernel *kernel) {
-  if (kernel->kind == KERNEL_HOST)
-    fail(c, ERROR_UNSUPPORTED, "the entry `%s` is a host function; end with a graph or a kernel",
-         kernel->name);
-  Builder *b = builder_create(c);
-  builder_begin_graph(b, "main");
-  FOR_EACH (size, kernel->sizes)
-    if (size.variable != symbol_workers(c).variable) builder_symbol(b, size);
+typedef struct Importing {
+  const char *path;
+  ImportOptions options;
+  ModelSummary summary;
+  const Module *module;
+} Importing;
 
-  // The caller supplies every input, so none is known at compile time.
-  Kernel *entry = CLONE(c, kernel);
-  entry->parameters = LIST_COPY(c, kernel->parameters);
-  Binding call = {.kind = BINDING_KERNEL, .site.origins = LIST_OF(c, StringList, kernel->name)};
-  FOR_EACH (input, kernel_inputs(c, kernel)) {
-    entry->parameters.items[call.arguments.count].role = ROLE_INPUT;
-    Value draft = {.name = name_of(c, spell_identifier(c, input->name)),
-                   .label = input->name,
-                   .type = type_of_buffer(c, input)};
-    PUSH(c, call.arguments, builder_parameter(b, draft));
+static void import_named(Context *c, void *data) {
+  Importing *importing = data;
+  importing->module = import_model(c, importing->path, &importing->options, &importing->summary);
+}
+
+static LoadedModel load_named(Context *c, const char *path, ValueList inputs) {
+  Importing importing = {.path = path};
+  FOR_EACH (input, inputs) {
+    InputShape shape = {.name = input->name};
+    FOR_EACH (extent, input->type->shape)
+      PUSH(c, shape.extents, expr_is_constant(extent) ? extent->constant.integer : -1);
+    PUSH(c, importing.options.input_shapes, shape);
   }
-  FOR_EACH (output, kernel_outputs(c, kernel))
-    APPEND(c, call.results, builder_draft(b, spell_identifier(c, output->name), NULL, NULL));
-  const char *fault = format(c, "in '%s', the value {} fails a check", kernel->name);
-  FOR_EACH (check, stmts_find_exprs(c, kernel->body, EXPR_CHECKED))
-    while (call.site.faults.count <= check->check)
-      PUSH(c, call.site.faults, (Message){.text = fault});
-
-  call.kernel = builder_kernel(b, entry);
-  ValueList results = builder_add(b, call)->results;
-  FOR_RANGE (i, results.count) builder_output(b, format(c, "output%d", i), results.items[i]);
-  builder_end_graph(b);
-  return builder_finish(b);
+  // A model that could be read, and has inputs, gets a second try at the sizes of a call.
+  if (!attempt(c, import_named, &importing) && (inputs.count || !importing.summary.inputs.count))
+    fail(c, c->error_kind, "%s", c->error);
+  LoadedModel loaded = {.module = importing.module};
+  FOR_EACH (input, importing.summary.inputs) PUSH(c, loaded.inputs, input.name);
+  return loaded;
 }
 
 static void narrow(Context *c, Symbol *symbol, int64_t low, int64_t high) {
@@ -91,25 +83,14 @@ static void apply_shape(Context *c, const Graph *graph, InputShape shape) {
          spell_tensor(c, type->element, type->shape));
 }
 
-static const Module *apply_options(Context *c, const Module *module, const ImportOptions *options) {
-  if (options->input_names.count || options->output_names.count)
-    fail(c, ERROR_UNSUPPORTED,
-         "--input-names and --output-names cut imported models only; edit the .tns file instead");
-  Graph *entry = CLONE(c, LAST(module->graphs));
-  entry->symbols = LIST_COPY(c, entry->symbols);
+static void apply_options(Context *c, Graph *entry, const void *data) {
+  const ImportOptions *options = data;
   FOR_EACH (range, options->dimensions) apply_range(c, entry->symbols, range);
   FOR_EACH (shape, options->input_shapes) apply_shape(c, entry, shape);
-  entry->outputs = LIST_COPY(c, entry->outputs);
-  FOR_RANGE (i, entry->outputs.count)
-    if (!entry->outputs.items[i].label) entry->outputs.items[i].label = format(c, "output%d", i);
-
-  Module *changed = CLONE(c, module);
-  changed->graphs = LIST_OF(c, GraphList, entry);
-  return changed;
 }
 
 static Port port_of(Context *c, const char *name, const Value *value) {
-  return (Port){name, spell_tensor(c, value->type->element, value->type->shape)};
+  return (Port){name, type_spell(c, value->type)};
 }
 
 static void count_operator(Context *c, OperatorCountList *counts, const char *name) {
@@ -129,7 +110,10 @@ static ModelSummary summarise(Context *c, const Module *module) {
     PUSH(c, summary.inputs, port_of(c, value_label(input), input));
   FOR_EACH (output, graph->outputs)
     PUSH(c, summary.outputs, port_of(c, output.label, output.value));
-  FOR_EACH (binding, graph->bindings) {
+  BindingList bindings = {0};
+  FOR_EACH (function, module->graphs)
+    FOR_EACH (part, graph_with_regions(c, function)) APPEND(c, bindings, part->bindings);
+  FOR_EACH (binding, bindings) {
     FOR_EACH (value, binding->results)
       PUSH(c, summary.values, port_of(c, value_label(value), value));
     if (binding->kind == BINDING_KERNEL)
@@ -152,14 +136,13 @@ const Module *job_load(const Job *job, ModelSummary *summary) {
   if (!job->text && !string_equal(path_extension(job->model), ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 
-  const Kernel *entry;
+  const ImportOptions *given = &job->options->import;
+  if (given->input_names.count || given->output_names.count)
+    fail(c, ERROR_UNSUPPORTED,
+         "--input-names and --output-names cut imported models only; edit the .tns file instead");
+  ReadOptions options = {load_named, apply_options, given};
   const char *text = job->text ? job->text : file_read_text(c, job->model);
-  const Module *module = read_program(c, job->model, text, &entry);
-  if (entry) module = wrap_kernel(c, entry);
-  if (!module->graphs.count)
-    fail(c, ERROR_INVALID, "'%s' defines no function; the last one is the entry", job->model);
-  module = apply_options(c, module, &job->options->import);
-  verify_module(c, module, ERROR_INVALID);
+  const Module *module = read_program(c, job->model, text, &options);
   if (summary) *summary = summarise(c, module);
   return module;
 }

@@ -56,6 +56,16 @@ const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
 //   builder_add(b, loop);
 void builder_begin_region(Builder *b, const Binding *control);
 void builder_end_region(Builder *b, Binding *control);
+// Sets the open region aside and takes it up again, for one whose outputs depend on the next.
+// Nothing may be added to the graph around it in between.
+typedef struct OpenRegion {
+  Graph graph;
+  const Facts *facts;
+  struct Frame *frame;
+} OpenRegion;
+
+OpenRegion builder_suspend_region(Builder *b);
+void builder_resume_region(Builder *b, OpenRegion region);
 // What stands for a value of any enclosing graph here: itself, or its capture. Arguments and
 // outputs go through this by themselves; the storage that a layout names must.
 const Value *builder_capture(Builder *b, const Value *value);

@@ -69,6 +69,20 @@ static Map used_values(Context *c, const Graph *graph) {
   return used;
 }
 
+OpenRegion builder_suspend_region(Builder *b) {
+  OpenRegion region = {b->graph, b->facts, b->frame};
+  b->graph = region.frame->parent;
+  b->facts = region.frame->parent_facts;
+  b->frame = region.frame->outer;
+  return region;
+}
+
+void builder_resume_region(Builder *b, OpenRegion region) {
+  b->graph = region.graph;
+  b->facts = region.facts;
+  b->frame = region.frame;
+}
+
 void builder_end_region(Builder *b, Binding *control) {
   Context *c = b->c;
   const Frame *frame = b->frame;
@@ -84,9 +98,7 @@ void builder_end_region(Builder *b, Binding *control) {
   map_clear(c, &used);
   PUSH(c, control->control.regions, region);
   map_put(c, &b->regions, region, region);
-  b->graph = frame->parent;
-  b->facts = frame->parent_facts;
-  b->frame = frame->outer;
+  builder_suspend_region(b);
 }
 
 // Both branches give this shape, but what makes it a shape may have been checked only inside them.

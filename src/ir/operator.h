@@ -23,13 +23,19 @@ typedef struct Operator {
 
 typedef LIST(const Operator *) OperatorList;
 
+// The element types that an argument may have.
+typedef struct Family {
+  const char *name, *description;
+  int classes; // a bit for each DTypeClass
+} Family;
+
 // A parameter of an operator; ops/signature.h has the notation.
 typedef struct Formal {
   Name name;
   bool required;
 
   // Of an argument.
-  const struct Family *family;
+  const Family *family;
   int same_as; // the position of the argument whose element type it has
 
   // Of an attribute.

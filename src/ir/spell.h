@@ -45,5 +45,7 @@ Precedence spell_precedence(const char *word);
 const char *spell_identifier(Context *c, const char *text);
 // Any text as part of a `Message`: its braces are doubled.
 const char *spell_literally(Context *c, const char *text);
+// A message as it reads, with its values in their places.
+const char *spell_message(Context *c, Message message);
 
 #endif

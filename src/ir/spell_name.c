@@ -107,3 +107,18 @@ const char *spell_literally(Context *c, const char *text) {
   }
   return text_string(&doubled);
 }
+
+const char *spell_message(Context *c, Message message) {
+  Text text = {0};
+  int used = 0;
+  for (const char *p = message.text; *p; p++) {
+    if (p[0] == '{' && p[1] == '}' && used < message.values.count) {
+      text_add(c, &text, spell_expr(c, message.values.items[used++]));
+      p++;
+      continue;
+    }
+    text_add_bytes(c, &text, p, 1);
+    p += (*p == '{' || *p == '}') && p[1] == *p;
+  }
+  return text_string(&text);
+}

@@ -160,6 +160,7 @@ static void verify_view(const Verifier *v, const Binding *binding) {
 
 static void verify_binding(ModuleVerifier *m, const Binding *binding, bool constant) {
   Verifier *v = &m->verifier;
+  if (binding->results.count) *m->culprit = binding->results.items[0]->name;
   REQUIRE(v, binding->constant == constant, "a binding's place and its `constant` flag disagree");
   FOR_EACH (argument, binding->arguments) {
     REQUIRE(v, argument || binding->kind == BINDING_OPERATOR,
@@ -197,6 +198,7 @@ void verify_bindings(ModuleVerifier *m, const Graph *graph) {
 static void verify_graph(ModuleVerifier *m, const Graph *graph) {
   Verifier *v = &m->verifier;
   v->place = format(v->c, "graph `%s`", graph->name);
+  *m->culprit = graph->name;
   m->locals = (Map){0};
   m->facts = symbols_facts(v->c, graph->symbols);
   claim_name(m, graph->name);
@@ -215,8 +217,13 @@ static void verify_graph(ModuleVerifier *m, const Graph *graph) {
 }
 
 void verify_module(Context *c, const Module *module, ErrorKind blame) {
-  ModuleVerifier m = {.verifier = {.c = c, .blame = blame}};
+  verify_module_naming(c, module, blame, &(Name){NULL});
+}
+
+void verify_module_naming(Context *c, const Module *module, ErrorKind blame, Name *culprit) {
+  ModuleVerifier m = {.verifier = {.c = c, .blame = blame}, .culprit = culprit};
   FOR_EACH (kernel, module->kernels) {
+    *culprit = kernel->name;
     verify_kernel(c, kernel, blame);
     m.verifier.place = format(c, "kernel `%s`", kernel->name);
     claim_name(&m, kernel->name);

@@ -10,6 +10,7 @@ typedef struct ModuleVerifier {
   Map names;             // of functions and values
   Map functions;         // the kernels and graphs seen so far
   Map constants, locals; // the values defined so far, outside and inside the graph at hand
+  Name *culprit;
   const Facts *facts;
 } ModuleVerifier;
 

@@ -1,22 +1,6 @@
 // What a definition demands of its call: refused now where it is false, and otherwise left to the
 // generated code, as a requirement on sizes or as a check on each element.
-#include <string.h>
-
 #include "ops/definition.h"
-
-static const char *spell_message(Context *c, Message message) {
-  Text text = {0};
-  const char *rest = message.text;
-  FOR_EACH (value, message.values) {
-    const char *gap = strstr(rest, "{}");
-    EXPECT(c, gap);
-    text_add_bytes(c, &text, rest, (size_t)(gap - rest));
-    text_add(c, &text, spell_expr(c, value));
-    rest = gap + 2;
-  }
-  text_add(c, &text, rest);
-  return text_string(&text);
-}
 
 void require_that(Definition *d, const Expr *condition, Message message) {
   Context *c = d->c;

@@ -3,11 +3,6 @@
 
 #include "ir/spell.h"
 
-typedef struct Family {
-  const char *name, *description;
-  int classes; // a bit for each DTypeClass
-} Family;
-
 enum { INTEGER_CLASSES = 1 << CLASS_SIGNED | 1 << CLASS_UNSIGNED };
 
 static const Family families[] = {
@@ -184,6 +179,12 @@ static Attribute convert(Context *c, Attribute given, AttributeKind kind) {
   Attribute converted = {.name = given.name, .kind = kind, .integers = {0}};
   bool are_lists = given.kind >= ATTRIBUTE_INTEGERS && kind >= ATTRIBUTE_INTEGERS;
   if (given.kind == kind) return given;
+  // By hand, ONNX's number for a type may be the type's name.
+  bool names_type = given.kind == ATTRIBUTE_STRING && kind == ATTRIBUTE_INTEGER &&
+                    (string_equal(given.name, "to") || string_equal(given.name, "dtype"));
+  for (converted.integer = 1; names_type && ops_type_name(converted.integer); converted.integer++)
+    if (string_equal(ops_type_name(converted.integer), given.string)) return converted;
+  converted.integer = 0;
   if (given.kind == ATTRIBUTE_INTEGER && kind == ATTRIBUTE_REAL)
     converted.real = (double)given.integer;
   else if (given.kind == ATTRIBUTE_INTEGERS && kind == ATTRIBUTE_REALS)

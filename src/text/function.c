@@ -63,7 +63,7 @@ ExprList parameter_extents(Context *c, ParameterList parameters) {
 
 ExprList value_extents(Context *c, ValueList values) {
   ExprList extents = {0};
-  FOR_EACH (value, values) APPEND(c, extents, value->type->shape);
+  FOR_EACH (value, values) APPEND(c, extents, type_extents(c, value->type));
   return extents;
 }
 

@@ -9,11 +9,9 @@
 
 enum { TEXT_VERSION = 1 };
 
-// The words for roles, scopes and kinds of type, in the order of their enums.
+// The words for roles and scopes, in the order of their enums.
 #define ROLE_WORDS                                                                                 \
   { "input", "constant", "output", "scratch" }
-#define TYPE_WORDS                                                                                 \
-  { "tensor", "tuple", "sequence", "optional" }
 #define SCOPE_WORDS                                                                                \
   { "global", "shared", "local" }
 
@@ -30,10 +28,28 @@ typedef struct KernelText {
   const Kernel *kernel;
 } KernelText;
 
+typedef struct Import {
+  const char *path;
+  const struct Function *function;
+} Import;
+
+typedef LIST(Import) ImportList;
+
+// One file. Those that it imports have readers of their own, which build the same module.
 typedef struct ModuleReader {
   Context *c;
   Builder *builder;
-  Map kernels, constants, files; // by name: KernelText, Value, Store
+  const char *path;
+  const ReadOptions *options;          // NULL unless it is a program
+  const struct ModuleReader *importer; // or NULL
+  SyntaxList statements;
+  struct NameScope *scope;
+  Map kernels, files; // by name: KernelText, Store
+  Map *places;        // where each value and function of the module was written, by its name
+  ImportList *imports;
+  const char *after;
+  bool is_printed;  // it has a heading
+  bool names_lines; // errors of the run and profiles name its lines
 } ModuleReader;
 
 // Reads the `@size` decorators, and refuses any other but `also`.
@@ -57,8 +73,6 @@ Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes,
 StmtList script_blocks(Context *c, const Kernel *kernel, BufferList zeroed);
 
 const char *output_default_label(Context *c, int position);
-void read_graph(ModuleReader *module, const Syntax *def);
-void read_constants(ModuleReader *module, SyntaxList statements);
 // Fills in the bytes of `constant(...)`.
 void read_data(ModuleReader *module, const Syntax *call, const Type *type, Binding *draft);
 Attribute read_attribute(Names *names, const Syntax *keyword);

@@ -5,14 +5,14 @@
 #include "text/function.h"
 
 static const char *print_type(Context *c, const Type *type, const char *label, bool with_elements) {
-  static const char *const words[] = TYPE_WORDS;
   StringList arguments = {0}, parts = {0};
   FOR_EACH (part, type->parts) PUSH(c, parts, print_type(c, part, NULL, true));
   if (type->kind == TYPE_TENSOR)
     PUSH(c, arguments, spell_tensor(c, type->element, type->shape));
   else
-    PUSH(c, arguments,
-         format(c, "%s[%s]", words[type->kind], parts.count ? join(c, parts, ", ") : "()"));
+    PUSH(
+        c, arguments,
+        format(c, "%s[%s]", type_kind_name(type->kind), parts.count ? join(c, parts, ", ") : "()"));
   if (label) PUSH(c, arguments, format(c, "label=%s", spell_string(c, label)));
   if (type->kind == TYPE_TENSOR) {
     Layout layout = type->layout;
@@ -33,20 +33,92 @@ static const char *print_declaration(Context *c, const Value *value) {
                 print_type(c, value->type, value->label, !is_data));
 }
 
-// `kernels` has the names of the module's kernels, which hide operators that give no opset.
-static void print_operator(Context *c, const Map *kernels, const Binding *binding,
+// `functions` has the names of the module's functions so far, which hide operators that give no
+// opset.
+static void print_operator(Context *c, const Map *functions, const Binding *binding,
                            StringList *arguments) {
   const Operator *op = binding->call.op;
   FOR_EACH (attribute, binding->call.attributes) PUSH(c, *arguments, print_attribute(c, attribute));
-  if (op != c->operators->find(op->name, INT_MAX) || map_get(kernels, name_of(c, op->name)))
+  if (op != c->operators->find(op->name, INT_MAX) || map_get(functions, name_of(c, op->name)))
     PUSH(c, *arguments, format(c, "opset=%d", op->since));
 }
 
-static void print_binding(Printer *p, const Map *kernels, const Binding *binding) {
+static StringList value_names(Context *c, ValueList values) {
+  StringList names = {0};
+  FOR_EACH (value, values) PUSH(c, names, value ? spell_name(c, value->name) : "None");
+  return names;
+}
+
+// "a, b", or "()" for none.
+static const char *print_bare(Context *c, StringList names) {
+  return names.count ? join(c, names, ", ") : "()";
+}
+
+static const char *print_group(Context *c, StringList names) {
+  return format(c, "(%s%s)", join(c, names, ", "), names.count == 1 ? "," : "");
+}
+
+static void print_binding(Printer *p, const Map *functions, const Binding *binding);
+
+static void print_region(Printer *p, const Map *functions, const Graph *region) {
   Context *c = p->c;
-  StringList arguments = {0}, results = {0};
-  FOR_EACH (argument, binding->arguments)
-    PUSH(c, arguments, argument ? spell_name(c, argument->name) : "None");
+  p->depth++;
+  FOR_EACH (binding, region->bindings) print_binding(p, functions, binding);
+  print_line(p, "yield %s", print_bare(c, value_names(c, graph_results(c, region))));
+  p->depth--;
+}
+
+// A body's inputs have the types that the loop gives them, so only a label needs declaring.
+static const char *print_carried(Printer *p, const Binding *loop) {
+  Context *c = p->c;
+  ValueList inputs = graph_inputs(loop->control.regions.items[0]);
+  StringList firsts = value_names(c, control_carried(loop)), carried = {0};
+  FOR_EACH (input, inputs)
+    if (input->label || input->type->kind != TYPE_TENSOR || !type_is_row_major(c, input->type))
+      print_line(p, "%s", print_declaration(c, input));
+  FOR_RANGE (i, firsts.count)
+    PUSH(c, carried,
+         format(c, "%s=%s", spell_undotted(c, inputs.items[i + 1]->name), firsts.items[i]));
+  return print_call(c, "carry", carried);
+}
+
+static void print_control(Printer *p, const Map *functions, const Binding *binding) {
+  Context *c = p->c;
+  Control control = binding->control;
+  FOR_EACH (result, binding->results) print_line(p, "%s", print_declaration(c, result));
+  StringList arguments = LIST_OF(c, StringList,
+                                 control.by_tensor    ? spell_name(c, control_tensor(binding)->name)
+                                 : control.expression ? spell_expr(c, control.expression)
+                                                      : "None");
+  if (binding->kind == BINDING_LOOP) PUSH(c, arguments, print_carried(p, binding));
+  PUSH(c, arguments, format(c, "results=%s", print_group(c, value_names(c, binding->results))));
+  if (control.conditional) PUSH(c, arguments, "conditional=True");
+  print_site(c, &arguments, binding->site);
+  const Graph *first = control.regions.items[0];
+  if (binding->kind == BINDING_LOOP) {
+    print_line(p, "for %s in %s:", spell_name(c, first->parameters.items[0]->name),
+               print_call(c, "loop", arguments));
+  } else {
+    print_line(p, "if %s:", print_call(c, "branch", arguments));
+    print_region(p, functions, first);
+    print_line(p, "else:");
+  }
+  print_region(p, functions, LAST(control.regions));
+}
+
+static void print_assignment(Printer *p, ValueList results, const char *right) {
+  Context *c = p->c;
+  if (results.count == 1) {
+    print_line(p, "%s = %s", print_declaration(c, results.items[0]), right);
+    return;
+  }
+  FOR_EACH (result, results) print_line(p, "%s", print_declaration(c, result));
+  print_line(p, "%s = %s", print_bare(c, value_names(c, results)), right);
+}
+
+static void print_binding(Printer *p, const Map *functions, const Binding *binding) {
+  Context *c = p->c;
+  StringList arguments = value_names(c, binding->arguments);
   const char *callee = NULL;
   Site site = binding->site;
   switch (binding->kind) {
@@ -54,17 +126,19 @@ static void print_binding(Printer *p, const Map *kernels, const Binding *binding
     print_line(p, "assert %s, %s", spell_expr(c, binding->check.condition),
                print_message_text(c, binding->check.message, binding->site));
     return;
+  case BINDING_IF:
+  case BINDING_LOOP: print_control(p, functions, binding); return;
+  case BINDING_TUPLE: print_assignment(p, binding->results, print_group(c, arguments)); return;
+  case BINDING_ITEM:
+    print_assignment(p, binding->results, format(c, "%s[%d]", arguments.items[0], binding->item));
+    return;
   case BINDING_OPERATOR:
     callee = binding->call.op->name;
     site.faults = (MessageList){0}; // they follow from the operator
-    print_operator(c, kernels, binding, &arguments);
+    print_operator(c, functions, binding, &arguments);
     break;
   case BINDING_KERNEL: callee = spell_undotted(c, binding->kernel->name); break;
-  case BINDING_CALL:
-  case BINDING_TUPLE:
-  case BINDING_ITEM:
-  case BINDING_IF:
-  case BINDING_LOOP: fail(c, ERROR_UNSUPPORTED, "this binding has no text");
+  case BINDING_CALL: callee = spell_undotted(c, binding->callee->name); break;
   case BINDING_STORAGE: callee = "storage"; break;
   case BINDING_VIEW: callee = "view"; break;
   case BINDING_DATA:
@@ -73,19 +147,10 @@ static void print_binding(Printer *p, const Map *kernels, const Binding *binding
     break;
   }
   print_site(c, &arguments, site);
-  const char *call = print_call(c, callee, arguments);
-  if (binding->results.count == 1) {
-    print_line(p, "%s = %s", print_declaration(c, binding->results.items[0]), call);
-    return;
-  }
-  FOR_EACH (result, binding->results) {
-    print_line(p, "%s", print_declaration(c, result));
-    PUSH(c, results, spell_name(c, result->name));
-  }
-  print_line(p, "%s = %s", results.count ? join(c, results, ", ") : "()", call);
+  print_assignment(p, binding->results, print_call(c, callee, arguments));
 }
 
-static void print_graph(Printer *p, const Map *kernels, const Graph *graph) {
+static void print_graph(Printer *p, const Map *functions, const Graph *graph) {
   Context *c = p->c;
   StringList parameters = {0}, outputs = {0};
   FOR_EACH (parameter, graph->parameters) PUSH(c, parameters, print_declaration(c, parameter));
@@ -98,8 +163,8 @@ static void print_graph(Printer *p, const Map *kernels, const Graph *graph) {
   print_sizes(p, graph->symbols, value_extents(c, graph->parameters));
   print_def(p, graph->name, parameters);
   p->depth++;
-  FOR_EACH (binding, graph->bindings) print_binding(p, kernels, binding);
-  print_line(p, "return %s", outputs.count ? join(c, outputs, ", ") : "()");
+  FOR_EACH (binding, graph->bindings) print_binding(p, functions, binding);
+  print_line(p, "return %s", print_bare(c, outputs));
   p->depth--;
 }
 
@@ -133,7 +198,7 @@ const char *print_module(Context *c, const Module *module) {
 
 const char *print_module_into(Context *c, const Module *module, const char *folder) {
   Printer p = {.c = c, .section.folder = folder};
-  Map kernels = kernels_by_name(c, module);
+  Map functions = kernels_by_name(c, module);
   print_line(&p, "tenon(version=%d%s)", TEXT_VERSION,
              module->after ? format(c, ", after=\"%s\"", module->after) : "");
   FOR_EACH (kernel, module->kernels) {
@@ -141,10 +206,11 @@ const char *print_module_into(Context *c, const Module *module, const char *fold
     print_kernel_to(&p, kernel);
   }
   if (module->constants.count) text_add(c, &p.text, "\n");
-  FOR_EACH (binding, module->constants) print_binding(&p, &kernels, binding);
+  FOR_EACH (binding, module->constants) print_binding(&p, &functions, binding);
   FOR_EACH (graph, module->graphs) {
     text_add(c, &p.text, "\n");
-    print_graph(&p, &kernels, graph);
+    print_graph(&p, &functions, graph);
+    map_put(c, &functions, graph->name, graph);
   }
   section_print(c, &p.section, &p.text);
   return text_string(&p.text);

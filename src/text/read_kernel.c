@@ -21,7 +21,7 @@ bool syntax_defines_kernel(const Syntax *def) {
   FOR_EACH (parameter, def->items)
     if (syntax_is_call(parameter->annotation, role_words[ROLE_OUTPUT])) return true;
   FOR_EACH (s, def->body)
-    if (s->kind == SYNTAX_FOR || declares_output(s)) return true;
+    if (declares_output(s)) return true;
   return syntax_kind_decorator(def) != NULL;
 }
 

@@ -7,8 +7,28 @@
 
 // The module is verified. Whatever is wrong with the text fails as invalid input.
 const Module *read_module(Context *c, const char *name, const char *text);
-// The same; and `entry` gets the last function if that is a kernel, or else NULL.
-const Module *read_program(Context *c, const char *name, const char *text, const Kernel **entry);
+
+// What `import_model` finds in a file.
+typedef struct LoadedModel {
+  StringList inputs;    // by name
+  const Module *module; // NULL if it can be imported only once its inputs' shapes are given
+} LoadedModel;
+
+// What a program needs from the folders that come later.
+typedef struct ReadOptions {
+  // `inputs` are drafts with the inputs' names and types. Without any, sizes stay as declared.
+  LoadedModel (*load)(Context *c, const char *path, ValueList inputs);
+  // May narrow the symbols of the entry, which has only them and its parameters so far. One that is
+  // left with a single value becomes that number.
+  void (*narrow)(Context *c, Graph *entry, const void *data);
+  const void *data;
+} ReadOptions;
+
+// The same for the file at `path`, as a program: it may import models, its last graph is its entry
+// or calls it, and calls that were written by hand have their lines for origins.
+const Module *read_program(Context *c, const char *path, const char *text,
+                           const ReadOptions *options);
+
 // `variables` are the names in scope. A bare integer is an index unless its neighbour says
 // otherwise.
 const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables);

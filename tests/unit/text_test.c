@@ -166,15 +166,13 @@ TEST(mistakes_in_kernels_are_pointed_at) {
 TEST(mistakes_in_modules_are_pointed_at) {
   static const char *const cases[][2] = {
       {"tenon(version=2)", "1:15: a newer Tenon"},
-      {"def f(x): return x", "1:7: a parameter has a type"},
       {"def f(x: real[2]): return x", "1:10: expected a type"},
       {"def f(x: int8[2]): y = Relu(x)", "ends by returning"},
       {"def f(x: int8[2]): y = Rell(x); return y", "1:24: `Rell` is no operator"},
       {"def f(x: int8[2]): y = Add(x, z); return y", "1:31: there is no value `z`"},
-      {"def f(x: int8[2]): x = Neg(x); return x", "1:20: `x` is defined already"},
-      {"def f(x: int8[2]): y = Neg(Neg(x)); return y", "a line of its own"},
+      {"a = 1\na = 2", "2:1: `a` is defined already"},
       {"def f(x: int8[2]): y: int8[3] = Neg(x); return y", "1:33: `y` is declared as int8[3]"},
-      {"def f(x: int8[2]): y = Neg(x, axis=1); return y", "a.tns:1:24:"},
+      {"def f(x: int8[2]): y = Neg(x, axis=1); return y", "a.tns:1:31:"},
       {"def f(x: int8[2]): return x\ndef f(): return ()", "2:1: `f` is defined already"},
       {"w = constant([1])", "needs its type"},
       {"w: int8[2] = constant([1])", "has 2 elements, but here are 1"},

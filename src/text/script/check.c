@@ -50,25 +50,12 @@ Message script_message(ScriptReader *r, const Syntax *at, const char *text, Expr
   return (Message){format(c, "%s: %s", spell_literally(c, syntax_place(c, at)), text), values};
 }
 
-// The text with the values' formulas in it.
-static const char *spell_message(Context *c, const char *text, ExprList values) {
-  Text spelled = {0};
-  for (int used = 0; *text; text++) {
-    if (text[0] == '{' && text[1] == '}' && used < values.count)
-      text_add(c, &spelled, spell_expr(c, values.items[used++]));
-    else
-      text_add_bytes(c, &spelled, text, 1);
-    text += (*text == '{' || *text == '}') && text[1];
-  }
-  return text_string(&spelled);
-}
-
 void script_require(ScriptReader *r, const Syntax *at, const Expr *condition, const char *text,
                     ExprList values) {
   Context *c = r->c;
   if (is_proved(r, condition)) return;
   if (is_proved(r, negation(c, condition)))
-    syntax_fail(c, at, "%s", spell_message(c, text, values));
+    syntax_fail(c, at, "%s", spell_message(c, (Message){text, values}));
   const Expr *either = condition;
   FOR_EACH (premise, r->place.premises) either = expr_or(c, either, negation(c, premise));
   script_assume(r, condition);
