@@ -108,3 +108,15 @@ ExprList follow_axis(Context *c, BlockList blocks, const Expr *variable) {
   }
   return along;
 }
+
+bool visits_whole(Context *c, const Block *block, const Expr *access) {
+  ExprList seen = {0};
+  FOR_RANGE (i, access->indices.count) {
+    const Expr *index = access->indices.items[i], *extent = access->buffer->shape.items[i];
+    const Axis *axis = block_axis(block, index);
+    if (expr_is(extent, 1) && expr_is(index, 0)) continue;
+    if (!axis || axis->extent != extent || CONTAINS(seen, index)) return false;
+    PUSH(c, seen, index);
+  }
+  return true;
+}

@@ -31,19 +31,6 @@ static void find_source(Schedule *s, Move *m) {
     if (target->buffer == m->load->buffer) m->target = target;
 }
 
-// Whether each axis of the buffer is indexed by a variable of its own, with that extent.
-static bool visits_whole(Context *c, const Block *block, const Expr *access) {
-  ExprList seen = {0};
-  FOR_RANGE (i, access->indices.count) {
-    const Expr *index = access->indices.items[i], *extent = access->buffer->shape.items[i];
-    const Axis *axis = block_axis(block, index);
-    if (expr_is(extent, 1) && expr_is(index, 0)) continue;
-    if (!axis || axis->extent != extent || CONTAINS(seen, index)) return false;
-    PUSH(c, seen, index);
-  }
-  return true;
-}
-
 // Each iteration of the loop must finish its own elements, and the consumer need just those.
 static void find_tile(Schedule *s, Move *m) {
   Context *c = s->c;

@@ -134,3 +134,33 @@ void distribute_loop(Schedule *s, Name name, const Stmt *kept) {
   APPEND(c, result, in_copy(s, nest.stmt->loop, SLICE(parts.rest, 1, parts.rest.count)));
   replace_stmt(s, nest.stmt, result);
 }
+
+// The statements, each under the condition, which goes inside of `loop`; none if a value that
+// reads memory would be out of its users' sight.
+static StmtList each_under(Context *c, const Expr *condition, StmtList list, const Stmt *loop) {
+  StmtList result = {0};
+  FOR_EACH (stmt, list) {
+    if (stmt->kind == STMT_ALLOCATE || (stmt->kind == STMT_LET && expr_is_pure(stmt->let.value)))
+      PUSH(c, result, stmt);
+    else if (stmt_variable(stmt) || (stmt == loop && !expr_is_pure(loop->loop.extent)))
+      return (StmtList){0};
+    else if (stmt == loop)
+      PUSH(c, result,
+           with_body(c, loop, stmt_list(c, stmt_if(c, condition, loop->loop.body, (StmtList){0}))));
+    else
+      PUSH(c, result, stmt_if(c, condition, stmt_list(c, stmt), (StmtList){0}));
+  }
+  return result;
+}
+
+bool sink_test(Schedule *s, const Stmt *outer, const Stmt *inner) {
+  Context *c = s->c;
+  FOR_EACH (test, stmts_find(c, outer->loop.body, STMT_IF)) {
+    if (!CONTAINS(test->branch.then, inner)) continue;
+    if (test->branch.otherwise.count || !expr_is_pure(test->branch.condition)) return false;
+    StmtList sunk = each_under(c, test->branch.condition, test->branch.then, inner);
+    if (sunk.count) replace_stmt(s, test, sunk);
+    return sunk.count;
+  }
+  return false;
+}

@@ -27,9 +27,12 @@ static StmtList find_chain(Schedule *s, NameList names) {
 static StmtList perfect_chain(Schedule *s, NameList names, const char *action) {
   StmtList chain = find_chain(s, names);
   for (int i = chain.count - 2; i >= 0; i--) {
+    while (!CONTAINS(chain.items[i]->loop.body, chain.items[i + 1]) &&
+           sink_test(s, chain.items[i], chain.items[i + 1]))
+      chain = find_chain(s, names);
     const Stmt *loop = chain.items[i], *next = chain.items[i + 1];
     if (!CONTAINS(loop->loop.body, next))
-      refuse(s, "cannot %s `%s` and `%s`: a test or an opaque block lies between them", action,
+      refuse(s, "cannot %s `%s` and `%s`: a test of data, or a `while`, lies between them", action,
              name_of_loop(loop), name_of_loop(next));
     if (loop->loop.body.count == 1) continue;
     distribute_loop(s, name_of_loop(loop), next);

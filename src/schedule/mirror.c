@@ -6,8 +6,9 @@
 const Buffer *tile_buffer(Schedule *s, Buffer draft) {
   FOR_EACH (extent, draft.shape)
     if (draft.scope != SCOPE_GLOBAL && !expr_is_constant(extent))
-      refuse(s, "`%s` cannot be %s: its size is known only at run time", draft.name,
-             draft.scope == SCOPE_LOCAL ? "local" : "shared");
+      refuse(s,
+             "`%s` cannot be %s: its size is known only at run time; put it inside a tile's loop",
+             draft.name, draft.scope == SCOPE_LOCAL ? "local" : "shared");
   return buffer_make(s->c, draft);
 }
 

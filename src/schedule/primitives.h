@@ -97,6 +97,8 @@ ExprList invert_indices(Context *c, const Facts *facts, ExprList variables, Expr
 
 // Gives what `loop` holds before and after `kept` copies of the loop, to run before and after it.
 void distribute_loop(Schedule *s, Name loop, const Stmt *kept);
+// Moves a test of indices that stands directly around `inner` into it, and says if there was one.
+bool sink_test(Schedule *s, const Stmt *outer, const Stmt *inner);
 
 // accesses.c: who touches what.
 
@@ -113,6 +115,8 @@ ExprList operand_reads(Schedule *s, const Nest *nest, Name buffer);
 const Expr *only_read(Schedule *s, const Nest *nest, Name buffer);
 // Whether the block's result depends on what its target held before.
 bool starts_from_target(Context *c, const Block *block);
+// Whether each axis of the buffer is indexed by a variable of its own, with that extent.
+bool visits_whole(Context *c, const Block *block, const Expr *access);
 BufferList buffers_read(Context *c, StmtList list);
 BufferList buffers_written(Context *c, StmtList list);
 bool stmts_touch(Context *c, StmtList list, const Buffer *buffer);

@@ -25,27 +25,63 @@ static StmtList starting_tile(Context *c, const Block *block, const Expr *target
   return stmt_list(c, stmt_store(c, staged, init.count ? LAST(init)->store.value : target));
 }
 
+// A cache of the whole result is indexed like it, whatever has become of the block's loops. So its
+// copy is a plain nest, which can still move.
+static void cache_whole(Schedule *s, const Nest *nest, const Expr *target, Name cached,
+                        Scope scope) {
+  Context *c = s->c;
+  const Buffer *whole = target->buffer;
+  const Buffer *cache =
+      tile_buffer(s, (Buffer){cached, whole->type, .scope = scope, .shape = whole->shape});
+  Block copy = block_over(s, cached, whole->shape);
+  ExprList element = block_variables(c, &copy);
+  copy.body =
+      stmt_list(c, stmt_store(c, expr_load(c, whole, element), expr_load(c, cache, element)));
+  rebuild_around(s, nest, with_access(s, nest->block, target, expr_load(c, cache, target->indices)),
+                 NULL, stmt_list(c, stmt_allocate(c, cache, NULL)),
+                 stmt_list(c, own_nest(c, copy)));
+}
+
+static bool is_plain(Context *c, const Nest *nest) {
+  return block_of_nest(c, top_of(nest, nest->loops)) && expr_is(nest->block->predicate, true);
+}
+
+// `outer_sums` and `inner_sums` are the reduction loops outside and inside of the place.
+typedef struct Tile {
+  StmtList spatial, outer_sums, inner_sums;
+} Tile;
+
+static Tile tile_of(Context *c, const Nest *nest, StmtList inner) {
+  Tile tile = {0};
+  FOR_EACH (loop, nest->loops) {
+    bool reduces = block_reduces_over(c, nest->block, loop->loop.variable);
+    bool inside = CONTAINS(inner, loop);
+    StmtList *kind = !reduces ? &tile.spatial : inside ? &tile.inner_sums : &tile.outer_sums;
+    if (reduces || inside) PUSH(c, *kind, loop);
+  }
+  return tile;
+}
+
 void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope) {
   Context *c = s->c;
   Nest nest = schedule_nest(s, name);
   const Expr *target = only_target(s, nest.block);
-  StmtList inner = loops_inside(s, &nest, loop), spatial = {0};
+  StmtList inner = loops_inside(s, &nest, loop);
   require_unshared(s, inner, scope);
-  StmtList outer_sums = {0}, inner_sums = {0};
-  FOR_EACH (around, nest.loops) {
-    bool reduces = block_reduces_over(c, nest.block, around->loop.variable),
-         inside = CONTAINS(inner, around);
-    StmtList *kind = !reduces ? &spatial : inside ? &inner_sums : &outer_sums;
-    if (reduces || inside) PUSH(c, *kind, around);
-  }
-  if (outer_sums.count && !inner_sums.count)
+  Tile tile = tile_of(c, &nest, inner);
+  if (tile.outer_sums.count && !tile.inner_sums.count)
     refuse(s, "no reduction loop of `%s` is inside `%s`", name, loop);
   require_sole_user(s, &nest, top_of(&nest, inner), target->buffer);
   require_allocated_outside(s, target->buffer, top_of(&nest, inner));
 
   Name cached = fresh_variable(s, "%s.cached", name)->name;
-  Mirror mirror =
-      mirror_loops(s, &nest, spatial, loop_variables(c, spatial), cached, target->type, scope);
+  if (!loop && !is_plain(c, &nest) && is_whole_block(s, nest.block) &&
+      visits_whole(c, nest.block, target) && !starts_from_target(c, nest.block)) {
+    cache_whole(s, &nest, target, cached, scope);
+    return;
+  }
+  Mirror mirror = mirror_loops(s, &nest, tile.spatial, loop_variables(c, tile.spatial), cached,
+                               target->type, scope);
   Block copy = {cached, spatial_axes(c, nest.block, &mirror),
                 .predicate = mirror_predicate(c, &mirror, nest.block, inner)};
   copy.body = stmt_list(c, stmt_store(c, expr_substitute(c, target, mirror.from, mirror.to),
@@ -53,11 +89,11 @@ void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope) {
   const Expr *staged = mirror_access(c, &mirror, nest.block, mirror.from);
   Block block = with_access(s, nest.block, target, staged)->block;
   if (starts_from_target(c, nest.block)) block.init = starting_tile(c, nest.block, target, staged);
-  if (outer_sums.count) {
+  if (tile.outer_sums.count) {
     // The tile resumes the sums that the copy has left, and the copy starts them.
-    APPEND(c, copy.axes, axes_for(s, outer_sums, true));
+    APPEND(c, copy.axes, axes_for(s, tile.outer_sums, true));
     copy.init = stmts_substitute(c, nest.block->init, mirror.from, mirror.to);
-    block = reducing_along(s, block, inner_sums);
+    block = reducing_along(s, block, tile.inner_sums);
     block.init = stmt_list(c, stmt_store(c, staged, target));
   }
   follow_marks(s, &mirror);
@@ -86,9 +122,10 @@ static void cache_in_order(Schedule *s, Nest nest, const Expr *load, Name loop, 
   copy.body = stmt_list(c, stmt_store(c, expr_load(c, mirror.buffer, variables), value));
   StmtList before = LIST_OF(c, StmtList, stmt_allocate(c, mirror.buffer, NULL),
                             wrap_in_loops(c, mirror.loops, stmt_block(c, copy)));
-  rebuild_around(s, &nest,
-                 with_access(s, nest.block, load, expr_load(c, mirror.buffer, mirror.from)), loop,
-                 before, (StmtList){0});
+  // A plain block stays so, and can still move.
+  const Expr *cached = is_plain(c, &nest) ? mirror_access(c, &mirror, nest.block, mirror.from)
+                                          : expr_load(c, mirror.buffer, mirror.from);
+  rebuild_around(s, &nest, with_access(s, nest.block, load, cached), loop, before, (StmtList){0});
 }
 
 // The copy is the box that holds all that is read.

@@ -100,6 +100,7 @@ static Case draw_case(Context *c, Trial *trial) {
   FOR_RANGE (i, tries) {
     if (!(next.step = random_step(&next.schedule, &random, i < tries / 3))) continue;
     tell(trial, drawn.heading, drawn.trace, next.step);
+    Schedule before = next.schedule;
     bool taken = attempt(c, take_step, &next);
     if (!taken && c->error_kind != ERROR_INVALID) fail_msg("%s", c->error);
     if (taken && is_small(&next.schedule)) {
@@ -107,8 +108,9 @@ static Case draw_case(Context *c, Trial *trial) {
       drawn.trace = format(c, "%s%s\n", drawn.trace, next.step);
       const char *lines = format(c, "\n%s", next.step);
       FOR_RANGE (j, counted.count) trial->accepted[j] += strstr(lines, counted.items[j]) != NULL;
-    } else {
-      // A refused step may have been taken in part.
+    } else if (next.schedule.kernel != before.kernel ||
+               next.schedule.names.taken.entries.count != before.names.taken.entries.count) {
+      // The step has been taken in part.
       next.schedule = schedule_start(c, next.schedule.target, drawn.definition);
       schedule_step(&next.schedule, "%s", drawn.trace);
     }

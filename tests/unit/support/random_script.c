@@ -47,6 +47,18 @@ static const Stage stages[] = {
      EACH "$T[i, j] = $Q[i, j]\n" EACH "for r in range(3):" NEXT "    $T[i, j] += $P[i, j] * f[r]"},
     {0, 0, EACH "$T[i, j] = $P[i, j] + ($T[i, j - 1] * 0.5 if j > 0 else 0.0)"},
     {0, 0, EACH "$T[i, j] = $P[i, j] + ($T[i - 1, j + 1] if i > 0 and j + 1 < $C else 0.0)"},
+    {0, 0,
+     "    for i in parallel($R):\n        for j in vectorize($C):" NEXT
+     "$T[i, j] = $P[i, j] * f[0]"},
+    {0, 0, EACH "$T[i, j] = 0.0" NEXT "for r in unroll(3):" NEXT "    $T[i, j] += $P[i, j] * f[r]"},
+    {0, 0, EACH "$T[i, j] = 0.0\n" EACH "atomic_add($T[i // 2, j // 3], $P[i, j])"},
+    {0, 0,
+     EACH "$T[i, j] = abs($P[i, j])" NEXT "while $T[i, j] > 64.0:" NEXT
+          "    $T[i, j] = $T[i, j] * 0.5"},
+    {0, 0,
+     "    for i in range($R):\n        scale = $P[i, 0] * 0.5\n        for j in range($C):" NEXT
+     "$T[i, j] = $P[i, j] * scale + ($T[i - 1, j] * 0.5 if i > 0 else 0.0)\n"
+     "        for j in range($C):" NEXT "$T[i, j] = $T[i, j] - scale"},
     {0, 0, EACH "$T[i, j] = 0.0\n" EACH "$T[i, j // 2] += $P[i, j]"},
     {0, 0, EACH "$T[i, j] = $P[i, j] * f[index(p[j])]"},
     {0, 0, EACH "$T[i, j] = 1.0" NEXT "for k in range(j):" NEXT "    $T[i, j] += $P[i, k]"},
