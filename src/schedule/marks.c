@@ -30,15 +30,16 @@ static void require_concurrent(Schedule *s, const Nest *nest, const Stmt *marked
   }
 }
 
-// A vector is innermost, so the loops that a perfect nest has inside it move out.
+// A vector is innermost, so the loops inside it move out.
 static void sink_loop(Schedule *s, const Stmt *loop) {
   Context *c = s->c;
   NameList order = {0};
-  for (const Stmt *at = loop; loops_below(c, at).count; at = at->loop.body.items[0]) {
-    if (at->loop.body.count > 1 || at->loop.body.items[0]->kind != STMT_LOOP)
-      refuse(s, "loop `%s` is not innermost, and `%s` holds more than the next loop; see reorder",
-             name_of_loop(loop), name_of_loop(at));
-    PUSH(c, order, name_of_loop(at->loop.body.items[0]));
+  StmtList below = loops_below(c, loop);
+  FOR_RANGE (i, below.count) {
+    if (loops_below(c, below.items[i]).count != below.count - i - 1)
+      refuse(s, "cannot vectorize `%s`: it holds `%s` and `%s` side by side", name_of_loop(loop),
+             name_of_loop(below.items[i]), name_of_loop(LAST(below)));
+    PUSH(c, order, name_of_loop(below.items[i]));
   }
   PUSH(c, order, name_of_loop(loop));
   primitive_reorder(s, order);

@@ -170,6 +170,9 @@ static void check_compiled(Context *c, void *data) {
   // GCC cannot always see that a tile is read only under the guard under which it was stored.
   Target *target = CLONE(c, target_parse(c, "native"));
   PUSH(c, target->compiler_flags, "-Wno-uninitialized");
+  // Nor that a loop over a part of a tail, which it makes a memset, is never entered.
+  PUSH(c, target->compiler_flags, "-Wno-stringop-overflow");
+  PUSH(c, target->compiler_flags, "-Wno-unknown-warning-option");
   const Native *native = native_load(c, target, kernels);
   FOR_RANGE (i, COMPILED_TOGETHER) {
     trial->seed = first + i;
