@@ -138,6 +138,25 @@ static void step_split_sum(Schedule *s, Arguments a) {
   primitive_split_sum(s, block, loop, read_number(s, a.at[2]));
 }
 
+// `w.shape` is read as a buffer of indices, whose elements are then put in.
+static const Expr *read_map_index(Schedule *s, const Syntax *syntax, ExprList variables,
+                                  const Buffer *buffer) {
+  Context *c = s->c;
+  Names names = {c, .listed = variables};
+  FOR_EACH (size, s->kernel->sizes) PUSH_UNIQUE(c, names.listed, size.variable);
+  const Buffer *shape =
+      buffer_make(c, (Buffer){format(c, "%s.shape", buffer->name), DTYPE_INDEX,
+                              .shape = LIST_OF(c, ExprList, expr_index(c, buffer->shape.count))});
+  map_put(c, &names.buffers, shape->name, shape);
+  ExprList elements = {0};
+  FOR_RANGE (i, buffer->shape.count)
+    PUSH(c, elements, expr_load(c, shape, LIST_OF(c, ExprList, expr_index(c, i))));
+  const Expr *index = expr_substitute(c, read_index(&names, syntax), elements, buffer->shape);
+  if (index->holds & ~HOLDS_DIVISION)
+    syntax_fail(c, syntax, "expected arithmetic on the indices and on %s[0] ...", shape->name);
+  return index;
+}
+
 static void step_transform_layout(Schedule *s, Arguments a) {
   Context *c = s->c;
   Name buffer = read_name(s, a.at[0]);
@@ -151,12 +170,8 @@ static void step_transform_layout(Schedule *s, Arguments a) {
       syntax_fail(c, parameter, "expected a name of its own for each axis");
     PUSH(c, variables, variable);
   }
-  Names names = {c, .listed = variables};
-  FOR_EACH (size, s->kernel->sizes) PUSH_UNIQUE(c, names.listed, size.variable);
-  FOR_EACH (index, literal_items(c, map->value)) {
-    PUSH(c, indices, read_index(&names, index));
-    if (LAST(indices)->holds & ~HOLDS_DIVISION) syntax_fail(c, index, "expected a plain index");
-  }
+  FOR_EACH (index, literal_items(c, map->value))
+    PUSH(c, indices, read_map_index(s, index, variables, find_buffer(s, buffer)));
   primitive_transform_layout(s, buffer, variables, indices, a.at[2]);
 }
 

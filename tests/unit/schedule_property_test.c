@@ -2,7 +2,8 @@
 // lowered, and as compiled.
 //
 // TENON_TEST_SEEDS sets how many schedules are drawn. An argument is the first seed, so that
-// `TENON_TEST_SEEDS=1 schedule_property_test 77` repeats a failure.
+// `TENON_TEST_SEEDS=1 schedule_property_test 77` repeats a failure. TENON_TEST_ONLY is a pattern
+// for the names of the tests to run.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

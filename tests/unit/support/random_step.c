@@ -183,6 +183,10 @@ static const char *draw_transform_layout(Draw *d) {
   const Buffer *buffer = any_buffer(d);
   const char *outer = "";
   FOR_RANGE (i, buffer->shape.count - 2) outer = format(d->c, "%su%d, ", outer, i);
+  if (buffer->shape.count == 2 && one_in(d, 4))
+    return format(d->c,
+                  "transform_layout(%s, lambda a, b: (%s.shape[1] - 1 - b) * %s.shape[0] + a)",
+                  buffer->name, buffer->name, buffer->name);
   bool two = buffer->shape.count > 1;
   return format(d->c, "transform_layout(%s, lambda %s%s: (%s%s))", buffer->name, outer,
                 two ? "a, b" : "b", outer,
