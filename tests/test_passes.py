@@ -76,8 +76,20 @@ def test_the_tables_in_the_manual(tenon):
 class TestChoosing:
     @pytest.mark.parametrize("name", documented_passes(always=False))
     def test_each_pass_disabled(self, tenon, model, expected, name):
-        inputs = tenon.save_inputs(INPUTS)
-        tenon("run", model, "-i", inputs, "-o", "out.npz", "--disabled-pass", name, env=UNVERIFIED)
+        run = [
+            "run",
+            model,
+            "-i",
+            tenon.save_inputs(INPUTS),
+            "-o",
+            "out.npz",
+            "--disabled-pass",
+            name,
+        ]
+        if name == "separate-blocks":
+            assert f"'choose-schedules' needs '{name}', which is disabled" in tenon.error(*run)
+            run += ["--disabled-pass", "choose-schedules"]
+        tenon(*run, env=UNVERIFIED)
         assert_outputs_close(dict(np.load(tenon.folder / "out.npz")), expected)
 
     def test_essential_passes_cannot_be_disabled(self, tenon, model):
@@ -170,7 +182,7 @@ class TestOpt:
 
     def test_prerequisites_run_once(self, tenon, model):
         first = passes_run(tenon, "opt", model, "--passes=fuse", "-o", "fused.tns")
-        assert first[-2:] == ["expand-operators", "fuse"]
+        assert first[-3:] == ["expand-operators", "separate-blocks", "fuse"]
         both = passes_run(tenon, "opt", model, "--passes=fuse", "--passes=lower-blocks")
         assert len(both) == len(set(both))
         assert first + passes_run(tenon, "opt", "fused.tns", "--passes=lower-blocks") == both

@@ -110,12 +110,13 @@ static Reason *no_reasons(const Run *r) {
   return NEW_ARRAY(r->context->c, Reason, r->pipeline->rows.count);
 }
 
-// Runs the rows before `end` that have a reason to, or are essential, or that those need.
+// Runs the rows before `end` that have a reason to, or are essential, or that those need; and those
+// that a later row will need when the module is compiled onward, since it cannot come back.
 static void run_rows(Run *r, Reason *reasons, int end) {
   const PassRow *rows = r->pipeline->rows.items;
-  for (int row = end - 1; row >= r->next; row--) {
+  for (int row = r->pipeline->rows.count - 1; row >= r->next && end > r->next; row--) {
     if (rows[row].pass->essential) reasons[row] = REASON_NEEDED;
-    if (!reasons[row]) continue;
+    if (!reasons[row] && !(row >= end && pass_is_enabled(r->context, rows[row].pass))) continue;
     FOR_EACH (need, missing_needs(r, rows[row].pass)) {
       int place = pipeline_next_row(r->pipeline, need, r->next);
       if (0 <= place && place < row) reasons[place] = REASON_NEEDED;

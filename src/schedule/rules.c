@@ -193,5 +193,6 @@ const Pass pass_choose_schedules = {
     .name = "choose-schedules",
     .summary = "Gives each kernel without a trace that of the default rules",
     .level = 1,
+    .needs = "separate-blocks",
     .on_kernel = run,
 };

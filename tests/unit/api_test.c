@@ -182,8 +182,8 @@ TEST(runs_prerequisites_once) {
                       "a(graph) b(kernel) b(kernel) b(kernel) c(module) ");
   assert_string_equal(text_at(bench, "after"), "\"fuse\"");
 
-  assert_false(add_noting(bench, (TenonPass){"d", .needs = "separate-blocks"}));
-  assert_refused(bench, tenon_ir_run(bench->ir, "d"), "'separate-blocks' cannot run now");
+  assert_false(add_noting(bench, (TenonPass){"d", .needs = "choose-algorithms"}));
+  assert_refused(bench, tenon_ir_run(bench->ir, "d"), "'choose-algorithms' cannot run now");
   assert_false(add_noting(bench, (TenonPass){"e", .needs = "merge-axes"}));
   assert_false(tenon_compiler_set(bench->compiler, "disabled-pass", "merge-axes"));
   assert_refused(bench, tenon_ir_run(bench->ir, "e"), "needs 'merge-axes', which is disabled");
@@ -298,7 +298,8 @@ TEST(a_veto_spares_what_is_essential_or_required) {
   assert_false(tenon_compiler_add_instrument(bench->compiler, &instrument));
   assert_false(tenon_compiler_set(bench->compiler, "required-pass", "fuse"));
   assert_false(tenon_ir_run(bench->ir, "form-kernels"));
-  assert_contains(text_string(&bench->log), "expand-operators fuse separate-outputs ");
+  assert_contains(text_string(&bench->log),
+                  "expand-operators separate-blocks fuse separate-outputs ");
 }
 
 int main(void) {
