@@ -234,17 +234,31 @@ static bool has_simple_stores(const Versioner *v, const Block *block) {
            LISTS_EQUAL(stmts_writes(c, block->init), targets)));
 }
 
+// A spatial axis that does not index the result has one position.
+static Block without_idle_axes(Context *c, Block block, ExprList indexing) {
+  ExprList idle = {0}, zeros = {0};
+  AxisList axes = {0};
+  FOR_EACH (axis, block.axes) {
+    if (axis.reduces || CONTAINS(indexing, axis.variable)) {
+      PUSH(c, axes, axis);
+      continue;
+    }
+    PUSH(c, idle, axis.variable);
+    PUSH(c, zeros, expr_index(c, 0));
+  }
+  return (Block){block.name, axes, block.predicate, stmts_substitute(c, block.init, idle, zeros),
+                 .body = stmts_substitute(c, block.body, idle, zeros)};
+}
+
 static void add_plain(Versioner *v, const Block *written) {
   Context *c = v->c;
   Block block = with_current_operands(v, *written);
   ExprList targets = stmts_writes(c, block.body);
   Coverage coverage;
   coverage_of(v, &block, LAST(targets), &coverage);
-  const Expr *value = block_value(c, &block);
   ExprList at = coverage.variables;
-  FOR_EACH (axis, block.axes)
-    if (!axis.reduces && !CONTAINS(at, axis.variable) && value)
-      value = expr_replace(c, value, axis.variable, expr_index(c, 0));
+  block = without_idle_axes(c, block, at);
+  const Expr *value = block_value(c, &block);
   if (value && value->kind == EXPR_LOAD && coverage.whole && access_is_aligned(&block, value)) {
     set_version(v, LAST(targets)->buffer, value->buffer);
     return;
