@@ -30,15 +30,6 @@ TypeList builder_type_item(Builder *b, const Binding *item) {
   return LIST_OF(c, TypeList, without_layout(c, parts.items[item->item]));
 }
 
-static bool alike_but_for_extents(const Type *a, const Type *b) {
-  if (a->kind != b->kind || a->parts.count != b->parts.count || a->element != b->element ||
-      a->shape.count != b->shape.count)
-    return false;
-  FOR_RANGE (i, a->parts.count)
-    if (!alike_but_for_extents(a->parts.items[i], b->parts.items[i])) return false;
-  return true;
-}
-
 static _Noreturn void refuse_argument(Context *c, const Binding *call, int position) {
   const Value *formal = call->callee->parameters.items[position];
   const Value *actual = call->arguments.items[position];
@@ -56,7 +47,7 @@ Sizes callee_sizes(Context *c, const Binding *call) {
   FOR_RANGE (i, call->arguments.count) {
     const Type *formal = callee->parameters.items[i]->type,
                *actual = call->arguments.items[i]->type;
-    if (!alike_but_for_extents(formal, actual)) refuse_argument(c, call, i);
+    if (!types_alike(formal, actual)) refuse_argument(c, call, i);
     APPEND(c, formals, type_extents(c, formal));
     APPEND(c, actuals, type_extents(c, actual));
   }

@@ -118,6 +118,31 @@ static const Facts *facts_at_end(const Builder *b, const Binding *control, int r
                      control->control.regions.items[region]);
 }
 
+// Its extents are the first type's where the condition holds, and else the second's.
+static const Type *selected_type(Context *c, const Expr *condition, const Type *a, const Type *b) {
+  TypeList parts = {0};
+  FOR_RANGE (i, a->parts.count)
+    PUSH(c, parts, selected_type(c, condition, a->parts.items[i], b->parts.items[i]));
+  if (a->kind != TYPE_TENSOR) return CLONE(c, (&(Type){a->kind, .parts = parts}));
+  ExprList shape = LIST_COPY(c, a->shape);
+  FOR_RANGE (i, shape.count)
+    if (shape.items[i] != b->shape.items[i])
+      shape.items[i] = expr_ternary(c, EXPR_SELECT, condition, shape.items[i], b->shape.items[i]);
+  return type_tensor(c, a->element, shape);
+}
+
+// A type that both branches provably give; or NULL.
+static const Type *common_type(const Builder *b, const Binding *branch, const Facts *if_true,
+                               const Facts *if_false, const Type *first, const Type *second) {
+  Context *c = b->c;
+  if (types_agree(c, if_false, first, second)) return first;
+  if (types_agree(c, if_true, first, second)) return second;
+  if (!branch->control.expression || !types_alike(first, second)) return NULL;
+  const Type *either = selected_type(c, branch->control.expression, first, second);
+  return types_agree(c, if_true, first, either) && types_agree(c, if_false, second, either) ? either
+                                                                                            : NULL;
+}
+
 static TypeList type_branches(Builder *b, const Binding *branch) {
   Context *c = b->c;
   GraphList regions = branch->control.regions;
@@ -130,14 +155,12 @@ static TypeList type_branches(Builder *b, const Binding *branch) {
   TypeList types = {0};
   FOR_RANGE (i, then.count) {
     const Value *first = then.items[i].value, *second = otherwise.items[i].value;
-    const Type *type = types_agree(c, if_false, first->type, second->type)  ? first->type
-                       : types_agree(c, if_true, first->type, second->type) ? second->type
-                                                                            : NULL;
+    const Type *type = common_type(b, branch, if_true, if_false, first->type, second->type);
     if (!type)
       fail(c, ERROR_UNSUPPORTED,
-           "branches whose results differ in type or shape are not supported: `%s` is %s, and `%s` "
-           "is %s",
-           first->name, type_spell(c, first->type), second->name, type_spell(c, second->type));
+           "branches whose results differ in %s are not supported: `%s` is %s, and `%s` is %s",
+           types_alike(first->type, second->type) ? "shape" : "type or rank", first->name,
+           type_spell(c, first->type), second->name, type_spell(c, second->type));
     require_extents(b, branch, type);
     PUSH(c, types, type_plain(c, type));
   }

@@ -110,7 +110,14 @@ typedef struct Expr Expr;
 typedef LIST(const Expr *) ExprList;
 
 // What an expression holds, at any depth.
-enum { HOLDS_LOAD = 1, HOLDS_CHECK = 2, HOLDS_HINT = 4, HOLDS_DIVISION = 8, HOLDS_WORKER = 16 };
+enum {
+  HOLDS_LOAD = 1,
+  HOLDS_CHECK = 2,
+  HOLDS_HINT = 4,
+  HOLDS_DIVISION = 8,
+  HOLDS_WORKER = 16,
+  HOLDS_SELECT = 32
+};
 
 struct Expr {
   ExprKind kind;

@@ -56,7 +56,9 @@ const Type *type_tuple(Context *c, TypeList parts);
 // Without layouts and known elements, in any part.
 const Type *type_plain(Context *c, const Type *type);
 const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprList to);
-// Whether they provably have the same parts, element types and shapes.
+// Whether they differ in nothing but extents and layouts; and whether the extents provably match
+// too.
+bool types_alike(const Type *a, const Type *b);
 bool types_agree(Context *c, const Facts *facts, const Type *a, const Type *b);
 const char *type_kind_name(TypeKind kind);
 const char *type_spell(Context *c, const Type *type); // "tuple[float32[n], int8[2]]"

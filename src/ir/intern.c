@@ -43,6 +43,7 @@ static int holds_itself(const Expr *e) {
   return (e->kind == EXPR_LOAD ? HOLDS_LOAD : 0) | (e->kind == EXPR_CHECKED ? HOLDS_CHECK : 0) |
          (e->kind == EXPR_WORKER ? HOLDS_WORKER : 0) |
          (kinds[e->kind].flags & IS_HINT ? HOLDS_HINT : 0) |
+         (e->kind == EXPR_SELECT ? HOLDS_SELECT : 0) |
          (divides && !dtype_is_float(e->type) ? HOLDS_DIVISION : 0);
 }
 

@@ -180,7 +180,7 @@ bool prove_equal(Context *c, const Facts *facts, const Expr *a, const Expr *b) {
   if (a->type != DTYPE_INDEX || b->type != DTYPE_INDEX || a->lanes > 1 || b->lanes > 1)
     return false;
   const Expr *gap = expr_sub(c, a, b);
-  if (gap->holds & HOLDS_DIVISION) gap = simplify(c, facts, gap);
+  if (gap->holds & (HOLDS_DIVISION | HOLDS_SELECT)) gap = simplify(c, facts, gap);
   return prove_nonnegative(c, facts, gap) && prove_nonnegative(c, facts, expr_scale(c, gap, -1));
 }
 

@@ -68,14 +68,20 @@ const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprLis
   return type_with_layout(c, changed, layout);
 }
 
-bool types_agree(Context *c, const Facts *facts, const Type *a, const Type *b) {
-  if (a->kind != b->kind || a->parts.count != b->parts.count) return false;
+bool types_alike(const Type *a, const Type *b) {
+  if (a->kind != b->kind || a->parts.count != b->parts.count || a->element != b->element ||
+      a->shape.count != b->shape.count)
+    return false;
   FOR_RANGE (i, a->parts.count)
-    if (!types_agree(c, facts, a->parts.items[i], b->parts.items[i])) return false;
-  if (a->kind != TYPE_TENSOR) return true;
-  if (a->element != b->element || a->shape.count != b->shape.count) return false;
-  FOR_RANGE (i, a->shape.count)
-    if (!prove_equal(c, facts, a->shape.items[i], b->shape.items[i])) return false;
+    if (!types_alike(a->parts.items[i], b->parts.items[i])) return false;
+  return true;
+}
+
+bool types_agree(Context *c, const Facts *facts, const Type *a, const Type *b) {
+  if (!types_alike(a, b)) return false;
+  ExprList left = type_extents(c, a), right = type_extents(c, b);
+  FOR_RANGE (i, left.count)
+    if (!prove_equal(c, facts, left.items[i], right.items[i])) return false;
   return true;
 }
 
