@@ -26,10 +26,11 @@ static StmtList find_chain(Schedule *s, NameList names) {
 // The same, once whatever stood between those loops has loops of its own.
 static StmtList perfect_chain(Schedule *s, NameList names, const char *action) {
   StmtList chain = find_chain(s, names);
-  for (int i = chain.count - 2; i >= 0; i--) {
+  FOR_RANGE (i, chain.count - 1)
     while (!CONTAINS(chain.items[i]->loop.body, chain.items[i + 1]) &&
            sink_test(s, chain.items[i], chain.items[i + 1]))
       chain = find_chain(s, names);
+  for (int i = chain.count - 2; i >= 0; i--) {
     const Stmt *loop = chain.items[i], *next = chain.items[i + 1];
     if (!CONTAINS(loop->loop.body, next))
       refuse(s, "cannot %s `%s` and `%s`: a test of data, or a `while`, lies between them", action,
