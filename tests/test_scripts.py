@@ -213,7 +213,7 @@ def test_promotion_and_casts(tenon):
             y[i, 5] = (q[i] < u[i]) + 2 * (p[i] < 300) + 4 * (u[i] > -1)
             y[i, 6] = (f[i] > 0) - (f[i] < 0)
             y[i, 7] = float16(2049 + i * 0) + (f[i] < inf("float32")) * (f[i] > ninf(f.dtype))
-            y[i, 8] = div(q[i], 2) + 1000 * int(inf("int8"))
+            y[i, 8] = int32(div(q[i], 2)) + 1000 * int(inf("int8"))
         return y, total, h, compute((n,), lambda i: p[i] / 2), compute((n,), lambda i: f[i] * 0.5)
     """
     p, q = np.array([255, 100, 7, 0], np.uint8), np.array([-127, 127, -1, 5], np.int8)
@@ -322,7 +322,7 @@ def test_an_index_that_surely_fails_is_reported_at_run_time(tenon, size):
     """
     artifact = tenon.compile(save(tenon, text))
     message = tenon.error("run", artifact, "--inputs", tenon.save_inputs({"a": reals(4)}))
-    assert "script.tns:4:22: index 4 is out of range for `a`, of size 4" in message
+    assert "script.tns:4:18: index 4 is out of range for `a`, of size 4" in message
 
 
 # The body of a function of `x: float32[n]` and `k: int8[n]`, with the output `y`; the place of the

@@ -1,4 +1,4 @@
-// Reads a kernel's decorators and parameters, and the outputs of one that is written as a script.
+// Reads the decorators and parameters of a kernel that is written as exact IR.
 #include "text/kernel_reader.h"
 
 static const char *const role_words[] = ROLE_WORDS;
@@ -13,15 +13,9 @@ const Syntax *syntax_kind_decorator(const Syntax *def) {
   return NULL;
 }
 
-static bool declares_output(const Syntax *s) {
-  return s->kind == SYNTAX_ASSIGN && syntax_is_call(s->right, "output_tensor");
-}
-
 bool syntax_defines_kernel(const Syntax *def) {
   FOR_EACH (parameter, def->items)
     if (syntax_is_call(parameter->annotation, role_words[ROLE_OUTPUT])) return true;
-  FOR_EACH (s, def->body)
-    if (declares_output(s)) return true;
   return syntax_kind_decorator(def) != NULL;
 }
 
@@ -35,49 +29,6 @@ static Parameter read_parameter(KernelReader *r, const Syntax *s) {
                          (Role)role};
     }
   return (Parameter){bind_buffer(r, s, read_buffer(r, s->annotation, NULL, NULL)), ROLE_INPUT};
-}
-
-static const Buffer *read_output_tensor(KernelReader *r, const Syntax *s) {
-  Context *c = r->c;
-  const Syntax **given = call_arguments(c, s->right, "shape, dtype=");
-  Buffer draft = {.type = DTYPE_FLOAT32};
-  draft.shape = read_shape(&r->names, given[0], literal_items(c, given[0]));
-  const Syntax *type = given[1];
-  if (type && ((type->kind != SYNTAX_STRING && type->kind != SYNTAX_NAME) ||
-               !dtype_parse(type->word, &draft.type)))
-    syntax_fail(c, type, "expected an element type, such as \"float32\"");
-  literal_name(c, s->left);
-  return bind_buffer(r, s->left, draft);
-}
-
-// The tensors that `last` returns become parameters, and the others allocations.
-static void finish_script(KernelReader *r, Kernel *kernel, BufferList tensors, const Syntax *last) {
-  Context *c = r->c;
-  if (last->kind != SYNTAX_RETURN || !last->value)
-    syntax_fail(c, last, "a script ends by returning its outputs");
-  FOR_EACH (name, literal_items(c, last->value)) {
-    const Buffer *buffer = names_buffer(&r->names, name);
-    if (!CONTAINS(tensors, buffer) || kernel_parameter(kernel, buffer))
-      syntax_fail(c, name, "only an `output_tensor` can be returned, and only once");
-    PUSH(c, kernel->parameters, (Parameter){buffer, ROLE_OUTPUT});
-  }
-  StmtList body = {0};
-  FOR_EACH (tensor, tensors)
-    if (!kernel_parameter(kernel, tensor)) PUSH(c, body, stmt_allocate(c, tensor, NULL));
-  APPEND(c, body, kernel->body);
-  kernel->body = body;
-  kernel->body = script_blocks(c, kernel, tensors);
-}
-
-static void read_body(KernelReader *r, Kernel *kernel, SyntaxList body) {
-  BufferList tensors = {0};
-  FOR_EACH (s, body) {
-    if (declares_output(s))
-      PUSH(r->c, tensors, read_output_tensor(r, s));
-    else if (!tensors.count || s != LAST(body) || s->kind != SYNTAX_RETURN)
-      read_statement(r, s, &kernel->body);
-  }
-  if (tensors.count) finish_script(r, kernel, tensors, LAST(body));
 }
 
 Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes, ExprList values) {
@@ -97,7 +48,7 @@ Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes,
     const Syntax *work = call_arguments(c, decorator, "*, work=")[0];
     if (work) kernel.work = read_index(&r.names, work);
   }
-  read_body(&r, &kernel, def->body);
+  FOR_EACH (s, def->body) read_statement(&r, s, &kernel.body);
   return kernel;
 }
 

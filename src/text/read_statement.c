@@ -238,7 +238,7 @@ void read_statement(KernelReader *r, const Syntax *s, StmtList *list) {
   if (s->kind == SYNTAX_ASSERT) read = read_assert(r, s);
   if (s->kind == SYNTAX_CALL) read = read_call(r, s);
   if (s->kind == SYNTAX_RETURN)
-    syntax_fail(r->c, s, "`return` comes last in a kernel, and names its `output_tensor`s");
+    syntax_fail(r->c, s, "exact IR has no `return`; it stores to its `output(...)` parameters");
   if (!read) syntax_fail(r->c, s, "a kernel has no statement like this");
   PUSH(r->c, *list, read);
 }

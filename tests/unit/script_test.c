@@ -78,7 +78,7 @@ TEST(a_call_gives_a_script_its_sizes) {
       test_graph(c, format(c, "%s p = Add(a, a); q = Add(b, b); return p, q", head));
   assert_graphs_agree(c, LAST(assert_round_trip(c, module)->graphs), sums, "batch=7");
   assert_fails(
-      c, "outside the range of `m`",
+      c, "`m` of `twice` is 4; it must be at most 3",
       test_graph(c, format(c, "@size(m, high=3)\n%s%s q = twice(b); return q", script, head)));
 }
 

@@ -154,7 +154,7 @@ TEST(mistakes_in_kernels_are_pointed_at) {
       {"t = allocate(float32[2], \"heap\")", "a scope is"},
       {"t = allocate(float32[-1])", "cannot be negative"},
       {"g(x)", "no kernel `g`"},
-      {"return y", "`return` comes last"},
+      {"return y", "exact IR has no `return`"},
       {"t = allocate(int8[4294967296, 4294967296, 4294967296])", "a.tns:1:1: a size"},
   };
   FOR_RANGE (i, COUNT_OF(cases))

@@ -117,6 +117,7 @@ static Term call_by_name(GraphReader *r, const Syntax *s, Call call) {
   const Operator *op = operator_find(c, name, version);
   if (op) return call_operator(r, op, s, call);
   if (opset) syntax_fail(c, s, "there is no operator `%s` at opset %d", name, version);
+  if (syntax_is_call(s, "compute")) return call_compute(r, s, call);
   const struct Builtin *builtin = builtin_find(name);
   if (builtin) return call_builtin(r, builtin, with_arguments(r, s, call));
   DType type;

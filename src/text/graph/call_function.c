@@ -133,6 +133,7 @@ static Term call_inlined(GraphReader *r, const Function *function, Call call) {
 Term call_function(GraphReader *r, const Function *function, Call call) {
   switch (function->kind) {
   case FUNCTION_KERNEL: return call_kernel(r, function, call);
+  case FUNCTION_SCRIPT: return call_script(r, function, call);
   case FUNCTION_MODEL: return call_model(r, function, call);
   case FUNCTION_GRAPH:
   case FUNCTION_INLINED: break;

@@ -2,6 +2,7 @@
 #include "ir/spell.h"
 #include "ir/verify.h"
 #include "text/graph/reader.h"
+#include "text/script/script.h"
 
 static bool mentions(Context *c, const Syntax *s, Name name) {
   FOR_EACH (part, syntax_parts(c, s))
@@ -69,6 +70,19 @@ static const Value *input_draft(Context *c, Name name, const Type *type) {
   return CLONE(c, (&(Value){name_of(c, spell_identifier(c, name)), name, type, NULL}));
 }
 
+static void wrap_script(const Function *script, ScriptCall declared) {
+  Context *c = script->home->c;
+  Graph signature = {.name = "main", .symbols = declared.symbols};
+  FOR_EACH (input, declared.arguments)
+    PUSH(c, signature.parameters, input_draft(c, input.keyword, input.type));
+  GraphReader r = reader_for_function(script->home, 0);
+  Call call = {script->def, begin_graph(&r, script->def, signature, true, false),
+               .site.origins = LIST_OF(c, StringList, script->def->word)};
+  FOR_RANGE (i, call.arguments.count)
+    call.arguments.items[i].keyword = declared.arguments.items[i].keyword;
+  end_graph(&r, script->def, call_script(&r, script, call));
+}
+
 static void wrap_kernel(ModuleReader *module, const Syntax *def, const Kernel *kernel) {
   Context *c = module->c;
   if (kernel->kind == KERNEL_HOST)
@@ -107,6 +121,21 @@ static void read_exact(Function *function, bool is_entry) {
   if (is_entry) wrap_kernel(module, function->def, text.kernel);
 }
 
+// A script with types is read where it stands, so that its mistakes show even if nothing calls it.
+static void read_script(const Function *script, bool is_entry) {
+  ModuleReader *module = script->home;
+  Context *c = module->c;
+  ScriptCall declared = script_declared_call(c, script->def, module->statements);
+  if (is_entry) {
+    wrap_script(script, declared);
+    return;
+  }
+  Kernel *kernel = CLONE(c, script_instantiate(c, script->def, declared)->kernel);
+  kernel->trace = script->trace;
+  if (!module->options)
+    map_put(c, module->places, builder_kernel(module->builder, kernel)->name, script->def);
+}
+
 static const Syntax *untyped_parameter(const Syntax *def) {
   FOR_EACH (parameter, def->items)
     if (!parameter_is_typed(parameter) || parameter->value) return parameter;
@@ -138,6 +167,9 @@ const Function *read_function(ModuleReader *module, const Syntax *def, const cha
   if (syntax_defines_kernel(def)) {
     function->kind = FUNCTION_KERNEL;
     read_exact(function, is_entry);
+  } else if (syntax_defines_script(def)) {
+    function->kind = FUNCTION_SCRIPT;
+    if (!script_is_generic(def)) read_script(function, is_entry);
   } else if (trace) {
     syntax_fail(c, def, "`%s` is a graph function; only a script or a kernel has a schedule",
                 def->word);

@@ -9,6 +9,7 @@
 
 typedef enum FunctionKind {
   FUNCTION_KERNEL,  // exact IR
+  FUNCTION_SCRIPT,  // read at each call
   FUNCTION_GRAPH,   // a graph of the module
   FUNCTION_INLINED, // a graph function that is read at each call: generic, or another file's entry
   FUNCTION_MODEL,
