@@ -222,7 +222,7 @@ const char *script_counter_name(const Syntax *clause, const Sequence *sequence);
 void script_read_for_loop(ScriptReader *r, const Syntax *s);
 void script_read_while(ScriptReader *r, const Syntax *s);
 
-// call.c and signature.c
+// call.c, signature.c and declared.c
 Object script_read_call(ScriptReader *r, const Syntax *call, Wish wish);
 Frame *frame_enter(ScriptReader *r, const Syntax *function, const Frame *outer);
 void frame_leave(ScriptReader *r);
@@ -237,6 +237,9 @@ ActualList script_read_actuals(ScriptReader *r, const Syntax *call);
 Object script_inline(ScriptReader *r, const Syntax *at, Closure function, ActualList actuals);
 // Binds the parameters of the frame's function, and gives the tensors of its `output(...)` ones.
 ObjectList script_bind_parameters(ScriptReader *r, const Syntax *at, ActualList actuals);
+bool annotated_as_output(const Syntax *parameter);
+// The annotation, without `output(...)` or its like around it; or NULL.
+const Syntax *annotated_type(Context *c, const Syntax *parameter);
 SymbolList script_declared_sizes(Context *c, const Syntax *def, Names *names); // by `@size`
 // The extents in `float32[n, 64]`, over the symbols of the call.
 ExprList script_evaluate_shape(Context *c, const Syntax *type, ScriptCall call);

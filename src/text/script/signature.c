@@ -4,18 +4,18 @@
 //   x: [m, n]            a tensor of any element type
 //   eps: float32         a number, or a tensor of rank 0
 //   y: output(T)         a tensor that the script makes, zeroed, unless the caller gives one
-#include "ir/spell.h"
+#include "ir/polynomial.h"
 #include "text/script/reader.h"
 
-static bool is_output(const Syntax *parameter) {
+bool annotated_as_output(const Syntax *parameter) {
   return syntax_is_call(parameter->annotation, "output");
 }
 
-// The type inside `output(...)` and its like; or NULL.
-static const Syntax *type_of(Context *c, const Syntax *parameter) {
+const Syntax *annotated_type(Context *c, const Syntax *parameter) {
   const Syntax *s = parameter->annotation;
   if (!s || s->kind != SYNTAX_CALL) return s;
-  bool wraps = is_output(parameter) || syntax_is_call(s, "input") || syntax_is_call(s, "constant");
+  bool wraps =
+      annotated_as_output(parameter) || syntax_is_call(s, "input") || syntax_is_call(s, "constant");
   if (!wraps || s->items.count != 1)
     syntax_fail(c, s,
                 "a script's parameter has a plain type, such as `float32[n, 64]`; strides "
@@ -60,7 +60,7 @@ static Actual *match(ScriptReader *r, const Syntax *at, const Syntax *def, Actua
       matched[i] = (Actual){NULL, at, object_list(matched[i].value.items)};
     if (!matched[i].at && parameter->value)
       matched[i] = (Actual){NULL, parameter->value, script_read(r, parameter->value)};
-    if (!matched[i].at && !is_output(parameter))
+    if (!matched[i].at && !annotated_as_output(parameter))
       syntax_fail(c, at, "`%s` needs an argument for `%s`", function_name(def), parameter->word);
   }
   return matched;
@@ -69,7 +69,8 @@ static Actual *match(ScriptReader *r, const Syntax *at, const Syntax *def, Actua
 static _Noreturn void fail_misfit(ScriptReader *r, const Syntax *parameter, Actual actual) {
   syntax_fail(r->c, actual.at, "`%s` takes `%s` as %s, but this is %s",
               function_name(r->frame->function), parameter->word,
-              syntax_text(r->c, type_of(r->c, parameter)), object_describe(r->c, actual.value));
+              syntax_text(r->c, annotated_type(r->c, parameter)),
+              object_describe(r->c, actual.value));
 }
 
 static bool is_new_name(ScriptReader *r, const Syntax *s) {
@@ -90,13 +91,39 @@ static void bind_sizes(ScriptReader *r, const Syntax *parameter, const Syntax *t
       frame_bind(r, type->items.items[axis]->word, object_scalar(shape.items[axis]));
 }
 
+static void find_new_names(ScriptReader *r, const Syntax *s, NameList *names) {
+  if (is_new_name(r, s)) PUSH_UNIQUE(r->c, *names, s->word);
+  FOR_EACH (part, s->kind == SYNTAX_CALL ? s->items : syntax_parts(r->c, s))
+    find_new_names(r, part, names);
+}
+
+// Binds a size that is no whole extent anywhere, as `n` in `float32[2 * n + 1]`.
+static void solve_size(ScriptReader *r, const Syntax *s, Actual actual, const Expr *given) {
+  Context *c = r->c;
+  NameList names = {0};
+  find_new_names(r, s, &names);
+  if (names.count != 1) return;
+  const Expr *unknown = expr_index_variable(c, "?"), *slope, *rest;
+  frame_bind(r, names.items[0], object_scalar(unknown));
+  if (!polynomial_linear(c, as_index(r, s, script_read(r, s)), unknown, &slope, &rest) ||
+      !expr_is_constant(slope) || expr_is(slope, 0))
+    syntax_fail(c, s, "`%s` cannot be told from this; make it the whole extent of some parameter",
+                names.items[0]);
+  const Expr *size = expr_floor_div(c, expr_sub(c, given, rest), slope);
+  frame_bind(r, names.items[0], object_scalar(size));
+  script_require(r, actual.at, expr_le(c, expr_index(c, 0), size),
+                 format(c, "a size of {} would make `%s` negative", names.items[0]),
+                 LIST_OF(c, ExprList, given));
+}
+
 static void check_extents(ScriptReader *r, const Syntax *parameter, const Syntax *type,
                           Actual actual) {
   Context *c = r->c;
   FOR_RANGE (axis, type->items.count) {
     const Syntax *s = type->items.items[axis];
-    const Expr *wanted = as_index(r, s, script_read(r, s));
     const Expr *given = view_shape(actual.value.view).items[axis];
+    solve_size(r, s, actual, given);
+    const Expr *wanted = as_index(r, s, script_read(r, s));
     if (!script_is_of_sizes(r, wanted))
       syntax_fail(c, s, "an extent follows from sizes and constants");
     script_require(r, actual.at, expr_eq(c, given, wanted),
@@ -149,7 +176,7 @@ static void check_ranges(ScriptReader *r, const Syntax *at, const Syntax *def) {
 }
 
 static Object make_output(ScriptReader *r, const Syntax *parameter) {
-  const Syntax *type = type_of(r->c, parameter);
+  const Syntax *type = annotated_type(r->c, parameter);
   const Syntax *element = type->kind == SYNTAX_SUBSCRIPT ? type->value : type;
   Buffer draft = {.type = as_dtype(r, element, script_read(r, element))};
   draft.shape = script_shape(r, type, object_list(script_read_all(r, type->items)));
@@ -162,7 +189,7 @@ ObjectList script_bind_parameters(ScriptReader *r, const Syntax *at, ActualList 
   Actual *matched = match(r, at, def, actuals);
   ObjectList outputs = {0};
   FOR_RANGE (i, def->items.count) {
-    const Syntax *parameter = def->items.items[i], *type = type_of(c, parameter);
+    const Syntax *parameter = def->items.items[i], *type = annotated_type(c, parameter);
     Name name = name_of(c, parameter->word + (*parameter->word == '*'));
     Object value = matched[i].value;
     if (!matched[i].at || !*name) continue;
@@ -175,77 +202,12 @@ ObjectList script_bind_parameters(ScriptReader *r, const Syntax *at, ActualList 
   }
   check_ranges(r, at, def);
   FOR_RANGE (i, def->items.count) {
-    const Syntax *parameter = def->items.items[i], *type = type_of(c, parameter);
+    const Syntax *parameter = def->items.items[i], *type = annotated_type(c, parameter);
     if (!matched[i].at)
       matched[i].value = frame_bind(r, parameter->word, make_output(r, parameter))->value;
     else if (type && is_shaped(type) && matched[i].value.kind == OBJECT_TENSOR)
       check_extents(r, parameter, type, matched[i]);
-    if (is_output(parameter)) PUSH(c, outputs, matched[i].value);
+    if (annotated_as_output(parameter)) PUSH(c, outputs, matched[i].value);
   }
   return outputs;
-}
-
-SymbolList script_declared_sizes(Context *c, const Syntax *def, Names *names) {
-  Syntax sized = *def;
-  sized.decorators = (SyntaxList){0};
-  FOR_EACH (decorator, def->decorators)
-    if (syntax_is_call(decorator, "size")) PUSH(c, sized.decorators, decorator);
-  return read_sizes(names, &sized, NULL);
-}
-
-static bool is_input(const Syntax *parameter) {
-  return *parameter->word != '*' && !parameter->value && !is_output(parameter);
-}
-
-bool script_is_generic(const Syntax *def) {
-  FOR_EACH (parameter, def->items) {
-    const Syntax *type = parameter->annotation;
-    if (*parameter->word == '*' && parameter->word[1]) return true;
-    if (!is_input(parameter)) continue;
-    if (!type || type->kind == SYNTAX_LIST || syntax_is_name(type, "str") ||
-        syntax_is_name(type->value ? type->value : type, "list") || syntax_is_name(type, "tuple"))
-      return true;
-  }
-  return false;
-}
-
-// Whole names in the shapes that mean nothing yet are sizes.
-static void declare_sizes(Context *c, const Syntax *def, ScriptCall *call) {
-  Names names = {.c = c};
-  call->symbols = script_declared_sizes(c, def, &names);
-  FOR_EACH (parameter, def->items) map_put(c, &names.buffers, parameter->word, parameter);
-  FOR_EACH (parameter, def->items) {
-    const Syntax *type = is_input(parameter) ? type_of(c, parameter) : NULL;
-    FOR_EACH (s, type ? type->items : (SyntaxList){0}) {
-      if (s->kind != SYNTAX_NAME || names_variable(&names, s->word) ||
-          globals_find(call->globals, s->word))
-        continue;
-      names_check_new(&names, s);
-      PUSH(c, call->symbols, size_default(c, expr_index_variable(c, s->word)));
-      map_put(c, &names.variables, s->word, LAST(call->symbols).variable);
-    }
-  }
-  call->facts = symbols_facts(c, call->symbols);
-}
-
-ScriptCall script_declared_call(Context *c, const Syntax *def, SyntaxList globals) {
-  ScriptCall call = {.globals = globals};
-  declare_sizes(c, def, &call);
-  ArgumentList arguments = {0};
-  FOR_EACH (parameter, def->items) {
-    if (!is_input(parameter)) continue;
-    const Syntax *type = type_of(c, parameter);
-    const Syntax *element = type && type->kind == SYNTAX_SUBSCRIPT ? type->value : type;
-    if (!element || element->kind != SYNTAX_NAME)
-      syntax_fail(c, parameter, "a parameter of the entry has a type, as in `x: float32[n]`");
-    Argument dtype = script_evaluate(c, element, call);
-    if (dtype.kind != ARGUMENT_DTYPE)
-      syntax_fail(c, type, "expected a type, such as `float32[n, 64]`");
-    ExprList shape = script_evaluate_shape(c, type, call);
-    PUSH(c, arguments,
-         (Argument){ARGUMENT_TENSOR, parameter->word, parameter, arguments.count,
-                    .type = type_tensor(c, dtype.dtype, shape)});
-  }
-  call.arguments = arguments;
-  return call;
 }
