@@ -44,9 +44,9 @@ static void find_tile(Schedule *s, Move *m) {
     refuse(s, "block `%s` reads `%s`, which is not one element for each instance; see compute_at",
            consumer->name, spell_expr(c, m->load));
   StmtList inner = loops_inside(s, &m->producer, name_of_loop(m->loop));
-  m->outer = SLICE(m->producer.loops,
-                   m->consumer.loops.count - stmts_find(c, stmt_list(c, m->root), STMT_LOOP).count,
-                   m->producer.loops.count - inner.count);
+  int shared = CONTAINS(m->consumer.loops, m->root) ? INDEX_OF(m->consumer.loops, m->root)
+                                                    : m->consumer.loops.count;
+  m->outer = SLICE(m->producer.loops, shared, m->producer.loops.count - inner.count);
   if (!m->outer.count || !CONTAINS(statements_after(s, m->outer.items[0]), m->root) ||
       m->producer.enclosed > INDEX_OF(m->producer.loops, m->outer.items[0]))
     refuse(s, "block `%s` must follow the loops around `%s`, under the same tests", consumer->name,
@@ -134,10 +134,10 @@ static const Stmt *follow_tile(Schedule *s, const Move *m, const Mirror *mirror,
   elements = exprs_substitute(c, elements, mirror->from, mirror->to);
   StmtList loops = mirror->loops, around = m->outer;
   APPEND(c, around, loops);
-  FOR_EACH (own, stmts_find(c, stmt_list(c, m->root), STMT_LOOP)) {
-    int at = INDEX_OF(block_bindings(c, m->consumer.block), own->loop.variable);
-    if (!CONTAINS(m->load->indices, block.axes.items[at].variable)) PUSH(c, loops, own);
-  }
+  FOR_EACH (own, stmts_find(c, stmt_list(c, m->root), STMT_LOOP))
+    FOR_EACH (axis, block.axes)
+      if (axis.binding == own->loop.variable && !CONTAINS(m->load->indices, axis.variable))
+        PUSH(c, loops, own);
   block.axes = LIST_COPY(c, block.axes);
   FOR_RANGE (i, block.axes.count) {
     int at = INDEX_OF(m->load->indices, block.axes.items[i].variable);

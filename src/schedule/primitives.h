@@ -95,8 +95,8 @@ ExprList invert_indices(Context *c, const Facts *facts, ExprList variables, Expr
 
 // distribute.c
 
-// Gives what `loop` holds before and after `kept` copies of the loop, to run before and after it.
-void distribute_loop(Schedule *s, Name loop, const Stmt *kept);
+// Gives what the loop holds before and after `kept` copies of the loop, to run before and after it.
+void distribute_loop(Schedule *s, Name name, const Stmt *kept);
 // Moves a test of indices that stands directly around `inner` into it, and says if there was one.
 bool sink_test(Schedule *s, const Stmt *outer, const Stmt *inner);
 

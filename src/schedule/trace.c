@@ -7,7 +7,8 @@
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition) {
   Kernel *kernel = CLONE(c, definition);
   kernel->trace = NULL;
-  return (Schedule){c, target, kernel, .names = kernel_namer(c, kernel), .history = {kernel}};
+  return (Schedule){c, target, kernel, .names = kernel_namer(c, kernel),
+                    .history = {.definition = kernel}};
 }
 
 static SyntaxList parameters_of(Context *c, const Step *step) {

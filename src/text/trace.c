@@ -13,8 +13,7 @@ static int indentation_of(const char *source, const char *start) {
 // The lines that start between `line` and `end`, and the indented comments after them.
 static const char *copy_lines(Context *c, SyntaxList steps, const char *source, const char *line,
                               const char *end) {
-  const char *first = steps.count ? source + steps.items[0]->begin : NULL;
-  int margin = first ? indentation_of(source, first) : INT32_MAX;
+  int margin = steps.count ? indentation_of(source, source + steps.items[0]->begin) : INT32_MAX;
   Text trace = {0};
   for (;;) {
     const char *start = line + strspn(line, " \t\r\n");
@@ -32,9 +31,9 @@ static const char *copy_lines(Context *c, SyntaxList steps, const char *source, 
 
 const char *trace_read(Context *c, const Syntax *with) {
   const char *source = with->source->text, *line = source + with->value->end;
-  const char *first = with->body.count ? source + with->body.items[0]->begin : NULL;
-  const char *header_end = line + strcspn(line, "\r\n");
-  line = first && first < header_end ? first : header_end;
+  line += strcspn(line, "\r\n");
+  if (with->body.count && source + with->body.items[0]->begin < line)
+    line = source + with->body.items[0]->begin;
   return copy_lines(c, with->body, source, line, source + with->end);
 }
 
