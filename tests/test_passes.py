@@ -14,6 +14,19 @@ MODEL, INPUTS = small_network()
 UNVERIFIED = {"TENON_VERIFY": "0"}
 SOURCE = ("--output-format", "source", "-o", "source")
 PAGE = ROOT / "docs/passes.md"
+EDITED = """\
+tenon(version=1, after="{after}")
+@kernel
+def copy(x: float32[n], y: output(float32[n])):
+    t = allocate(float32[n])
+    for i in range(n):
+        t[i] = x[i]
+    for i in range(n):
+        y[i] = t[n - 1 - i]
+def main(x: float32[n]):
+    y = {call}(x)
+    return y
+"""
 
 
 def documented_passes(always):
@@ -239,13 +252,20 @@ class TestOpt:
         assert len(list(moved.iterdir())) == 2
         assert_outputs_close(tenon.run("b/model.tns", INPUTS), expected)
 
-    def test_an_edit_that_comes_too_late(self, tenon):
-        heading = (
-            'tenon(version=1, after="{}")\ndef main(x: float32[4]):\n    y = Relu(x)\n    return y'
-        )
-        for after, words in [("fuse", "holds a call of Relu"), ("fuze", "did you mean fuse?")]:
-            (tenon.folder / "late.tns").write_text(heading.format(after))
-            assert re.search(rf"late\.tns: .*{re.escape(words)}", tenon.error("run", "late.tns"))
+    @pytest.mark.parametrize(
+        ("after", "call", "words"),
+        [
+            ("fuze", "Relu", "did you mean fuse?"),
+            ("fuse", "Relu", "holds a call of Relu"),
+            ("plan-scratch", "copy", "is not as the pass 'plan-scratch' leaves a module"),
+            ("lower-graphs", "copy", "not one call of a host function"),
+        ],
+    )
+    def test_an_edit_that_comes_too_late(self, tenon, after, call, words):
+        (tenon.folder / "late.tns").write_text(EDITED.format(after=after, call=call))
+        message = tenon.error("compile", "late.tns", *SOURCE)
+        assert message.startswith("tenon: error: late.tns")
+        assert words in message
 
 
 class TestPrinting:

@@ -130,11 +130,24 @@ static void write_sources(const Job *job, Passage passage, Signature signature,
   FOR_EACH (file, files) file_commit(c, file);
 }
 
-void job_compile(const Job *job, Passage passage, const char *output) {
-  const Graph *entry = LAST(module_flatten_tuples(job->c, passage.progress.module)->graphs);
-  Signature signature = signature_of(job->c, entry, job->options->name);
+typedef struct Order {
+  const Job *job;
+  Passage passage;
+  const char *output;
+} Order;
+
+static void write_artifact(Context *c, void *data) {
+  const Order *order = data;
+  const Job *job = order->job;
+  Passage passage = order->passage;
+  const Graph *entry = LAST(module_flatten_tuples(c, passage.progress.module)->graphs);
+  Signature signature = signature_of(c, entry, job->options->name);
   switch (job->options->format) {
-  case FORMAT_LIBRARY: write_library(job, passage, signature, output); break;
-  case FORMAT_SOURCE: write_sources(job, passage, signature, output); break;
+  case FORMAT_LIBRARY: write_library(job, passage, signature, order->output); break;
+  case FORMAT_SOURCE: write_sources(job, passage, signature, order->output); break;
   }
+}
+
+void job_compile(const Job *job, Passage passage, const char *output) {
+  job_blame_dump(job, passage, write_artifact, &(Order){job, passage, output});
 }

@@ -38,11 +38,16 @@ const Module *job_load(const Job *job, ModelSummary *summary);
 typedef struct Passage {
   Progress progress;
   const ScheduleFile *schedules; // as in PassContext
+  const char *resumed_after;     // the heading of the dump that it was read from; or NULL
 } Passage;
 
 // Loads the model, and the file of --schedule.
 Passage job_start(const Job *job, ModelSummary *summary);
 Passage job_run(const Job *job, Passage passage, PassList passes);
+
+// Passes rely on those before them, so what would be our bug is more likely an edit of a dump that
+// came too late. Runs `action`, and says so if it fails like that.
+void job_blame_dump(const Job *job, Passage passage, void (*action)(Context *, void *), void *data);
 
 typedef struct Lowered {
   const Module *module;

@@ -65,15 +65,40 @@ Passage job_start(const Job *job, ModelSummary *summary) {
   }
   if (!attempt(c, find_progress, &start)) fail(c, c->error_kind, "%s: %s", job->model, c->error);
   passage.progress = start.progress;
+  passage.resumed_after = start.module->after;
   if (passage.schedules && has_attached_schedules(passage))
     schedule_file_refuse_unused(c, passage.schedules, "the module has passed attach-schedules");
   return passage;
 }
 
+void job_blame_dump(const Job *job, Passage passage, void (*action)(Context *, void *),
+                    void *data) {
+  Context *c = job->c;
+  if (attempt(c, action, data)) return;
+  if (c->error_kind != ERROR_INTERNAL || !passage.resumed_after)
+    fail(c, c->error_kind, "%s", c->error);
+  fail(c, ERROR_INVALID,
+       "%s is not as the pass '%s' leaves a module: %s\n"
+       "Edit a dump from an earlier pass. If this one was not edited, that is a bug in Tenon.",
+       job->model, passage.resumed_after, c->error);
+}
+
+typedef struct Running {
+  const Job *job;
+  Passage *passage;
+  PassList passes;
+} Running;
+
+static void run_passes(Context *c, void *data) {
+  const Running *r = data;
+  (void)c;
+  PassContext context = context_of(r->job, *r->passage);
+  r->passage->progress =
+      manager_run_passes(&context, &r->job->options->pipeline, r->passage->progress, r->passes);
+}
+
 Passage job_run(const Job *job, Passage passage, PassList passes) {
-  PassContext context = context_of(job, passage);
-  passage.progress =
-      manager_run_passes(&context, &job->options->pipeline, passage.progress, passes);
+  job_blame_dump(job, passage, run_passes, &(Running){job, &passage, passes});
   if (has_attached_schedules(passage)) passage.schedules = NULL;
   return passage;
 }

@@ -254,9 +254,19 @@ static const Module *run(const PassContext *context, const Module *module) {
   return module_rewrite(context->c, module, rewriter);
 }
 
+static const char *find_graph(Context *c, const Module *module) {
+  FOR_EACH (graph, module->graphs) {
+    const Binding *only = graph->bindings.count == 1 ? graph->bindings.items[0] : NULL;
+    if (!only || only->kind != BINDING_KERNEL || only->kernel->kind != KERNEL_HOST)
+      return format(c, "a graph `%s` that is not one call of a host function", graph->name);
+  }
+  return NULL;
+}
+
 const Pass pass_lower_graphs = {
     .name = "lower-graphs",
     .summary = "Turns each graph into a host function",
     .essential = true,
+    .find_work = find_graph,
     .on_module = run,
 };
