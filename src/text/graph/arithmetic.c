@@ -168,7 +168,7 @@ static Term apply_to_tensors(GraphReader *r, const Syntax *at, const Infix *infi
                              ValueList wish) {
   Context *c = r->c;
   DType type = common_dtype(c, a, b);
-  if (infix->kind == EXPR_DIV) type = real_dtype(c, at, type);
+  if (infix->kind == EXPR_DIV && !dtype_is_float(type)) type = DTYPE_FLOAT64;
   if (type == DTYPE_BOOL && !infix->op_on_bools) type = DTYPE_INT64;
   a = operand_as(r, type, a);
   b = operand_as(r, type, b);
