@@ -86,6 +86,7 @@ static ExprList compute(Versioner *v, Block block, ExprList at) {
   ExprList targets = stmts_writes(c, block.body), elements = {0};
   FOR_EACH (target, targets)
     PUSH(c, elements, expr_load(c, version_make(v, target->buffer, shape), at));
+  EXPECT(c, elements.items);
   block.init = stmts_substitute(c, block.init, targets, elements);
   block.body = stmts_substitute(c, block.body, targets, elements);
   ExprKind combiner;

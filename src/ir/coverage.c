@@ -31,6 +31,7 @@ static bool find_digits(Context *c, const Expr *index, ExprList variables, ExprL
     PUSH(c, found, digit);
     PUSH(c, steps, digit.step);
   }
+  if (!found.count) return true;
   FOR_EACH (i, strides_order(c, steps)) PUSH(c, *digits, found.items[i]);
   return true;
 }

@@ -118,9 +118,7 @@ class Writer:
         name, value = f"acc{next(self.numbers)}", self.value(scope)
         if self.chance(0.5):
             value = "0.0"
-        scope.scalars.append(name + SUFFIX)
-        if SUFFIX:
-            return [f'{name} = allocate(float32[()], "local")', f"{name}[()] = {value}"]
+        scope.scalars.append(name)
         return [f"{name} = {value}"]
 
     def row(self, scope):
@@ -173,11 +171,10 @@ class Writer:
         return ["    " + line for _ in range(count) for line in self.statement(scope)]
 
 
-SUFFIX = "[()]"
-
-
 class Shapes:
-    """Stands for `float32` in `allocate(float32[n])`."""
+    """Stands for `float32`, in `allocate(float32[n])` and as a cast."""
+
+    __call__ = staticmethod(float)
 
     def __getitem__(self, shape):
         return shape
@@ -185,7 +182,8 @@ class Shapes:
 
 def run_in_python(body, sizes, inputs):
     names = {"output_tensor": lambda shape, _: np.zeros(shape), "float32": Shapes(), **sizes}
-    names["allocate"] = lambda shape, *_: np.full(shape, np.nan)
+    names |= {"exp": np.exp, "sqrt": np.sqrt, "inf": np.inf}
+    names["allocate"] = lambda shape: np.full(shape, np.nan)
     exec("\n".join([f"def nests({', '.join(inputs)}):", *body]), names)
     with np.errstate(all="ignore"):
         return names["nests"](*(array.astype(np.float64) for array in inputs.values()))

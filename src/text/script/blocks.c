@@ -220,6 +220,7 @@ static const Stmt *plain_block(Script *script, const Nest *nest) {
   FOR_EACH (variable, from) PUSH_UNIQUE(c, order, variable);
   FOR_EACH (variable, order) {
     int at = INDEX_OF(from, variable);
+    EXPECT(c, at >= 0 && to.items);
     PUSH(c, block.axes,
          (Axis){to.items[at], loops.items[at].extent, loops.items[at].variable,
                 nest_reduces_over(c, nest, nest->loops.items[at])});

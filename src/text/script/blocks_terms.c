@@ -168,8 +168,7 @@ static const Expr *stage(Restater *r, Guarded g) {
     ExprList indices = {0};
     FOR_EACH (index, load->indices) {
       bool moves = expr_uses_any(c, index, r->variables);
-      PUSH(c, indices,
-           moves && load != lead ? source.items[INDEX_OF(lead->indices, index)] : index);
+      PUSH(c, indices, moves ? expr_substitute(c, index, lead->indices, source) : index);
     }
     PUSH(c, moved, expr_load(c, load->buffer, load == lead ? source : indices));
   }
