@@ -16,6 +16,10 @@ static const Stage stages[] = {
     {0, 0, EACH "$T[i, j] = $P[i, j] * 0.5 + $Q[i, j]"},
     {0, 0, EACH "$T[i, j] = max($P[i, j], 0.0) * $P[i, j] + f[1]"},
     {0, 0, EACH "$T[i, j] = $P[i, j] - 0.25"},
+    {0, 0, EACH "$T[i, j] = $P[i, j - 1] + $P[-1, j]"},
+    {0, 0,
+     "    for i in range($R):\n        for first in range(2):" NEXT
+     "for j in range(first, $C, 2):" NEXT "    $T[i, j] = $P[i, j] + first"},
     {0, 0, EACH "$T[i, j] = $P[$R - 1 - i, j] + w[j, 0]"},
     {2, 0, EACH "$T[i, j] = $P[i, j] + $P[i + 1, j] * 0.5 - $P[i + 2, j]"},
     {1, 1, EACH "$T[i, j] = $P[i, j + 1] - $P[i + 1, j] + $Q[i, j]"},
@@ -34,14 +38,11 @@ static const Stage stages[] = {
     {0, 0,
      EACH "$T[i, j] = 0.0" NEXT "for k in range($C):" NEXT "    $T[i, j] += $P[i, k] * w[k, j]"},
     {0, 0,
-     EACH "acc$T = allocate(float32[()], \"local\")" NEXT "acc$T[()] = f[2]" NEXT
-          "for k in range($C):" NEXT "    acc$T[()] += $P[i, k] * w[j, k]" NEXT
-          "$T[i, j] = acc$T[()] * 0.5"},
+     EACH "acc$T = f[2]" NEXT "for k in range($C):" NEXT "    acc$T += $P[i, k] * w[j, k]" NEXT
+          "$T[i, j] = acc$T * 0.5"},
     {0, 0,
-     "    for i in range($R):\n        sum$T = allocate(float32[()], \"local\")\n        sum$T[()] "
-     "= 0.0\n        for k in range($C):" NEXT
-     "sum$T[()] += $P[i, k]\n        for j in range($C):" NEXT
-     "$T[i, j] = $P[i, j] - sum$T[()] * 0.25"},
+     "    for i in range($R):\n        sum$T = 0.0\n        for k in range($C):" NEXT
+     "sum$T += $P[i, k]\n        for j in range($C):" NEXT "$T[i, j] = $P[i, j] - sum$T * 0.25"},
     {0, 0, EACH "$T[i, j] = $P[i, j]\n" EACH "$T[i, j] = $T[i, j] * 0.5 + 1.0"},
     {0, 0,
      EACH "$T[i, j] = $Q[i, j]\n" EACH "for r in range(3):" NEXT "    $T[i, j] += $P[i, j] * f[r]"},
@@ -60,7 +61,7 @@ static const Stage stages[] = {
      "$T[i, j] = $P[i, j] * scale + ($T[i - 1, j] * 0.5 if i > 0 else 0.0)\n"
      "        for j in range($C):" NEXT "$T[i, j] = $T[i, j] - scale"},
     {0, 0, EACH "$T[i, j] = 0.0\n" EACH "$T[i, j // 2] += $P[i, j]"},
-    {0, 0, EACH "$T[i, j] = $P[i, j] * f[index(p[j])]"},
+    {0, 0, EACH "$T[i, j] = $P[i, j] * f[p[j]]"},
     {0, 0, EACH "$T[i, j] = 1.0" NEXT "for k in range(j):" NEXT "    $T[i, j] += $P[i, k]"},
     {0, 0,
      EACH "$T[i, j] = 0.0" NEXT "for k in range($C):" NEXT "    if $P[i, k] > 0.5:" NEXT
