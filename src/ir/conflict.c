@@ -4,6 +4,7 @@
 //   i % 2 == 0 and i != 0      ->      i == 2*q,  0 <= i - 2*q < 2,  and i < 0 or 0 < i
 #include "ir/conflict.h"
 
+#include "ir/dot.h"
 #include "ir/fact.h"
 #include "ir/polynomial.h"
 #include "ir/walk.h"
@@ -37,16 +38,41 @@ static void assume_interval(Context *c, System *s, const Expr *e, Interval known
   if (known.high < INT32_MAX) assume(c, s, expr_le(c, e, expr_index(c, known.high)));
 }
 
+static const Expr *polynomial_of(Context *c, System *s, const Expr *e);
+
 // Like all of algebra, this takes a symbolic divisor not to be 0.
-static bool has_positive_divisor(Context *c, const System *s, const Expr *atom) {
-  return (atom->kind == EXPR_FLOOR_DIV || atom->kind == EXPR_FLOOR_MOD) &&
-         prove_nonnegative(c, s->facts, atom->right);
+static bool has_positive_divisor(Context *c, System *s, const Expr *atom) {
+  if (atom->kind != EXPR_FLOOR_DIV && atom->kind != EXPR_FLOOR_MOD) return false;
+  if (prove_nonnegative(c, s->facts, atom->right)) return true;
+  const Expr *is_negative = expr_lt(c, polynomial_of(c, s, atom->right), expr_index(c, 0));
+  ExprList comparisons = s->comparisons;
+  PUSH(c, comparisons, is_negative);
+  return comparisons_conflict(c, comparisons);
+}
+
+static const Expr *equivalence(Context *c, const Expr *a, const Expr *b) {
+  return expr_or(c, expr_and(c, a, b), expr_and(c, negation(c, a), negation(c, b)));
+}
+
+// Flipping the same bits of two numbers keeps them apart, and flipping them twice undoes it.
+static void relate_flips(Context *c, System *s, const Expr *a, const Expr *b) {
+  FOR_RANGE (side, 2) {
+    if (a->operands[side] != b->operands[side]) continue;
+    const Expr *x = a->operands[!side], *y = b->operands[!side];
+    assume(c, s, equivalence(c, expr_eq(c, a, b), expr_eq(c, x, y)));
+    assume(c, s, equivalence(c, expr_eq(c, a, y), expr_eq(c, x, b)));
+  }
 }
 
 static void define(Context *c, System *s, const Expr *unknown, const Expr *atom) {
+  if (atom->kind == EXPR_BIT_XOR)
+    FOR_EACH (other, SLICE(s->unknowns, 0, s->unknowns.count - 1))
+      if (other.atom->kind == EXPR_BIT_XOR) relate_flips(c, s, atom, other.atom);
   if (has_positive_divisor(c, s, atom)) {
-    const Expr *rest = expr_sub(c, atom->left, expr_mul(c, unknown, atom->right));
-    assume(c, s, expr_within(c, rest, atom->right));
+    const Expr *quotient = expr_floor_div(c, atom->left, atom->right);
+    const Expr *rest = expr_sub(c, atom->left, expr_mul(c, quotient, atom->right));
+    assume(c, s, expr_within(c, atom == quotient ? rest : unknown, atom->right));
+    if (atom != quotient) assume(c, s, expr_eq(c, unknown, rest));
   } else if (atom->kind == EXPR_MIN || atom->kind == EXPR_MAX) {
     int64_t sign = atom->kind == EXPR_MAX ? 1 : -1;
     FOR_EACH (operand, expr_operands(atom))
@@ -56,11 +82,9 @@ static void define(Context *c, System *s, const Expr *unknown, const Expr *atom)
              atom->kind == EXPR_CHECKED) {
     assume_choice(c, s, unknown, atom->condition, atom->then, atom->otherwise);
   } else {
-    assume_interval(c, s, unknown, facts_interval(c, NULL, atom));
+    assume_interval(c, s, unknown, facts_interval(c, s->facts, atom));
   }
 }
-
-static const Expr *polynomial_of(Context *c, System *s, const Expr *e);
 
 // Brings in what the facts say about a variable, and so about the variables that they mention.
 static void assume_facts(Context *c, System *s, const Expr *variable) {
@@ -90,14 +114,35 @@ static const Expr *without_bits(Context *c, const Expr *atom) {
                      expr_index(c, (int64_t)1 << n));
 }
 
+static bool is_wide(DType type) { return type == DTYPE_INT32 || type == DTYPE_INT64; }
+
+// The same operation on indices, unless it has a constant so large that it is meant to wrap.
+static const Expr *as_index(Context *c, const Expr *e) {
+  enum { LARGE = 1 << 24 };
+  const Expr *whole = expr_cast(c, DTYPE_INDEX, e);
+  if (!is_wide(e->type) || !(expr_info(e->kind)->flags & IS_ARITHMETIC)) return whole;
+  if (e->kind == EXPR_CAST) {
+    bool keeps_value = !dtype_is_float(e->value->type) && e->value->type != DTYPE_UINT64;
+    return keeps_value ? expr_cast(c, DTYPE_INDEX, e->value) : whole;
+  }
+  if (e->kind == EXPR_BITCAST || e->kind == EXPR_POPCOUNT || e->kind == EXPR_WORDS ||
+      dot_of_kind(e->kind))
+    return whole;
+  ExprList operands = {0};
+  FOR_EACH (operand, expr_operands(e)) {
+    if (expr_is_constant(operand) &&
+        (operand->constant.integer > LARGE || operand->constant.integer < -LARGE))
+      return whole;
+    PUSH(c, operands, operand->type == e->type ? expr_cast(c, DTYPE_INDEX, operand) : operand);
+  }
+  return expr_rebuild(c, e, operands);
+}
+
 static const Expr *polynomial_of_atom(Context *c, System *s, const Expr *atom) {
   FOR_EACH (unknown, s->unknowns)
     if (unknown.atom == atom) return unknown.value;
-  if (without_bits(c, atom) != atom) return polynomial_of(c, s, without_bits(c, atom));
-  if (atom->kind == EXPR_FLOOR_MOD && has_positive_divisor(c, s, atom)) {
-    const Expr *whole = expr_mul(c, expr_floor_div(c, atom->left, atom->right), atom->right);
-    return polynomial_of(c, s, expr_sub(c, atom->left, whole));
-  }
+  const Expr *plainer = atom->kind == EXPR_CAST ? as_index(c, atom->value) : without_bits(c, atom);
+  if (plainer != atom) return polynomial_of(c, s, plainer);
   if (atom->kind == EXPR_VARIABLE) {
     PUSH(c, s->unknowns, (Unknown){atom, atom});
     assume_facts(c, s, atom);
@@ -120,19 +165,32 @@ static const Expr *polynomial_of(Context *c, System *s, const Expr *e) {
   return sum;
 }
 
+static bool compares_data(const Expr *e) {
+  return expr_info(e->kind)->flags & IS_COMPARISON && dtype_is_integer(e->left->type) &&
+         e->left->type != DTYPE_UINT64;
+}
+
+static const Expr *on_indices(Context *c, const Expr *comparison) {
+  const Expr *left = expr_cast(c, DTYPE_INDEX, comparison->left);
+  return expr_binary(c, comparison->kind, left, expr_cast(c, DTYPE_INDEX, comparison->right));
+}
+
 static void assume_negation(Context *c, System *s, const Expr *e) {
   if (expr_info(e->kind)->flags & IS_HINT) assume(c, s, negation(c, e->value));
+  if (compares_data(e)) assume(c, s, negation(c, on_indices(c, e)));
   if (e->kind == EXPR_AND) assume(c, s, expr_or(c, negation(c, e->left), negation(c, e->right)));
   if (e->kind == EXPR_OR) assume(c, s, expr_and(c, negation(c, e->left), negation(c, e->right)));
 }
 
-// What is not about indices is left out, which can only hide a conflict.
+// What is not about integers is left out, which can only hide a conflict.
 static void assume(Context *c, System *s, const Expr *e) {
   int flags = expr_info(e->kind)->flags;
   if (expr_is(e, false)) {
     PUSH(c, s->comparisons, e);
   } else if (flags & IS_HINT) {
     assume(c, s, e->value);
+  } else if (compares_data(e)) {
+    assume(c, s, on_indices(c, e));
   } else if (e->kind == EXPR_NOT) {
     assume_negation(c, s, e->value);
   } else if (e->kind == EXPR_AND) {

@@ -6,7 +6,8 @@
 
 #include "ir/facts.h"
 
-// True only if no integers meet both the facts and the conditions. Equal loads have equal values.
+// True only if no integers meet both the facts and the conditions. Equal loads have equal values,
+// and int32 and int64 arithmetic with moderate constants is taken not to wrap.
 bool conditions_conflict(Context *c, const Facts *facts, ExprList conditions);
 
 // The same for `<` and `==` between polynomials in plain variables.

@@ -168,6 +168,28 @@ static bool substitute_solution(Context *c, ExprList *others, const Expr *zero) 
   return false;
 }
 
+static ExprList all_but(Context *c, ExprList comparisons, const Expr *equation) {
+  ExprList others = {0};
+  FOR_EACH (e, comparisons)
+    if (e != equation && !expr_is(e, true)) PUSH_UNIQUE(c, others, e);
+  return others;
+}
+
+// The comparisons without one of their equations. Splitting comes first, since a substitution may
+// blur the digits.
+static ExprList reduce_equations(Context *c, ExprList comparisons, const Expr *simplest) {
+  FOR_EACH (e, comparisons) {
+    if (e->kind != EXPR_EQ) continue;
+    ExprList others = all_but(c, comparisons, e);
+    if (split_digits(c, &others, gap_of(c, e))) return others;
+  }
+  ExprList others = all_but(c, comparisons, simplest);
+  if (substitute_solution(c, &others, gap_of(c, simplest))) return others;
+  PUSH(c, others, expr_le(c, simplest->left, simplest->right));
+  PUSH(c, others, expr_le(c, simplest->right, simplest->left));
+  return others;
+}
+
 bool comparisons_conflict(Context *c, ExprList comparisons) {
   enum { MAX_EQUATIONS = 64 };
   FOR_RANGE (step, MAX_EQUATIONS) {
@@ -177,15 +199,7 @@ bool comparisons_conflict(Context *c, ExprList comparisons) {
       if (e->kind == EXPR_EQ && (!simplest || e->size < simplest->size)) simplest = e;
     }
     if (!simplest) break;
-    ExprList others = {0};
-    FOR_EACH (e, comparisons)
-      if (e != simplest && !expr_is_constant(e)) PUSH_UNIQUE(c, others, e);
-    const Expr *zero = gap_of(c, simplest);
-    if (!split_digits(c, &others, zero) && !substitute_solution(c, &others, zero)) {
-      PUSH(c, others, expr_le(c, simplest->left, simplest->right));
-      PUSH(c, others, expr_le(c, simplest->right, simplest->left));
-    }
-    comparisons = others;
+    comparisons = reduce_equations(c, comparisons, simplest);
   }
   return inequalities_conflict(c, comparisons);
 }

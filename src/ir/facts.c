@@ -151,6 +151,24 @@ static Interval interval_of_type(DType from) {
   return (Interval){low, low + count - 1};
 }
 
+static Interval interval_of_bits(ExprKind kind, Interval a, Interval b) {
+  if (kind == EXPR_BIT_AND && (a.low >= 0 || b.low >= 0))
+    return (Interval){
+        0, integer_min(a.low >= 0 ? a.high : INT64_MAX, b.low >= 0 ? b.high : INT64_MAX)};
+  bool is_short = b.low >= 0 && b.low <= b.high && b.high < 32;
+  Interval scale = is_short ? (Interval){(int64_t)1 << b.low, (int64_t)1 << b.high} : unbounded;
+  if (kind == EXPR_SHIFT_RIGHT)
+    return is_short ? interval_divide(a, scale) : a.low >= 0 ? (Interval){0, a.high} : unbounded;
+  if (a.low < 0 || b.low < 0) return unbounded;
+  if (kind == EXPR_SHIFT_LEFT)
+    return is_short ? (Interval){saturating_multiply(a.low, scale.low),
+                                 saturating_multiply(a.high, scale.high)}
+                    : (Interval){0, INT64_MAX};
+  int64_t ones = 0;
+  while (ones < integer_max(a.high, b.high)) ones = ones * 2 + 1;
+  return (Interval){0, ones};
+}
+
 static Interval interval_of_binary(ExprKind kind, Interval a, Interval b) {
   if (kind == EXPR_ADD) return interval_add(a, b);
   if (kind == EXPR_SUB) return interval_add(a, interval_scale(b, -1));
@@ -158,6 +176,7 @@ static Interval interval_of_binary(ExprKind kind, Interval a, Interval b) {
   if (kind == EXPR_MIN) return (Interval){integer_min(a.low, b.low), integer_min(a.high, b.high)};
   if (kind == EXPR_MAX) return (Interval){integer_max(a.low, b.low), integer_max(a.high, b.high)};
   if (kind == EXPR_BROADCAST) return interval_union(a, b);
+  if (kind >= EXPR_BIT_AND && kind <= EXPR_SHIFT_RIGHT) return interval_of_bits(kind, a, b);
   if (kind == EXPR_FLOOR_DIV || (kind == EXPR_DIV && a.low >= 0)) return interval_divide(a, b);
   if (kind == EXPR_FLOOR_MOD || (kind == EXPR_REM && a.low >= 0)) return interval_modulo(a, b);
   return unbounded;
@@ -174,13 +193,8 @@ static Interval interval_of_data(const Expr *e, int depth) {
   if (e->kind == EXPR_POPCOUNT) result = (Interval){0, dtype_bits(e->type)};
   if (e->kind == EXPR_CAST) result = interval_of_data(e->value, depth - 1);
   if (expr_info(e->kind)->arity == 2 && expr_info(e->kind)->flags & IS_ARITHMETIC) {
-    Interval a = interval_of_data(e->left, depth - 1), b = interval_of_data(e->right, depth - 1);
-    if (e->kind == EXPR_BIT_AND && b.low >= 0)
-      result = (Interval){0, b.high};
-    else if (e->kind == EXPR_SHIFT_RIGHT && b.low == b.high && b.low >= 0 && b.low < 32)
-      result = interval_divide(a, (Interval){(int64_t)1 << b.low, (int64_t)1 << b.low});
-    else
-      result = interval_of_binary(e->kind, a, b);
+    Interval left = interval_of_data(e->left, depth - 1);
+    result = interval_of_binary(e->kind, left, interval_of_data(e->right, depth - 1));
   }
   bool may_wrap = infinite(result.low) || infinite(result.high);
   bool is_clamp = e->kind == EXPR_MIN || e->kind == EXPR_MAX;

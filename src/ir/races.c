@@ -230,11 +230,13 @@ static ExprList differences(const Survey *s) {
 
 static bool may_meet(const Survey *s, const Facts *facts, Visit a, Visit b) {
   Context *c = s->c;
-  ExprList conditions = equations(c, a.indices, elsewhere(s, b.indices));
-  if (CONTAINS(conditions, expr_eq(c, s->own.items[0], s->others.items[0]))) return false;
-  APPEND(c, conditions, differences(s));
+  ExprList same = equations(c, a.indices, elsewhere(s, b.indices));
+  if (CONTAINS(same, expr_bool(c, false))) return false;
+  if (CONTAINS(same, expr_eq(c, s->own.items[0], s->others.items[0]))) return false;
+  ExprList conditions = differences(s);
   APPEND(c, conditions, a.guards);
   APPEND(c, conditions, elsewhere(s, b.guards));
+  APPEND(c, conditions, same);
   return !conditions_conflict(c, facts, conditions);
 }
 
@@ -262,14 +264,17 @@ static const char *spell_element(Context *c, const Expr *element) {
   return element->indices.count ? spell_expr(c, element) : spell_name(c, element->buffer->name);
 }
 
-static const Expr *drop_check(Context *c, const Expr *e, void *unused) {
-  (void)c, (void)unused;
-  return e->kind == EXPR_CHECKED ? e->then : e;
+// Drops what a script adds to an index: its check, and the counting from the end if it is negative.
+static const Expr *as_written(Context *c, const Expr *e, void *unused) {
+  (void)unused;
+  bool wraps = e->kind == EXPR_SELECT && e->type == DTYPE_INDEX &&
+               e->condition == expr_lt(c, e->otherwise, expr_index(c, 0));
+  return wraps ? e->otherwise : e->kind == EXPR_CHECKED ? e->then : e;
 }
 
 const char *race_describe(Context *c, Race race) {
-  const char *first = spell_element(c, expr_transform(c, race.first.element, drop_check, NULL));
-  const char *second = spell_element(c, expr_transform(c, race.second.element, drop_check, NULL));
+  const char *first = spell_element(c, expr_transform(c, race.first.element, as_written, NULL));
+  const char *second = spell_element(c, expr_transform(c, race.second.element, as_written, NULL));
   if (race.second.writes && race.first.element == race.second.element)
     return format(c, "two iterations may both write `%s`", first);
   return format(c, "one iteration may write `%s` while another %s `%s`", first,

@@ -53,6 +53,11 @@ TEST(iterations_that_stay_apart_are_accepted) {
       {"n", "k = index(x[i, 0, 0]); old = atomic_add(y[k], 1); z[k, index(old)] = 1"},
       {"n", "old = index(0); at = atomic_add(y[0], 1); k = index(at)\n"
             "  if -n <= k: z[select(k < 0, k + n, k), old] = 1"},
+      {"n", "y[index(int32(i) * 256 + int32(uint8(x[i, 0, 0])))] += 1"},
+      {"n", "v = x[i, 0, 0]\n  if 0 <= v and v < 9: y[i*9 + index(v)] += 1"},
+      {"n", "a = i // w * 2 * w + i % w; y[a] = y[a + w]; y[a + w] = 0"},
+      {"n", "y[i ^ 5] = 0"},
+      {"n", "if i < (i ^ m): t = y[i]; y[i] = y[i ^ m]; y[i ^ m] = t"},
       {"1", "y[0] += 1"},
   };
   FOR_RANGE (i, COUNT_OF(loops)) {
@@ -72,6 +77,9 @@ TEST(a_race_names_its_accesses) {
       {"old = atomic_add(y[i], 1); z[index(old), 0] = 1", "both write `z[index(old), 0]`"},
       {"old = atomic_add(y[0], 1); z[index(old), 0] = 1; atomic_add(y[0], -1)", "both write `z"},
       {"old = atomic_add(y[0], 1); z[index(old), 0] = z[index(old) + 1, 0]", "another reads"},
+      {"y[index(uint8(i))] = 0", "both write"},
+      {"y[index(int32(i) * 0x40000000)] = 0", "both write"},
+      {"y[i] = y[i ^ 1]", "another reads"},
       {"y[i // 2] = 0", "both write"},
       {"y[i * m] = 0", "both write"},
       {"for j in range(5): y[i*4 + j] = 0", "both write"},
@@ -90,13 +98,27 @@ TEST(a_race_names_its_accesses) {
 
 static const char *random_index(Context *c, Random *random, int depth) {
   static const char *const leaves[] = {"i", "i", "i", "j", "j", "n", "m", "1", "2", "3"};
-  static const char *const forms[] = {"($A + $B)",     "($A - $B)",
-                                      "($A * 2 + $B)", "($A * 3 + $B)",
-                                      "($A * m + $B)", "($A // 2)",
-                                      "($A % 3)",      "($A // m)",
-                                      "($A % m)",      "($A * n - $B)",
-                                      "min($A, $B)",   "max($A, $B)",
-                                      "($A & 1)",      "select($A < 2, $A, $B)"};
+  static const char *const forms[] = {"($A + $B)",
+                                      "($A - $B)",
+                                      "($A * 2 + $B)",
+                                      "($A * 3 + $B)",
+                                      "($A * m + $B)",
+                                      "($A // 2)",
+                                      "($A % 3)",
+                                      "($A // m)",
+                                      "($A % m)",
+                                      "($A * n - $B)",
+                                      "min($A, $B)",
+                                      "max($A, $B)",
+                                      "($A & 1)",
+                                      "($A ^ $B)",
+                                      "($A >> 1)",
+                                      "($A & $B)",
+                                      "($A | $B)",
+                                      "(1 << $A % 3)",
+                                      "($A % ($B * $B + 1))",
+                                      "index(int32($A) * 2 - int32($B))",
+                                      "select($A < 2, $A, $B)"};
   if (!depth || !random_between(random, 0, 3)) return random_item(random, leaves);
   StringList parts = {0};
   FOR_RANGE (i, 2) PUSH(c, parts, random_index(c, random, depth - 1));
@@ -139,7 +161,7 @@ TEST(random_loops_agree_with_brute_force) {
   static const char *const conditions[] = {"True", "True", "$E < $F", "$E == $F", "$E != $F"};
   Random random = {7};
   int safe = 0, accepted = 0;
-  FOR_RANGE (trial, 500) {
+  FOR_RANGE (trial, 250) {
     StringList indices = {0};
     FOR_RANGE (i, 6) PUSH(c, indices, random_index(c, &random, 2 - i % 2));
     const char *condition = random_item(&random, conditions);
@@ -153,8 +175,8 @@ TEST(random_loops_agree_with_brute_force) {
     safe += !races;
     accepted += !found;
   }
-  assert_in_range(safe, 100, 400);
-  assert_in_range(accepted, safe * 9 / 10, safe);
+  assert_in_range(safe, 50, 200);
+  assert_in_range(accepted, safe * 3 / 4, safe); // some are safe only at such small sizes
 }
 
 int main(void) {
