@@ -12,6 +12,7 @@ from pathlib import Path
 from . import BenchError, machine, report, results
 from .chart import chart
 from .contenders import CONTENDERS, PEERS
+from .kernels import measure_kernels
 from .measure import Bench, Plan, measure_large_graph
 from .models import CHOICES, MAIN_GROUPS, model_names
 from .results import Record
@@ -19,6 +20,7 @@ from .results import Record
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 EXTRAS: dict[str, Callable[[Path], Record]] = {
     "limits": machine.measure_limits,
+    "kernels": measure_kernels,
     "large-graph": measure_large_graph,
 }
 

@@ -19,7 +19,7 @@ from .inputs import Arrays
 from .worker import LONG_RUN_SECONDS, Worker
 
 TOLERANCE = 1e-4
-OURS = ("tenon", "control", "static")
+OURS = ("tenon", "control", "static", "operator")
 FEWEST_ROUNDS = 5
 # After so many rounds, a peer whose best time is so many times another's best takes no more turns.
 CUTS = {1: 3.0, 2: 1.5, 4: 1.15}

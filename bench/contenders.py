@@ -178,6 +178,18 @@ def load_tvm(job: Job) -> Loaded:
     )
 
 
+def load_numpy(job: Job) -> Loaded:
+    """The product of the two inputs, by NumPy's BLAS. It reads no file."""
+    import threadpoolctl
+
+    threadpoolctl.threadpool_limits(job.threads)
+    left, right = job.inputs.values()
+    product = left @ right
+    return Loaded(
+        lambda: np.matmul(left, right, out=product), lambda: {job.output_names[0]: product}
+    )
+
+
 @dataclass(frozen=True)
 class Contender:
     title: str
@@ -198,6 +210,7 @@ CONTENDERS = {
     "openvino": Contender("OpenVINO", load_openvino, "openvino", "openvino"),
     "mnn": Contender("MNN", load_mnn, "MNN", "MNN", convert_for_mnn, ".mnn", True),
     "ncnn": Contender("ncnn", load_ncnn, "ncnn", "ncnn", convert_for_ncnn, ".param", True),
+    "numpy": Contender("NumPy", load_numpy),
     "tvm": Contender("TVM", load_tvm, "apache-tvm", "tvm", convert_for_tvm, ".so"),
 }
 # TVM is far behind the others untuned, so it is timed apart, and only on request.

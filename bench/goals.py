@@ -66,6 +66,17 @@ def mean_goals(results: Record) -> Iterator[Goal]:
             yield Goal(title, "at least", bound, "{:.2f}x", statistics.geometric_mean(each), where)
 
 
+def kernel_goals(results: Record) -> Iterator[Goal]:
+    if not (kernels := results.get("kernels")):
+        return
+    nests = kernels["nests"].items()
+    worst = max((1 / case["contenders"]["operator"]["speedup"], title) for title, case in nests)
+    yield Goal("A plain nest's time over its operator's", "at most", 1.1, "{:.2f}", *worst)
+    title, case = list(kernels["tutorial"].items())[-1]
+    share = case["contenders"]["numpy"]["speedup"]
+    yield Goal("The tutorial's speed over NumPy's BLAS", "at least", 0.9, "{:.2f}", share, title)
+
+
 # Each of these holds for every model, so it is judged by the worst.
 BOUNDS = {
     "speed": ("Speed-up of any model", "at least", 1 / 1.05, "{:.2f}x"),
@@ -111,3 +122,4 @@ def goals(results: Record) -> Iterator[Goal]:
         if values := [(value, where) for each, value, where in found if each == key]:
             worst = min(values) if relation == "at least" else max(values)
             yield Goal(title, relation, bound, form, *worst)
+    yield from kernel_goals(results)

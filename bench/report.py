@@ -90,6 +90,13 @@ def symbolic_rows(results: Record) -> Iterator[list[str]]:
             yield [name, threads, *times, f"{1 / static['speedup']:.2f}"]
 
 
+def kernel_rows(results: Record, group: str, other: str) -> Iterator[list[str]]:
+    for title, case in results.get("kernels", {}).get(group, {}).items():
+        both = [case["contenders"][each] for each in ("tenon", other)]
+        rates = (f"{case['operations'] / each['ms'] / 1e6:.1f}" for each in both)
+        yield [title, *rates, f"{both[1]['speedup']:.2f}", f"±{case['spread']:.2f}"]
+
+
 def start_rows(results: Record) -> Iterator[list[str]]:
     for name, threads, case in cases(results):
         both = [case["contenders"].get(each) for each in ("tenon", "onnxruntime")]
@@ -136,6 +143,16 @@ def markdown(results: Record, chart: str = "") -> str:
             "Symbolic shapes",
             [*case, "Symbolic, ms", "Static, ms", "Ratio"],
             symbolic_rows(results),
+        ),
+        table(
+            "Plain loop nests, in GFLOP/s on one thread",
+            ["Kernel", "Script", "Operator", "Ratio", "Control"],
+            kernel_rows(results, "nests", "operator"),
+        ),
+        table(
+            "The tutorial's product, in GFLOP/s on one thread",
+            ["Schedule", "Tenon", "NumPy", "Ratio", "Control"],
+            kernel_rows(results, "tutorial", "numpy"),
         ),
         table("Start-up and memory", starts, start_rows(results)),
         table("Compiling, and tasks", compiles, compile_rows(results)),

@@ -4,6 +4,7 @@ machine, versions, limits, large-graph
 models.NAME.failure                       why Tenon could not be measured, or else:
 models.NAME.compile, .tasks
 models.NAME.threads.N                     fastest, tie, spread, failures and contenders.NAME
+kernels.nests.TITLE, .tutorial.TITLE      as models.NAME.threads.N, and operations
 tvm.NAME.N                                a contender's figures, or its failure
 """
 

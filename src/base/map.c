@@ -100,6 +100,12 @@ void map_put_integer(Context *c, Map *map, const void *key, int64_t value) {
   entry(c, map, key)->integer = value;
 }
 
+Map map_copy(Context *c, const Map *map) {
+  Set copy = map->entries;
+  if (copy.capacity) copy.slots = allocate_copy(c, copy.slots, copy.capacity * sizeof(Slot));
+  return (Map){copy};
+}
+
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
   hash = hash_mix(hash, size);
   for (size_t done = 0; done < size; done += sizeof(uint64_t)) {

@@ -28,6 +28,7 @@ void *map_get(const Map *map, const void *key);
 void map_put(Context *c, Map *map, const void *key, const void *value);
 int64_t map_get_integer(const Map *map, const void *key);
 void map_put_integer(Context *c, Map *map, const void *key, int64_t value);
+Map map_copy(Context *c, const Map *map);
 static inline void map_clear(Context *c, Map *map) { set_clear(c, &map->entries); }
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {

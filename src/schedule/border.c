@@ -14,7 +14,7 @@ static const Expr *into_padded(Context *c, const Expr *e, void *data) {
 // The extent of an axis, widened to all that the block reads of it without its tests.
 static Range reach(Schedule *s, const Nest *nest, const Border *border, int axis) {
   Context *c = s->c;
-  const Facts *facts = symbols_facts(c, s->kernel->sizes);
+  const Facts *facts = s->facts;
   ExprList variables = loop_variables(c, nest->loops), extents = loop_extents(c, nest->loops);
   FOR_EACH (own, nest->block->axes) {
     PUSH(c, variables, own.variable);
@@ -44,7 +44,7 @@ void add_border(Schedule *s, const Nest *nest, Block *block, Border border, Stmt
   }
   Block copy = block_over(s, fresh_variable(s, "%s.padded", border.whole->name)->name, shape);
   border.padded = buffer_make(c, (Buffer){copy.name, border.whole->type, .shape = shape});
-  const Facts *facts = symbols_facts(c, s->kernel->sizes);
+  const Facts *facts = s->facts;
   FOR_RANGE (i, shape.count) {
     PUSH(c, element, expr_add(c, copy.axes.items[i].variable, border.low.items[i]));
     facts = facts_loop(c, facts, copy.axes.items[i].variable, shape.items[i]);
@@ -74,7 +74,7 @@ const Expr *without_identities(Context *c, const Expr *e) {
 }
 
 const Facts *facts_in(Schedule *s, const Nest *nest) {
-  const Facts *facts = symbols_facts(s->c, s->kernel->sizes);
+  const Facts *facts = s->facts;
   FOR_EACH (loop, nest->loops) facts = stmt_facts_inside(s->c, facts, loop, 0);
   FOR_EACH (axis, nest->block->axes) facts = facts_loop(s->c, facts, axis.variable, axis.extent);
   return facts;

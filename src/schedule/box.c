@@ -30,7 +30,7 @@ static Nest as_at_init(Schedule *s, Nest reader) {
   Block *block = CLONE(s->c, reader.block);
   block->predicate = expr_bool(s->c, true);
   reader.block = block;
-  reader.facts = symbols_facts(s->c, s->kernel->sizes);
+  reader.facts = s->facts;
   FOR_EACH (loop, reader.loops)
     if (!block_reduces_over(s->c, block, loop->loop.variable))
       reader.facts = stmt_facts_inside(s->c, reader.facts, loop, 0);
@@ -85,7 +85,7 @@ static const Expr *into_box(Context *c, const Expr *e, void *data) {
 Box read_from_box(Schedule *s, const Buffer *whole, NestList readers, Name loop, Name name,
                   Scope scope) {
   Context *c = s->c;
-  Box box = {whole, .facts = symbols_facts(c, s->kernel->sizes)};
+  Box box = {whole, .facts = s->facts};
   if (loop) {
     Nest at = find_loop(s, loop);
     box.facts = stmt_facts_inside(c, at.facts, at.stmt, 0);

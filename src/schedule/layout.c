@@ -26,7 +26,7 @@ static const Facts *facts_over(Context *c, const Facts *facts, const Block *bloc
 // `written` are the indices as the user spelled them.
 static ExprList packed_shape(Schedule *s, const Packing *layout, ExprList written) {
   Context *c = s->c;
-  const Facts *outside = symbols_facts(c, s->kernel->sizes), *inside = outside;
+  const Facts *outside = s->facts, *inside = outside;
   FOR_RANGE (i, layout->variables.count)
     inside = facts_loop(c, inside, layout->variables.items[i], layout->old->shape.items[i]);
   ExprList shape = {0};
@@ -43,7 +43,7 @@ static ExprList packed_shape(Schedule *s, const Packing *layout, ExprList writte
 
 static void find_inverse(Schedule *s, Packing *layout, ExprList written) {
   Context *c = s->c;
-  const Facts *facts = symbols_facts(c, s->kernel->sizes);
+  const Facts *facts = s->facts;
   ExprList positions = block_variables(c, &layout->sweep);
   layout->inverse =
       invert_indices(c, facts, layout->variables, layout->old->shape, layout->indices, positions);

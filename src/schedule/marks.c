@@ -144,4 +144,5 @@ void schedule_finish(Schedule *s) {
     FOR_RANGE (i, followers.copies.count)
       follow(s, followers.originals.items[i]->name, followers.copies.items[i]->name);
   }
+  join_variants(s);
 }

@@ -32,7 +32,7 @@ Mirror mirror_loops(Schedule *s, const Nest *nest, StmtList loops, ExprList indi
     PUSH(c, mirror.to,
          fresh_variable(s, "%s.%s", name, without_block_name(variable->name, nest->block->name)));
     PUSH(c, mirror.loops, stmt_loop(c, (Loop){LAST(mirror.to), .extent = loop->loop.extent}));
-    PUSH(c, shape, as_count(s, symbols_facts(c, s->kernel->sizes), loop->loop.extent));
+    PUSH(c, shape, as_count(s, s->facts, loop->loop.extent));
   }
   mirror.buffer = tile_buffer(s, (Buffer){name, type, .scope = scope, .shape = shape});
   return mirror;

@@ -3,7 +3,7 @@
 
 // The nest that the block had before any step; its `block` is NULL if a step has made it.
 static Nest defined_nest(Schedule *s, Name name) {
-  Schedule before = {s->c, .kernel = s->history.definition};
+  Schedule before = {s->c, .kernel = s->history.definition, .facts = s->facts};
   FOR_EACH (nest, nests_below(&before, NULL))
     if (nest.block->name == name) return nest;
   return (Nest){0};

@@ -26,6 +26,8 @@ typedef struct History {
   NameList boxes; // the buffers that hold a box of what their block defines
 } History;
 
+typedef LIST(struct Schedule *) VariantList;
+
 typedef struct Schedule {
   Context *c;
   const Target *target;
@@ -34,12 +36,21 @@ typedef struct Schedule {
   Text trace;
   History history;
   const Syntax *step; // the one being taken, for errors
+  const Facts *facts; // about the sizes
+  Map numbers;        // the indices that the trace has given names
+
+  VariantList variants;  // what `specialize` has forked off, in the order in which they are tried
+  int *variant_count;    // in the whole kernel
+  const Expr *condition; // of a variant
+  bool settled;          // it had steps of its own, and takes no more
+  bool replaced;         // its last variant serves every size that is left
 } Schedule;
 
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition);
 // Takes the steps that the text spells, a line each.
 void schedule_step(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2, 3);
-// After the last step: the copies of a tile take its marks, unless a step has changed them.
+// After the last step: the copies of a tile take its marks, unless a step has changed them, and
+// the variants become one kernel.
 void schedule_finish(Schedule *s);
 StringList schedule_step_names(Context *c);
 

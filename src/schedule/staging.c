@@ -113,7 +113,7 @@ static void cache_in_order(Schedule *s, Nest nest, const Expr *load, Name loop, 
   ExprList variables = block_variables(c, &copy);
   // The copy runs even where a loop that it does not follow is empty, so that loop tells it
   // nothing.
-  const Facts *facts = symbols_facts(c, s->kernel->sizes);
+  const Facts *facts = s->facts;
   FOR_EACH (around, nest.loops)
     if (!CONTAINS(inner, around) || CONTAINS(mirror.from, around->loop.variable))
       facts = stmt_facts_inside(c, facts, around, 0);

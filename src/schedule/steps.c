@@ -19,12 +19,14 @@ static NameList read_names(Schedule *s, SyntaxList list) {
   return names;
 }
 
-// A number, or `choose("what", [candidates], taken)`.
+// A constant, or `choose("what", [candidates], constant)`.
 static int64_t read_number(Schedule *s, const Syntax *syntax) {
-  if (syntax_is_call(syntax, "choose") && syntax->items.count == 3) syntax = LAST(syntax->items);
-  if (syntax->kind != SYNTAX_INTEGER)
-    syntax_fail(s->c, syntax, "expected an integer, or choose(name, candidates, integer)");
-  return syntax->integer;
+  if (step_choice(syntax)->kind == SYNTAX_INTEGER) return step_choice(syntax)->integer;
+  Interval range =
+      facts_interval(s->c, s->facts, step_formula(s, syntax, DTYPE_INDEX, (ExprList){0}));
+  if (range.low != range.high)
+    syntax_fail(s->c, syntax, "expected an integer that no size changes");
+  return range.low;
 }
 
 static IntegerList read_numbers(Schedule *s, SyntaxList list) {
@@ -61,10 +63,7 @@ static void step_split(Schedule *s, Arguments a) {
 }
 
 static void step_tile(Schedule *s, Arguments a) {
-  int count = 0;
-  while (count < a.rest.count && a.rest.items[count]->kind != SYNTAX_INTEGER &&
-         a.rest.items[count]->kind != SYNTAX_CALL)
-    count++;
+  int count = (a.rest.count + 1) / 2;
   NameList loops = read_names(s, SLICE(a.rest, 0, count));
   IntegerList factors = read_numbers(s, SLICE(a.rest, count, a.rest.count));
   primitive_tile(s, loops, factors, read_tail(s, a.at[1]));
@@ -138,25 +137,6 @@ static void step_split_sum(Schedule *s, Arguments a) {
   primitive_split_sum(s, block, loop, read_number(s, a.at[2]));
 }
 
-// `w.shape` is read as a buffer of indices, whose elements are then put in.
-static const Expr *read_map_index(Schedule *s, const Syntax *syntax, ExprList variables,
-                                  const Buffer *buffer) {
-  Context *c = s->c;
-  Names names = {c, .listed = variables};
-  FOR_EACH (size, s->kernel->sizes) PUSH_UNIQUE(c, names.listed, size.variable);
-  const Buffer *shape =
-      buffer_make(c, (Buffer){format(c, "%s.shape", buffer->name), DTYPE_INDEX,
-                              .shape = LIST_OF(c, ExprList, expr_index(c, buffer->shape.count))});
-  map_put(c, &names.buffers, shape->name, shape);
-  ExprList elements = {0};
-  FOR_RANGE (i, buffer->shape.count)
-    PUSH(c, elements, expr_load(c, shape, LIST_OF(c, ExprList, expr_index(c, i))));
-  const Expr *index = expr_substitute(c, read_index(&names, syntax), elements, buffer->shape);
-  if (index->holds & ~HOLDS_DIVISION)
-    syntax_fail(c, syntax, "expected arithmetic on the indices and on %s[0] ...", shape->name);
-  return index;
-}
-
 static void step_transform_layout(Schedule *s, Arguments a) {
   Context *c = s->c;
   Name buffer = read_name(s, a.at[0]);
@@ -171,7 +151,7 @@ static void step_transform_layout(Schedule *s, Arguments a) {
     PUSH(c, variables, variable);
   }
   FOR_EACH (index, literal_items(c, map->value))
-    PUSH(c, indices, read_map_index(s, index, variables, find_buffer(s, buffer)));
+    PUSH(c, indices, step_formula(s, index, DTYPE_INDEX, variables));
   primitive_transform_layout(s, buffer, variables, indices, a.at[2]);
 }
 
@@ -209,6 +189,10 @@ static void step_tensorize(Schedule *s, Arguments a) {
   primitive_tensorize(s, loop, literal_string(s->c, a.at[1]));
 }
 
+static void step_specialize(Schedule *s, Arguments a) {
+  primitive_specialize(s, step_formula(s, a.at[0], DTYPE_BOOL, (ExprList){0}));
+}
+
 // A choice that shaped the steps after it is recorded on a line of its own.
 static void step_choose(Schedule *s, Arguments a) { read_number(s, a.at[2]); }
 
@@ -235,6 +219,7 @@ static const Step steps[] = {
     {"pad", "block, what, multiple=None, value=0", step_pad},
     {"prefetch", "block, buffer, ahead, at", step_prefetch},
     {"prefetch_tile", "block, buffer, at", step_prefetch_tile},
+    {"specialize", "condition", step_specialize},
     {"tensorize", "loop, instruction", step_tensorize},
     {"choose", "name, candidates, taken", step_choose},
 };

@@ -17,4 +17,10 @@ typedef struct Step {
 
 const Step *step_named(Name name); // or NULL
 
+// What `choose(name, candidates, taken)` takes; any other syntax as it is.
+const Syntax *step_choice(const Syntax *syntax);
+// A formula over `variables`, the kernel's sizes and shapes, the trace's own numbers,
+// `target.lanes` and `target.registers`.
+const Expr *step_formula(Schedule *s, const Syntax *syntax, DType type, ExprList variables);
+
 #endif

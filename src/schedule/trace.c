@@ -7,8 +7,13 @@
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition) {
   Kernel *kernel = CLONE(c, definition);
   kernel->trace = NULL;
-  return (Schedule){c, target, kernel, .names = kernel_namer(c, kernel),
-                    .history = {.definition = kernel}};
+  return (Schedule){c,
+                    target,
+                    kernel,
+                    .names = kernel_namer(c, kernel),
+                    .history = {.definition = kernel},
+                    .facts = symbols_facts(c, kernel->sizes),
+                    .variant_count = CLONE(c, &(int){1})};
 }
 
 static SyntaxList parameters_of(Context *c, const Step *step) {
@@ -55,16 +60,52 @@ static Arguments bind(Schedule *s, const Step *step, SyntaxList given) {
   return arguments;
 }
 
-static void take(Schedule *s, const Syntax *call) {
+static void take_call(Schedule *s, const Syntax *call) {
   Context *c = s->c;
-  if (call->kind == SYNTAX_STRING) return; // a docstring
-  s->step = call;
   if (call->kind != SYNTAX_CALL || call->value->kind != SYNTAX_NAME)
     refuse(s, "expected a schedule step: %s", join(c, schedule_step_names(c), ", "));
   const Step *step = step_named(call->value->word);
   if (!step) refuse_unknown(s, "step", call->value->word, schedule_step_names(c));
   step->take(s, bind(s, step, call->items));
-  text_format(c, &s->trace, "%s\n", syntax_text(c, call));
+}
+
+// `rows, lanes = 6, target.lanes`
+static void name_numbers(Schedule *s, const Syntax *assignment) {
+  Context *c = s->c;
+  if (*assignment->word != '=' || !assignment->right) refuse(s, "expected `name = number`");
+  SyntaxList names = literal_items(c, assignment->left);
+  ExprList values = {0};
+  FOR_EACH (value, literal_items(c, assignment->right))
+    PUSH(c, values, step_formula(s, value, DTYPE_INDEX, (ExprList){0}));
+  if (names.count != values.count) refuse(s, "expected a number for each name");
+  FOR_RANGE (i, names.count)
+    map_put(c, &s->numbers, literal_name(c, names.items[i]), values.items[i]);
+}
+
+static void take(Schedule *s, const Syntax *step);
+
+static void take_suite(Schedule *s, const Syntax *with) {
+  if (!syntax_is_call(with->value, "specialize"))
+    refuse(s, "expected `with specialize(condition):`");
+  const Syntax *condition = call_arguments(s->c, with->value, "condition")[0];
+  Schedule *variant =
+      primitive_specialize(s, step_formula(s, condition, DTYPE_BOOL, (ExprList){0}));
+  if (!variant) return;
+  FOR_EACH (step, with->body) take(variant, step);
+  variant->settled = true;
+}
+
+static void take(Schedule *s, const Syntax *step) {
+  if (s->settled || step->kind == SYNTAX_STRING) return; // the second is a docstring
+  FOR_EACH (variant, s->variants) take(variant, step);
+  if (s->replaced) return;
+  s->step = step;
+  if (step->kind == SYNTAX_WITH)
+    take_suite(s, step);
+  else if (step->kind == SYNTAX_ASSIGN)
+    name_numbers(s, step);
+  else
+    take_call(s, step);
   s->step = NULL;
 }
 
@@ -73,8 +114,10 @@ void schedule_step(Schedule *s, const char *pattern, ...) {
   va_start(arguments, pattern);
   const char *text = format_list(s->c, pattern, arguments);
   va_end(arguments);
-  FOR_EACH (call, syntax_parse(s->c, format(s->c, "the schedule of %s", s->kernel->name), text))
+  FOR_EACH (call, syntax_parse(s->c, format(s->c, "the schedule of %s", s->kernel->name), text)) {
     take(s, call);
+    text_format(s->c, &s->trace, "%s\n", syntax_text(s->c, call));
+  }
 }
 
 static const Kernel *apply(const PassContext *context, const Kernel *definition) {

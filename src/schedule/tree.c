@@ -1,4 +1,5 @@
 // Finding loops and blocks by name, and rebuilding the kernel around a change.
+#include "ir/spell.h"
 #include "schedule/primitives.h"
 
 void refuse(Schedule *s, const char *pattern, ...) {
@@ -6,6 +7,8 @@ void refuse(Schedule *s, const char *pattern, ...) {
   va_start(arguments, pattern);
   const char *reason = format_list(s->c, pattern, arguments);
   va_end(arguments);
+  if (s->condition && !expr_is_constant(s->condition))
+    reason = format(s->c, "where %s, %s", spell_expr(s->c, s->condition), reason);
   if (s->step) syntax_fail(s->c, s->step, "%s", reason);
   fail(s->c, ERROR_INTERNAL, "%s", reason);
 }
@@ -63,7 +66,7 @@ static void gather(Context *c, StmtList list, Nest around, NestList *found) {
 
 static NestList all_nests(Schedule *s) {
   NestList found = {0};
-  gather(s->c, s->kernel->body, (Nest){.facts = symbols_facts(s->c, s->kernel->sizes)}, &found);
+  gather(s->c, s->kernel->body, (Nest){.facts = s->facts}, &found);
   return found;
 }
 
@@ -96,7 +99,7 @@ static Nest descend(Context *c, StmtList list, Nest around, StmtKind kind, Name 
 
 static Nest find(Schedule *s, StmtKind kind, Name name) {
   Context *c = s->c;
-  Nest top = {.facts = symbols_facts(c, s->kernel->sizes)};
+  Nest top = {.facts = s->facts};
   if (unit_named(s->kernel->body, kind, name)) return descend(c, s->kernel->body, top, kind, name);
   FOR_EACH (split, s->history.splits)
     if (kind == STMT_LOOP && split.loop == name)

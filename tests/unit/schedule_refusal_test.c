@@ -22,7 +22,7 @@ static const Refusal refusals[] = {
     {"dense", "split(y.i, 4, tails=\"pad\")", "parts=None); did you mean tail?"},
     {"dense", "reorder()", "expected reorder(*loops)"},
     {"dense", "split(4, y.i)", "expected a name"},
-    {"dense", "split(y.i, 2.5)", "expected an integer, or choose("},
+    {"dense", "split(y.i, 2.5)", "index cannot hold 2.5"},
     {"dense", "split(y.i, 4, \"wrap\")", "one of \"guard\", \"peel\", \"pad\", \"shift\""},
     {"dense", "cache_write(y, \"locale\")", "\"shared\", \"local\"; did you mean local?"},
     {"dense", "split(i, 4)", "no loop `i`; the loops are sum.i, sum.j, sum.k, y.i, y.j"},

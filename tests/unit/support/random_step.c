@@ -229,6 +229,15 @@ static const char *draw_tensorize(Draw *d) {
       split, lanes, lanes, sum, lanes, sum, block, lanes);
 }
 
+// Later steps go to both variants, unless this one has a suite.
+static const char *draw_specialize(Draw *d) {
+  static const char *const tests[] = {"== 1", "== 7", "% 4 == 0", "< 8", "> 16"};
+  SymbolList sizes = d->schedule->kernel->sizes;
+  Name size = sizes.count ? PICK(d, sizes).variable->name : "7";
+  const char *call = format(d->c, "specialize(%s %s)", size, random_item(d->random, tests));
+  return one_in(d, 2) ? call : format(d->c, "with %s:\n    %s", call, draw_split(d));
+}
+
 static const char *draw_choose(Draw *d) {
   return format(d->c, "choose(\"anything\", [0, 1], %d)", one_in(d, 2));
 }
@@ -262,6 +271,7 @@ static const struct {
     {draw_prefetch, 2},
     {draw_prefetch_tile, 3},
     {draw_tensorize, 4},
+    {draw_specialize, 1},
     {draw_choose, 1},
 };
 
