@@ -7,7 +7,15 @@ import re
 import numpy as np
 import pytest
 
-from support import ROOT, Tenon, assert_outputs_close, run_onnxruntime
+from support import (
+    ROOT,
+    Tenon,
+    assert_outputs_close,
+    make_model,
+    node,
+    random_array,
+    run_onnxruntime,
+)
 from support.network import small_network
 
 MODEL, INPUTS = small_network()
@@ -104,6 +112,11 @@ class TestChoosing:
             run += ["--disabled-pass", "choose-schedules"]
         tenon(*run, env=UNVERIFIED)
         assert_outputs_close(dict(np.load(tenon.folder / "out.npz")), expected)
+
+    def test_the_default_rules_take_axes_of_one_element(self, tenon):
+        inputs = {"x": random_array(1, 3, 15, 1056)}
+        model = make_model([node("Softmax", "x", "y", axis=2)], inputs, ["y"])
+        tenon.check(model, inputs, "--disabled-pass=merge-axes,choose-layouts")
 
     def test_essential_passes_cannot_be_disabled(self, tenon, model):
         essential = documented_passes(always=True)

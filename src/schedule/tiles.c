@@ -35,11 +35,21 @@ void reorder_loops(Schedule *s, NameList loops) {
   }
 }
 
+// Where merge-axes has not run, loops of one iteration may lie between those that a rule names.
+static NameList with_unit_loops(Schedule *s, NameList loops) {
+  NameList all = {0};
+  FOR_EACH (outer, find_loop(s, LAST(loops)).loops)
+    if (CONTAINS(loops, name_of_loop(outer)) || (all.count && expr_is(outer->loop.extent, 1)))
+      PUSH(s->c, all, name_of_loop(outer));
+  PUSH(s->c, all, LAST(loops));
+  return all.count > loops.count ? all : loops;
+}
+
 Name fuse_loops(Schedule *s, NameList loops, const char *wish) {
   if (loops.count < 2) return loops.count ? loops.items[0] : NULL;
   Name name = name_of(s->c, wish);
   for (int i = 2; namer_has(&s->names, name); i++) name = name_format(s->c, "%s_%d", wish, i);
-  schedule_step(s, "fuse(%s, into=%s)", listed(s->c, loops), name);
+  schedule_step(s, "fuse(%s, into=%s)", listed(s->c, with_unit_loops(s, loops)), name);
   return name;
 }
 
