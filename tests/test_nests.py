@@ -107,12 +107,12 @@ PLAIN = {
     "argmax": """
         for i in range(m):
             best = -inf
-            where = 0.0
+            where = 0
             for j in range(n):
                 if x[i, j] > best:
                     best = x[i, j]
-                    where = float32(j)
-            y[i, 0] = where
+                    where = j
+            y[i, 0] = float32(where)
             y[i, 1] = best
         """,
     "online softmax": """
@@ -137,6 +137,22 @@ PLAIN = {
                             if x[i + r - 1, j + s - 1] > best:
                                 best = x[i + r - 1, j + s - 1]
                 y[i, j] = best
+        """,
+    "clamped window": """
+        for i in range(m):
+            for j in range(n):
+                for s in range(max(0, 2 - j), min(5, n + 2 - j)):
+                    y[i, j] += x[i, j + s - 2] * x[0, s]
+        """,
+    "unrolled taps": """
+        for i in range(m):
+            for j in range(n):
+                for c in range(m):
+                    if j >= 1:
+                        y[i, j] += x[c, j - 1] * x[i, c]
+                    y[i, j] += x[c, j] * x[i, c + 21]
+                    if j + 1 < n:
+                        y[i, j] += x[c, j + 1] * x[i, c + 42]
         """,
     "interior": """
         for i in range(m - 2):
@@ -184,6 +200,15 @@ def test_fused(tenon, name):
 @pytest.mark.parametrize("name", PLAIN)
 def test_plain(tenon, name):
     assert "opaque" not in check(tenon, script(PLAIN[name]))
+
+
+@pytest.mark.parametrize("name", ["padded maximum", "clamped window", "unrolled taps"])
+def test_a_test_for_the_border_leaves_the_sum(tenon, name):
+    (tenon.folder / "f.tns").write_text(script(PLAIN[name]))
+    blocks = tenon("opt", "f.tns").stdout.split("with block(")[1:]
+    sums = [block for block in blocks if "reduce(" in block]
+    assert any("x_padded" in block for block in sums)
+    assert not any(" if " in block for block in sums)
 
 
 def test_a_maximum_by_if_passes_over_nan(tenon):

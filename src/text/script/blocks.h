@@ -61,4 +61,25 @@ bool distribute_loops(Former *f, StmtList flat, NestList *nests, BufferList *exp
 // that come before it in the result, into buffers that go to `staged`.
 NestList restate_nest(Former *f, Nest nest, BufferList *staged);
 
+// blocks_operands.c
+
+typedef struct Restater {
+  Former *f;
+  const Nest *nest;
+  const Facts *facts;
+  ExprList variables;
+  const Expr *fill; // the term that changes nothing
+  NestList result;
+  BufferList *staged;
+} Restater;
+
+// A value that counts only where a condition holds.
+typedef struct Guarded {
+  const Expr *value, *condition;
+} Guarded;
+
+const Expr *uncast(const Expr *e);
+// Adds a nest that computes the value, and returns the load that stands for it; or NULL.
+const Expr *stage_operand(Restater *r, Guarded g);
+
 #endif

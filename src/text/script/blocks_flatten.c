@@ -6,10 +6,13 @@
 //   acc
 //       v = x[h]
 //       acc += v * w[r]
+#include "ir/polynomial.h"
 #include "text/script/blocks.h"
 
 // Expressions stay below so many nodes, counted as a tree.
 enum { LARGEST_VALUE = 2000 };
+// A longer loop whose extent varies is no window, and would waste too much if it ran in full.
+enum { LONGEST_WINDOW = 16 };
 
 // Where a list of statements stands.
 typedef struct Place {
@@ -182,6 +185,36 @@ static bool is_fixed(const Place *p, const Expr *e) {
   return expr_is_pure(e) && !expr_uses_any(p->f->c, e, p->loops);
 }
 
+// a <= b, with a term for each side of a maximum or a minimum.
+static const Expr *at_most(Context *c, const Expr *a, const Expr *b) {
+  if (a->kind == EXPR_MAX) return expr_and(c, at_most(c, a->left, b), at_most(c, a->right, b));
+  if (b->kind == EXPR_MIN) return expr_and(c, at_most(c, a, b->left), at_most(c, a, b->right));
+  return expr_le(c, a, b);
+}
+
+// A window that is cut short at a border, `range(max(0, 1 - h), min(3, n + 1 - h))`, becomes a
+// whole one with a test. The loop counts from 0, so its start is the maximum that its extent
+// subtracts.
+static const Stmt *without_clamps(const Place *p, const Stmt *s) {
+  Context *c = p->f->c;
+  Loop loop = s->loop;
+  const Expr *start = expr_index(c, 0), *count = loop.extent;
+  if (is_fixed(p, count) || !expr_is_pure(count)) return s;
+  if (count->kind == EXPR_MAX && expr_is(count->right, 0)) count = count->left;
+  FOR_EACH (term, polynomial_terms(c, count))
+    if (term.coefficient == -1 && term.product && term.product->kind == EXPR_MAX)
+      start = term.product;
+  const Expr *end = expr_add(c, start, count);
+  int64_t longest = facts_interval(c, p->facts, end).high;
+  if (longest < 1 || longest > LONGEST_WINDOW || !prove_nonnegative(c, p->facts, start)) return s;
+  const Expr *inside = expr_and(c, at_most(c, start, loop.variable),
+                                at_most(c, expr_offset(c, loop.variable, 1), end));
+  StmtList body = replaced(c, loop.body, loop.variable, expr_sub(c, loop.variable, start));
+  loop.extent = expr_index(c, longest);
+  loop.body = stmt_list(c, stmt_if(c, inside, body, (StmtList){0}));
+  return stmt_loop(c, loop);
+}
+
 static bool flatten_loop(const Place *p, const Stmt *s, StmtList *flat) {
   Context *c = p->f->c;
   Place inside = {p->f, p->loops, stmt_facts_inside(c, p->facts, s, 0)};
@@ -217,7 +250,7 @@ static bool flatten_list(const Place *p, StmtList list, StmtList *flat) {
     } else if (is_plain(p, s)) {
       append(c, &done, s);
     } else if (!(s->kind == STMT_IF && flatten_branch(p, s, &done)) &&
-               !(s->kind == STMT_LOOP && flatten_loop(p, s, &done))) {
+               !(s->kind == STMT_LOOP && flatten_loop(p, without_clamps(p, s), &done))) {
       return false;
     }
   }
