@@ -36,6 +36,7 @@ static void add_attribute(Context *c, Text *key, Attribute a) {
   case ATTRIBUTE_STRING: text_add_bytes(c, key, a.string, strlen(a.string) + 1); break;
   case ATTRIBUTE_INTEGERS: ADD_LIST(c, key, a.integers); break;
   case ATTRIBUTE_REALS: ADD_LIST(c, key, a.reals); break;
+  case ATTRIBUTE_STRINGS: ADD_LIST(c, key, a.strings); break;
   case ATTRIBUTE_EXPRESSIONS: ADD_LIST(c, key, a.expressions); break;
   }
 }

@@ -81,6 +81,7 @@ typedef enum AttributeKind {
   ATTRIBUTE_INTEGERS,
   ATTRIBUTE_REALS,
   ATTRIBUTE_EXPRESSIONS, // typed, over the symbols
+  ATTRIBUTE_STRINGS,     // of Names
 } AttributeKind;
 
 typedef LIST(double) RealList;
@@ -95,6 +96,7 @@ typedef struct Attribute {
     IntegerList integers;
     RealList reals;
     ExprList expressions;
+    NameList strings;
   };
 } Attribute;
 

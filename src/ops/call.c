@@ -39,16 +39,21 @@ TensorList call_tensors(Definition *d) {
   return tensors;
 }
 
+const Expr *tensor_only(Definition *d, const char *what, Tensor t) {
+  Context *c = d->c;
+  const Expr *count = shape_count(d, t.shape);
+  require(d, expr_eq(c, count, expr_index(c, 1)),
+          format(c, "'%s' has {} elements; it must have one", what), count);
+  return tensor_at(d, t, exprs_repeat(c, expr_index(c, 0), rank(t)));
+}
+
 const Expr *call_scalar(Definition *d, const char *name, DType type) {
   Context *c = d->c;
   const Attribute *attribute = call_attribute(d, name);
   if (attribute) return expr_number(c, type, attribute->real);
   Tensor t = call_tensor(d, name);
   if (!t.value) return expr_integer(c, type, 0);
-  const Expr *count = shape_count(d, t.shape);
-  require(d, expr_eq(c, count, expr_index(c, 1)),
-          format(c, "'%s' has {} elements; it must have one", name), count);
-  return expr_cast(c, type, tensor_at(d, t, exprs_repeat(c, expr_index(c, 0), rank(t))));
+  return expr_cast(c, type, tensor_only(d, name, t));
 }
 
 bool call_string_is(Definition *d, const char *name, const char *value) {
@@ -76,6 +81,7 @@ static ExprList attribute_elements(Context *c, const Attribute *attribute) {
     PUSH(c, elements, expr_integer(c, DTYPE_INT64, attribute->integer));
     break;
   case ATTRIBUTE_REAL: PUSH(c, elements, expr_number(c, DTYPE_FLOAT64, attribute->real)); break;
+  case ATTRIBUTE_STRINGS:
   case ATTRIBUTE_STRING: fail(c, ERROR_INTERNAL, "'%s' has no elements", attribute->name);
   case ATTRIBUTE_INTEGERS:
     FOR_EACH (item, attribute->integers) PUSH(c, elements, expr_integer(c, DTYPE_INT64, item));

@@ -72,7 +72,10 @@ static void make_kernel(Definition *d, Instance *instance) {
       if (map_get_integer(&d->writers, target->buffer)) PUSH_UNIQUE(c, stored, target->buffer);
   FOR_EACH (buffer, stored)
     if (!CONTAINS(d->results, buffer)) PUSH(c, kernel.body, stmt_allocate(c, buffer, NULL));
-  FOR_EACH (block, blocks) PUSH(c, kernel.body, block_nest(c, *block));
+  FOR_EACH (block, blocks) {
+    bool inlined = map_get(&d->inlined, block->name);
+    APPEND(c, kernel.body, inlined ? block->body : stmt_list(c, block_nest(c, *block)));
+  }
   instance->kernel = kernel_close(c, kernel, d->symbols);
 }
 
@@ -98,7 +101,7 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
   FOR_EACH (symbol, symbols) namer_reserve(c, &d.names, symbol.variable->name);
   FOR_RANGE (i, d.arguments.count) PUSH(c, d.inputs, make_input(&d, i));
 
-  (op->build ? op->build : formula_yield)(&d);
+  (op->def ? user_yield : op->build ? op->build : formula_yield)(&d);
   if (d.results.count < result_count)
     invalid(&d, "%s is asked for %d outputs; it has %d", op->name, result_count, d.results.count);
 

@@ -29,6 +29,8 @@ struct Definition {
   LIST(Block) blocks; // without bindings
   Map writers;        // from a buffer to the position of its block, plus one
   BufferList results;
+  Map inlined; // the blocks that only wrap the body of another operator or a script, by name
+  Map types;   // of the buffers that those write
 };
 
 // The rows, by subject. Each table ends with an empty row.
@@ -100,6 +102,9 @@ Tensor formula_reduce(Definition *d, IntegerList axes, bool keep);
 // Runs a function of ops/*.tns. Its parameters are `tensors` and then its result, which has this
 // type and shape and which it must fill.
 Tensor script_call(Definition *d, const char *name, TensorList tensors, DType type, ExprList shape);
+
+// Yields the results of a user's operator.
+void user_yield(Definition *d);
 
 const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
                                        const Binding *call, int result_count);

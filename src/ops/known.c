@@ -110,8 +110,9 @@ static const Expr *evaluate_load(Evaluation *v, const Expr *load) {
     if (!prove(d->c, d->facts, expr_within(d->c, index, buffer->shape.items[axis]))) return NULL;
   }
   int64_t writer = map_get_integer(&d->writers, buffer);
-  if (writer) return run_block(v, d->blocks.items[writer - 1], load);
-  const Type *type = d->arguments.items[INDEX_OF(d->inputs, buffer)]->type;
+  const Type *type = map_get(&d->types, buffer);
+  if (writer && !type) return run_block(v, d->blocks.items[writer - 1], load);
+  if (!type) type = d->arguments.items[INDEX_OF(d->inputs, buffer)]->type;
   if (!type->known) return NULL;
   return type->elements.items[buffer_offset(d->c, buffer, load->indices)->constant.integer];
 }

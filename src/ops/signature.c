@@ -1,109 +1,7 @@
-// Reads signatures, and holds calls to them.
+// Holds calls to their signatures.
 #include "ops/signature.h"
 
 #include "ir/spell.h"
-
-enum { INTEGER_CLASSES = 1 << CLASS_SIGNED | 1 << CLASS_UNSIGNED };
-
-static const Family families[] = {
-    {"any", "of any type", ~0},
-    {"number", "of a float or integer type", 1 << CLASS_FLOAT | INTEGER_CLASSES},
-    {"real", "float32 or float64", 1 << CLASS_FLOAT},
-    {"integer", "of an integer type", INTEGER_CLASSES},
-    {"bool", "bool", 1 << CLASS_BOOL},
-};
-
-static const struct {
-  const char *annotation, *description;
-} kinds[] = {
-    [ATTRIBUTE_INTEGER] = {"int", "an integer"},
-    [ATTRIBUTE_REAL] = {"float", "a float"},
-    [ATTRIBUTE_STRING] = {"str", "a string"},
-    [ATTRIBUTE_INTEGERS] = {"ints", "a list of integers"},
-    [ATTRIBUTE_REALS] = {"floats", "a list of floats"},
-    [ATTRIBUTE_EXPRESSIONS] = {"exprs", "a list of typed elements"},
-};
-
-static Formal read_argument(Context *c, const Syntax *parameter, FormalList earlier) {
-  const char *word = parameter->word + (parameter->word[0] == '*');
-  Formal formal = {.name = name_of(c, word), .required = !parameter->value, .family = families};
-  if (!parameter->annotation) return formal;
-  formal.same_as = formal_find(earlier, parameter->annotation->word);
-  if (formal.same_as >= 0) return formal;
-  formal.same_as = earlier.count;
-  while (!syntax_is_name(parameter->annotation, formal.family->name))
-    EXPECT(c, ++formal.family < families + COUNT_OF(families));
-  return formal;
-}
-
-static StringList read_choices(Context *c, const Syntax *s) {
-  if (s->kind == SYNTAX_STRING) return LIST_OF(c, StringList, s->word);
-  StringList choices = read_choices(c, s->left);
-  PUSH(c, choices, s->right->word);
-  return choices;
-}
-
-static Attribute read_default(Context *c, const Syntax *s) {
-  if (s->kind == SYNTAX_INTEGER)
-    return (Attribute){.kind = ATTRIBUTE_INTEGER, .integer = s->integer};
-  // ONNX's attributes are float32, and so are their defaults.
-  if (s->kind == SYNTAX_REAL) return (Attribute){.kind = ATTRIBUTE_REAL, .real = (float)s->real};
-  if (s->kind != SYNTAX_LIST)
-    return (Attribute){.kind = ATTRIBUTE_STRING, .string = read_choices(c, s).items[0]};
-  Attribute list = {.kind = ATTRIBUTE_INTEGERS, .integers = {0}};
-  FOR_EACH (item, s->items) PUSH(c, list.integers, item->integer);
-  return list;
-}
-
-static Formal read_attribute(Context *c, const Syntax *parameter) {
-  Formal formal = {.name = parameter->word, .required = !parameter->value};
-  const Syntax *kind = parameter->annotation;
-  if (!kind) {
-    EXPECT(c, parameter->value);
-    kind = parameter->value;
-    Attribute fallback = read_default(c, kind);
-    fallback.name = formal.name;
-    formal.kind = fallback.kind;
-    formal.fallback = CLONE(c, &fallback);
-  }
-  if (kind->kind == SYNTAX_BINARY) {
-    formal.kind = ATTRIBUTE_STRING;
-    formal.choices = read_choices(c, kind);
-  } else if (kind->kind == SYNTAX_NAME) {
-    while (!syntax_is_name(kind, kinds[formal.kind].annotation))
-      EXPECT(c, (int)++formal.kind < COUNT_OF(kinds));
-  }
-  return formal;
-}
-
-const Formals *signature_read(Context *c, const Operator *op) {
-  Formals *signature = map_get(ops_parsed(c), op);
-  if (signature) return signature;
-  signature = NEW(c, Formals);
-  bool starred = false;
-  FOR_EACH (parameter, syntax_parse_parameters(c, op->name, op->signature)) {
-    bool star = parameter->word[0] == '*';
-    if (starred) {
-      PUSH(c, signature->attributes, read_attribute(c, parameter));
-    } else if (!string_equal(parameter->word, "*")) {
-      PUSH(c, signature->arguments, read_argument(c, parameter, signature->arguments));
-      signature->variadic = star;
-    }
-    starred |= star;
-  }
-  map_put(c, ops_parsed(c), op, signature);
-  return signature;
-}
-
-SyntaxList formula_syntax(Context *c, const char *formula) {
-  SyntaxList *statements = map_get(ops_parsed(c), formula);
-  if (!statements) {
-    statements = NEW(c, SyntaxList);
-    *statements = syntax_parse(c, "formula", formula);
-    map_put(c, ops_parsed(c), formula, statements);
-  }
-  return *statements;
-}
 
 static const char *list_names(Context *c, FormalList formals) {
   StringList names = {0};
@@ -165,7 +63,8 @@ static void check_argument(Context *c, const Formals *signature, ValueList argum
   if (!(formal.family->classes >> dtype_class(type->element) & 1))
     fail(c, ERROR_INVALID, "'%s' is %s; it must be %s", formal.name, actual,
          formal.family->description);
-  DType expected = arguments.items[formal.same_as]->type->element;
+  const Value *model = arguments.items[formal.same_as];
+  DType expected = model ? model->type->element : type->element;
   if (type->element == expected) return;
   if (signature->variadic)
     fail(c, ERROR_INVALID, "input %d is %s; it must be %s, like the first", i, actual,
@@ -191,11 +90,12 @@ static Attribute convert(Context *c, Attribute given, AttributeKind kind) {
     FOR_EACH (integer, given.integers) PUSH(c, converted.reals, (double)integer);
   else if (!are_lists || given.integers.count)
     fail(c, ERROR_INVALID, "the attribute '%s' is %s; it must be %s", given.name,
-         kinds[given.kind].description, kinds[kind].description);
+         signature_describe(given.kind), signature_describe(kind));
   return converted;
 }
 
-static Attribute bind_attribute(Context *c, Formal formal, Attribute given) {
+Attribute signature_fit(Context *c, Formal formal, Attribute given) {
+  if (formal.any_kind) return given;
   given = convert(c, given, formal.kind);
   bool accepted = !formal.choices.count;
   FOR_EACH (choice, formal.choices) accepted |= string_equal(choice, given.string);
@@ -219,7 +119,7 @@ AttributeList signature_bind(Context *c, const Binding *call) {
   FOR_EACH (formal, signature->attributes) {
     int given = INDEX_OF(names, formal.name);
     if (given >= 0)
-      PUSH(c, bound, bind_attribute(c, formal, call->call.attributes.items[given]));
+      PUSH(c, bound, signature_fit(c, formal, call->call.attributes.items[given]));
     else if (formal.fallback)
       PUSH(c, bound, *formal.fallback);
   }

@@ -47,6 +47,7 @@ const Expr *shape_flatten(Definition *d, ExprList shape, ExprList indices);
 // Gives a tensor in the making one more axis, and returns its placeholder.
 const Expr *tensor_add_axis(Definition *d, Tensor *t, const char *label, const Expr *size);
 const Expr *tensor_at(Definition *d, Tensor t, ExprList indices);
+const Expr *tensor_only(Definition *d, const char *what, Tensor t); // requires one element
 Tensor tensor_view(Definition *d, Tensor t, ExprList shape, ExprList indices);
 // The view in which one axis has a new extent, and reads `t` at `index`.
 Tensor tensor_along(Definition *d, Tensor t, int axis, const Expr *size, const Expr *index);

@@ -22,6 +22,10 @@ static const char *print_attribute_value(Context *c, Attribute attribute) {
     FOR_EACH (real, attribute.reals) PUSH(c, items, print_real(c, real));
     if (!items.count) return "reals()";
     break;
+  case ATTRIBUTE_STRINGS:
+    FOR_EACH (string, attribute.strings) PUSH(c, items, spell_string(c, string));
+    if (!items.count) return "strings()";
+    break;
   case ATTRIBUTE_EXPRESSIONS:
     FOR_EACH (e, attribute.expressions) {
       PUSH(c, items, spell_expr(c, e));
@@ -43,11 +47,13 @@ static AttributeKind attribute_kind(Context *c, const Syntax *s) {
   if (literal_is_number(s)) return ATTRIBUTE_REAL;
   if (syntax_is_name(s, "True") || syntax_is_name(s, "False")) return ATTRIBUTE_INTEGER;
   if (syntax_is_call(s, "reals")) return ATTRIBUTE_REALS;
+  if (syntax_is_call(s, "strings")) return ATTRIBUTE_STRINGS;
   if (syntax_is_call(s, "expressions")) return ATTRIBUTE_EXPRESSIONS;
   if (s->kind != SYNTAX_LIST && s->kind != SYNTAX_TUPLE)
     syntax_fail(c, s, "an attribute is a number, a string or a list");
   AttributeKind kind = ATTRIBUTE_INTEGERS;
   FOR_EACH (item, s->items) {
+    if (item->kind == SYNTAX_STRING) return ATTRIBUTE_STRINGS;
     if (!literal_is_number(item)) return ATTRIBUTE_EXPRESSIONS;
     if (item->kind != SYNTAX_INTEGER) kind = ATTRIBUTE_REALS;
   }
@@ -72,6 +78,9 @@ Attribute read_attribute(Names *names, const Syntax *keyword) {
   case ATTRIBUTE_REALS:
     FOR_EACH (item, s->items)
       PUSH(c, attribute.reals, literal_number(c, item, DTYPE_FLOAT64, false).real);
+    break;
+  case ATTRIBUTE_STRINGS:
+    FOR_EACH (item, s->items) PUSH(c, attribute.strings, literal_string(c, item));
     break;
   case ATTRIBUTE_EXPRESSIONS:
     FOR_EACH (item, s->items) PUSH(c, attribute.expressions, read_value(names, item));

@@ -1,6 +1,7 @@
 // Imports the part of a model that the options select, and sums it up.
 #include "import/onnx/importer.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -170,6 +171,23 @@ static NameList distinct(Context *c, NameList names) {
   return result;
 }
 
+static const char *advise_definition(Context *c, const OnnxNode *node) {
+  const char *name = node->op + (node->standard ? 0 : strlen(node->domain) + 1);
+  const char *function = spell_identifier(c, name);
+  if (operator_find(c, function, INT_MAX)) function = format(c, "My%s", function);
+  StringList keywords = {0}, parameters = {0};
+  if (!node->standard) PUSH(c, keywords, format(c, "domain=%s", spell_string(c, node->domain)));
+  if (!string_equal(function, name)) PUSH(c, keywords, format(c, "name=%s", spell_string(c, name)));
+  FOR_RANGE (i, node->inputs.count) PUSH(c, parameters, format(c, "x%d", i));
+  if (node->attributes.count) PUSH(c, parameters, "*");
+  FOR_EACH (attribute, node->attributes) PUSH(c, parameters, spell_identifier(c, attribute.plain.name));
+  return format(c,
+                "\nOr define an operator in a .tns file, and give that with --include:\n"
+                "  @operator%s\n  def %s(%s): ...",
+                keywords.count ? format(c, "(%s)", join(c, keywords, ", ")) : "", function,
+                join(c, parameters, ", "));
+}
+
 const Module *onnx_import(Context *c, const OnnxModel *model, const ImportOptions *options,
                           ModelSummary *summary) {
   if (model->opset > OPS_NEWEST_OPSET)
@@ -187,7 +205,8 @@ const Module *onnx_import(Context *c, const OnnxModel *model, const ImportOption
   *summary = summarise(im, part);
   if (im->invalid) fail(c, ERROR_INVALID, "%s", im->invalid);
   if (im->refusals.count)
-    fail(c, ERROR_UNSUPPORTED, "%s", diagnose_refusals(c, model->path, im->refusals));
+    fail(c, ERROR_UNSUPPORTED, "%s%s", diagnose_refusals(c, model->path, im->refusals),
+ im->undefined ? advise_definition(c, im->undefined) : "");
   FOR_EACH (output, part.outputs) builder_output(im->builder, output, map_get(&im->values, output));
   builder_end_graph(im->builder);
   return builder_finish(im->builder);

@@ -25,6 +25,7 @@ typedef struct Importer {
   int64_t weight_bytes;
   RefusalList refusals;
   Map refusal_numbers; // by reason, from 1
+  const OnnxNode *undefined; // the first whose operator a user could define
   const char *invalid; // the first error in the model itself
 } Importer;
 

@@ -93,6 +93,7 @@ static OnnxAttribute read_attribute(Context *c, Wire message) {
   const OnnxTensor *tensor = NULL;
   IntegerList integers = {0};
   RealList reals = {0};
+  NameList strings = {0};
   uint32_t declared = 0, present = 0;
   FOR_FIELDS(field, message) {
     uint32_t number = field.number;
@@ -103,9 +104,10 @@ static OnnxAttribute read_attribute(Context *c, Wire message) {
     if (number == HAS_INT || number == HAS_INTS) read_integers(c, field, &integers);
     if (number == HAS_TENSOR) tensor = read_tensor(c, field_message(c, field));
     if (number == HAS_SPARSE_TENSOR) tensor = read_sparse_tensor(c, field_message(c, field));
-    if (number == HAS_STRING) {
+    if (number == HAS_STRING || number == HAS_STRINGS) {
       Wire text = field_message(c, field);
       string = name_of_bytes(c, wire_bytes(text), strnlen(wire_bytes(text), wire_size(text)));
+      PUSH(c, strings, string);
     }
   }
   int64_t integer = integers.count ? LAST(integers) : 0;
@@ -118,7 +120,7 @@ static OnnxAttribute read_attribute(Context *c, Wire message) {
   case HAS_INTS: return (OnnxAttribute){.plain = {name, ATTRIBUTE_INTEGERS, .integers = integers}};
   case HAS_GRAPH:
   case HAS_GRAPHS: return (OnnxAttribute){.plain.name = name, .exotic = "a subgraph"};
-  case HAS_STRINGS: return (OnnxAttribute){.plain.name = name, .exotic = "a list of strings"};
+  case HAS_STRINGS: return (OnnxAttribute){.plain = {name, ATTRIBUTE_STRINGS, .strings = strings}};
   case HAS_TENSORS:
   case HAS_SPARSE_TENSORS:
     return (OnnxAttribute){.plain.name = name, .exotic = "a list of tensors"};
@@ -156,6 +158,7 @@ static const OnnxNode *read_node(Context *c, Wire message) {
     if (output && !node.name) node.name = format(c, "%s:%s", op, output);
   if (!*op) fail(c, ERROR_INVALID, "has a node without an operator; export it again");
   node.op = qualify(c, domain, op);
+  node.domain = name_of(c, domain);
   node.standard = is_default_domain(domain);
   return CLONE(c, &node);
 }
@@ -276,6 +279,7 @@ static void read_opset(Context *c, Wire message, OnnxModel *model) {
     if (field.number == OPSET_VERSION) version = field_integer(c, field);
   }
   if (is_default_domain(domain) && version > model->opset) model->opset = version;
+  map_put_integer(c, &model->versions, name_of(c, domain), version);
 }
 
 static Name read_function(Context *c, Wire message) {

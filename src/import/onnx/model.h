@@ -41,6 +41,7 @@ typedef LIST(OnnxAttribute) OnnxAttributeList;
 typedef struct OnnxNode {
   const char *name; // an unnamed node goes by its operator and first output: "Relu:y"
   Name op;          // with its domain, unless that is the default: "com.microsoft.Gelu"
+  Name domain;
   bool standard;    // of the default domain
   NameList inputs, outputs;
   OnnxAttributeList attributes;
@@ -51,6 +52,7 @@ typedef LIST(const OnnxNode *) OnnxNodeList;
 typedef struct OnnxModel {
   const char *path, *producer;
   int64_t opset; // of the default domain; 0 if it is not imported
+  Map versions;  // of the other domains, by name
   OnnxNodeList nodes;
   NameList inputs, outputs;                  // initializers are not among the inputs
   NameList values;                           // every name that is defined

@@ -5,6 +5,9 @@
 #include "ir/arithmetic.h"
 #include "ir/spell.h"
 #include "ops/ops.h"
+#include "text/syntax.h"
+
+enum { MAX_ATTRIBUTE_ELEMENTS = 4096 };
 
 // What an `attempt` works on.
 typedef struct Task {
@@ -66,7 +69,7 @@ static void add_constant(Context *c, void *data) {
     fail(c, ERROR_INVALID, "Constant takes one attribute and no input, and has one output");
   OnnxAttribute value = node->attributes.items[0];
   if (value.exotic) fail(c, ERROR_UNSUPPORTED, "a constant that is %s", value.exotic);
-  if (!value.tensor && value.plain.kind == ATTRIBUTE_STRING)
+  if (!value.tensor && (value.plain.kind == ATTRIBUTE_STRING || value.plain.kind == ATTRIBUTE_STRINGS))
     fail(c, ERROR_UNSUPPORTED, "the type string");
   add_data(im, node->outputs.items[0],
            value.tensor ? onnx_tensor_data(c, im->model, &im->files, value.tensor, "its value")
@@ -78,9 +81,9 @@ static Attribute tensor_attribute(Importer *im, const OnnxNode *node, OnnxAttrib
   const char *what = format(c, "the attribute '%s' of %s", attribute.plain.name, node->op);
   TensorData data = onnx_tensor_data(c, im->model, &im->files, attribute.tensor, what);
   int64_t count = type_count(c, data.type);
-  if (count > MAX_KNOWN_ELEMENTS)
-    fail(c, ERROR_UNSUPPORTED, "more than %d elements in %s", MAX_KNOWN_ELEMENTS, what);
-  Scalar row[MAX_KNOWN_ELEMENTS];
+  if (count > MAX_ATTRIBUTE_ELEMENTS)
+    fail(c, ERROR_UNSUPPORTED, "more than %d elements in %s", MAX_ATTRIBUTE_ELEMENTS, what);
+  Scalar *row = NEW_ARRAY(c, Scalar, count);
   arithmetic_load(data.type->element, data.bytes, 1, row, count);
   Attribute result = {attribute.plain.name, ATTRIBUTE_EXPRESSIONS, .expressions = {0}};
   FOR_RANGE (i, count) PUSH(c, result.expressions, expr_constant(c, data.type->element, row[i]));
@@ -102,7 +105,7 @@ static void convert_attributes(Context *c, void *data) {
       fail(c, ERROR_UNSUPPORTED, "%s as the attribute '%s' of %s", attribute.exotic, plain.name,
            node->op);
     if (attribute.tensor) plain = tensor_attribute(task->importer, node, attribute);
-    if (names_a_type(plain) && !onnx_element_type(plain.integer, &type))
+    if (!task->draft.call.op->def && names_a_type(plain) && !onnx_element_type(plain.integer, &type))
       fail(c, ERROR_UNSUPPORTED, "the type %s", onnx_element_name(c, plain.integer));
     PUSH(c, task->draft.call.attributes, plain);
   }
@@ -114,6 +117,8 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
   const OnnxModel *model = im->model;
   bool ours = node->standard && !string_equal(node->op, "tensor");
   const Operator *op = ours ? c->operators->find(node->op, (int)model->opset) : NULL;
+  int64_t version = node->standard ? model->opset : map_get_integer(&model->versions, node->domain);
+  if (!op) op = operator_find_node(c, node->op, version ? version : 1);
   if (op) return op;
   const char *kind = CONTAINS(model->functions, node->op) ? "local function" : "operator";
   const char *reason = format(c, "the %s %s", kind, node->op);
@@ -121,6 +126,12 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
     if (c->operators->find(node->op, opset))
       reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
                       (long long)model->opset, opset);
+  const Operator *later = operator_find_node(c, node->op, INT64_MAX);
+  if (later)
+    reason = format(c, "%s at version %lld (%s defines it since %d)", reason, (long long)version,
+                    syntax_place(c, later->def), later->since);
+  else if (!im->undefined && !c->operators->find(node->op, OPS_NEWEST_OPSET))
+    im->undefined = node;
   importer_note(im, node, ERROR_UNSUPPORTED, reason);
   return NULL;
 }
@@ -158,6 +169,7 @@ bool importer_add_node(Importer *im, const OnnxNode *node) {
   if (string_equal(node->op, "Constant")) return try_step(&task, add_constant);
 
   const Operator *op = find_operator(im, node);
+  task.draft.call.op = op;
   bool ready = op && check_call(im, node, op);
   if (op) ready &= try_step(&task, convert_attributes);
   FOR_EACH (input, node->inputs) {
@@ -165,7 +177,6 @@ bool importer_add_node(Importer *im, const OnnxNode *node) {
     ready &= value || !input;
     PUSH(c, task.draft.arguments, value);
   }
-  task.draft.call.op = op;
   task.draft.site.origins = LIST_OF(c, StringList, node->name);
   return ready && try_step(&task, add_call);
 }

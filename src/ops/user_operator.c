@@ -1,0 +1,71 @@
+// Runs a user's operator on a call. Its parameters become the locals of a formula, or the arguments
+// of a script.
+#include "ops/formula.h"
+#include "text/extension.h"
+
+static Operand bind_argument(Definition *d, int position) {
+  const Buffer *input = position < d->inputs.count ? d->inputs.items[position] : NULL;
+  if (!input) return operand_known(d->c, (Argument){.kind = ARGUMENT_NONE});
+  return operand_typed(tensor_load(d, input));
+}
+
+static void bind_call(Formula *f) {
+  Definition *d = f->d;
+  Context *c = d->c;
+  FormalList arguments = d->signature->arguments;
+  FOR_RANGE (i, arguments.count) {
+    Operand operand = d->signature->variadic ? (Operand){0} : bind_argument(d, i);
+    FOR_RANGE (k, d->signature->variadic ? d->inputs.count : 0)
+      PUSH(c, operand.parts, bind_argument(d, k));
+    operand.name = arguments.items[i].name;
+    formula_define(f, operand.name, operand);
+  }
+  FOR_EACH (formal, d->signature->attributes) {
+    const Attribute *attribute = call_attribute(d, formal.name);
+    Operand operand = operand_known(c, attribute ? argument_of_attribute(c, *attribute)
+                                                 : (Argument){.kind = ARGUMENT_NONE});
+    operand.name = formal.name;
+    formula_define(f, formal.name, operand);
+  }
+}
+
+// The function as the reader of scripts knows it. The signature has been held to already, but for
+// the types of tensors.
+static const Syntax *as_script(Context *c, const Syntax *def) {
+  Syntax *script = CLONE(c, def);
+  script->decorators = script->items = (SyntaxList){0};
+  FOR_EACH (parameter, def->items) {
+    if (string_equal(parameter->word, "*")) continue;
+    Syntax *plain = CLONE(c, parameter);
+    plain->word = name_of(c, parameter->word + (parameter->word[0] == '*'));
+    plain->value = NULL;
+    if (!signature_is_type(parameter->annotation)) plain->annotation = NULL;
+    PUSH(c, script->items, plain);
+  }
+  return script;
+}
+
+static Operand run_script(Formula *f, const Syntax *def) {
+  Context *c = f->d->c;
+  OperandList tensors = {0};
+  ScriptCall call = user_scope(f, NULL, &tensors);
+  FOR_EACH (parameter, def->items) {
+    const Operand *given = formula_local(f, parameter->word);
+    if (given && given->known && signature_is_type(parameter->annotation))
+      syntax_fail(c, parameter, "`%s` is left out of this call, so it cannot have a type", parameter->word);
+  }
+  return user_call_script(f, as_script(c, def), call, tensors);
+}
+
+void user_yield(Definition *d) {
+  const Syntax *def = d->op->def;
+  Formula f = {.d = d, .file = d->op->file};
+  bind_call(&f);
+  Operand result = syntax_defines_script(def) ? run_script(&f, def) : user_run(&f, def);
+  FOR_EACH (part, result.parts.count ? result.parts : LIST_OF(d->c, OperandList, result)) {
+    if (!part.tensor.value || part.untyped)
+      syntax_fail(d->c, def, "`%s` must return tensors; a number needs a type, as in `like(1, x)`",
+                  def->word);
+    call_yield(d, part.tensor);
+  }
+}

@@ -1,0 +1,195 @@
+// Finds a text's operators and rules, and what each of them uses.
+#include "text/extension.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/system.h"
+#include "ir/spell.h"
+#include "text/reader.h"
+
+static ExtensionList *files_read(Context *c) {
+  static const char key = 0;
+  ExtensionList *files = map_get(parsed_literals(c), &key);
+  if (!files) map_put(c, parsed_literals(c), &key, files = NEW(c, ExtensionList));
+  return files;
+}
+
+ExtensionList extension_files(Context *c) { return *files_read(c); }
+
+static const Syntax *operator_decorator(const Syntax *s) {
+  FOR_EACH (decorator, s->decorators)
+    if (syntax_is_name(decorator, "operator") || syntax_is_call(decorator, "operator"))
+      return decorator;
+  return NULL;
+}
+
+static bool extends(const Syntax *s) {
+  return operator_decorator(s) || syntax_is_call(s, "rewrite");
+}
+
+const Syntax *extension_helper(const Extension *file, Name name) {
+  const Syntax *found = NULL;
+  FOR_EACH (s, file->statements)
+    if (s->kind == SYNTAX_DEF && s->word == name) found = s;
+  return found && !operator_decorator(found) ? found : NULL;
+}
+
+typedef struct Marking {
+  Context *c;
+  Map *needed;
+  const Operator *forbidden; // one that is being defined, and so must not be called
+} Marking;
+
+static void mark(const Marking *m, const Extension *file, const Syntax *statement);
+
+static bool assigns(Context *c, const Syntax *s, Name name) {
+  if (s->kind != SYNTAX_ASSIGN) return false;
+  FOR_EACH (target, literal_items(c, s->left))
+    if (target->kind == SYNTAX_NAME && target->word == name) return true;
+  return false;
+}
+
+bool extension_assigns(Context *c, const Extension *file, Name name) {
+  FOR_EACH (s, file->statements)
+    if (assigns(c, s, name)) return true;
+  return false;
+}
+
+static bool calls_older(const Syntax *call, const Operator *op) {
+  const Syntax *opset = syntax_keyword(call, "opset");
+  return opset && opset->kind == SYNTAX_INTEGER && opset->integer < op->since;
+}
+
+// A local name may bring in a global one that it hides, which does no harm.
+static void mark_names(const Marking *m, const Extension *file, const Syntax *s) {
+  Context *c = m->c;
+  if (m->forbidden && syntax_is_call(s, m->forbidden->name) && !calls_older(s, m->forbidden))
+    syntax_fail(c, s, "`%s` is defined by way of itself; use a loop", m->forbidden->name);
+  FOR_EACH (part, syntax_parts(c, s)) mark_names(m, file, part);
+  if (s->kind != SYNTAX_NAME) return;
+  Name name = name_of_bytes(c, s->word, strcspn(s->word, "."));
+  FOR_EACH (global, file->statements)
+    if (global == extension_helper(file, name) || assigns(c, global, name)) mark(m, file, global);
+  FOR_EACH (op, *c->operators->defined)
+    if (op->name == name) mark(m, op->file, op->def);
+}
+
+static void mark(const Marking *m, const Extension *file, const Syntax *statement) {
+  if (map_get(m->needed, statement)) return;
+  map_put(m->c, m->needed, statement, statement);
+  mark_names(m, file, statement);
+}
+
+void extension_mark(Context *c, const Extension *file, const Syntax *statement, Map *needed) {
+  mark(&(Marking){c, needed, NULL}, file, statement);
+}
+
+static Operator read_decorator(Context *c, const Syntax *def) {
+  const Syntax *decorator = operator_decorator(def);
+  FOR_EACH (other, def->decorators)
+    if (other != decorator) syntax_fail(c, other, "an operator has no other decorator");
+  Operator op = {.name = def->word, .since = 1, .def = def, .node = def->word};
+  if (decorator->kind != SYNTAX_CALL) return op;
+  const Syntax **given = call_arguments(c, decorator, "*, domain=, name=, since=");
+  const char *domain = given[0] ? literal_string(c, given[0]) : "";
+  if (given[1]) op.node = literal_string(c, given[1]);
+  if (given[2]) op.since = (int)literal_integer(c, given[2], 1, INT_MAX);
+  if (*domain && !string_equal(domain, "ai.onnx")) op.node = name_format(c, "%s.%s", domain, op.node);
+  return op;
+}
+
+// Passes know the built-in operators by name, so none of those names may mean anything else.
+static void check_names(Context *c, const Operator *op) {
+  const Syntax *def = op->def;
+  if (c->operators->find(op->node, INT_MAX) || string_equal(op->node, "Constant"))
+    syntax_fail(c, def,
+                "`%s` is built in; choose another name, and send its calls to yours with "
+                "`rewrite(%s(...), Yours(...))`",
+                op->node, op->node);
+  if (c->operators->find(op->name, INT_MAX))
+    syntax_fail(c, def,
+                "`%s` is built in; call the function something else, and give the model's name for "
+                "it as `name=%s`",
+                op->name, spell_string(c, op->name));
+  if (strchr(op->name, '.') || !string_equal(op->name, spell_identifier(c, op->name)))
+    syntax_fail(c, def, "`%s` cannot name an operator; try `%s`, with `name=%s`", op->name,
+                spell_identifier(c, op->name), spell_string(c, op->name));
+  FOR_EACH (other, *c->operators->defined)
+    if ((other->name == op->name || other->node == op->node) && other->since == op->since)
+      syntax_fail(c, def, "`%s` is defined already, at %s; a later version needs `since=`",
+                  other->name == op->name ? op->name : op->node, syntax_place(c, other->def));
+}
+
+static void define_operator(Context *c, const Extension *file, const Syntax *def) {
+  Operator draft = read_decorator(c, def);
+  draft.file = file;
+  const Operator *op = CLONE(c, &draft);
+  check_names(c, op);
+  FOR_EACH (s, file->statements)
+    if (s->kind == SYNTAX_DEF && s->word == op->name && !operator_decorator(s))
+      syntax_fail(c, s->begin > def->begin ? s : def, "`%s` is defined already", op->name);
+  mark(&(Marking){c, NEW(c, Map), op}, file, def);
+  c->operators->signature(c, op);
+  PUSH(c, *c->operators->defined, op);
+}
+
+// The statement of `file` that has the same text at the same place; or NULL.
+static const Syntax *twin_in(Context *c, const Extension *file, const Syntax *s) {
+  FOR_EACH (other, file->statements) {
+    int size = s->end - s->begin;
+    if (other->end - other->begin == size &&
+        memcmp(file->source->text + other->begin, s->source->text + s->begin, (size_t)size) == 0 &&
+        string_equal(syntax_place(c, other), syntax_place(c, s)))
+      return other;
+  }
+  return NULL;
+}
+
+// Whether the statements are a file that has been read, or what a module has printed of one.
+static bool take_again(Context *c, const Extension *file, SyntaxList statements, RuleList *rules) {
+  if (file->source->name != statements.items[0]->source->name) return false;
+  FOR_EACH (s, statements)
+    if (!twin_in(c, file, s)) return false;
+  FOR_EACH (s, statements)
+    if (syntax_is_call(s, "rewrite")) PUSH_UNIQUE(c, *rules, twin_in(c, file, s));
+  return true;
+}
+
+static void take_file(Context *c, SyntaxList statements, RuleList *rules) {
+  FOR_EACH (file, extension_files(c))
+    if (take_again(c, file, statements, rules)) return;
+  Extension *file = CLONE(c, (&(Extension){statements.items[0]->source, .statements = statements}));
+  PUSH(c, *files_read(c), file);
+  FOR_EACH (s, statements) {
+    if (operator_decorator(s)) define_operator(c, file, s);
+    if (syntax_is_call(s, "rewrite")) PUSH(c, file->rules, s);
+  }
+  APPEND(c, *rules, file->rules);
+}
+
+SyntaxList extension_take(Context *c, SyntaxList statements, RuleList *rules) {
+  SyntaxList others = {0};
+  bool has_own = false;
+  FOR_EACH (s, statements) {
+    has_own |= extends(s);
+    if (s->kind == SYNTAX_WITH && syntax_is_call(s->value, "source"))
+      extension_take(c, extension_parse_source(c, s), rules);
+    else if (!extends(s))
+      PUSH(c, others, s);
+  }
+  if (has_own) take_file(c, statements, rules);
+  return others;
+}
+
+void extension_include(Context *c, const char *path, RuleList *rules) {
+  SyntaxList statements = syntax_parse(c, path, file_read_text(c, path));
+  SyntaxList others = extension_take(c, statements, rules);
+  FOR_EACH (s, others)
+    if (s->kind == SYNTAX_CALL && !syntax_is_call(s, "tenon") && !syntax_is_call(s, "data"))
+      syntax_fail(c, s, "expected a function or `rewrite(...)`%s",
+                  suggest(c, syntax_text(c, s->value), LIST_OF(c, StringList, "rewrite")));
+  if (others.count == statements.count)
+    fail(c, ERROR_INVALID,
+         "'%s' has nothing to include: no function under `@operator`, and no `rewrite(...)`", path);
+}
