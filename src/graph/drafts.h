@@ -4,10 +4,6 @@
 
 #include "pass/rewrite.h"
 
-// A binding that gives `value`'s known elements to a value like it: data, or a call of `tensor` if
-// they use symbols.
-Binding draft_known(Context *c, const Value *value);
-
 // Adds a constant of rank 0, and a vector of a value's extents.
 const Value *add_scalar(Builder *b, DType type, double number);
 const Value *add_shape(Builder *b, Name owner, ExprList shape);

@@ -80,6 +80,7 @@ typedef struct OperatorTable {
   // Fails if the call is invalid or unsupported. `call` has no results yet.
   const Instance *(*instantiate)(Context *c, SymbolList symbols, const Facts *facts,
                                  const Binding *call, int result_count);
+  int64_t (*type_number)(DType type); // what an attribute such as Cast's `to` holds; 0 for none
 } OperatorTable;
 
 // The row, built in or a user's, that text calls `name` at `opset`; or NULL.

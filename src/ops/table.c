@@ -21,10 +21,16 @@ static const Operator *find(const char *name, int opset) {
   return found;
 }
 
+static int64_t type_number(DType type) {
+  for (int64_t number = 1; ops_type_name(number); number++)
+    if (string_equal(ops_type_name(number), dtype_name(type))) return number;
+  return 0;
+}
+
 void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
   OperatorTable table = {find, ops_rows, NEW(c, OperatorList), signature_read,
-                         definition_instantiate};
+                         definition_instantiate, type_number};
   *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
 }

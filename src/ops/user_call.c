@@ -91,16 +91,6 @@ static BufferList read_arguments(Formula *f, const Syntax *call, const Operator 
   return buffers;
 }
 
-static Attribute read_keyword(Formula *f, const Syntax *keyword, Argument argument) {
-  if (argument.kind != ARGUMENT_DTYPE)
-    return argument_as_attribute(f->d->c, keyword->value, keyword->word, argument);
-  Attribute number = {keyword->word, ATTRIBUTE_INTEGER, .integer = 1};
-  while (ops_type_name(number.integer) &&
-         !string_equal(ops_type_name(number.integer), dtype_name(argument.dtype)))
-    number.integer++;
-  return number;
-}
-
 static Operand call_operator(Formula *f, const Syntax *call, const Operator *op, int count) {
   Definition *d = f->d;
   Context *c = d->c;
@@ -110,7 +100,7 @@ static Operand call_operator(Formula *f, const Syntax *call, const Operator *op,
   FOR_EACH (item, call->items) {
     if (item->kind != SYNTAX_KEYWORD || string_equal(item->word, "opset")) continue;
     Argument argument = user_argument(f, formula_evaluate(f, item->value), &(OperandList){0});
-    if (argument.kind != ARGUMENT_NONE) PUSH(c, draft.call.attributes, read_keyword(f, item, argument));
+    if (argument.kind != ARGUMENT_NONE) PUSH(c, draft.call.attributes, argument_as_attribute(c, item->value, item->word, argument));
   }
   const Instance *instance = definition_instantiate(c, d->symbols, d->facts, &draft, count);
   FOR_EACH (position, instance->arguments) PUSH(c, inputs, buffers.items[position]);

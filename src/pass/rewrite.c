@@ -1,146 +1,14 @@
 // The rewriter visits each call once, in order, and matches it against the new graph, in which its
 // arguments are already rewritten. So one pass collapses a chain of any length.
-#include "pass/rewrite.h"
-
-#include <float.h>
 #include <limits.h>
-#include <math.h>
 
-#include "text/syntax.h"
+#include "ir/spell.h"
+#include "pass/rewrite_engine.h"
+#include "text/reader.h"
 
-enum { MAX_STEPS = 16, MAX_DEPTH = 4, MAX_ARITY = 4, NEAR_EPSILONS = 8 };
-
-typedef struct Engine {
-  SyntaxList rules;
-  const RuleFunction *functions;
-  Uses uses;   // of the old graph
-  Map readers; // how often each new value is read or returned, by calls built and still to come
-  int depth;   // of the replacements that are being built
-} Engine;
-
-typedef struct Capture {
-  Name name;
-  Operand operand;
-} Capture;
-
-typedef struct Match {
-  Builder *b;
-  Engine *engine;
-  const Syntax *rule;
-  const Value *result; // gives the type and the shape
-  LIST(Capture) captures;
-  BindingList calls; // inner ones first
-  unsigned swaps;    // a bit for each commutative call, in the order met
-  int commutative_count;
-} Match;
-
-static bool is_word(const Syntax *s, SyntaxKind kind, const char *word) {
-  return s->kind == kind && string_equal(s->word, word);
-}
-
-static const Operand *captured(const Match *m, Name name) {
-  FOR_RANGE (i, m->captures.count)
-    if (m->captures.items[i].name == name) return &m->captures.items[i].operand;
-  return NULL;
-}
-
-static bool holds_only(Context *c, Operand operand, double number) {
-  if (operand.value) {
-    const Type *type = operand.value->type;
-    if (!type->known || (!dtype_is_float(type->element) && number != trunc(number))) return false;
-    FOR_EACH (element, type->elements)
-      if (element != expr_number(c, type->element, number)) return false;
-    return true;
-  }
-  const Attribute *a = operand.attribute;
-  if (a && a->kind == ATTRIBUTE_INTEGER) return (double)a->integer == number;
-  if (a && a->kind == ATTRIBUTE_REAL)
-    return a->real == number && !signbit(a->real) == !signbit(number);
-  if (!a || a->kind != ATTRIBUTE_INTEGERS) return false;
-  FOR_EACH (integer, a->integers)
-    if ((double)integer != number) return false;
-  return true;
-}
-
-// Allows for a few roundings, and for a constant that was typed with six or seven digits.
-static bool is_near(Operand operand, double number) {
-  const Attribute *a = operand.attribute;
-  if (a)
-    return a->kind == ATTRIBUTE_REAL && fabs(a->real / number - 1) <= NEAR_EPSILONS * FLT_EPSILON;
-  const Type *type = operand.value ? operand.value->type : NULL;
-  if (!type || !type->known || !dtype_is_float(type->element)) return false;
-  double slack = NEAR_EPSILONS * (type->element == DTYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
-  FOR_EACH (element, type->elements)
-    if (!expr_is_constant(element) || !(fabs(element->constant.real / number - 1) <= slack))
-      return false;
-  return true;
-}
-
-static bool match(Match *m, const Syntax *pattern, Operand operand);
-static bool match_call(Match *m, const Syntax *pattern, const Binding *call);
-
-static bool match_definition(Match *m, const Syntax *pattern, const Value *value) {
-  return value && value->definition && !value_is_constant(value) &&
-         value->definition->results.count == 1 && match_call(m, pattern, value->definition);
-}
-
-static bool match_either(Match *m, const Syntax *pattern, Operand operand) {
-  Match before = *m;
-  if (match(m, pattern->left, operand)) return true;
-  m->captures = before.captures, m->calls = before.calls;
-  return match(m, pattern->right, operand);
-}
-
-static bool match(Match *m, const Syntax *pattern, Operand operand) {
-  Context *c = m->b->c;
-  const Value *value = operand.value;
-  const Attribute *attribute = operand.attribute;
-  if (is_word(pattern, SYNTAX_BINARY, "|")) return match_either(m, pattern, operand);
-  if (syntax_is_call(pattern, "near")) return is_near(operand, pattern->items.items[0]->real);
-  if (pattern->kind == SYNTAX_INTEGER) return holds_only(c, operand, (double)pattern->integer);
-  if (pattern->kind == SYNTAX_REAL) return holds_only(c, operand, pattern->real);
-  if (pattern->kind == SYNTAX_STRING)
-    return attribute && attribute->kind == ATTRIBUTE_STRING &&
-           string_equal(attribute->string, pattern->word);
-  if (pattern->kind == SYNTAX_CALL)
-    return value && map_get_integer(&m->engine->readers, value) == 1 &&
-           match_definition(m, pattern, value);
-  if (pattern->kind != SYNTAX_NAME) syntax_fail(c, pattern, "this is not a pattern");
-  if (syntax_is_name(pattern, "_")) return true;
-  if (syntax_is_name(pattern, "None")) return !value && !attribute;
-  const Operand *earlier = captured(m, pattern->word);
-  if (earlier) return earlier->value == value && earlier->attribute == attribute;
-  PUSH(c, m->captures, (Capture){pattern->word, operand});
-  const Syntax *spelled = syntax_keyword(m->rule, pattern->word);
-  return !spelled || match_definition(m, spelled, value);
-}
-
-static bool names_operator(const Syntax *callee, const Operator *op) {
-  if (is_word(callee, SYNTAX_BINARY, "|"))
-    return names_operator(callee->left, op) || names_operator(callee->right, op);
-  return syntax_is_name(callee, op->name);
-}
-
-static bool match_call(Match *m, const Syntax *pattern, const Binding *call) {
-  if (call->kind != BINDING_OPERATOR || !names_operator(pattern->value, call->call.op))
-    return false;
-  ValueList arguments = call->arguments;
-  bool commutes = call->call.op->commutes && arguments.count == 2;
-  bool swapped = commutes && (m->swaps >> m->commutative_count++ & 1);
-  int position = 0;
-  FOR_EACH (item, pattern->items) {
-    bool keyword = item->kind == SYNTAX_KEYWORD;
-    Operand operand = {0};
-    if (keyword) operand.attribute = attribute_find(call->call.attributes, item->word);
-    if (!keyword && position < arguments.count)
-      operand.value = arguments.items[position++ ^ swapped];
-    if (!match(m, keyword ? item->value : item, operand)) return false;
-  }
-  while (position < arguments.count)
-    if (arguments.items[position++]) return false;
-  PUSH(m->b->c, m->calls, call);
-  return true;
-}
+// How often rules are applied to one value, and to replacements within replacements. The
+// compiler's own rules stop there; a user's, which may go further, are refused.
+enum { MAX_STEPS = 16, MAX_DEPTH = 4, USERS_LIMIT = 200, MAX_ARITY = 4 };
 
 static Operand evaluate(Match *m, const Syntax *s);
 
@@ -160,7 +28,7 @@ static const RuleFunction *prepare(Match *m, const Syntax *call, bool predicate,
 
 static Operand evaluate(Match *m, const Syntax *s) {
   Context *c = m->b->c;
-  if (s->kind == SYNTAX_NAME && captured(m, s->word)) return *captured(m, s->word);
+  if (s->kind == SYNTAX_NAME && match_captured(m, s->word)) return *match_captured(m, s->word);
   if (s->kind == SYNTAX_INTEGER)
     return operand_of(c, (Attribute){.kind = ATTRIBUTE_INTEGER, .integer = s->integer});
   if (s->kind == SYNTAX_REAL)
@@ -172,9 +40,9 @@ static Operand evaluate(Match *m, const Syntax *s) {
 }
 
 static bool holds(Match *m, const Syntax *s) {
-  if (is_word(s, SYNTAX_UNARY, "not")) return !holds(m, s->value);
-  if (is_word(s, SYNTAX_BINARY, "and")) return holds(m, s->left) && holds(m, s->right);
-  if (is_word(s, SYNTAX_BINARY, "or")) return holds(m, s->left) || holds(m, s->right);
+  if (rule_is_word(s, SYNTAX_UNARY, "not")) return !holds(m, s->value);
+  if (rule_is_word(s, SYNTAX_BINARY, "and")) return holds(m, s->left) && holds(m, s->right);
+  if (rule_is_word(s, SYNTAX_BINARY, "or")) return holds(m, s->left) || holds(m, s->right);
   Operand operands[MAX_ARITY];
   return prepare(m, s, true, operands)->holds(m->b, operands);
 }
@@ -184,22 +52,11 @@ static bool can_replace(const Value *replacement, const Value *result) {
          LISTS_EQUAL(replacement->type->shape, result->type->shape);
 }
 
-// Tries each way of swapping the operands of the commutative calls.
-static bool match_rule(Match *m, const Syntax *rule, const Binding *root) {
-  const Syntax *pattern = rule->items.items[0], *replacement = rule->items.items[1];
-  if (!names_operator(pattern->value, root->call.op)) return false;
-  const Syntax *condition = syntax_keyword(rule, "when");
-  const Value *result = m->result;
-  int depth = 0;
-  for (unsigned swaps = 0; swaps < 1u << depth; swaps++) {
-    *m = (Match){m->b, m->engine, rule, result, .swaps = swaps};
-    PUSH(m->b->c, m->captures, (Capture){name_of(m->b->c, "result"), {.value = result}});
-    if (match_call(m, pattern, root) && (!condition || holds(m, condition)) &&
-        (replacement->kind == SYNTAX_CALL || can_replace(evaluate(m, replacement).value, result)))
-      return true;
-    if (m->commutative_count > depth) depth = m->commutative_count;
-  }
-  return false;
+static bool accepts(Match *m) {
+  if (m->engine->for_users) return user_rule_accepts(m);
+  const Syntax *condition = syntax_keyword(m->rule, "when"), *replacement = m->rule->items.items[1];
+  return (!condition || holds(m, condition)) &&
+         (replacement->kind == SYNTAX_CALL || can_replace(evaluate(m, replacement).value, m->result));
 }
 
 static void count_readers(Context *c, Engine *engine, const Value *value, int64_t change) {
@@ -223,34 +80,82 @@ static void release_calls(const Match *m) {
 static const Value *apply_rules(Builder *b, Engine *engine, Binding draft, const Value *result);
 static Binding build_call(Match *m, const Syntax *call, const Binding *root);
 
-static Operand build_operand(Match *m, const Syntax *s, const Binding *root) {
+const Operator *rule_operator(Context *c, const Syntax *call) {
+  if (call->kind != SYNTAX_CALL || call->value->kind != SYNTAX_NAME) return NULL;
+  const Syntax *opset = syntax_keyword(call, "opset");
+  return operator_find(c, call->value->word, opset ? (int)literal_integer(c, opset, 1, INT_MAX) : INT_MAX);
+}
+
+static const Value *build_inner(Match *m, const Syntax *call, const Binding *root) {
   Builder *b = m->b;
-  if (s->kind != SYNTAX_CALL || !b->c->operators->find(syntax_text(b->c, s->value), INT_MAX))
-    return evaluate(m, s);
-  Binding draft = build_call(m, s, root);
+  Binding draft = build_call(m, call, root);
   draft.results = builder_draft(b, format(b->c, "%s_part", m->result->name), NULL, NULL);
   const Value *built = builder_add(b, draft)->results.items[0];
   const Value *better = apply_rules(b, m->engine, draft, built);
-  return (Operand){.value = better ? better : built};
+  return better ? better : built;
+}
+
+// Whether a user has written a number or a list where a tensor goes.
+static bool is_literal(const Match *m, const Syntax *s) {
+  if (!m->engine->for_users || rule_operator(m->b->c, s) || syntax_is_name(s, "None")) return false;
+  const Operand *captured = s->kind == SYNTAX_NAME ? match_captured(m, s->word) : NULL;
+  return !captured || captured->attribute;
+}
+
+static ValueList build_arguments(Match *m, const Syntax *call, const Binding *root, const Operator *op) {
+  Context *c = m->b->c;
+  SyntaxList items = syntax_positional(call);
+  ValueList arguments = {0};
+  TypeList types = {0};
+  FOR_EACH (item, items) {
+    const Value *value = NULL;
+    if (rule_operator(c, item))
+      value = build_inner(m, item, root);
+    else if (!is_literal(m, item) && !syntax_is_name(item, "None"))
+      value = evaluate(m, item).value;
+    PUSH(c, arguments, value);
+    PUSH(c, types, value ? value->type : NULL);
+  }
+  FOR_RANGE (i, items.count) {
+    if (!is_literal(m, items.items[i])) continue;
+    Argument literal = user_rule_evaluate(m, items.items[i]);
+    const Type *type = argument_as_tensor(c, items.items[i], literal, op, types, i);
+    Value draft = {name_format(c, "%s_literal", m->result->name), .type = type};
+    arguments.items[i] = builder_add(m->b, draft_known(c, CLONE(c, &draft)))->results.items[0];
+  }
+  while (arguments.count && !LAST(arguments)) arguments.count--;
+  return arguments;
+}
+
+// NULL if it is to be omitted.
+static const Attribute *build_attribute(Match *m, const Syntax *keyword) {
+  Context *c = m->b->c;
+  const Syntax *s = keyword->value;
+  const Operand *captured = s->kind == SYNTAX_NAME ? match_captured(m, s->word) : NULL;
+  if (!m->engine->for_users || (captured && !captured->value)) return evaluate(m, s).attribute;
+  Argument argument = user_rule_evaluate(m, s);
+  if (argument.kind == ARGUMENT_TENSOR)
+    syntax_fail(c, s, "this is a tensor; its elements, as an attribute, are `value(%s)`", syntax_text(c, s));
+  if (argument.kind == ARGUMENT_NONE) return NULL;
+  return operand_of(c, argument_as_attribute(c, s, keyword->word, argument)).attribute;
 }
 
 static Binding build_call(Match *m, const Syntax *call, const Binding *root) {
   Context *c = m->b->c;
   bool like = syntax_keyword(call, "like") != NULL;
   Binding draft = {BINDING_OPERATOR, .results = SLICE(root->results, 0, 1)};
-  draft.call.op = like ? root->call.op : c->operators->find(syntax_text(c, call->value), INT_MAX);
+  draft.call.op = like ? root->call.op : rule_operator(c, call);
   if (!draft.call.op) syntax_fail(c, call->value, "there is no such operator");
   FOR_EACH (attribute, root->call.attributes)
     if (like && !syntax_keyword(call, attribute.name)) PUSH(c, draft.call.attributes, attribute);
-  FOR_EACH (item, call->items) {
-    if (is_word(item, SYNTAX_KEYWORD, "like")) continue;
-    Operand operand = build_operand(m, item->kind == SYNTAX_KEYWORD ? item->value : item, root);
-    if (item->kind != SYNTAX_KEYWORD) PUSH(c, draft.arguments, operand.value);
-    if (item->kind != SYNTAX_KEYWORD || !operand.attribute) continue;
-    PUSH(c, draft.call.attributes, *operand.attribute);
+  draft.arguments = build_arguments(m, call, root, draft.call.op);
+  FOR_EACH (item, SLICE(call->items, syntax_positional(call).count, call->items.count)) {
+    if (string_equal(item->word, "like") || string_equal(item->word, "opset")) continue;
+    const Attribute *attribute = build_attribute(m, item);
+    if (!attribute) continue;
+    PUSH(c, draft.call.attributes, *attribute);
     LAST(draft.call.attributes).name = item->word;
   }
-  while (draft.arguments.count && !LAST(draft.arguments)) draft.arguments.count--;
   count_reads(c, m->engine, &draft, 1);
   return draft;
 }
@@ -267,38 +172,76 @@ static int old_readers(const Engine *engine, const Value *old) {
   return uses_readers(&engine->uses, old).count + uses_is_output(&engine->uses, old);
 }
 
-static const Syntax *find_rule(Match *m, const Binding *root) {
-  FOR_EACH (rule, m->engine->rules)
-    if (match_rule(m, rule, root)) return rule;
-  return NULL;
+static bool find_rule(Match *m, const Binding *root) {
+  FOR_EACH (rule, m->engine->rules) {
+    m->rule = rule;
+    if (match_rule(m, root, accepts)) return true;
+  }
+  return false;
 }
 
-// An operand that a rule has dropped may have been what broadcast the result.
-static const Value *add_if_alike(Builder *b, Binding draft, const Type *wanted) {
-  draft.call.instance = builder_instantiate(b, draft);
-  const Type *type = draft.call.instance->results.items[0];
-  if (type->element != wanted->element || type->shape.count != wanted->shape.count) return NULL;
-  FOR_RANGE (i, type->shape.count)
-    if (!prove_equal(b->c, b->facts, type->shape.items[i], wanted->shape.items[i])) return NULL;
-  return builder_add(b, draft)->results.items[0];
+// An operand that a rule has dropped may have been what broadcast the result. The compiler's own
+// rules rely on being passed over then.
+static bool keeps_type(const Match *m, const Type *type) {
+  Context *c = m->b->c;
+  const Type *wanted = m->result->type;
+  bool alike = type->element == wanted->element && type->shape.count == wanted->shape.count;
+  for (int i = 0; alike && i < type->shape.count; i++)
+    alike = prove_equal(c, m->b->facts, type->shape.items[i], wanted->shape.items[i]);
+  if (alike || !m->engine->for_users) return alike;
+  syntax_fail(c, m->rule->items.items[1],
+              "this is %s, but replaces '%s', which is %s; narrow the rule, as with "
+              "`when=x.shape == result.shape`",
+              spell_tensor(c, type->element, type->shape), value_label(m->result),
+              spell_tensor(c, wanted->element, wanted->shape));
+}
+
+// One application of a rule that has matched `draft`.
+typedef struct Step {
+  Match *m;
+  Binding draft;      // becomes the replacement, if that is a call,
+  const Value *value; // or else this does
+} Step;
+
+static void take_step(Context *c, void *data) {
+  Step *step = data;
+  Match *m = step->m;
+  const Syntax *replacement = m->rule->items.items[1];
+  release_calls(m);
+  rule_count_use(c, m->rule);
+  if (replacement->kind != SYNTAX_CALL) {
+    step->value = evaluate(m, replacement).value;
+    if (!step->value) syntax_fail(c, replacement, "this is no tensor in the call that matched");
+    keeps_type(m, step->value->type);
+    return;
+  }
+  StringList origins = origins_of(m);
+  m->engine->depth++;
+  step->draft = build_call(m, replacement, &step->draft);
+  m->engine->depth--;
+  step->draft.site.origins = origins;
+  if (m->engine->for_users) keeps_type(m, builder_instantiate(m->b, step->draft)->results.items[0]);
 }
 
 // Applies rules until none fits, and returns what replaces `result`; or NULL if none did.
 static const Value *apply_rules(Builder *b, Engine *engine, Binding draft, const Value *result) {
-  if (engine->depth == MAX_DEPTH) return NULL;
+  if (engine->depth == MAX_DEPTH && !engine->for_users) return NULL;
   Match m = {.b = b, .engine = engine, .result = result};
+  Step step = {&m, draft, NULL};
   int steps = 0;
-  for (const Syntax *rule; steps < MAX_STEPS && (rule = find_rule(&m, &draft)); steps++) {
-    release_calls(&m);
-    const Syntax *replacement = rule->items.items[1];
-    if (replacement->kind != SYNTAX_CALL) return evaluate(&m, replacement).value;
-    StringList origins = origins_of(&m);
-    engine->depth++;
-    draft = build_call(&m, replacement, &draft);
-    engine->depth--;
-    draft.site.origins = origins;
+  for (; (steps < MAX_STEPS || engine->for_users) && find_rule(&m, &step.draft); steps++) {
+    if (steps == USERS_LIMIT || engine->depth == USERS_LIMIT)
+      syntax_fail(b->c, m.rule,
+                  "the rules never stop: after %d steps, this one fits what they have made again; "
+                  "narrow it with `when=`",
+                  USERS_LIMIT);
+    syntax_blame(b->c, m.rule->items.items[1], take_step, &step);
+    if (step.value) return step.value;
   }
-  return steps ? add_if_alike(b, draft, result->type) : NULL;
+  if (!steps) return NULL;
+  step.draft.call.instance = builder_instantiate(b, step.draft);
+  if (!keeps_type(&m, step.draft.call.instance->results.items[0])) return NULL;
+  return builder_add(b, step.draft)->results.items[0];
 }
 
 // A rule replaces a call's first result, so any others must be unread.
@@ -329,12 +272,16 @@ static void enter(Builder *b, const Graph *graph, void *data) {
 
 const Module *rewrite_module(Context *c, const Module *module, RuleSet set) {
   Engine engine = {.functions = set.functions};
-  for (const char *const *text = set.rules; *text; text++) {
-    const Syntax *rule = syntax_parse_expression(c, "rule", *text);
-    if (!syntax_is_call(rule, "rewrite") || syntax_positional(rule).count != 2 ||
-        rule->items.items[0]->kind != SYNTAX_CALL)
-      syntax_fail(c, rule, "expected rewrite(CALL, REPLACEMENT) or the same with when=CONDITION");
-    PUSH(c, engine.rules, rule);
-  }
+  for (const char *const *text = set.rules; *text; text++) PUSH(c, engine.rules, rule_parse(c, *text));
   return module_rewrite(c, module, (Rewriter){enter, visit, .data = &engine});
+}
+
+const Module *rewrite_by_users(Context *c, const Module *module) {
+  static const RuleFunction none = {0};
+  Engine engine = {.functions = &none, .for_users = true};
+  FOR_EACH (rule, module->rules) user_rule_check(c, rule);
+  APPEND(c, engine.rules, module->rules);
+  Module *rewritten = CLONE(c, module_rewrite(c, module, (Rewriter){enter, visit, .data = &engine}));
+  rewritten->rules = (RuleList){0};
+  return rewritten;
 }

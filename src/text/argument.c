@@ -69,9 +69,10 @@ Attribute argument_as_attribute(Context *c, const Syntax *at, Name name, Argumen
   if (argument.kind == ARGUMENT_STRING)
     return (Attribute){name, ATTRIBUTE_STRING, .string = argument.string};
   if (argument.kind == ARGUMENT_LIST) return list_attribute(c, at, name, argument.items);
-  if (argument.kind == ARGUMENT_TENSOR || argument.kind == ARGUMENT_DTYPE)
-    syntax_fail(c, at, "the attribute `%s` is a number, a string or a list, not a %s", name,
-                argument.kind == ARGUMENT_TENSOR ? "tensor" : "type");
+  if (argument.kind == ARGUMENT_DTYPE)
+    return (Attribute){name, ATTRIBUTE_INTEGER, .integer = c->operators->type_number(argument.dtype)};
+  if (argument.kind == ARGUMENT_TENSOR)
+    syntax_fail(c, at, "the attribute `%s` is a number, a string or a list, not a tensor", name);
   const Expr *number = number_of(c, at, argument);
   if (!expr_is_constant(number))
     syntax_fail(c, at, "the attribute `%s` is %s; it must be a constant", name,

@@ -4,6 +4,7 @@
 
 #include "text/script/script.h"
 
+const char *spell_attribute(Context *c, Attribute attribute); // its value
 Argument argument_of_attribute(Context *c, Attribute attribute);
 // `at` is blamed for a value that no attribute can hold.
 Attribute argument_as_attribute(Context *c, const Syntax *at, Name name, Argument argument);

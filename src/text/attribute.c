@@ -2,13 +2,14 @@
 #include <inttypes.h>
 
 #include "ir/spell.h"
+#include "text/argument.h"
 #include "text/function.h"
 
 static const char *print_real(Context *c, double real) {
   return spell_scalar(c, DTYPE_FLOAT64, (Scalar){.real = real});
 }
 
-static const char *print_attribute_value(Context *c, Attribute attribute) {
+const char *spell_attribute(Context *c, Attribute attribute) {
   StringList items = {0};
   bool has_typed = false;
   switch (attribute.kind) {
@@ -38,7 +39,7 @@ static const char *print_attribute_value(Context *c, Attribute attribute) {
 }
 
 const char *print_attribute(Context *c, Attribute attribute) {
-  return format(c, "%s=%s", spell_undotted(c, attribute.name), print_attribute_value(c, attribute));
+  return format(c, "%s=%s", spell_undotted(c, attribute.name), spell_attribute(c, attribute));
 }
 
 static AttributeKind attribute_kind(Context *c, const Syntax *s) {

@@ -17,6 +17,12 @@ static ExtensionList *files_read(Context *c) {
 
 ExtensionList extension_files(Context *c) { return *files_read(c); }
 
+const Extension *extension_of_rule(Context *c, const Syntax *rule) {
+  FOR_EACH (file, extension_files(c))
+    if (file->source == rule->source) return file;
+  fail(c, ERROR_INTERNAL, "a rule belongs to no file");
+}
+
 static const Syntax *operator_decorator(const Syntax *s) {
   FOR_EACH (decorator, s->decorators)
     if (syntax_is_name(decorator, "operator") || syntax_is_call(decorator, "operator"))

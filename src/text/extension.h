@@ -30,6 +30,7 @@ SyntaxList extension_take(Context *c, SyntaxList statements, RuleList *rules);
 // The same for a file, of which the rest is ignored.
 void extension_include(Context *c, const char *path, RuleList *rules);
 ExtensionList extension_files(Context *c); // in the order read
+const Extension *extension_of_rule(Context *c, const Syntax *rule);
 
 // The file's last function of that name; NULL if there is none, or if it is an operator.
 const Syntax *extension_helper(const Extension *file, Name name);
