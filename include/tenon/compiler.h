@@ -44,6 +44,7 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   dim             batch=1 or seq=1..512; set it once for each dimension
 //   input-names     a,b: values at which to cut the graph
 //   output-names    c,d
+//   include         ops.tns: a file of operators and rewrite rules; set it once for each file
 //   dump-code       any of graph,trace,loop,c: stages to send to the text callback
 //   weights         separate: in OUT.weights beside the library, as they always are above 1 GB
 //   output-format   so (the default): a library, with its header beside it

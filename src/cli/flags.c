@@ -41,6 +41,7 @@ static const Flag flags[] = {
   {"dim",           0,   "NAME=N",  ALL, true, "sets a dimension; NAME=MIN..MAX bounds a model's"},
   {"input-names",   0,   "A,B",     ALL, true, "cut the graph: make these values its inputs"},
   {"output-names",  0,   "C,D",     ALL, true, "cut the graph: make these values its outputs"},
+  {"include",       0,   "FILE",    ALL, true, "a .tns file of your own operators and rewrites"},
   {"target",        0,   "TARGET",  ALL, true, "native (default), portable, x86-64-v3, aarch64..."},
   {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
   {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},

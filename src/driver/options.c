@@ -191,6 +191,11 @@ static void set_schedule(Context *c, Options *options, const char *value) {
   options->schedule = value;
 }
 
+static void set_include(Context *c, Options *options, const char *value) {
+  if (!*value) refuse(c, "--include", "a .tns file", value);
+  PUSH(c, options->includes, value);
+}
+
 static const struct {
   const char *option;
   void (*set)(Context *c, Options *options, const char *value);
@@ -208,6 +213,7 @@ static const struct {
     {"output-format", set_format},
     {"weights", set_weights},
     {"schedule", set_schedule},
+    {"include", set_include},
     {"disabled-pass", set_disabled},
     {"required-pass", set_required},
     {"pass-config", set_config},

@@ -17,6 +17,7 @@ typedef struct Options {
   unsigned dumps;
   OutputFormat format;
   bool separate_weights; // however small they are
+  StringList includes;   // the paths of files with operators and rules
   const char *schedule;  // the path of a file of traces, or NULL
 
   Pipeline pipeline; // with the user's own passes and keys

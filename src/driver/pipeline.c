@@ -15,6 +15,7 @@ static const Pass stages[] = {
     &pass_inline_functions,
     &pass_flatten_tuples,
     &pass_fold_regions,
+    &pass_apply_rewrites,
     &pass_fold_shapes,
     &pass_fold_constants,
     &pass_simplify_algebra,

@@ -12,6 +12,7 @@ extern const Pass pass_fold_regions;
 const Module *module_flatten_tuples(Context *c, const Module *module);
 
 // Over operators.
+extern const Pass pass_apply_rewrites;
 extern const Pass pass_fold_shapes;
 extern const Pass pass_fold_constants;
 extern const Pass pass_simplify_algebra;

@@ -101,7 +101,9 @@ void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {
 
 void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data) {
   if (attempt(c, action, data)) return;
-  const char *place = format(c, "%s:", at->source->name);
-  if (strncmp(c->error, place, strlen(place)) == 0) fail(c, c->error_kind, "%s", c->error);
+  const char *error = c->error, *place = format(c, "\n%s:", at->source->name);
+  if (strstr(format(c, "\n%s", error), place)) fail(c, c->error_kind, "%s", error);
+  if (*error && error[strlen(error) - 1] == '^') // it points into another file
+    fail(c, c->error_kind, "%s\n%s: reached from here", error, syntax_place(c, at));
   fail_at(c, c->error_kind, at, c->error);
 }
