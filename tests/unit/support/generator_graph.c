@@ -1,0 +1,168 @@
+// Random modules.
+#include <limits.h>
+
+#include "support/generator.h"
+
+typedef struct Grapher {
+  Generator *g;
+  Builder *b;
+  ExprList sizes;
+  ValueList values; // in scope
+} Grapher;
+
+static ValueList draw_draft(Grapher *r, const Type *type) {
+  const char *name = draw_identifier(r->g);
+  return builder_draft(r->b, name, draw_one_in(r->g, 3) ? draw_text(r->g) : NULL, type);
+}
+
+static ValueList add(Grapher *r, Binding draft) {
+  const Binding *added = builder_add(r->b, draft);
+  if (added) APPEND(r->g->c, r->values, added->results);
+  return added ? added->results : (ValueList){0};
+}
+
+static const Type *draw_tensor(Generator *g, ExprList sizes) {
+  DType element = draw_type(g);
+  ExprList shape = {0};
+  for (int64_t rank = draw(g, 0, 3); rank > 0; rank--) PUSH(g->c, shape, draw_extent(g, sizes));
+  return type_tensor(g->c, element, shape);
+}
+
+static const Type *draw_any_type(Generator *g, ExprList sizes, int depth) {
+  Type type = {.kind = depth ? (TypeKind)draw(g, TYPE_TENSOR, TYPE_OPTIONAL) : TYPE_TENSOR};
+  if (type.kind == TYPE_TENSOR) return draw_tensor(g, sizes);
+  for (int64_t count = type.kind == TYPE_TUPLE ? draw(g, 0, 3) : 1; count > 0; count--)
+    PUSH(g->c, type.parts, draw_any_type(g, sizes, depth - 1));
+  return CLONE(g->c, &type);
+}
+
+static const Value *add_data(Grapher *r, const Type *type) {
+  Generator *g = r->g;
+  int64_t size = (type_count(g->c, type) * dtype_bits(type->element) + 7) / 8;
+  unsigned char *bytes = allocate(g->c, (size_t)size);
+  int high = draw_one_in(g, 2) ? 0x7c : 0; // makes infinities and NaNs
+  FOR_RANGE (i, size) bytes[i] = (unsigned char)(draw(g, 0, 255) | high);
+  return add(r, (Binding){BINDING_DATA, .results = draw_draft(r, type), .data.bytes = bytes})
+      .items[0];
+}
+
+static const Value *add_storage(Grapher *r, const Type *type) {
+  return add(r, (Binding){BINDING_STORAGE, .results = draw_draft(r, type)}).items[0];
+}
+
+static void add_view(Grapher *r) {
+  Generator *g = r->g;
+  const Value *owner = add_storage(r, draw_tensor(g, r->sizes));
+  const Type *type = draw_tensor(g, r->sizes);
+  Layout layout = {owner, draw_extent(g, r->sizes), {0}};
+  FOR_RANGE (axis, type->shape.count) PUSH(g->c, layout.strides, draw_extent(g, r->sizes));
+  add(r, (Binding){BINDING_VIEW, .arguments = LIST_OF(g->c, ValueList, owner),
+                   .results = draw_draft(r, type_with_layout(g->c, type, layout))});
+}
+
+static void add_kernel_call(Grapher *r) {
+  Generator *g = r->g;
+  Kernel *kernel = CLONE(g->c, draw_kernel(g, r->b->graph.symbols, (KernelList){0}));
+  Binding call = {BINDING_KERNEL, .site = draw_site(g), .kernel = kernel};
+  FOR_RANGE (i, kernel->parameters.count) {
+    Parameter *parameter = &kernel->parameters.items[i];
+    if (parameter->role == ROLE_OUTPUT) APPEND(g->c, call.results, draw_draft(r, NULL));
+    if (parameter->role >= ROLE_OUTPUT) continue;
+    parameter->role = ROLE_INPUT;
+    PUSH(g->c, call.arguments, add_storage(r, type_of_buffer(g->c, parameter->buffer)));
+  }
+  add(r, call);
+}
+
+static Attribute draw_attribute(Generator *g, const char *name) {
+  Context *c = g->c;
+  Attribute a = {name_of(c, name), (AttributeKind)draw(g, 0, ATTRIBUTE_STRINGS), .integers = {0}};
+  for (int64_t count = draw(g, a.kind < ATTRIBUTE_INTEGERS, 3); count > 0; count--) {
+    Scalar integer = draw_constant(g, DTYPE_INT64)->constant;
+    Scalar real = draw_constant(g, DTYPE_FLOAT64)->constant;
+    switch (a.kind) {
+    case ATTRIBUTE_INTEGER: a.integer = integer.integer; break;
+    case ATTRIBUTE_REAL: a.real = real.real; break;
+    case ATTRIBUTE_STRING: a.string = draw_text(g); break;
+    case ATTRIBUTE_INTEGERS: PUSH(c, a.integers, integer.integer); break;
+    case ATTRIBUTE_REALS: PUSH(c, a.reals, real.real); break;
+    case ATTRIBUTE_EXPRESSIONS: PUSH(c, a.expressions, draw_expr(g, draw_type(g), 1, 0)); break;
+    case ATTRIBUTE_STRINGS: PUSH(c, a.strings, draw_text(g)); break;
+    }
+  }
+  return a;
+}
+
+// A user's operator takes any attributes; the built-in ones have opsets and omitted arguments.
+static void add_operator_call(Grapher *r) {
+  static const char definition[] = "@operator\n"
+                                   "def Tagged(x, y=None, z=None, *, tag=None, range=None):\n"
+                                   "    return x\n";
+  Generator *g = r->g;
+  Context *c = g->c;
+  read_module(c, "tagged.tns", definition);
+  ExprList shape = LIST_OF(c, ExprList, draw_extent(g, r->sizes), expr_index(c, 2));
+  const Value *x = add_storage(r, type_tensor(c, DTYPE_FLOAT32, shape));
+  Binding call = {BINDING_OPERATOR, .arguments = LIST_OF(c, ValueList, x),
+                  .results = draw_draft(r, NULL)};
+  call.site.origins = draw_site(g).origins;
+  if (draw_one_in(g, 3)) {
+    call.call.op = operator_find(c, draw_one_in(g, 2) ? "Softmax" : "Shape", (int)draw(g, 9, 20));
+  } else {
+    call.call.op = operator_find(c, "Tagged", INT_MAX);
+    if (draw_one_in(g, 2)) APPEND(c, call.arguments, LIST_OF(c, ValueList, NULL, x));
+    PUSH(c, call.call.attributes, draw_attribute(g, "range"));
+    PUSH(c, call.call.attributes, draw_attribute(g, "tag"));
+  }
+  add(r, call);
+}
+
+static void add_check(Grapher *r) {
+  Generator *g = r->g;
+  if (!r->sizes.count) return;
+  Binding check = {BINDING_CHECK, .site.origins = draw_site(g).origins};
+  check.check.condition = expr_le(g->c, DRAW_FROM(g, r->sizes), expr_index(g->c, draw(g, 5, 50)));
+  check.check.message = draw_message(g, false);
+  add(r, check);
+}
+
+static void add_binding(Grapher *r, BindingKind kind) {
+  switch (kind) {
+  case BINDING_OPERATOR: add_operator_call(r); break;
+  case BINDING_KERNEL: add_kernel_call(r); break;
+  case BINDING_CHECK: add_check(r); break;
+  case BINDING_DATA: add_data(r, draw_tensor(r->g, (ExprList){0})); break;
+  case BINDING_STORAGE: add_storage(r, draw_tensor(r->g, r->sizes)); break;
+  case BINDING_VIEW: add_view(r); break;
+  }
+}
+
+static void add_graph(Generator *g, Builder *b) {
+  Context *c = g->c;
+  Grapher r = {g, b, .sizes = {0}};
+  builder_begin_graph(b, draw_identifier(g));
+  FOR_EACH (symbol, draw_symbols(g)) {
+    builder_symbol(b, symbol);
+    PUSH(c, r.sizes, symbol.variable);
+  }
+  g->variables = r.sizes;
+  const Type *type = type_tensor(c, DTYPE_INT8, r.sizes);
+  for (int64_t count = draw(g, 1, 3); count > 0; count--, type = draw_any_type(g, r.sizes, 2))
+    PUSH(c, r.values, builder_parameter(b, *draw_draft(&r, type).items[0]));
+  for (int64_t count = draw(g, 0, 5); count > 0; count--)
+    add_binding(&r, (BindingKind)draw(g, 0, BINDING_VIEW));
+  for (int count = (int)draw(g, 0, 4), i = 0; i < count; i++) {
+    const char *label = draw_one_in(g, 2) ? draw_text(g) : format(c, "output%d", i);
+    builder_output(b, label, DRAW_FROM(g, r.values));
+  }
+  builder_end_graph(b);
+}
+
+const Module *draw_module(Generator *g) {
+  Builder *b = builder_create(g->c);
+  for (int64_t count = draw(g, 0, 2); count > 0; count--) add_graph(g, b);
+  if (b->module.graphs.count) return builder_finish(b);
+  builder_kernel(b, draw_kernel(g, draw_symbols(g), (KernelList){0}));
+  builder_kernel(b, draw_kernel(g, draw_symbols(g), b->module.kernels));
+  return builder_finish(b);
+}
