@@ -118,6 +118,8 @@ static void same_attributes(Comparison *m, Attribute a, Attribute b) {
   }
 }
 
+static void same_graphs(Comparison *m, const Graph *a, const Graph *b);
+
 static void same_actions(Comparison *m, const Binding *a, const Binding *b) {
   switch (a->kind) {
   case BINDING_OPERATOR:
@@ -137,6 +139,17 @@ static void same_actions(Comparison *m, const Binding *a, const Binding *b) {
     assert_memory_equal(a->data.bytes, b->data.bytes, (size_t)size);
     break;
   }
+  case BINDING_CALL: SAME(map_get(&m->partners, a->callee), b->callee); break;
+  case BINDING_ITEM: SAME(a->item, b->item); break;
+  case BINDING_IF:
+  case BINDING_LOOP:
+    SAME(a->control.expression, b->control.expression);
+    SAME(a->control.by_tensor, b->control.by_tensor);
+    SAME(a->control.conditional, b->control.conditional);
+    FOR_RANGE (i, a->control.regions.count)
+      same_graphs(m, a->control.regions.items[i], b->control.regions.items[i]);
+    break;
+  case BINDING_TUPLE:
   case BINDING_STORAGE:
   case BINDING_VIEW: break;
   }
@@ -205,7 +218,7 @@ static void random_modules_read_back_as_they_were(void **folder) {
   assert_all_drawn("element", tally.elements, DTYPE_STRING);
   assert_all_drawn("statement", tally.statements, STMT_CALL + 1);
   assert_all_drawn("loop", tally.loops, LOOP_COUNT);
-  assert_all_drawn("binding", tally.bindings, BINDING_VIEW + 1);
+  assert_all_drawn("binding", tally.bindings, LAST_BINDING + 1);
   assert_all_drawn("type", tally.types, TYPE_OPTIONAL + 1);
   assert_all_drawn("attribute", tally.attributes, ATTRIBUTE_STRINGS + 1);
 }

@@ -3,11 +3,14 @@
 
 #include "support/generator.h"
 
+enum { MAX_DEPTH = 2 }; // of regions
+
 typedef struct Grapher {
   Generator *g;
   Builder *b;
   ExprList sizes;
   ValueList values; // in scope
+  int depth;
 } Grapher;
 
 static ValueList draw_draft(Grapher *r, const Type *type) {
@@ -126,6 +129,80 @@ static void add_check(Grapher *r) {
   add(r, check);
 }
 
+static void add_tuple(Grapher *r, bool with_item) {
+  Generator *g = r->g;
+  Binding tuple = {BINDING_TUPLE, .results = draw_draft(r, NULL)};
+  for (int64_t count = draw(g, with_item, 3); count > 0; count--)
+    PUSH(g->c, tuple.arguments, DRAW_FROM(g, r->values));
+  Binding item = {BINDING_ITEM, .arguments = add(r, tuple), .results = draw_draft(r, NULL)};
+  if (!with_item) return;
+  item.item = (int)draw(g, 0, tuple.arguments.count - 1);
+  add(r, item);
+}
+
+// Every size from 2 to 5 passes the checks that are drawn.
+static void add_graph_call(Grapher *r) {
+  Generator *g = r->g;
+  if (!r->b->module.graphs.count) return;
+  const Graph *callee = r->b->module.graphs.items[0];
+  Binding call = {BINDING_CALL, .site.origins = draw_site(g).origins, .callee = callee};
+  ExprList symbols = {0}, sizes = {0};
+  FOR_EACH (symbol, callee->symbols) {
+    PUSH(g->c, symbols, symbol.variable);
+    PUSH(g->c, sizes, expr_index(g->c, draw(g, 2, 5)));
+  }
+  FOR_EACH (parameter, callee->parameters) {
+    if (parameter->type->kind != TYPE_TENSOR) return;
+    PUSH(g->c, call.arguments,
+         add_storage(r, type_substitute(g->c, parameter->type, symbols, sizes)));
+  }
+  FOR_RANGE (i, callee->outputs.count) APPEND(g->c, call.results, draw_draft(r, NULL));
+  add(r, call);
+}
+
+static void add_bindings(Grapher *r);
+
+// The region gives values like `model`: new ones, its own parameters, or those very values.
+static void add_region(Grapher *outer, Binding *control, ValueList model) {
+  Generator *g = outer->g;
+  Grapher r = *outer;
+  r.depth++;
+  builder_begin_region(r.b, control);
+  FOR_RANGE (i, control->kind == BINDING_LOOP ? 1 + model.count : 0)
+    PUSH(g->c, r.values, builder_parameter(r.b, *draw_draft(&r, NULL).items[0]));
+  add_bindings(&r);
+  FOR_EACH (value, model)
+    builder_output(r.b, NULL, draw_one_in(g, 2) ? value : add_storage(&r, value->type));
+  builder_end_region(r.b, control);
+}
+
+static void add_control(Grapher *r, BindingKind kind) {
+  Generator *g = r->g;
+  Context *c = g->c;
+  if (r->depth == MAX_DEPTH) return;
+  bool is_loop = kind == BINDING_LOOP;
+  Binding draft = {kind, .site.origins = draw_site(g).origins, .control = {0}};
+  Control *control = &draft.control;
+  control->conditional = is_loop && draw_one_in(g, 3);
+  control->by_tensor = !r->sizes.count || draw_one_in(g, 3);
+  if (control->by_tensor) {
+    DType type = is_loop ? DTYPE_INT64 : DTYPE_BOOL;
+    PUSH(c, draft.arguments, add_storage(r, type_tensor(c, type, (ExprList){0})));
+  } else if (!control->conditional || draw_one_in(g, 2)) {
+    const Expr *size = DRAW_FROM(g, r->sizes);
+    control->expression = is_loop ? size : quote(c, "_1 % 2 == 1", size);
+  }
+  ValueList model = {0};
+  if (control->conditional)
+    PUSH(c, model, add_storage(r, type_tensor(c, DTYPE_BOOL, (ExprList){0})));
+  for (int64_t count = draw(g, 1, 2); count > 0; count--)
+    PUSH(c, model, add_storage(r, draw_tensor(g, r->sizes)));
+  if (is_loop) APPEND(c, draft.arguments, model);
+  FOR_RANGE (region, is_loop ? 1 : 2) add_region(r, &draft, model);
+  FOR_RANGE (i, model.count) APPEND(c, draft.results, draw_draft(r, NULL));
+  add(r, draft);
+}
+
 static void add_binding(Grapher *r, BindingKind kind) {
   switch (kind) {
   case BINDING_OPERATOR: add_operator_call(r); break;
@@ -134,7 +211,17 @@ static void add_binding(Grapher *r, BindingKind kind) {
   case BINDING_DATA: add_data(r, draw_tensor(r->g, (ExprList){0})); break;
   case BINDING_STORAGE: add_storage(r, draw_tensor(r->g, r->sizes)); break;
   case BINDING_VIEW: add_view(r); break;
+  case BINDING_CALL: add_graph_call(r); break;
+  case BINDING_TUPLE:
+  case BINDING_ITEM: add_tuple(r, kind == BINDING_ITEM); break;
+  case BINDING_IF:
+  case BINDING_LOOP: add_control(r, kind); break;
   }
+}
+
+static void add_bindings(Grapher *r) {
+  for (int64_t count = draw(r->g, 0, 4); count > 0; count--)
+    add_binding(r, (BindingKind)draw(r->g, 0, LAST_BINDING));
 }
 
 static void add_graph(Generator *g, Builder *b) {
@@ -149,8 +236,7 @@ static void add_graph(Generator *g, Builder *b) {
   const Type *type = type_tensor(c, DTYPE_INT8, r.sizes);
   for (int64_t count = draw(g, 1, 3); count > 0; count--, type = draw_any_type(g, r.sizes, 2))
     PUSH(c, r.values, builder_parameter(b, *draw_draft(&r, type).items[0]));
-  for (int64_t count = draw(g, 0, 5); count > 0; count--)
-    add_binding(&r, (BindingKind)draw(g, 0, BINDING_VIEW));
+  add_bindings(&r);
   for (int count = (int)draw(g, 0, 4), i = 0; i < count; i++) {
     const char *label = draw_one_in(g, 2) ? draw_text(g) : format(c, "output%d", i);
     builder_output(b, label, DRAW_FROM(g, r.values));
