@@ -3,39 +3,9 @@
 #include "ir/arithmetic.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/integer.h"
 #include "ir/dot.h"
-
-// A binary floating-point format of 16 bits.
-typedef struct Half {
-  int fraction_bits, bias;
-} Half;
-
-static Half half_format(DType type) {
-  return type == DTYPE_FLOAT16 ? (Half){10, 15} : (Half){7, 127};
-}
-
-static double half_decode(Half half, uint16_t bits) {
-  int one = 1 << half.fraction_bits, fraction = bits & (one - 1);
-  int exponent = (bits & 0x7fff) >> half.fraction_bits;
-  double magnitude = exponent > 2 * half.bias ? (fraction ? NAN : INFINITY)
-                     : exponent ? ldexp(one + fraction, exponent - half.bias - half.fraction_bits)
-                                : ldexp(fraction, 1 - half.bias - half.fraction_bits);
-  return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-// Rounds to nearest, ties to even. A fraction that rounds up carries into the exponent.
-static uint16_t half_encode(Half half, double value) {
-  int one = 1 << half.fraction_bits, infinity = (2 * half.bias + 1) * one;
-  int sign = signbit(value) ? 0x8000 : 0;
-  if (isnan(value)) return (uint16_t)(sign | infinity | one / 2);
-  int exponent = value == 0 ? 1 - half.bias : (int)integer_max(ilogb(value), 1 - half.bias);
-  if (exponent > half.bias) return (uint16_t)(sign | infinity);
-  int significand = (int)nearbyint(ldexp(fabs(value), half.fraction_bits - exponent));
-  return (uint16_t)(sign | ((exponent + half.bias - 1) * one + significand));
-}
 
 #define EACH(field, ...)                                                                           \
   do {                                                                                             \
@@ -53,7 +23,7 @@ static void narrow(DType type, Scalar *row, int64_t count) {
   if (type == DTYPE_FLOAT32)
     EACH(real, (float)row[i].real);
   else if (dtype_is_half(type))
-    EACH(real, half_decode(half_format(type), half_encode(half_format(type), row[i].real)));
+    EACH(real, arithmetic_round_half(type, row[i].real));
   else if (type == DTYPE_BOOL)
     EACH(integer, row[i].integer != 0);
   else if (excess && dtype_class(type) == CLASS_UNSIGNED)
@@ -243,7 +213,9 @@ static void compute(ExprKind kind, DType from, DType to, const Scalar *const *op
 void arithmetic_apply(ExprKind kind, DType from, DType to, const Scalar *const *operands,
                       Scalar *result, int64_t count) {
   compute(kind, from, to, operands, result, count);
-  if (!(expr_info(kind)->flags & IS_COMPARISON)) narrow(to, result, count);
+  bool exact =
+      expr_info(kind)->flags & IS_COMPARISON || kind == EXPR_BITCAST || kind == EXPR_SELECT;
+  if (!exact) narrow(to, result, count);
 }
 
 void arithmetic_accumulate(ExprKind kind, DType type, Scalar *total, const Scalar *row,
@@ -256,63 +228,4 @@ void arithmetic_accumulate(ExprKind kind, DType type, Scalar *total, const Scala
   }
   for (int64_t i = 0; i < count; i++)
     arithmetic_apply(kind, type, type, (const Scalar *[]){total, row + i}, total, 1);
-}
-
-// X(kind, C type, field): the types that C can read as they are.
-#define PLAIN_TYPES(X)                                                                             \
-  X(INDEX, int64_t, integer)                                                                       \
-  X(INT8, int8_t, integer)                                                                         \
-  X(INT16, int16_t, integer)                                                                       \
-  X(INT32, int32_t, integer)                                                                       \
-  X(INT64, int64_t, integer)                                                                       \
-  X(UINT8, uint8_t, integer)                                                                       \
-  X(UINT16, uint16_t, integer)                                                                     \
-  X(UINT32, uint32_t, integer)                                                                     \
-  X(UINT64, int64_t, integer)                                                                      \
-  X(FLOAT32, float, real)                                                                          \
-  X(FLOAT64, double, real)                                                                         \
-  X(STRING, int64_t, integer)                                                                      \
-  X(ADDRESS, int64_t, integer)
-
-#define READ(type, field, ...)                                                                     \
-  for (int64_t i = 0; i < count; i++) {                                                            \
-    type element;                                                                                  \
-    memcpy(&element, (const char *)memory + i * stride * (int64_t)sizeof(type), sizeof(type));     \
-    row[i].field = (__VA_ARGS__);                                                                  \
-  }                                                                                                \
-  break;
-
-void arithmetic_load(DType type, const void *memory, int64_t stride, Scalar *row, int64_t count) {
-  switch (type) {
-#define X(kind, c_type, field)                                                                     \
-  case DTYPE_##kind: READ(c_type, field, element)
-    PLAIN_TYPES(X) // NOLINT(bugprone-signed-char-misuse): int8 is a number
-#undef X
-  case DTYPE_BOOL: READ(uint8_t, integer, element != 0)
-  case DTYPE_INT4: READ(uint8_t, integer, ((element & 15) ^ 8) - 8)
-  case DTYPE_UINT4: READ(uint8_t, integer, element & 15)
-  case DTYPE_FLOAT16:
-  case DTYPE_BFLOAT16: READ(uint16_t, real, half_decode(half_format(type), element))
-  }
-}
-
-#define WRITE(type, ...)                                                                           \
-  for (int64_t i = 0; i < count; i++) {                                                            \
-    type element = (type)(__VA_ARGS__);                                                            \
-    memcpy((char *)memory + i * stride * (int64_t)sizeof(type), &element, sizeof(type));           \
-  }                                                                                                \
-  break;
-
-void arithmetic_store(DType type, void *memory, int64_t stride, const Scalar *row, int64_t count) {
-  switch (type) {
-#define X(kind, c_type, field)                                                                     \
-  case DTYPE_##kind: WRITE(c_type, row[i].field)
-    PLAIN_TYPES(X)
-#undef X
-  case DTYPE_BOOL:
-  case DTYPE_INT4:
-  case DTYPE_UINT4: WRITE(uint8_t, row[i].integer & 15)
-  case DTYPE_FLOAT16:
-  case DTYPE_BFLOAT16: WRITE(uint16_t, half_encode(half_format(type), row[i].real))
-  }
 }

@@ -188,7 +188,14 @@ static const Expr *fold_logic(Context *c, const Expr *e) {
   return expr_binary(c, e->kind, expr_binary(c, e->kind, e->left, e->right->left), e->right->right);
 }
 
+static bool casts_between_wide(const Expr *e) {
+  return e->kind == EXPR_CAST && ((e->type == DTYPE_INT64 && e->value->type == DTYPE_INDEX) ||
+                                  (e->type == DTYPE_INDEX && e->value->type == DTYPE_INT64));
+}
+
 static const Expr *arithmetic(Context *c, Expr e) {
+  if (e.kind == EXPR_CAST && casts_between_wide(e.value))
+    return expr_cast(c, e.type, e.value->value);
   const Expr *folded = fold_logic(c, &e);
   if (!folded && e.lanes > 1) folded = fold_vectors(c, &e);
   if (!folded && is_scalar_index(e.left) && e.kind != EXPR_CAST && e.kind != EXPR_BITCAST)
@@ -201,10 +208,6 @@ static const Expr *arithmetic(Context *c, Expr e) {
 const Expr *expr_cast(Context *c, DType type, const Expr *value) {
   if (value->type == type) return value;
   require(c, dtype_class(value->type) != CLASS_HANDLE, "a number", value);
-  bool between_wide = value->kind == EXPR_CAST &&
-                      ((value->type == DTYPE_INT64 && value->value->type == DTYPE_INDEX) ||
-                       (value->type == DTYPE_INDEX && value->value->type == DTYPE_INT64));
-  if (between_wide) return expr_cast(c, type, value->value);
   return arithmetic(c, (Expr){EXPR_CAST, type, value->lanes, .value = value});
 }
 

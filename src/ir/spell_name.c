@@ -9,7 +9,8 @@ static const char python_words[] =
     " with yield ";
 static const char number_words[] = " inf nan ";
 // These may be names, but mean something where a call or a size could stand.
-static const char builtin_words[] = " constant prefetch storage store view workers ";
+static const char builtin_words[] =
+    " allocate constant output_tensor prefetch storage store view workers ";
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 

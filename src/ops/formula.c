@@ -98,7 +98,8 @@ Operand formula_apply(Formula *f, ExprKind kind, OperandList operands) {
   }
   FOR_EACH (operand, operands) {
     const Expr *value = tensor_stretch(d, operand.tensor, shape).value;
-    if (operand.untyped && neighbour) value = number_as(f, operand_type(*neighbour), operand, value);
+    if (operand.untyped && neighbour)
+      value = number_as(f, operand_type(*neighbour), operand, value);
     PUSH(c, values, value);
   }
   const Expr **v = values.items;
@@ -114,9 +115,11 @@ static Operand evaluate_binary(Formula *f, const Syntax *s) {
   Operand left = formula_evaluate(f, s->left);
   Operand right = formula_evaluate(f, s->right);
   if (left.string && right.string)
- return operand_scalar(expr_bool(c, string_equal(left.string, right.string)));
-  if (string_equal(s->word, ">")) return formula_apply(f, EXPR_LT, LIST_OF(c, OperandList, right, left));
-  if (string_equal(s->word, ">=")) return formula_apply(f, EXPR_LE, LIST_OF(c, OperandList, right, left));
+    return operand_scalar(expr_bool(c, string_equal(left.string, right.string)));
+  if (string_equal(s->word, ">"))
+    return formula_apply(f, EXPR_LT, LIST_OF(c, OperandList, right, left));
+  if (string_equal(s->word, ">="))
+    return formula_apply(f, EXPR_LE, LIST_OF(c, OperandList, right, left));
   ExprKind kind = string_equal(s->word, "**") ? EXPR_POWER : expr_kind_spelled(s->word, 2);
   Operand result = formula_apply(f, kind, LIST_OF(c, OperandList, left, right));
   if (string_equal(s->word, "/") && !dtype_is_float(operand_type(result)))
@@ -146,7 +149,7 @@ static const Syntax *run_assignments(Formula *f, const char *formula) {
   return LAST(statements);
 }
 
-Operand formula_run(Formula inner, const char *formula, OperandList operands) {
+Operand formula_with(Formula inner, const char *formula, OperandList operands) {
   FOR_RANGE (i, operands.count)
     formula_define(&inner, format(inner.d->c, "_%d", i + 1), operands.items[i]);
   const Syntax *result = run_assignments(&inner, formula);
@@ -209,13 +212,13 @@ Operand formula_evaluate(Formula *f, const Syntax *s) {
 Tensor formula_compute(Definition *d, const char *formula, TensorList tensors) {
   OperandList operands = {0};
   FOR_EACH (t, tensors) PUSH(d->c, operands, operand_typed(t));
-  return formula_run((Formula){.d = d}, formula, operands).tensor;
+  return formula_with((Formula){.d = d}, formula, operands).tensor;
 }
 
 Tensor formula_reduce(Definition *d, IntegerList axes, bool keep) {
   Formula f = {.d = d, .drops_axes = !keep};
   formula_define(&f, "axes", (Operand){.axes = axes});
-  return formula_run(f, d->op->as, (OperandList){0}).tensor;
+  return formula_with(f, d->op->as, (OperandList){0}).tensor;
 }
 
 void formula_yield(Definition *d) {

@@ -45,7 +45,7 @@ Operand formula_evaluate(Formula *f, const Syntax *s);
 // One operation of the IR, element by element.
 Operand formula_apply(Formula *f, ExprKind kind, OperandList operands);
 // Evaluates one of the compiler's own formulas, with the operands as `_1`, `_2`, ...
-Operand formula_run(Formula inner, const char *formula, OperandList operands);
+Operand formula_with(Formula inner, const char *formula, OperandList operands);
 // A function of the tables, a cast, or an operation of the IR.
 Operand formula_function(Formula *f, Name callee, OperandList operands);
 

@@ -54,7 +54,8 @@ static Operand onward(Formula *f, const Operand *of) {
 }
 
 static Operand fit(Formula *f, const Operand *of) {
-  return operand_typed(tensor_fit(f->d, label(of[0]), of[0].tensor, operand_numeric(f, of[1]).tensor.shape));
+  return operand_typed(
+      tensor_fit(f->d, label(of[0]), of[0].tensor, operand_numeric(f, of[1]).tensor.shape));
 }
 
 static Operand only(Formula *f, const Operand *of) {
@@ -66,8 +67,9 @@ static Operand like(Formula *f, const Operand *of) {
 }
 
 static Operand real(Formula *f, const Operand *of) {
-  return dtype_is_float(operand_type(of[0])) ? of[0]
-                                        : operand_typed(tensor_cast(f->d, of[0].tensor, DTYPE_FLOAT64));
+  return dtype_is_float(operand_type(of[0]))
+             ? of[0]
+             : operand_typed(tensor_cast(f->d, of[0].tensor, DTYPE_FLOAT64));
 }
 
 static Operand divisor(Formula *f, const Operand *of) {
@@ -135,7 +137,7 @@ Operand formula_function(Formula *f, Name callee, OperandList operands) {
     if (!string_equal(callee, helpers[i].name)) continue;
     require_arity(f, callee, helper_arity(f->d->c, helpers[i].formula), operands);
     Formula inner = {.d = f->d, .drops_axes = f->drops_axes};
-    return formula_run(inner, helpers[i].formula, operands);
+    return formula_with(inner, helpers[i].formula, operands);
   }
   DType type;
   if (dtype_parse(callee, &type)) {

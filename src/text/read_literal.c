@@ -38,7 +38,11 @@ Scalar literal_number(Context *c, const Syntax *s, DType type, bool cast) {
   bool real = s->kind != SYNTAX_INTEGER;
   DType written = real ? DTYPE_FLOAT64 : s->above_int64 ? DTYPE_UINT64 : DTYPE_INT64;
   Scalar value = real ? real_of(c, s) : (Scalar){.integer = s->integer};
-  Scalar result = convert(value, written, type);
+  Scalar result = convert(value, written, type), bytes;
+  if (real && isnan(value.real) && dtype_is_float(type)) { // a cast would change the payload
+    arithmetic_store(type, &bytes, 1, &value, 1);
+    arithmetic_load(type, &bytes, 1, &result, 1);
+  }
   if (cast || dtype_is_float(type)) return result;
   bool fits = real ? convert(result, type, written).real == value.real
                    : result.integer == value.integer &&
