@@ -40,6 +40,14 @@ static int64_t apply(ExprKind kind, int64_t a, int64_t b) {
   if (kind == EXPR_MUL) return a * b;
   if (kind == EXPR_FLOOR_DIV) return b ? integer_floor_div(a, b) : 0;
   if (kind == EXPR_FLOOR_MOD) return b ? integer_floor_mod(a, b) : 0;
+  if (kind == EXPR_DIV) return b ? a / b : 0;
+  if (kind == EXPR_REM) return b ? a % b : 0;
+  if (kind == EXPR_BIT_AND) return a & b;
+  if (kind == EXPR_SHIFT_RIGHT) return integer_floor_div(a, (int64_t)1 << b);
+  if (kind == EXPR_NEG) return -a;
+  if (kind == EXPR_ABS) return a < 0 ? -a : a;
+  if (kind == EXPR_NOT) return !a;
+  if (kind == EXPR_LIKELY || kind == EXPR_CAST) return a;
   if (kind == EXPR_MIN) return integer_min(a, b);
   if (kind == EXPR_MAX) return integer_max(a, b);
   if (kind == EXPR_BROADCAST) return a == 1 ? b : a;
@@ -57,8 +65,7 @@ static int64_t evaluate(const Space *s, const Expr *e, Point point) {
   FOR_RANGE (v, VARIABLES)
     if (e == s->variables[v]) return point.at[v];
   int64_t first = evaluate(s, e->operands[0], point);
-  if (e->kind == EXPR_NEG) return -first;
-  if (e->kind == EXPR_NOT) return !first;
+  if (expr_info(e->kind)->arity == 1) return apply(e->kind, first, 0);
   if (e->kind == EXPR_SELECT || e->kind == EXPR_CONDITIONAL)
     return evaluate(s, first ? e->then : e->otherwise, point);
   return apply(e->kind, first, evaluate(s, e->right, point));
@@ -83,10 +90,20 @@ static Formula combine(Space *s, ExprKind kind, Formula a, Formula b) {
   return f;
 }
 
-static Formula choose(Space *s, Formula condition, Formula a, Formula b) {
-  Formula f = {expr_ternary(s->c, EXPR_SELECT, condition.e, a.e, b.e),
+// A cast makes an index of a condition.
+static Formula change(Space *s, ExprKind kind, Formula a) {
+  Formula f = {kind == EXPR_CAST ? expr_cast(s->c, DTYPE_INDEX, a.e) : expr_unary(s->c, kind, a.e),
                NEW_ARRAY(s->c, int64_t, s->points.count),
-               format(s->c, "select(%s, %s, %s)", condition.text, a.text, b.text)};
+               format(s->c, "%s(%s)", expr_info(kind)->spelling, a.text)};
+  FOR_RANGE (p, s->points.count) f.values[p] = apply(kind, a.values[p], 0);
+  return f;
+}
+
+static Formula choose(Space *s, Formula condition, Formula a, Formula b) {
+  Formula f = {
+      expr_ternary(s->c, draw(s, 0, 1) ? EXPR_SELECT : EXPR_CONDITIONAL, condition.e, a.e, b.e),
+      NEW_ARRAY(s->c, int64_t, s->points.count),
+      format(s->c, "select(%s, %s, %s)", condition.text, a.text, b.text)};
   FOR_RANGE (p, s->points.count) f.values[p] = condition.values[p] ? a.values[p] : b.values[p];
   return f;
 }
@@ -116,6 +133,18 @@ static Formula draw_digits(Space *s, Formula x) {
   return combine(s, EXPR_ADD, high, combine(s, EXPR_FLOOR_MOD, x, d));
 }
 
+// What scripts index with, and schedules seldom do.
+static Formula draw_rarity(Space *s, int depth) {
+  static const ExprKind kinds[] = {EXPR_DIV, EXPR_REM, EXPR_BIT_AND, EXPR_SHIFT_RIGHT,
+                                   EXPR_NEG, EXPR_ABS, EXPR_CAST};
+  ExprKind kind = random_item(&s->random, kinds);
+  if (kind == EXPR_CAST) return change(s, kind, draw_condition(s, depth - 1));
+  Formula a = draw_index(s, depth - 1);
+  if (expr_info(kind)->arity == 1) return change(s, kind, a);
+  if (kind == EXPR_SHIFT_RIGHT) return combine(s, kind, a, number(s, draw(s, 0, 3)));
+  return combine(s, kind, a, kind == EXPR_BIT_AND ? draw_index(s, 0) : draw_divisor(s));
+}
+
 static Formula draw_index(Space *s, int depth) {
   static const ExprKind kinds[] = {EXPR_ADD,       EXPR_ADD,       EXPR_ADD,       EXPR_SUB,
                                    EXPR_SUB,       EXPR_MUL,       EXPR_MUL,       EXPR_MUL,
@@ -123,6 +152,7 @@ static Formula draw_index(Space *s, int depth) {
                                    EXPR_MIN,       EXPR_MAX,       EXPR_SELECT,    EXPR_BROADCAST};
   if (depth <= 0 || !draw(s, 0, 7))
     return draw(s, 0, 3) ? leaf(s, s->variables[draw(s, N, J)]) : number(s, draw(s, -4, 8));
+  if (!draw(s, 0, 7)) return draw_rarity(s, depth);
   ExprKind kind = random_item(&s->random, kinds);
   if (kind == EXPR_BROADCAST) return draw_broadcast(s, 0);
   Formula a = draw_index(s, depth - 1);
@@ -137,6 +167,8 @@ static Formula draw_index(Space *s, int depth) {
 
 static Formula draw_condition(Space *s, int depth) {
   static const ExprKind comparisons[] = {EXPR_LT, EXPR_LT, EXPR_LE, EXPR_LE, EXPR_EQ, EXPR_NE};
+  if (depth > 0 && !draw(s, 0, 5))
+    return change(s, draw(s, 0, 2) ? EXPR_NOT : EXPR_LIKELY, draw_condition(s, depth));
   bool joins = depth > 0 && !draw(s, 0, 3);
   ExprKind kind = !joins          ? random_item(&s->random, comparisons)
                   : draw(s, 0, 1) ? EXPR_AND
@@ -293,6 +325,23 @@ static const struct {
     {"(n + 5) // 6", "min(n - i * 6, 6)", "i * 6 + j < n and j < 6", "True"},
     {"(n + 5) // 6", "6", "min(i * 6, n - 6) + j < n", "True"},
     {"1", "1", "n <= (n + 7) // 8 * 8", "True"},
+    // One for each remaining rule, which no test of soundness would miss if it were gone.
+    {"n", "16", "(i * 16 + j) % 64", "i % 4 * 16 + j"},
+    {"n", "1", "i // (m + 1) // 3", "i // (m * 3 + 3)"},
+    {"n", "4", "(j + 8) // 4", "2"},
+    {"n", "1", "(i - n) // n", "-1"},
+    {"n", "1", "(i - n) % n", "i"},
+    {"n", "1", "abs(i)", "i"},
+    {"n", "1", "broadcast(n + 2, m)", "n + 2"},
+    {"n", "1", "broadcast(m, n + 2)", "n + 2"},
+    {"1", "1", "broadcast(n + i, n)", "n"},
+    {"n", "1", "min(n - m, 9223372036854775807)", "n - m"},
+    {"n", "1", "max(n - m, -9223372036854775808)", "n - m"},
+    {"n", "1", "i < m and i <= m", "i < m"},
+    {"n", "1", "i < m or m <= i", "True"},
+    {"n", "1", "select(i < m, min(i, m), 0)", "select(i < m, i, 0)"},
+    {"n", "4", "not (n <= i or 4 <= j)", "True"},
+    {"n", "1", "div(i, 4) <= i and rem(i, 4) < 4", "True"},
     // Windows and shapes.
     {"(n + 1) // 2", "3", "i * 2 + j < n + 2", "True"},
     {"n", "3", "i + j < 0", "False"},
