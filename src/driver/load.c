@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "driver/job.h"
 #include "ir/spell.h"
+#include "text/extension.h"
 #include "text/text.h"
 
 typedef struct Importing {
@@ -129,10 +130,8 @@ static ModelSummary summarise(Context *c, const Module *module) {
   return summary;
 }
 
-const Module *job_load(const Job *job, ModelSummary *summary) {
+static const Module *load_model(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
-  job_progress(job, "reading", 0, 0);
-  c->target = job->target;
   if (!job->text && !string_equal(path_extension(job->model), ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 
@@ -144,5 +143,17 @@ const Module *job_load(const Job *job, ModelSummary *summary) {
   const char *text = job->text ? job->text : file_read_text(c, job->model);
   const Module *module = read_program(c, job->model, text, &options);
   if (summary) *summary = summarise(c, module);
+  return module;
+}
+
+const Module *job_load(const Job *job, ModelSummary *summary) {
+  Context *c = job->c;
+  job_progress(job, "reading", 0, 0);
+  c->target = job->target;
+  RuleList rules = {0};
+  FOR_EACH (path, job->options->includes) extension_include(c, path, &rules);
+  Module *module = CLONE(c, load_model(job, summary));
+  FOR_EACH (rule, module->rules) PUSH_UNIQUE(c, rules, rule);
+  module->rules = rules;
   return module;
 }

@@ -4,8 +4,8 @@
 //
 // An argument's annotation is a family of element types (any, number, real, integer, bool) or an
 // earlier argument; without one it has the type of the first. An attribute takes its kind from its
-// annotation (int, float, str, ints, floats, strs, exprs) or its default. `|` separates the accepted
-// strings, of which a default's first is the default.
+// annotation (int, float, str, ints, floats, strs, exprs) or its default. `|` separates the
+// accepted strings, of which a default's first is the default.
 //
 // In a user's signature, an argument without an annotation has any type, and an attribute without
 // one or a default has any kind. A parameter with a default other than None is an attribute even
@@ -15,11 +15,6 @@
 
 #include "ops/ops.h"
 #include "text/syntax.h"
-
-typedef struct Family {
-  const char *name, *description;
-  int classes; // a bit for each DTypeClass
-} Family;
 
 // Both parse a text once per context.
 const Formals *signature_read(Context *c, const Operator *op);

@@ -110,7 +110,8 @@ static Formal read_attribute(Context *c, const Operator *op, const Syntax *param
   static const char *const taken[] = {"opset", "origins", "faults", "like"};
   FOR_RANGE (i, COUNT_OF(taken))
     if (string_equal(parameter->word, taken[i]))
-      syntax_fail(c, parameter, "`%s=` means something else in a call; choose another name", taken[i]);
+      syntax_fail(c, parameter, "`%s=` means something else in a call; choose another name",
+                  taken[i]);
   const Syntax *annotation = parameter->annotation;
   const Syntax *choices = annotation ? annotation : parameter->value;
   Formal formal = {.name = parameter->word, .required = !parameter->value};

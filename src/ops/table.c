@@ -29,8 +29,8 @@ static int64_t type_number(DType type) {
 
 void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
-  OperatorTable table = {find, ops_rows, NEW(c, OperatorList), signature_read,
-                         definition_instantiate, type_number};
+  OperatorTable table = {
+      find, ops_rows, NEW(c, OperatorList), signature_read, definition_instantiate, type_number};
   *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
 }

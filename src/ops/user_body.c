@@ -23,11 +23,13 @@ Operand operand_known(Context *c, Argument argument) {
   if (argument.kind == ARGUMENT_STRING) operand.string = argument.string;
   if (argument.kind == ARGUMENT_SCALAR) {
     bool is_size = argument.scalar->type == DTYPE_INDEX;
-    operand = operand_scalar(is_size ? expr_cast(c, DTYPE_FLOAT64, argument.scalar) : argument.scalar);
+    operand =
+        operand_scalar(is_size ? expr_cast(c, DTYPE_FLOAT64, argument.scalar) : argument.scalar);
     operand.untyped = operand_type(operand) == DTYPE_FLOAT64;
   }
   bool are_axes = true;
-  FOR_EACH (item, argument.kind == ARGUMENT_LIST ? argument.items : LIST_OF(c, ArgumentList, argument))
+  FOR_EACH (item,
+            argument.kind == ARGUMENT_LIST ? argument.items : LIST_OF(c, ArgumentList, argument))
     are_axes = are_axes && is_axis(item, &operand.axes, c);
   if (!are_axes) operand.axes = (IntegerList){0};
   operand.known = CLONE(c, &argument);
@@ -107,7 +109,8 @@ static Operand evaluate_item(Formula *f, const Syntax *s) {
   if (!parts.count || s->items.count != 1)
     syntax_fail(c, s, "a formula takes tensors whole; use `Slice`, `Gather` or `compute`");
   Argument index = evaluate_known(f, s->items.items[0]);
-  if (index.kind != ARGUMENT_INTEGER || index.integer < -parts.count || index.integer >= parts.count)
+  if (index.kind != ARGUMENT_INTEGER || index.integer < -parts.count ||
+      index.integer >= parts.count)
     syntax_fail(c, s->items.items[0], "expected a position among %d tensors", parts.count);
   return parts.items[(index.integer + parts.count) % parts.count];
 }
@@ -151,7 +154,8 @@ static void run_assignment(Formula *f, const Syntax *s) {
   if (unpacks && value.known && value.known->kind == ARGUMENT_LIST)
     FOR_EACH (item, value.known->items) PUSH(c, parts, operand_known(c, item));
   if (parts.count != targets.count)
-    syntax_fail(c, s->right, "expected %d values, not %d", targets.count, parts.count ? parts.count : 1);
+    syntax_fail(c, s->right, "expected %d values, not %d", targets.count,
+                parts.count ? parts.count : 1);
   FOR_RANGE (i, targets.count) {
     if (targets.items[i]->kind != SYNTAX_NAME) syntax_fail(c, targets.items[i], "expected a name");
     formula_assign(f, targets.items[i]->word, parts.items[i]);
@@ -187,17 +191,20 @@ static void run_statement(Context *c, void *data) {
   } else if (s->kind == SYNTAX_IF) {
     int truth = decide(f, formula_evaluate(f, s->condition));
     if (truth < 0)
-      syntax_fail(c, s->condition, "this is not known at compile time; use `a if condition else b`");
+      syntax_fail(c, s->condition,
+                  "this is not known at compile time; use `a if condition else b`");
     step->returned = run_statements(f, truth ? s->body : s->otherwise);
   } else if (s->kind == SYNTAX_RETURN && s->value) {
     Operand result;
     int count = f->depth ? 1 : f->d->result_count;
-    if (count == 1 || !user_call(f, s->value, count, &result)) result = formula_evaluate(f, s->value);
+    if (count == 1 || !user_call(f, s->value, count, &result))
+      result = formula_evaluate(f, s->value);
     step->returned = CLONE(c, &result);
   } else if (s->kind != SYNTAX_STRING) {
-    syntax_fail(c, s,
-                "a formula has assignments, `if`, `assert` and `return`; a script, which has loops, "
-                "stores to an `output_tensor`");
+    syntax_fail(
+        c, s,
+        "a formula has assignments, `if`, `assert` and `return`; a script, which has loops, "
+        "stores to an `output_tensor`");
   }
 }
 

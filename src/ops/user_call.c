@@ -24,7 +24,8 @@ static Operand inline_instance(Definition *d, const Instance *instance, BufferLi
     require_that(d, requirement.condition, requirement.message);
   const Kernel *kernel = kernel_inline(c, instance->kernel, inputs, &d->names, d->faults.count);
   APPEND(c, d->faults, instance->faults);
-  Block wrapper = {name_format(c, "call %d", d->blocks.count), .body = kernel->body, .opaque = true};
+  Block wrapper = {name_format(c, "call %d", d->blocks.count), .body = kernel->body,
+                   .opaque = true};
   PUSH(c, d->blocks, wrapper);
   map_put(c, &d->inlined, wrapper.name, kernel);
   Operand result = {0};
@@ -100,7 +101,8 @@ static Operand call_operator(Formula *f, const Syntax *call, const Operator *op,
   FOR_EACH (item, call->items) {
     if (item->kind != SYNTAX_KEYWORD || string_equal(item->word, "opset")) continue;
     Argument argument = user_argument(f, formula_evaluate(f, item->value), &(OperandList){0});
-    if (argument.kind != ARGUMENT_NONE) PUSH(c, draft.call.attributes, argument_as_attribute(c, item->value, item->word, argument));
+    if (argument.kind != ARGUMENT_NONE)
+      PUSH(c, draft.call.attributes, argument_as_attribute(c, item->value, item->word, argument));
   }
   const Instance *instance = definition_instantiate(c, d->symbols, d->facts, &draft, count);
   FOR_EACH (position, instance->arguments) PUSH(c, inputs, buffers.items[position]);
@@ -127,7 +129,8 @@ static Operand call_formula(Formula *f, const Syntax *call, const Syntax *def) {
   if (def->decorators.count)
     syntax_fail(c, call, "an operator calls formulas and scripts, which have no decorator");
   if (f->depth == MAX_CALL_DEPTH)
-    syntax_fail(c, call, "calls nest more than %d deep; does `%s` call itself?", f->depth, def->word);
+    syntax_fail(c, call, "calls nest more than %d deep; does `%s` call itself?", f->depth,
+                def->word);
   Formula inner = {.d = f->d, .file = f->file, .depth = f->depth + 1}, outermost = inner;
   StringList words = {0};
   FOR_EACH (parameter, def->items)

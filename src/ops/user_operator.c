@@ -52,7 +52,8 @@ static Operand run_script(Formula *f, const Syntax *def) {
   FOR_EACH (parameter, def->items) {
     const Operand *given = formula_local(f, parameter->word);
     if (given && given->known && signature_is_type(parameter->annotation))
-      syntax_fail(c, parameter, "`%s` is left out of this call, so it cannot have a type", parameter->word);
+      syntax_fail(c, parameter, "`%s` is left out of this call, so it cannot have a type",
+                  parameter->word);
   }
   return user_call_script(f, as_script(c, def), call, tensors);
 }

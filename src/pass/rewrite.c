@@ -56,7 +56,8 @@ static bool accepts(Match *m) {
   if (m->engine->for_users) return user_rule_accepts(m);
   const Syntax *condition = syntax_keyword(m->rule, "when"), *replacement = m->rule->items.items[1];
   return (!condition || holds(m, condition)) &&
-         (replacement->kind == SYNTAX_CALL || can_replace(evaluate(m, replacement).value, m->result));
+         (replacement->kind == SYNTAX_CALL ||
+          can_replace(evaluate(m, replacement).value, m->result));
 }
 
 static void count_readers(Context *c, Engine *engine, const Value *value, int64_t change) {
@@ -83,7 +84,8 @@ static Binding build_call(Match *m, const Syntax *call, const Binding *root);
 const Operator *rule_operator(Context *c, const Syntax *call) {
   if (call->kind != SYNTAX_CALL || call->value->kind != SYNTAX_NAME) return NULL;
   const Syntax *opset = syntax_keyword(call, "opset");
-  return operator_find(c, call->value->word, opset ? (int)literal_integer(c, opset, 1, INT_MAX) : INT_MAX);
+  return operator_find(c, call->value->word,
+                       opset ? (int)literal_integer(c, opset, 1, INT_MAX) : INT_MAX);
 }
 
 static const Value *build_inner(Match *m, const Syntax *call, const Binding *root) {
@@ -102,7 +104,8 @@ static bool is_literal(const Match *m, const Syntax *s) {
   return !captured || captured->attribute;
 }
 
-static ValueList build_arguments(Match *m, const Syntax *call, const Binding *root, const Operator *op) {
+static ValueList build_arguments(Match *m, const Syntax *call, const Binding *root,
+                                 const Operator *op) {
   Context *c = m->b->c;
   SyntaxList items = syntax_positional(call);
   ValueList arguments = {0};
@@ -135,7 +138,8 @@ static const Attribute *build_attribute(Match *m, const Syntax *keyword) {
   if (!m->engine->for_users || (captured && !captured->value)) return evaluate(m, s).attribute;
   Argument argument = user_rule_evaluate(m, s);
   if (argument.kind == ARGUMENT_TENSOR)
-    syntax_fail(c, s, "this is a tensor; its elements, as an attribute, are `value(%s)`", syntax_text(c, s));
+    syntax_fail(c, s, "this is a tensor; its elements, as an attribute, are `value(%s)`",
+                syntax_text(c, s));
   if (argument.kind == ARGUMENT_NONE) return NULL;
   return operand_of(c, argument_as_attribute(c, s, keyword->word, argument)).attribute;
 }
@@ -272,7 +276,8 @@ static void enter(Builder *b, const Graph *graph, void *data) {
 
 const Module *rewrite_module(Context *c, const Module *module, RuleSet set) {
   Engine engine = {.functions = set.functions};
-  for (const char *const *text = set.rules; *text; text++) PUSH(c, engine.rules, rule_parse(c, *text));
+  for (const char *const *text = set.rules; *text; text++)
+    PUSH(c, engine.rules, rule_parse(c, *text));
   return module_rewrite(c, module, (Rewriter){enter, visit, .data = &engine});
 }
 
@@ -281,7 +286,8 @@ const Module *rewrite_by_users(Context *c, const Module *module) {
   Engine engine = {.functions = &none, .for_users = true};
   FOR_EACH (rule, module->rules) user_rule_check(c, rule);
   APPEND(c, engine.rules, module->rules);
-  Module *rewritten = CLONE(c, module_rewrite(c, module, (Rewriter){enter, visit, .data = &engine}));
+  Module *rewritten =
+      CLONE(c, module_rewrite(c, module, (Rewriter){enter, visit, .data = &engine}));
   rewritten->rules = (RuleList){0};
   return rewritten;
 }

@@ -55,7 +55,8 @@ typedef struct Checker {
 } Checker;
 
 // Every row that the callee may mean. A pattern's opset may be `_`.
-static void collect_rows(Context *c, const Syntax *callee, const Syntax *opset, OperatorList *rows) {
+static void collect_rows(Context *c, const Syntax *callee, const Syntax *opset,
+                         OperatorList *rows) {
   if (rule_is_word(callee, SYNTAX_BINARY, "|")) {
     collect_rows(c, callee->left, opset, rows);
     collect_rows(c, callee->right, opset, rows);
@@ -64,7 +65,8 @@ static void collect_rows(Context *c, const Syntax *callee, const Syntax *opset, 
   Name name = literal_name(c, callee);
   const Operator *op = operator_find(c, name, INT_MAX);
   if (!op)
-    syntax_fail(c, callee, "there is no operator `%s`%s", name, suggest(c, name, operator_names(c)));
+    syntax_fail(c, callee, "there is no operator `%s`%s", name,
+                suggest(c, name, operator_names(c)));
   if (opset && !syntax_is_name(opset, "_")) {
     op = operator_find(c, name, (int)literal_integer(c, opset, 1, INT_MAX));
     if (!op) syntax_fail(c, opset, "there is no operator `%s` at this opset", name);
@@ -77,7 +79,8 @@ static void collect_rows(Context *c, const Syntax *callee, const Syntax *opset, 
 static void check_keyword(Context *c, const Syntax *keyword, OperatorList rows) {
   StringList names = {0};
   FOR_EACH (op, rows)
-    FOR_EACH (formal, c->operators->signature(c, op)->attributes) PUSH_UNIQUE(c, names, formal.name);
+    FOR_EACH (formal, c->operators->signature(c, op)->attributes)
+      PUSH_UNIQUE(c, names, formal.name);
   if (CONTAINS(names, keyword->word)) return;
   const char *advice = suggest(c, keyword->word, names);
   for (const Operator *op = rows.items[0]; (op = operator_find(c, op->name, op->since - 1));)
@@ -126,7 +129,8 @@ static void check_pattern(Checker *k, const Syntax *s) {
     bool commutes = false;
     FOR_EACH (op, check_call(c, s)) commutes |= op->commutes;
     if (commutes && ++k->commutative_count > MAX_COMMUTATIVE)
-      syntax_fail(c, s, "a pattern has at most %d commutative calls; split the rule", MAX_COMMUTATIVE);
+      syntax_fail(c, s, "a pattern has at most %d commutative calls; split the rule",
+                  MAX_COMMUTATIVE);
     if (syntax_keyword(s, "like")) syntax_fail(c, s, "`like=` belongs in a replacement");
     FOR_EACH (item, s->items) check_pattern(k, item->kind == SYNTAX_KEYWORD ? item->value : item);
   } else if (s->kind == SYNTAX_NAME) {

@@ -22,7 +22,8 @@ static bool holds_only(Context *c, Operand operand, double number) {
     const Type *type = operand.value->type;
     if (!type->known || (!dtype_is_float(type->element) && number != trunc(number))) return false;
     const Expr *wanted = expr_number(c, type->element, number);
-    if (!dtype_is_float(type->element) && expr_cast(c, DTYPE_FLOAT64, wanted)->constant.real != number)
+    if (!dtype_is_float(type->element) &&
+        expr_cast(c, DTYPE_FLOAT64, wanted)->constant.real != number)
       return false;
     FOR_EACH (element, type->elements)
       if (element != wanted) return false;
@@ -164,8 +165,7 @@ static bool match_attribute(Match *m, const Syntax *keyword, const Binding *call
 }
 
 static bool match_call(Match *m, const Syntax *pattern, const Binding *call) {
-  if (call->kind != BINDING_OPERATOR || !match_callee(pattern->value, call->call.op))
-    return false;
+  if (call->kind != BINDING_OPERATOR || !match_callee(pattern->value, call->call.op)) return false;
   if (m->engine->for_users && !shows_all(m, pattern, call)) return false;
   ValueList arguments = call->arguments;
   bool commutes = call->call.op->commutes && arguments.count == 2;

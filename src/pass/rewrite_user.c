@@ -29,9 +29,11 @@ static Argument is_constant(Context *c, const Value *x) {
 
 static Argument number_of(Context *c, const Expr *e) {
   if (!expr_is_constant(e))
-    return (Argument){ARGUMENT_SCALAR, .scalar = dtype_is_float(e->type) ? e : expr_cast(c, DTYPE_INDEX, e)};
+    return (Argument){ARGUMENT_SCALAR,
+                      .scalar = dtype_is_float(e->type) ? e : expr_cast(c, DTYPE_INDEX, e)};
   if (dtype_is_float(e->type)) return (Argument){ARGUMENT_REAL, .real = e->constant.real};
-  if (e->type == DTYPE_UINT64 && e->constant.integer < 0) return (Argument){ARGUMENT_SCALAR, .scalar = e};
+  if (e->type == DTYPE_UINT64 && e->constant.integer < 0)
+    return (Argument){ARGUMENT_SCALAR, .scalar = e};
   return (Argument){ARGUMENT_INTEGER, .integer = e->constant.integer};
 }
 
@@ -43,7 +45,8 @@ static Argument list_of(Context *c, ExprList list) {
 
 static Argument value(Context *c, const Value *x) {
   if (!x->type->known || x->type->shape.count > 1) return (Argument){.kind = ARGUMENT_NONE};
-  return x->type->shape.count ? list_of(c, x->type->elements) : number_of(c, x->type->elements.items[0]);
+  return x->type->shape.count ? list_of(c, x->type->elements)
+                              : number_of(c, x->type->elements.items[0]);
 }
 
 static Argument only(Context *c, const Value *x) {
@@ -75,7 +78,8 @@ typedef struct Evaluation {
 static Evaluation begin(const Match *m) {
   Context *c = m->b->c;
   Evaluation e = {m, .names = {.globals = extension_of_rule(c, m->rule)->statements,
-                               .symbols = m->b->graph.symbols, .facts = m->b->facts}};
+                               .symbols = m->b->graph.symbols,
+                               .facts = m->b->facts}};
   FOR_EACH (capture, m->captures) {
     Operand operand = capture.operand;
     Argument argument = {.kind = ARGUMENT_NONE};
@@ -92,14 +96,17 @@ static const Syntax *name_call(Evaluation *e, const Syntax *call, int function) 
   Context *c = e->m->b->c;
   const Syntax *name = call_arguments(c, call, "x")[0];
   const Operand *operand = name->kind == SYNTAX_NAME ? match_captured(e->m, name->word) : NULL;
-  if (!operand || operand->attribute) syntax_fail(c, name, "expected the name of a tensor that has matched");
+  if (!operand || operand->attribute)
+    syntax_fail(c, name, "expected the name of a tensor that has matched");
   Argument answer = {.kind = ARGUMENT_NONE};
   if (operand->value || functions[function].compute == is_constant)
     answer = functions[function].compute(c, operand->value);
   e->unknown |= answer.kind == ARGUMENT_NONE;
-  answer.keyword = name_format(c, "%s of %s %d", call->value->word, name->word, e->names.arguments.count);
+  answer.keyword =
+      name_format(c, "%s of %s %d", call->value->word, name->word, e->names.arguments.count);
   PUSH(c, e->names.arguments, answer);
-  return CLONE(c, (&(Syntax){SYNTAX_NAME, call->source, call->begin, call->end, .word = answer.keyword}));
+  return CLONE(
+      c, (&(Syntax){SYNTAX_NAME, call->source, call->begin, call->end, .word = answer.keyword}));
 }
 
 static const Syntax *name_calls(Evaluation *e, const Syntax *s) {

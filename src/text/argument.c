@@ -12,13 +12,15 @@ Argument argument_of_attribute(Context *c, Attribute attribute) {
   case ATTRIBUTE_REAL: return (Argument){ARGUMENT_REAL, .real = attribute.real};
   case ATTRIBUTE_STRING: return (Argument){ARGUMENT_STRING, .string = name_of(c, attribute.string)};
   case ATTRIBUTE_INTEGERS:
-    FOR_EACH (item, attribute.integers) PUSH(c, items, (Argument){ARGUMENT_INTEGER, .integer = item});
+    FOR_EACH (item, attribute.integers)
+      PUSH(c, items, (Argument){ARGUMENT_INTEGER, .integer = item});
     break;
   case ATTRIBUTE_REALS:
     FOR_EACH (item, attribute.reals) PUSH(c, items, (Argument){ARGUMENT_REAL, .real = item});
     break;
   case ATTRIBUTE_EXPRESSIONS:
-    FOR_EACH (item, attribute.expressions) PUSH(c, items, (Argument){ARGUMENT_SCALAR, .scalar = item});
+    FOR_EACH (item, attribute.expressions)
+      PUSH(c, items, (Argument){ARGUMENT_SCALAR, .scalar = item});
     break;
   case ATTRIBUTE_STRINGS:
     FOR_EACH (item, attribute.strings) PUSH(c, items, (Argument){ARGUMENT_STRING, .string = item});
@@ -70,7 +72,8 @@ Attribute argument_as_attribute(Context *c, const Syntax *at, Name name, Argumen
     return (Attribute){name, ATTRIBUTE_STRING, .string = argument.string};
   if (argument.kind == ARGUMENT_LIST) return list_attribute(c, at, name, argument.items);
   if (argument.kind == ARGUMENT_DTYPE)
-    return (Attribute){name, ATTRIBUTE_INTEGER, .integer = c->operators->type_number(argument.dtype)};
+    return (Attribute){name, ATTRIBUTE_INTEGER,
+                       .integer = c->operators->type_number(argument.dtype)};
   if (argument.kind == ARGUMENT_TENSOR)
     syntax_fail(c, at, "the attribute `%s` is a number, a string or a list, not a tensor", name);
   const Expr *number = number_of(c, at, argument);

@@ -10,7 +10,8 @@ Argument argument_of_attribute(Context *c, Attribute attribute);
 Attribute argument_as_attribute(Context *c, const Syntax *at, Name name, Argument argument);
 
 // A number, or a list of them, as the argument at `position` of a call: a type with known elements.
-// `types` has those of the other arguments, or NULLs; the operator's signature says which to follow.
+// `types` has those of the other arguments, or NULLs; the operator's signature says which to
+// follow.
 const Type *argument_as_tensor(Context *c, const Syntax *at, Argument argument, const Operator *op,
                                TypeList types, int position);
 

@@ -101,7 +101,8 @@ static Operator read_decorator(Context *c, const Syntax *def) {
   const char *domain = given[0] ? literal_string(c, given[0]) : "";
   if (given[1]) op.node = literal_string(c, given[1]);
   if (given[2]) op.since = (int)literal_integer(c, given[2], 1, INT_MAX);
-  if (*domain && !string_equal(domain, "ai.onnx")) op.node = name_format(c, "%s.%s", domain, op.node);
+  if (*domain && !string_equal(domain, "ai.onnx"))
+    op.node = name_format(c, "%s.%s", domain, op.node);
   return op;
 }
 

@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "ir/spell.h"
+#include "text/extension.h"
 #include "text/function.h"
 
 static const char *print_type(Context *c, const Type *type, const char *label, bool with_elements) {
@@ -39,7 +40,7 @@ static void print_operator(Context *c, const Map *functions, const Binding *bind
                            StringList *arguments) {
   const Operator *op = binding->call.op;
   FOR_EACH (attribute, binding->call.attributes) PUSH(c, *arguments, print_attribute(c, attribute));
-  if (op != c->operators->find(op->name, INT_MAX) || map_get(functions, name_of(c, op->name)))
+  if (op != operator_find(c, op->name, INT_MAX) || map_get(functions, name_of(c, op->name)))
     PUSH(c, *arguments, format(c, "opset=%d", op->since));
 }
 
@@ -201,6 +202,7 @@ const char *print_module_into(Context *c, const Module *module, const char *fold
   Map functions = kernels_by_name(c, module);
   print_line(&p, "tenon(version=%d%s)", TEXT_VERSION,
              module->after ? format(c, ", after=\"%s\"", module->after) : "");
+  extension_print(c, module, &p.text);
   FOR_EACH (kernel, module->kernels) {
     text_add(c, &p.text, "\n");
     print_kernel_to(&p, kernel);

@@ -1,5 +1,6 @@
 // Reads the top level of a text: the version, functions, traces, constants and imports.
 #include "ir/verify.h"
+#include "text/extension.h"
 #include "text/graph/reader.h"
 
 static void read_heading(ModuleReader *module, const Syntax *call) {
@@ -76,6 +77,7 @@ ModuleReader *module_reader(Builder *builder, const char *path, const ReadOption
 const Function *read_file(ModuleReader *module, const char *text) {
   Context *c = module->c;
   module->statements = section_take(c, &module->files, syntax_parse(c, module->path, text));
+  module->statements = extension_take(c, module->statements, &module->builder->module.rules);
   FileReader file = {.module = module, .schedules = find_schedules(c, module->statements)};
   file.constants = (GraphReader){c, module->builder, module, module->scope, .constant = true};
   FOR_EACH (s, module->statements)

@@ -47,7 +47,8 @@ static void check_agreement(Context *c, void *data) {
                                   "one: int64[()] = constant([1])\n"
                                   "pairs: int64[2] = constant([-1, 2])\n";
   const char *const *texts = data;
-  const Module *own = read_module(c, "a.tns", format(c, "@operator\n%s\n" MAIN "%s\n", texts[0], texts[1]));
+  const Module *own =
+      read_module(c, "a.tns", format(c, "@operator\n%s\n" MAIN "%s\n", texts[0], texts[1]));
   const Module *plain = read_module(c, "b.tns", format(c, "%s" MAIN "%s\n", constants, texts[2]));
   assert_modules_agree(c, assert_round_trip(c, own), plain, "n=5");
 }

@@ -10,7 +10,7 @@ static const char *rewritten(Context *c, const char *rule, const char *body) {
                             "two: float32[()] = constant([2.0])\n"
                             "w: float32[4] = constant([1, 2, 3, 4])\n"
                             "last: int64[1] = constant([-1])\n"
-"many: int64[1] = constant([99])\n"
+                            "many: int64[1] = constant([99])\n"
                             "def main(x: float32[n, 4], k: int32[4]):\n  %s\n  return y\n",
                             rule, body);
   const Module *module = assert_round_trip(c, read_module(c, "a.tns", text));
@@ -20,7 +20,10 @@ static const char *rewritten(Context *c, const char *rule, const char *body) {
   FOR_EACH (call, LAST(assert_round_trip(c, module)->graphs)->bindings) {
     StringList items = {0};
     FOR_EACH (value, call->arguments)
-      PUSH(c, items, !value ? "None" : value->type->known ? spell_exprs(c, value->type->elements) : value->name);
+      PUSH(c, items,
+           !value               ? "None"
+           : value->type->known ? spell_exprs(c, value->type->elements)
+                                : value->name);
     FOR_EACH (attribute, call->call.attributes) PUSH(c, items, spell_attribute(c, attribute));
     PUSH(c, calls, format(c, "%s(%s)", call->call.op->name, join(c, items, ", ")));
   }
@@ -40,23 +43,28 @@ static const char *const outcomes[][3] = {
     {NEG_IF("a.shape[0] > 1"), NEG, "Neg(x)"},
     {NEG_IF("not a.shape[0] > 1"), NEG, "Neg(x)"},
     {NEG_IF("not only(a) > 1"), NEG, "Neg(x)"},
-    {NEG_IF("is_constant(a)"), "e = Tile(w, many); y = Neg(e)", "Tile(float32(1), float32(2), float32(3), float32(4), int64(99)) Abs(e)"},
-    {"rewrite(Div(a, s), Mul(a, 1 / only(s)), when=only(s) > 1)", "y = Div(x, two)", "Mul(x, float32(0.5))"},
+    {NEG_IF("is_constant(a)"), "e = Tile(w, many); y = Neg(e)",
+     "Tile(float32(1), float32(2), float32(3), float32(4), int64(99)) Abs(e)"},
+    {"rewrite(Div(a, s), Mul(a, 1 / only(s)), when=only(s) > 1)", "y = Div(x, two)",
+     "Mul(x, float32(0.5))"},
     {"rewrite(Div(a, s), Mul(a, 1 / only(s)))", "y = Div(x, x)", "Div(x, x)"},
     {"rewrite(Relu(a), Clip(a, None, 6))", "y = Relu(k)", "Clip(k, None, int32(6))"},
     {"rewrite(Neg(a), Reshape(a, [a.shape[0], -1]))", NEG,
      "tensor(\"int64\", [2], [int64(n), int64(-1)]) Reshape(x, int64(n), int64(-1))"},
-    {"rewrite(ReduceSum(a, [-1]), ReduceMax(a, [1]))", "y = ReduceSum(x, last)", "ReduceMax(x, int64(1))"},
+    {"rewrite(ReduceSum(a, [-1]), ReduceMax(a, [1]))", "y = ReduceSum(x, last)",
+     "ReduceMax(x, int64(1))"},
     {"rewrite(ReduceSum(a, s), ReduceSum(a, axes=value(s), opset=11))", "y = ReduceSum(x, last)",
      "ReduceSum(x, [-1])"},
     {"rewrite(Transpose(Transpose(a, perm=[i, j]), perm=[i, j]), a, when=i > j)",
      "t = Transpose(x, perm=[1, 0]); u = Transpose(t, perm=[1, 0]); y = Abs(u)", "Abs(x)"},
     // An omitted attribute is its default, and one that is not shown must be.
-    {"rewrite(Elu(a, alpha=s), LeakyRelu(a, alpha=s * 2), when=s >= 1)", "y = Elu(x)", "LeakyRelu(x, 2.0)"},
+    {"rewrite(Elu(a, alpha=s), LeakyRelu(a, alpha=s * 2), when=s >= 1)", "y = Elu(x)",
+     "LeakyRelu(x, 2.0)"},
     {"rewrite(Elu(a), Abs(a))", "y = Elu(x, alpha=1.0)", "Abs(x)"},
     {"rewrite(Elu(a), Abs(a))", "y = Elu(x, alpha=2.0)", "Elu(x, 2.0)"},
     {"rewrite(Elu(a, alpha=_), Abs(a))", "y = Elu(x, alpha=2.0)", "Abs(x)"},
-    {"rewrite(Elu(Neg(a)), Elu(a, like=result))", "m = Neg(x); y = Elu(m, alpha=2.0)", "Elu(x, 2.0)"},
+    {"rewrite(Elu(Neg(a)), Elu(a, like=result))", "m = Neg(x); y = Elu(m, alpha=2.0)",
+     "Elu(x, 2.0)"},
     {"rewrite(Softmax(a), Abs(a))", "y = Softmax(x, opset=11)", "Softmax(x)"},
     {"rewrite(Softmax(a, opset=12), Abs(a))", "y = Softmax(x, opset=11)", "Abs(x)"},
     {"rewrite(Softmax(a, opset=_), Abs(a))", "y = Softmax(x, opset=11)", "Abs(x)"},
@@ -79,7 +87,8 @@ static const char *const mistakes[][3] = {
     {"rewrite(Neg(a), Neg(a))", "1", "never stop"},
     {"rewrite(Neg(a), Abs(Neg(a)))", "1", "never stop"},
     {"rewrite(Neg(a), Abs(a)); rewrite(Abs(a), Neg(a))", "1", "never stop"},
-    {"rewrite(Neg(a), Cast(a, to=int8))", "17", "is int8[n, 4], but replaces 'y', which is float32"},
+    {"rewrite(Neg(a), Cast(a, to=int8))", "17",
+     "is int8[n, 4], but replaces 'y', which is float32"},
     {"rewrite(Neg(a), Transpose(a))", "17", "this is float32[4, n]"},
     {"rewrite(Neg(a), Softmax(a, axis=7))", "17", "names axis 7"},
     {"rewrite(Neg(a), Elu(a, alpha=a))", "30", "`value(a)`"},
@@ -113,5 +122,6 @@ static void mistakes_are_pointed_at(void **state) {
 }
 
 int main(void) {
-  return RUN_TESTS(cmocka_unit_test(rules_do_what_they_say), cmocka_unit_test(mistakes_are_pointed_at));
+  return RUN_TESTS(cmocka_unit_test(rules_do_what_they_say),
+                   cmocka_unit_test(mistakes_are_pointed_at));
 }

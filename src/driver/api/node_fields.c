@@ -144,6 +144,7 @@ static Field attribute_value(AttributeKind kind) {
   case ATTRIBUTE_STRING: return (Field)ONE(Attribute, "value", string, STRING);
   case ATTRIBUTE_INTEGERS: return (Field)MANY(Attribute, "value", integers, INTEGER);
   case ATTRIBUTE_REALS: return (Field)MANY(Attribute, "value", reals, REAL);
+  case ATTRIBUTE_STRINGS: return (Field)MANY(Attribute, "value", strings, STRING);
   case ATTRIBUTE_EXPRESSIONS: break;
   }
   return (Field)MANY_FIXED(Attribute, "value", expressions, EXPRESSION);

@@ -180,7 +180,8 @@ static const char *advise_definition(Context *c, const OnnxNode *node) {
   if (!string_equal(function, name)) PUSH(c, keywords, format(c, "name=%s", spell_string(c, name)));
   FOR_RANGE (i, node->inputs.count) PUSH(c, parameters, format(c, "x%d", i));
   if (node->attributes.count) PUSH(c, parameters, "*");
-  FOR_EACH (attribute, node->attributes) PUSH(c, parameters, spell_identifier(c, attribute.plain.name));
+  FOR_EACH (attribute, node->attributes)
+    PUSH(c, parameters, spell_identifier(c, attribute.plain.name));
   return format(c,
                 "\nOr define an operator in a .tns file, and give that with --include:\n"
                 "  @operator%s\n  def %s(%s): ...",
@@ -206,7 +207,7 @@ const Module *onnx_import(Context *c, const OnnxModel *model, const ImportOption
   if (im->invalid) fail(c, ERROR_INVALID, "%s", im->invalid);
   if (im->refusals.count)
     fail(c, ERROR_UNSUPPORTED, "%s%s", diagnose_refusals(c, model->path, im->refusals),
- im->undefined ? advise_definition(c, im->undefined) : "");
+         im->undefined ? advise_definition(c, im->undefined) : "");
   FOR_EACH (output, part.outputs) builder_output(im->builder, output, map_get(&im->values, output));
   builder_end_graph(im->builder);
   return builder_finish(im->builder);

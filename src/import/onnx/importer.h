@@ -24,9 +24,9 @@ typedef struct Importer {
   Map files;
   int64_t weight_bytes;
   RefusalList refusals;
-  Map refusal_numbers; // by reason, from 1
+  Map refusal_numbers;       // by reason, from 1
   const OnnxNode *undefined; // the first whose operator a user could define
-  const char *invalid; // the first error in the model itself
+  const char *invalid;       // the first error in the model itself
 } Importer;
 
 // importer.c. These note an obstacle, or the failure of an `attempt`. `node` may be NULL.

@@ -42,7 +42,7 @@ typedef struct OnnxNode {
   const char *name; // an unnamed node goes by its operator and first output: "Relu:y"
   Name op;          // with its domain, unless that is the default: "com.microsoft.Gelu"
   Name domain;
-  bool standard;    // of the default domain
+  bool standard; // of the default domain
   NameList inputs, outputs;
   OnnxAttributeList attributes;
 } OnnxNode;

@@ -69,7 +69,8 @@ static void add_constant(Context *c, void *data) {
     fail(c, ERROR_INVALID, "Constant takes one attribute and no input, and has one output");
   OnnxAttribute value = node->attributes.items[0];
   if (value.exotic) fail(c, ERROR_UNSUPPORTED, "a constant that is %s", value.exotic);
-  if (!value.tensor && (value.plain.kind == ATTRIBUTE_STRING || value.plain.kind == ATTRIBUTE_STRINGS))
+  if (!value.tensor &&
+      (value.plain.kind == ATTRIBUTE_STRING || value.plain.kind == ATTRIBUTE_STRINGS))
     fail(c, ERROR_UNSUPPORTED, "the type string");
   add_data(im, node->outputs.items[0],
            value.tensor ? onnx_tensor_data(c, im->model, &im->files, value.tensor, "its value")
@@ -105,7 +106,8 @@ static void convert_attributes(Context *c, void *data) {
       fail(c, ERROR_UNSUPPORTED, "%s as the attribute '%s' of %s", attribute.exotic, plain.name,
            node->op);
     if (attribute.tensor) plain = tensor_attribute(task->importer, node, attribute);
-    if (!task->draft.call.op->def && names_a_type(plain) && !onnx_element_type(plain.integer, &type))
+    if (!task->draft.call.op->def && names_a_type(plain) &&
+        !onnx_element_type(plain.integer, &type))
       fail(c, ERROR_UNSUPPORTED, "the type %s", onnx_element_name(c, plain.integer));
     PUSH(c, task->draft.call.attributes, plain);
   }

@@ -38,7 +38,9 @@ static bool is_exact(const OperatorCall *call, const Syntax *keyword) {
   int position = formal_find(call->formals->attributes, keyword->word);
   if (position < 0) return false;
   Formal formal = call->formals->attributes.items[position];
-  if (syntax_is_call(s, "reals") || syntax_is_call(s, "expressions")) return true;
+  if (syntax_is_call(s, "reals") || syntax_is_call(s, "expressions") ||
+      syntax_is_call(s, "strings"))
+    return true;
   if (s->kind != SYNTAX_LIST) return false;
   DType type;
   if (formal.any_kind)

@@ -6,7 +6,7 @@
 #include "ir/builder.h"
 #include "support/test.h"
 
-enum { DTYPE_COUNT = DTYPE_ADDRESS + 1, LAST_BINDING = BINDING_VIEW };
+enum { DTYPE_COUNT = DTYPE_ADDRESS + 1 };
 
 typedef struct Generator {
   Context *c;

@@ -221,7 +221,7 @@ static void add_binding(Grapher *r, BindingKind kind) {
 
 static void add_bindings(Grapher *r) {
   for (int64_t count = draw(r->g, 0, 4); count > 0; count--)
-    add_binding(r, (BindingKind)draw(r->g, 0, LAST_BINDING));
+    add_binding(r, (BindingKind)draw(r->g, 0, BINDING_LOOP));
 }
 
 static void add_graph(Generator *g, Builder *b) {
