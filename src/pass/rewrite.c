@@ -136,10 +136,9 @@ static const Attribute *build_attribute(Match *m, const Syntax *keyword) {
   const Syntax *s = keyword->value;
   const Operand *captured = s->kind == SYNTAX_NAME ? match_captured(m, s->word) : NULL;
   if (!m->engine->for_users || (captured && !captured->value)) return evaluate(m, s).attribute;
+  if (captured)
+    syntax_fail(c, s, "this is a tensor; its elements, as an attribute, are `value(%s)`", s->word);
   Argument argument = user_rule_evaluate(m, s);
-  if (argument.kind == ARGUMENT_TENSOR)
-    syntax_fail(c, s, "this is a tensor; its elements, as an attribute, are `value(%s)`",
-                syntax_text(c, s));
   if (argument.kind == ARGUMENT_NONE) return NULL;
   return operand_of(c, argument_as_attribute(c, s, keyword->word, argument)).attribute;
 }

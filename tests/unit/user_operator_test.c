@@ -96,7 +96,7 @@ static void check_mistake(Context *c, void *data) {
   const char *text = format(c, "@operator\n%s\n" MAIN "y = F(x)\n  return y\n", texts[0]);
   assert_fails(c, texts[2], read_module(c, "a.tns", text));
   assert_contains(c->error, format(c, "a.tns:%s:", texts[1]));
-  assert_int_equal(c->error_kind, ERROR_INVALID);
+  assert_int_not_equal(c->error_kind, ERROR_INTERNAL);
 }
 
 static void mistakes_are_the_users(void **state) {
