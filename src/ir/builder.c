@@ -9,7 +9,7 @@ enum { MAX_KNOWN_FLOATS = 8 };
 Builder *builder_create(Context *c) { return CLONE(c, &(Builder){.c = c}); }
 
 void builder_begin_graph(Builder *b, const char *name) {
-  b->graph = (Graph){.name = namer_fresh(b->c, &b->names, name)};
+  b->graph = (Graph){.name = namer_fresh(b->c, &b->names, spell_function(b->c, name))};
   b->facts = NULL;
 }
 
@@ -80,7 +80,7 @@ const Kernel *builder_kernel(Builder *b, const Kernel *kernel) {
   own = set_find(&b->kernels, hash, same_kernel, kernel);
   if (!own) {
     Kernel named = *kernel;
-    named.name = namer_fresh(c, &b->names, kernel->name);
+    named.name = namer_fresh(c, &b->names, spell_function(c, kernel->name));
     own = named.name == kernel->name ? kernel : CLONE(c, &named);
     set_add(c, &b->kernels, hash, own);
     PUSH(c, b->module.kernels, own);

@@ -43,6 +43,8 @@ Precedence spell_precedence(const char *word);
 
 // Any text as an identifier without dots that is no word of the language.
 const char *spell_identifier(Context *c, const char *text);
+// A name as a module's function may have it: with a `_`, if the language has a call of that name.
+const char *spell_function(Context *c, const char *name);
 // Any text as part of a `Message`: its braces are doubled.
 const char *spell_literally(Context *c, const char *text);
 // A message as it reads, with its values in their places.

@@ -9,8 +9,10 @@ static const char python_words[] =
     " with yield ";
 static const char number_words[] = " inf nan ";
 // These may be names, but mean something where a call or a size could stand.
-static const char builtin_words[] =
-    " allocate constant output_tensor prefetch storage store view workers ";
+static const char builtin_words[] = " constant prefetch storage store view workers ";
+// A call of a function with such a name would read as something else.
+static const char call_words[] = " allocate atomic_add branch check compute constant loop output"
+                                 " output_tensor prefetch storage store view ";
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -64,6 +66,12 @@ const char *spell_identifier(Context *c, const char *text) {
   if (!spell_is_name(word.bytes) || is_among(builtin_words, word.bytes, word.size))
     text_add(c, &word, "_");
   return word.bytes;
+}
+
+const char *spell_function(Context *c, const char *name) {
+  DType type;
+  bool taken = is_among(call_words, name, strlen(name)) || dtype_parse(name, &type);
+  return taken ? format(c, "%s_", name) : name;
 }
 
 // The size of the UTF-8 character at `p`; 0 if it is malformed or a control character.

@@ -119,9 +119,10 @@ static void check_names(Context *c, const Operator *op) {
                 "`%s` is built in; call the function something else, and give the model's name for "
                 "it as `name=%s`",
                 op->name, spell_string(c, op->name));
-  if (strchr(op->name, '.') || !string_equal(op->name, spell_identifier(c, op->name)))
-    syntax_fail(c, def, "`%s` cannot name an operator; try `%s`, with `name=%s`", op->name,
-                spell_identifier(c, op->name), spell_string(c, op->name));
+  const char *usable = spell_function(c, spell_identifier(c, op->name));
+  if (!string_equal(op->name, usable))
+    syntax_fail(c, def, "`%s` cannot name an operator; try `%s`, with `name=%s`", op->name, usable,
+                spell_string(c, op->name));
   FOR_EACH (other, *c->operators->defined)
     if ((other->name == op->name || other->node == op->node) && other->since == op->since)
       syntax_fail(c, def, "`%s` is defined already, at %s; a later version needs `since=`",

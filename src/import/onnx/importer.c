@@ -173,7 +173,7 @@ static NameList distinct(Context *c, NameList names) {
 
 static const char *advise_definition(Context *c, const OnnxNode *node) {
   const char *name = node->op + (node->standard ? 0 : strlen(node->domain) + 1);
-  const char *function = spell_identifier(c, name);
+  const char *function = spell_function(c, spell_identifier(c, name));
   if (operator_find(c, function, INT_MAX)) function = format(c, "My%s", function);
   StringList keywords = {0}, parameters = {0};
   if (!node->standard) PUSH(c, keywords, format(c, "domain=%s", spell_string(c, node->domain)));

@@ -129,6 +129,8 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
       reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
                       (long long)model->opset, opset);
   const Operator *later = operator_find_node(c, node->op, INT64_MAX);
+  while (later && operator_find_node(c, node->op, later->since - 1))
+    later = operator_find_node(c, node->op, later->since - 1);
   if (later)
     reason = format(c, "%s at version %lld (%s defines it since %d)", reason, (long long)version,
                     syntax_place(c, later->def), later->since);

@@ -46,7 +46,11 @@ static bool needs_scope(GraphReader *r, const Syntax *s) {
 }
 
 static const Syntax *exact_subscript(GraphReader *r, Names *names, Syntax s) {
-  if (needs_scope(r, s.value)) {
+  DType type;
+  const Term *bound = s.value->kind == SYNTAX_NAME ? scope_find(r->scope, s.value->word) : NULL;
+  // A size may have a type's name; but it has no items.
+  bool hidden = bound && bound->kind == TERM_NUMBER && dtype_parse(s.value->word, &type);
+  if (!hidden && needs_scope(r, s.value)) {
     Term subscripted = evaluate(r, s.value);
     if (subscripted.kind != TERM_DTYPE)
       return term_syntax(r->c, names, evaluate(r, CLONE(r->c, &s)));

@@ -12,7 +12,8 @@ static const char words[] =
     "store "
     "prefetch atomic_add message origins faults input output constant scratch storage view tensor "
     "tuple sequence optional kernel host size schedule tenon data source operator rewrite opset "
-    "loop item len compute output_tensor import_model main Relu Add MatMul reals expressions";
+    "loop item len compute output_tensor import_model main Relu Add MatMul reals expressions "
+    "branch carry results sum zip enumerate int float";
 static const char *const oddities[] = {
     "",       " ",     "input:0", "/a/b.1",    "9lives",       "caf\xc3\xa9",  "\xff\xfe",   "a\nb",
     "\r\n\t", "\"'\\", "{} {",    "#line 3 #", "\"\"\" \\x41", "\xe2\x80\xa8", "a\xc2\xb7z",

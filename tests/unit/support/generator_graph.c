@@ -237,9 +237,10 @@ static void add_graph(Generator *g, Builder *b) {
   for (int64_t count = draw(g, 1, 3); count > 0; count--, type = draw_any_type(g, r.sizes, 2))
     PUSH(c, r.values, builder_parameter(b, *draw_draft(&r, type).items[0]));
   add_bindings(&r);
+  Namer labels = {0};
   for (int count = (int)draw(g, 0, 4), i = 0; i < count; i++) {
     const char *label = draw_one_in(g, 2) ? draw_text(g) : format(c, "output%d", i);
-    builder_output(b, label, DRAW_FROM(g, r.values));
+    builder_output(b, namer_fresh(c, &labels, label), DRAW_FROM(g, r.values));
   }
   builder_end_graph(b);
 }
