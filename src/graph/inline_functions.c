@@ -7,6 +7,7 @@
 //       return layer(a)                            return Relu(h)
 #include "graph/passes.h"
 #include "graph/splice.h"
+#include "text/text.h"
 
 // The call whose callee is being visited.
 typedef struct Caller {
@@ -31,6 +32,7 @@ static const Kernel *resized_kernel(Builder *b, const Kernel *kernel, const Call
   Kernel draft = *kernel;
   draft.body = stmts_substitute(c, kernel->body, sizes.symbols, sizes.values);
   if (draft.work) draft.work = expr_substitute(c, draft.work, sizes.symbols, sizes.values);
+  draft.trace = trace_with_sizes(c, draft.trace, sizes.symbols, sizes.values);
   draft.parameters = LIST_COPY(c, kernel->parameters);
   FOR_RANGE (i, draft.parameters.count) {
     const Buffer *old = kernel->parameters.items[i].buffer;

@@ -64,6 +64,7 @@ static Schedule *fork_where(Schedule *s, const Expr *condition) {
 
 Schedule *primitive_specialize(Schedule *s, const Expr *condition) {
   Context *c = s->c;
+  condition = simplify(c, s->facts, condition);
   if (prove(c, s->facts, expr_unary(c, EXPR_NOT, condition))) return NULL;
   if (prove(c, s->facts, condition))
     condition = expr_bool(c, true);

@@ -35,7 +35,7 @@ Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes,
   Context *c = module->c;
   KernelReader r = {.c = c, .module = module, .names = {.c = c, .declares_sizes = true}};
   const Syntax *def = text->def, *decorator = syntax_kind_decorator(def);
-  Kernel kernel = {.name = def->word, .trace = text->trace};
+  Kernel kernel = {.name = def->word, .trace = trace_with_sizes(c, text->trace, sizes, values)};
   kernel.kind = is_word(decorator, "host") ? KERNEL_HOST : KERNEL_COMPUTE;
 
   SymbolList declared = read_sizes(&r.names, def, decorator);

@@ -107,3 +107,9 @@ void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *
     fail(c, c->error_kind, "%s\n%s: reached from here", error, syntax_place(c, at));
   fail_at(c, c->error_kind, at, c->error);
 }
+
+bool syntax_mentions(Context *c, const Syntax *s, Name name) {
+  FOR_EACH (part, syntax_parts(c, s))
+    if (syntax_mentions(c, part, name)) return true;
+  return s->kind == SYNTAX_NAME && s->word == name;
+}

@@ -79,6 +79,7 @@ const char *syntax_place(Context *c, const Syntax *s);              // "file:lin
 const Syntax *syntax_attribute(Context *c, const Syntax *s);
 // The expressions and statements directly inside `s`, but for a function's decorators.
 SyntaxList syntax_parts(Context *c, const Syntax *s);
+bool syntax_mentions(Context *c, const Syntax *s, Name name); // as a NAME, at any depth
 
 // Fails as invalid input, with the file, line and column, and the line with a caret.
 _Noreturn void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...)

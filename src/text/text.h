@@ -41,6 +41,9 @@ StmtList read_inlined(Context *c, const Syntax *def, BufferList arguments, Namer
 // The text for `Kernel.trace`, comments included: of the suite of a `with`, or of bare steps.
 const char *trace_read(Context *c, const Syntax *with);
 const char *trace_read_steps(Context *c, SyntaxList steps);
+// The trace of a kernel in which `values` have replaced the variables `sizes`. If it speaks of any,
+// it gains a first line such as `m = batch`. NULL stays NULL.
+const char *trace_with_sizes(Context *c, const char *trace, ExprList sizes, ExprList values);
 // A kernel's trace as statements, which point into the file that it was read from.
 SyntaxList trace_steps(Context *c, const Kernel *kernel);
 

@@ -2,6 +2,7 @@
 // each such text was read, so that a refused step points into the user's file.
 #include <string.h>
 
+#include "ir/spell.h"
 #include "text/text.h"
 
 static int indentation_of(const char *source, const char *start) {
@@ -41,6 +42,25 @@ const char *trace_read_steps(Context *c, SyntaxList steps) {
   if (!steps.count) return "";
   const char *source = steps.items[0]->source->text;
   return copy_lines(c, steps, source, source + steps.items[0]->begin, source + LAST(steps)->end);
+}
+
+const char *trace_with_sizes(Context *c, const char *trace, ExprList sizes, ExprList values) {
+  SyntaxList steps = trace_steps(c, &(Kernel){"a kernel", .trace = trace});
+  StringList left = {0}, right = {0};
+  FOR_RANGE (i, sizes.count) {
+    bool spoken_of = false;
+    FOR_EACH (step, steps) spoken_of |= syntax_mentions(c, step, sizes.items[i]->name);
+    if (!spoken_of || sizes.items[i] == values.items[i]) continue;
+    PUSH(c, left, sizes.items[i]->name);
+    PUSH(c, right, spell_expr(c, values.items[i]));
+  }
+  if (!left.count) return trace;
+  const char *line = format(c, "%s = %s\n", join(c, left, ", "), join(c, right, ", "));
+  SyntaxList all = syntax_parse(c, "the sizes of a schedule", line);
+  APPEND(c, all, steps);
+  const char *text = format(c, "%s%s", line, trace);
+  map_put(c, parsed_literals(c), text, CLONE(c, &all));
+  return text;
 }
 
 SyntaxList trace_steps(Context *c, const Kernel *kernel) {

@@ -47,13 +47,11 @@ static ScriptCall script_call_of(GraphReader *r, const ModuleReader *home, Call 
   return script;
 }
 
-static Term add_instance(GraphReader *r, const Instance *instance, const char *trace, Call call,
-                         ValueList tensors) {
+static Term add_instance(GraphReader *r, const Instance *instance, Call call, ValueList tensors) {
   Context *c = r->c;
   FOR_EACH (needed, instance->requirements) add_check(r, call.at, needed.condition, needed.message);
-  Kernel *kernel = CLONE(c, instance->kernel);
-  kernel->trace = trace;
-  Binding draft = {BINDING_KERNEL, .site = {call.site.origins, instance->faults}, .kernel = kernel};
+  Binding draft = {BINDING_KERNEL, .site = {call.site.origins, instance->faults},
+                   .kernel = instance->kernel};
   FOR_EACH (position, instance->arguments) PUSH(c, draft.arguments, tensors.items[position]);
   return add_kernel_call(r, call, draft);
 }
@@ -61,8 +59,8 @@ static Term add_instance(GraphReader *r, const Instance *instance, const char *t
 Term call_script(GraphReader *r, const Function *function, Call call) {
   ValueList tensors = {0};
   ScriptCall script = script_call_of(r, function->home, call, &tensors);
-  const Instance *instance = script_instantiate(r->c, function->def, script);
-  return add_instance(r, instance, function->trace, call, tensors);
+  script.trace = function->trace;
+  return add_instance(r, script_instantiate(r->c, function->def, script), call, tensors);
 }
 
 // Adds an argument for each name in `s` that the scope has, but for the lambdas' own.
@@ -88,5 +86,5 @@ Term call_compute(GraphReader *r, const Syntax *s, Call call) {
   ScriptCall script = script_call_of(r, r->module, call, &tensors);
   Name name = name_format(c, "compute%s%s", call.wish.count ? "_" : "",
                           call.wish.count ? spell_identifier(c, call.wish.items[0]->name) : "");
-  return add_instance(r, script_instantiate_expression(c, name, s, script), NULL, call, tensors);
+  return add_instance(r, script_instantiate_expression(c, name, s, script), call, tensors);
 }

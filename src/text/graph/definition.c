@@ -4,19 +4,11 @@
 #include "text/graph/reader.h"
 #include "text/script/script.h"
 
-static bool mentions(Context *c, const Syntax *s, Name name) {
-  FOR_EACH (part, syntax_parts(c, s))
-    if (mentions(c, part, name)) return true;
-  return s->kind == SYNTAX_NAME && s->word == name;
-}
-
-// A size that the options fix becomes a number, unless kernels or traces are written over it.
+// A size that the options fix becomes a number, unless kernels are written over it.
 static bool may_vanish(const ModuleReader *module, Symbol symbol) {
   if (symbol.low != symbol.high || module->after) return false;
-  FOR_EACH (s, module->statements) {
-    if (s->kind == SYNTAX_WITH && mentions(module->c, s, symbol.variable->name)) return false;
+  FOR_EACH (s, module->statements)
     if (s->kind == SYNTAX_DEF && module->is_printed && syntax_defines_kernel(s)) return false;
-  }
   return true;
 }
 
@@ -130,8 +122,8 @@ static void read_script(const Function *script, bool is_entry) {
     wrap_script(script, declared);
     return;
   }
-  Kernel *kernel = CLONE(c, script_instantiate(c, script->def, declared)->kernel);
-  kernel->trace = script->trace;
+  declared.trace = script->trace;
+  const Kernel *kernel = script_instantiate(c, script->def, declared)->kernel;
   if (!module->options)
     map_put(c, module->places, builder_kernel(module->builder, kernel)->name, script->def);
 }

@@ -92,8 +92,9 @@ typedef struct ScriptReader {
 
   StmtList body; // of the suite being read
   Namer names;
-  ExprList sizes;                  // the symbols' variables
-  ExprList size_lets, size_values; // the lets whose values follow from sizes
+  ExprList sizes;                     // the symbols' variables
+  ExprList size_lets, size_values;    // the lets whose values follow from sizes
+  ExprList named_sizes, named_values; // what the annotations of the called script have bound
   BufferList inputs, zeroed;
   IntegerList positions; // of the inputs
   RequirementList requirements;

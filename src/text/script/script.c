@@ -141,6 +141,7 @@ static const Instance *make_instance(ScriptReader *r, const Syntax *at, Name nam
     syntax_fail(c, at, "a script ends by returning its outputs, but this has none");
   Instance instance = {.requirements = r->requirements, .faults = r->faults};
   Kernel kernel = {.name = name};
+  kernel.trace = trace_with_sizes(c, r->call->trace, r->named_sizes, r->named_values);
   FOR_EACH (s, script_tidy(c, r->body, r->zeroed))
     if (s->kind != STMT_ALLOCATE || !CONTAINS(outputs, s->allocate.buffer)) PUSH(c, kernel.body, s);
   BufferList read = {0};

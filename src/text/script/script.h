@@ -43,6 +43,7 @@ typedef struct ScriptCall {
   SymbolList symbols; // the caller's
   const Facts *facts;
   ArgumentList arguments;
+  const char *trace; // the script's schedule, or NULL
 } ScriptCall;
 
 // Whether the function stores elements or has `output_tensor`, `allocate` or `output(...)`

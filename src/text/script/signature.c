@@ -78,6 +78,14 @@ static bool is_new_name(ScriptReader *r, const Syntax *s) {
          !globals_find(r->call->globals, s->word);
 }
 
+// The schedule of the called script may speak of its sizes too.
+static void bind_size(ScriptReader *r, Name name, const Expr *value) {
+  frame_bind(r, name, object_scalar(value));
+  if (r->frame->caller->function) return;
+  PUSH(r->c, r->named_sizes, expr_index_variable(r->c, name));
+  PUSH(r->c, r->named_values, value);
+}
+
 static void bind_sizes(ScriptReader *r, const Syntax *parameter, const Syntax *type,
                        Actual actual) {
   if (actual.value.kind != OBJECT_TENSOR) fail_misfit(r, parameter, actual);
@@ -88,7 +96,7 @@ static void bind_sizes(ScriptReader *r, const Syntax *parameter, const Syntax *t
     fail_misfit(r, parameter, actual);
   FOR_RANGE (axis, shape.count)
     if (is_new_name(r, type->items.items[axis]))
-      frame_bind(r, type->items.items[axis]->word, object_scalar(shape.items[axis]));
+      bind_size(r, type->items.items[axis]->word, shape.items[axis]);
 }
 
 static void find_new_names(ScriptReader *r, const Syntax *s, NameList *names) {
@@ -110,7 +118,7 @@ static void solve_size(ScriptReader *r, const Syntax *s, Actual actual, const Ex
     syntax_fail(c, s, "`%s` cannot be told from this; make it the whole extent of some parameter",
                 names.items[0]);
   const Expr *size = expr_floor_div(c, expr_sub(c, given, rest), slope);
-  frame_bind(r, names.items[0], object_scalar(size));
+  bind_size(r, names.items[0], size);
   script_require(r, actual.at, expr_le(c, expr_index(c, 0), size),
                  format(c, "a size of {} would make `%s` negative", names.items[0]),
                  LIST_OF(c, ExprList, given));
