@@ -60,8 +60,9 @@ static Arguments bind(Schedule *s, const Step *step, SyntaxList given) {
   return arguments;
 }
 
-static void take_call(Schedule *s, const Syntax *call) {
-  Context *c = s->c;
+static void take_call(Context *c, void *schedule) {
+  Schedule *s = schedule;
+  const Syntax *call = s->step;
   if (call->kind != SYNTAX_CALL || call->value->kind != SYNTAX_NAME)
     refuse(s, "expected a schedule step: %s", join(c, schedule_step_names(c), ", "));
   const Step *step = step_named(call->value->word);
@@ -105,7 +106,7 @@ static void take(Schedule *s, const Syntax *step) {
   else if (step->kind == SYNTAX_ASSIGN)
     name_numbers(s, step);
   else
-    take_call(s, step);
+    syntax_blame(s->c, step, take_call, s);
   s->step = NULL;
 }
 

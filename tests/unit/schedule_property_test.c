@@ -109,7 +109,7 @@ static Case draw_case(Context *c, Trial *trial) {
       drawn.trace = format(c, "%s%s\n", drawn.trace, next.step);
       const char *lines = format(c, "\n%s", next.step);
       FOR_RANGE (j, counted.count) trial->accepted[j] += strstr(lines, counted.items[j]) != NULL;
-    } else if (next.schedule.kernel != before.kernel ||
+    } else if (next.schedule.kernel != before.kernel || next.schedule.variants.count ||
                next.schedule.names.taken.entries.count != before.names.taken.entries.count) {
       // The step has been taken in part.
       next.schedule = schedule_start(c, next.schedule.target, drawn.definition);

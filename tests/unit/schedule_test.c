@@ -108,10 +108,27 @@ TEST(a_copy_takes_the_marks_of_its_tile) {
   }
 }
 
+TEST(a_parallel_loop_of_a_script_reaches_its_copies) {
+  Schedule s = schedule_start(c, target_parse(c, "x86-64-v3"),
+                              test_kernel(c, "def centre(x: float32[m, n]):\n"
+                                             "  y = output_tensor((m, n), \"float32\")\n"
+                                             "  for i in range(m):\n"
+                                             "    total = 0.0\n"
+                                             "    for k in range(n):\n"
+                                             "      total += x[i, k]\n"
+                                             "    for j in range(n):\n"
+                                             "      y[i, j] = x[i, j] - total / n\n"
+                                             "  return y\n"));
+  schedule_step(&s, "split(i, 4); parallel(i.o); vectorize(j)");
+  schedule_finish(&s);
+  assert_contains(print_kernel(c, s.kernel), "for y.i in parallel(m)");
+}
+
 int main(void) {
   return RUN_TESTS(cmocka_unit_test(convolutions_replay_from_their_text),
                    cmocka_unit_test(attention_replays_from_its_text),
                    cmocka_unit_test(the_examples_of_the_reference_run),
                    cmocka_unit_test(the_reference_has_a_row_for_each_step),
+                   cmocka_unit_test(a_parallel_loop_of_a_script_reaches_its_copies),
                    cmocka_unit_test(a_copy_takes_the_marks_of_its_tile));
 }

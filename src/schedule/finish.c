@@ -1,0 +1,93 @@
+// What happens when a trace ends: loops that the user has not named take the marks of those that
+// they were copied from.
+#include "schedule/primitives.h"
+
+// Whether the copies are still serial loops that nest perfectly around one block.
+static bool is_untouched(Schedule *s, ExprList copies) {
+  const Stmt *at = loop_named(s, copies.items[0]->name);
+  FOR_EACH (variable, copies) {
+    if (!at || at->kind != STMT_LOOP || at->loop.variable != variable ||
+        at->loop.kind != LOOP_SERIAL || at->loop.body.count != 1)
+      return false;
+    at = at->loop.body.items[0];
+  }
+  return at && at->kind == STMT_BLOCK;
+}
+
+static const SplitRecord *split_of(Schedule *s, Name loop) {
+  for (int i = s->history.splits.count - 1; i >= 0; i--)
+    if (s->history.splits.items[i].loop == loop) return &s->history.splits.items[i];
+  return NULL;
+}
+
+// Whether the loop, or a part that it was split into, is unrolled or vectorized.
+static bool is_in_tile(Schedule *s, Name name) {
+  const Stmt *loop = loop_named(s, name);
+  if (loop) return loop->loop.kind == LOOP_UNROLLED || loop->loop.kind == LOOP_VECTORIZED;
+  const SplitRecord *split = split_of(s, name);
+  return split && expr_is_constant(split->factor) &&
+         (is_in_tile(s, split->outer) || is_in_tile(s, split->inner));
+}
+
+static void follow(Schedule *s, Name original, Name copy) {
+  if (!is_in_tile(s, original)) return;
+  const Stmt *loop = loop_named(s, original);
+  if (loop) {
+    // The original has been given back its plain loops, or padded, if the two differ.
+    if (loop->loop.extent == loop_named(s, copy)->loop.extent)
+      primitive_mark(s, copy, loop->loop.kind);
+    return;
+  }
+  SplitRecord split = *split_of(s, original);
+  primitive_split(s, copy, split.factor->constant.integer, TAIL_PEEL);
+  SplitRecord same = LAST(s->history.splits);
+  follow(s, split.outer, same.outer);
+  follow(s, split.inner, same.inner);
+}
+
+static bool is_parallel(Schedule *s, Name name) {
+  const Stmt *loop = loop_named(s, name);
+  const SplitRecord *split = split_of(s, name);
+  return loop ? loop->loop.kind == LOOP_PARALLEL : split && is_parallel(s, split->outer);
+}
+
+typedef struct Offer {
+  Schedule *s;
+  Name loop;
+} Offer;
+
+static void offer_threads(Context *c, void *data) {
+  const Offer *offer = data;
+  Schedule marked = *offer->s;
+  marked.step = syntax_parse_expression(c, "the end of the schedule", offer->loop);
+  primitive_mark(&marked, offer->loop, LOOP_PARALLEL);
+  offer->s->kernel = marked.kernel;
+}
+
+// A script's loop `i` around several blocks has become `i` and copies such as `y.i`. Whoever makes
+// `i` parallel means all that it held, or as much of it as has no dependence.
+static void follow_threads(Schedule *s) {
+  Context *c = s->c;
+  Schedule defined = *s;
+  defined.kernel = s->history.definition;
+  FOR_EACH (nest, nests_below(&defined, NULL))
+    FOR_EACH (copy, nest.loops) {
+      Name name = name_of_loop(copy);
+      Name original = name_of(c, without_block_name(name, nest.block->name));
+      if (original == name || !loop_named(&defined, original) || !is_parallel(s, original) ||
+          !loop_named(s, name) || find_loop(s, name).loops.count)
+        continue;
+      if (!attempt(c, offer_threads, &(Offer){s, name}) && c->error_kind != ERROR_INVALID)
+        fail(c, c->error_kind, "%s", c->error);
+    }
+}
+
+void schedule_finish(Schedule *s) {
+  FOR_EACH (followers, s->history.followers) {
+    if (!is_untouched(s, followers.copies)) continue;
+    FOR_RANGE (i, followers.copies.count)
+      follow(s, followers.originals.items[i]->name, followers.copies.items[i]->name);
+  }
+  follow_threads(s);
+  join_variants(s);
+}
