@@ -1,17 +1,15 @@
 """Random scripts give, compiled, exactly what Python gives when it runs their text."""
 
-import os
-
 import numpy as np
 import pytest
 
 from support.emulator import emulate
 from support.random_scripts import random_inputs, random_script
 
-SEEDS = int(os.environ.get("TENON_SCRIPT_SEEDS", "4"))
+SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_agrees_with_python(tenon, seed):
     text, inputs = random_script(seed, 5), random_inputs(seed)
     script = tenon.folder / "random.tns"

@@ -230,6 +230,26 @@ def test_promotion_and_casts(tenon):
     assert_same(run(tenon, text, p=p, q=q, f=f, u=u), [y, np.int32(362), np.uint64(h), p / 2, f / 2])
 
 
+def test_tables_and_output_parameters(tenon):
+    squares = [i * i for i in range(256)]
+    text = f"""
+    SQUARES = {squares}
+    LEVELS: float32[4] = constant([0.5, 1, 2, 4])
+
+    def scale(x: float32[2 * half], y: output(float32[half])):
+        for i in range(half):
+            y[i] += x[2 * i + 1] * LEVELS[i % 4]
+
+    def main(k: uint8[n], x: float32[10], y: output(int32[n]), z: output(float32[5])):
+        scale(x, z)
+        for i in range(n):
+            y[i] = SQUARES[k[i]] - SQUARES[-1 - i]
+    """
+    k, x = integers(np.uint8, 0, 256, 20), reals(10)
+    y = k.astype(np.int32) ** 2 - np.int32(squares[:-21:-1])
+    assert_same(run(tenon, text, k=k, x=x), [y, x[1::2] * np.float32([0.5, 1, 2, 4, 0.5])])
+
+
 def test_atomics(tenon):
     text = """
     def main(x: int32[n]):

@@ -146,6 +146,8 @@ StepList kernel_steps(Context *c, const Kernel *kernel) {
     return steps;
   }
   Versioner v = {c, kernel, kernel_facts(c, kernel), .names = kernel_namer(c, kernel)};
+  FOR_EACH (s, stmts_find(c, kernel->body, STMT_BLOCK)) // a new block is named like its buffer
+    namer_reserve(c, &v.names, s->block.name);
   StmtList opaque = {0};
   FOR_RANGE (i, kernel->body.count) {
     const Stmt *s = kernel->body.items[i];

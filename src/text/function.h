@@ -66,7 +66,6 @@ Site read_site(Names *names, const Syntax *call);
 const Syntax *call_without_site(Context *c, const Syntax *call);
 
 const Syntax *syntax_kind_decorator(const Syntax *def); // `@kernel` or `@host`; or NULL
-bool syntax_defines_kernel(const Syntax *def);
 // Reads the kernel with `values` in place of the variables in `sizes`, of which there may be none.
 Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes, ExprList values);
 // Makes blocks of a script's plain nests. The buffers in `zeroed` start as zeros.

@@ -13,12 +13,6 @@ const Syntax *syntax_kind_decorator(const Syntax *def) {
   return NULL;
 }
 
-bool syntax_defines_kernel(const Syntax *def) {
-  FOR_EACH (parameter, def->items)
-    if (syntax_is_call(parameter->annotation, role_words[ROLE_OUTPUT])) return true;
-  return syntax_kind_decorator(def) != NULL;
-}
-
 static Parameter read_parameter(KernelReader *r, const Syntax *s) {
   if (!s->annotation || s->value || *s->word == '*')
     syntax_fail(r->c, s, "a parameter has a type and no default, as in `x: float32[n]`");

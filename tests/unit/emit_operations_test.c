@@ -120,7 +120,7 @@ static const Kernel *case_kernel(Context *c, int number, DType type, int lanes,
   const char *at = lanes > 1 ? format(c, "ramp(i * %d, 1, %d)", lanes, lanes) : "i";
   const char *to = e->lanes == lanes ? at : "i";
   return test_kernel(c, format(c,
-                               "def case%d(x: %s[3, %d], y: output(%s[%d])):\n"
+                               "@kernel\ndef case%d(x: %s[3, %d], y: output(%s[%d])):\n"
                                "  for i in range(%d):\n"
                                "    a = x[0, %s]; b = x[1, %s]; c = x[2, %s]\n"
                                "    y[%s] = %s\n",

@@ -26,7 +26,7 @@ static void check_kernels(Context *c, const Target *target, KernelList kernels) 
 }
 
 static const char scalar_kernels[] =
-    "def nested(x: float32[m, n], y: output(float32[m, n], strides=(1, m))):\n"
+    "@kernel\ndef nested(x: float32[m, n], y: output(float32[m, n], strides=(1, m))):\n"
     "  scale = allocate(float32[()], 'local')\n"
     "  table = allocate(float32[2], 'local')\n"
     "  scale[()] = x[0, 0]; table[0] = 1.0; table[1] = -1.0\n"
@@ -35,26 +35,28 @@ static const char scalar_kernels[] =
     "      if j < i: y[i, j] = x[i, j] * scale[()]\n"
     "      elif j == i: y[i, j] = table[j % 2]\n"
     "      else: y[i, j] = x[i, j + 1] if j + 1 < n else 0.5\n"
-    "def reused(x: int32[m, n], y: output(int32[m]), space: scratch(uint8[workers * n * 4])):\n"
+    "@kernel\ndef reused(x: int32[m, n], y: output(int32[m]), space: scratch(uint8[workers * n * "
+    "4])):\n"
     "  for i in parallel(m):\n"
     "    reals = allocate(float32[n], at=address(space, worker() * n * 4))\n"
     "    bits = allocate(int32[n], at=address(reals, 0))\n"
     "    for j in range(n): reals[j] = float32(x[i, j])\n"
     "    y[i] = 0\n"
     "    for j in range(n): prefetch(x[i, j + 99]); y[i] += bits[j]\n"
-    "def divisions(y: output(index[n, 3])):\n"
+    "@kernel\ndef divisions(y: output(index[n, 3])):\n"
     "  for i in range(n):\n"
     "    y[i, 0] = div(i, 7) + rem(i, 4) * 100 + div(i, n)\n"
     "    y[i, 1] = div(i - 20, 7) + rem(i - 20, 4) * 100\n"
     "    y[i, 2] = (100000 if i < 3 else 200000) * 100000\n"
-    "def extents(x: int64[1], y: output(int64[1])):\n"
+    "@kernel\ndef extents(x: int64[1], y: output(int64[1])):\n"
     "  y[0] = x[0] + 2\n"
     "  for i in range(index(y[0])): y[0] += 1\n"
-    "def idle(x: float32[n], y: output(int8[()])):\n"
+    "@kernel\ndef idle(x: float32[n], y: output(int8[()])):\n"
     "  unread = allocate(float32[4], 'local')\n"
     "  unread[0] = 1.0; unused = n + 1; y[()] = 1\n"
     "  for i in parallel(3): pass\n"
-    "def names(int: float32[n], _x: float32[n], NULL: float32[n], context: output(float32[n])):\n"
+    "@kernel\ndef names(int: float32[n], _x: float32[n], NULL: float32[n], context: "
+    "output(float32[n])):\n"
     "  for end in parallel(n):\n"
     "    a.b = int[end]; a_b = _x[end]; int64_t = NULL[end]; max_float32 = 1.5; expf = a.b\n"
     "    tenon_launch = a_b * 2.0; test_kernel_idle = int64_t; linux = expf\n"
@@ -65,9 +67,9 @@ TEST(statements_agree_on_every_target) {
   FOR_EACH (target, native_targets(c)) check_kernels(c, target, kernels_of(c, scalar_kernels));
 }
 
-// @ is a name, # the element type and $ the lanes.
+// ? is a name, # the element type and $ the lanes.
 static const char vector_kernel[] =
-    "def @(x: #[n + $, $], at: int64[$], y: output(#[8, $])):\n"
+    "@kernel\ndef ?(x: #[n + $, $], at: int64[$], y: output(#[8, $])):\n"
     "  for i in range($ * 8): y[i // $, i % $] = x[0, 0]\n"
     "  v = allocate(#x$[()], 'local')\n"
     "  y[0, ramp(0, 1, $)] = x[ramp(n, 1, $), 1]\n"
@@ -87,7 +89,7 @@ TEST(vector_accesses_agree) {
     for (int lanes = 2; lanes * 4 <= target->vector_bytes; lanes *= 2)
       FOR_EACH (type, LIST_OF(c, StringList, "float32", "bool", "int16", "float64")) {
         if (lanes * 4 < target->vector_bytes && !string_equal(type, "float32")) continue;
-        const char *text = replace(c, vector_kernel, '@', format(c, "k%d", kernels.count));
+        const char *text = replace(c, vector_kernel, '?', format(c, "k%d", kernels.count));
         text = replace(c, replace(c, text, '#', type), '$', format(c, "%d", lanes));
         PUSH(c, kernels, test_kernel(c, text));
       }
@@ -108,7 +110,7 @@ static float *page_end(Context *c) {
 }
 
 TEST(partial_accesses_touch_no_inactive_lane) {
-  const char *text = "def f(x: float32[n], y: output(float32[n])):\n"
+  const char *text = "@kernel\ndef f(x: float32[n], y: output(float32[n])):\n"
                      "  for i in range(3):\n"
                      "    active = n - i * $ if i < 2 else -4294967295\n"
                      "    v = partial(x[ramp(i * $, 1, $)], active)\n"
@@ -129,7 +131,7 @@ TEST(partial_accesses_touch_no_inactive_lane) {
 }
 
 static const char host[] =
-    "def take(x: int32[n], at: int32[2], y: output(int32[2])):\n"
+    "@kernel\ndef take(x: int32[n], at: int32[2], y: output(int32[2])):\n"
     "  for i in parallel(2):\n"
     "    k = index(at[i])\n"
     "    y[i] = x[checked(k < n, checked(0 <= k, k, 0, 0), 0, 1)]\n"
@@ -163,7 +165,8 @@ TEST(host_functions_observe_calls_and_word_failures) {
 }
 
 static const char *emit_body(Context *c, const char *target, const char *type, const char *body) {
-  const char *text = format(c, "def f(x: %s[64], y: output(%s[64])):\n  %s\n", type, type, body);
+  const char *text =
+      format(c, "@kernel\ndef f(x: %s[64], y: output(%s[64])):\n  %s\n", type, type, body);
   return emit_c(c, target_parse(c, target), "model", kernels_of(c, text), 0);
 }
 

@@ -38,7 +38,7 @@ TEST(inputs_and_checks_are_enforced) {
 }
 
 TEST(values_lie_where_their_layouts_say) {
-  const char *text = "def copy(x: float32[n], y: output(float32[n], strides=(2,))):\n"
+  const char *text = "@kernel\ndef copy(x: float32[n], y: output(float32[n], strides=(2,))):\n"
                      "  for i in range(n): y[i] = x[i]\n"
                      "def main(a: float32[n], b: float32[n]):\n"
                      "  both: float32[n, 2] = storage()\n"
@@ -56,10 +56,11 @@ static const Value *last_constant(Context *c, const char *text) {
 }
 
 TEST(a_constant_is_written_in_its_own_layout) {
-  const char *text = "def twice(x: float32[2, 3], y: output(float32[2, 3], strides=(1, 2))):\n"
-                     "  for i in range(2):\n"
-                     "    for j in range(3): y[i, j] = x[i, j] * 2.0\n"
-                     "w: float32[2, 3] = constant([1, 2, 3, 4, 5, 6])\n";
+  const char *text =
+      "@kernel\ndef twice(x: float32[2, 3], y: output(float32[2, 3], strides=(1, 2))):\n"
+      "  for i in range(2):\n"
+      "    for j in range(3): y[i, j] = x[i, j] * 2.0\n"
+      "w: float32[2, 3] = constant([1, 2, 3, 4, 5, 6])\n";
   const char *doubled = "d: tensor(float32[2, 3], strides=(1, 2)) = twice(w)\n";
   const char *viewed = "v: tensor(float32[2], storage=d, offset=2) = view(d)\n";
   float out[6];
@@ -74,9 +75,9 @@ TEST(a_constant_is_written_in_its_own_layout) {
 TEST(a_chain_of_constants_may_be_as_long_as_a_model) {
   Text text = {0};
   text_add(c, &text,
-           "def add(a: float32[100], b: float32[100], y: output(float32[100])):\n"
+           "@kernel\ndef add(a: float32[100], b: float32[100], y: output(float32[100])):\n"
            "  for i in range(100): y[i] = (a[i] + b[i]) / 2.0 + 1.0\n"
-           "def count(y: output(float32[100])):\n"
+           "@kernel\ndef count(y: output(float32[100])):\n"
            "  for i in range(100): y[i] = float32(i)\n"
            "c0 = count()\n");
   FOR_RANGE (i, 20000) text_format(c, &text, "c%d = add(c%d, c%d)\n", i + 1, i, i);
@@ -87,12 +88,13 @@ TEST(a_chain_of_constants_may_be_as_long_as_a_model) {
 
 // The sanitizers' build would report the memory that this leaves behind.
 TEST(a_failure_among_constants_is_an_error) {
-  const Value *value = last_constant(c, "def count(y: output(float32[100])):\n"
-                                        "  for i in range(100): y[i] = float32(i)\n"
-                                        "def pick(x: float32[100], y: output(float32[1])):\n"
-                                        "  y[0] = checked(x[7] < 5.0, x[7], 0.0, 0)\n"
-                                        "w = count()\n"
-                                        "y = pick(w, faults=['{} is too large'])\n");
+  const Value *value =
+      last_constant(c, "@kernel\ndef count(y: output(float32[100])):\n"
+                       "  for i in range(100): y[i] = float32(i)\n"
+                       "@kernel\ndef pick(x: float32[100], y: output(float32[1])):\n"
+                       "  y[0] = checked(x[7] < 5.0, x[7], 0.0, 0)\n"
+                       "w = count()\n"
+                       "y = pick(w, faults=['{} is too large'])\n");
   float out;
   assert_fails(c, "7 is too large", constant_evaluate(c, value, &out));
   assert_int_equal(c->error_kind, ERROR_INVALID);

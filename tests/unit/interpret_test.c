@@ -21,13 +21,14 @@ static int32_t *counting(Context *c, int count) {
   return numbers;
 }
 
-static const char product[] = "def f(x: int32[m, n], w: int32[n, p], y: output(int32[m, p])):\n"
-                              "  for i in range(m):\n"
-                              "    for j in range(p):\n"
-                              "      for k in range(n):\n"
-                              "        with block('y', spatial(r=i, s=j), reduce(t=k)):\n"
-                              "          with init(): y[r, s] = 100\n"
-                              "          y[r, s] = y[r, s] + x[r, t] * w[t, s]\n";
+static const char product[] =
+    "@kernel\ndef f(x: int32[m, n], w: int32[n, p], y: output(int32[m, p])):\n"
+    "  for i in range(m):\n"
+    "    for j in range(p):\n"
+    "      for k in range(n):\n"
+    "        with block('y', spatial(r=i, s=j), reduce(t=k)):\n"
+    "          with init(): y[r, s] = 100\n"
+    "          y[r, s] = y[r, s] + x[r, t] * w[t, s]\n";
 
 TEST(multiplies_matrices_with_any_loop_as_the_row) {
   const int shapes[][3] = {{2, 3, 2}, {300, 2, 3}, {2, 300, 3}, {3, 2, 300}, {2, 0, 3}, {1, 1, 1}};
@@ -47,7 +48,7 @@ TEST(sums_floats_in_the_order_of_the_loops) {
   float x[40][2], y = NAN, expected = 0;
   FOR_RANGE (i, 80) expected += x[i / 2][i % 2] = i == 1 ? 0x1p24f : 1;
   run(c,
-      "def f(x: float32[40, 2], y: output(float32[()])):\n"
+      "@kernel\ndef f(x: float32[40, 2], y: output(float32[()])):\n"
       "  for i in range(40):\n"
       "    for j in range(2):\n"
       "      with block('y', reduce(r=i, s=j)):\n"
@@ -59,7 +60,7 @@ TEST(sums_floats_in_the_order_of_the_loops) {
 
 TEST(init_precedes_the_first_reduction_loop_and_heeds_spatial_guards_only) {
   const char *text =
-      "def f(x: int32[n], y: output(int32[4])):\n"
+      "@kernel\ndef f(x: int32[n], y: output(int32[4])):\n"
       "  for k.o in range((n + 1) // 2):\n"
       "    for i in range(4):\n"
       "      for k.i in range(2):\n"
@@ -78,7 +79,7 @@ TEST(a_reduction_carries_several_values) {
   float best[2];
   int32_t at[2];
   run(c,
-      "def f(x: float32[2, 4], best: output(float32[2]), at: output(int32[2])):\n"
+      "@kernel\ndef f(x: float32[2, 4], best: output(float32[2]), at: output(int32[2])):\n"
       "  for i in range(2):\n"
       "    for k in range(4):\n"
       "      with block('y', spatial(r=i), reduce(s=k)):\n"
@@ -96,7 +97,7 @@ static int32_t *run_body(Context *c, const char *body) {
   int32_t *y = counting(c, 8) + 1;
   run(c,
       format(c,
-             "def f(x: int32[6], y: output(int32[7])):\n"
+             "@kernel\ndef f(x: int32[6], y: output(int32[7])):\n"
              "  z = allocate(int32[6], at=address(y, 1))\n"
              "  for i in range(6):\n"
              "    %s\n",
@@ -136,7 +137,7 @@ TEST(an_access_out_of_range_is_our_bug) {
 TEST(fresh_memory_is_poisoned_each_time) {
   float y[2];
   run(c,
-      "def f(y: output(float32[2])):\n"
+      "@kernel\ndef f(y: output(float32[2])):\n"
       "  for i in range(2):\n"
       "    t = allocate(float32[1], 'local')\n"
       "    if i == 0: t[0] = 5.0\n"
@@ -148,7 +149,7 @@ TEST(fresh_memory_is_poisoned_each_time) {
 TEST(vectors_have_lanes_strides_and_tails) {
   int32_t y[10] = {0};
   run(c,
-      "def f(x: int32[n], y: output(int32[10]), space: scratch(uint8[workers * 16])):\n"
+      "@kernel\ndef f(x: int32[n], y: output(int32[10]), space: scratch(uint8[workers * 16])):\n"
       "  total = allocate(int32x4[()], 'local')\n"
       "  total[()] = int32x4(0)\n"
       "  for k in range(3):\n"
@@ -164,7 +165,7 @@ TEST(vectors_have_lanes_strides_and_tails) {
 }
 
 static const char gather[] =
-    "def take(x: int32[n], at: int32[2], y: output(int32[2])):\n"
+    "@kernel\ndef take(x: int32[n], at: int32[2], y: output(int32[2])):\n"
     "  for i in range(2):\n"
     "    k = index(at[i])\n"
     "    y[i] = x[checked(0 <= k and k < n, k, 0, 0)]\n"
@@ -193,11 +194,12 @@ TEST(a_site_words_the_faults_of_a_kernel) {
 
 // A copy, and the same loops without their block, which makes the interpreter take them in rows.
 static void check_copy(Context *c, const char *value, const char *predicate) {
-  const char *head = "def f(x: float32[n, 9], z: float32[n], y: output(float32[3, 9, 16])):\n"
-                     "  for h in range(432): y[h // 144, h // 16 % 9, h % 16] = 7.0\n"
-                     "  for a in range(3):\n"
-                     "    for k in range(9):\n"
-                     "      for v in range(16):\n";
+  const char *head =
+      "@kernel\ndef f(x: float32[n, 9], z: float32[n], y: output(float32[3, 9, 16])):\n"
+      "  for h in range(432): y[h // 144, h // 16 % 9, h % 16] = 7.0\n"
+      "  for a in range(3):\n"
+      "    for k in range(9):\n"
+      "      for v in range(16):\n";
   const char *block = format(c,
                              "%s        with block('y', spatial(r=a, s=k, t=v), where=%s):\n"
                              "          y[r, s, t] = %s\n",

@@ -12,7 +12,7 @@ static const char *const all_sizes[] = {"n=3, m=37", "n=18, m=2"};
 static const Kernel *program(Context *c, int number, const char *body) {
   return test_kernel(c, format(c,
                                "@size(n, low=1)\n@size(m, low=1)\n"
-                               "def f%d(x: int32[n, m], y: output(int32[n, m]), "
+                               "@kernel\ndef f%d(x: int32[n, m], y: output(int32[n, m]), "
                                "h: output(int32[8])):\n"
                                " for r in range(n):\n  for s in range(m): y[r, s] = 0\n"
                                " for r in range(8): h[r] = 0\n%s",

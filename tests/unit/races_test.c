@@ -5,7 +5,7 @@
 // `body` follows the header of the loop over i.
 static const Kernel *loop_kernel(Context *c, const char *extent, const char *body) {
   return test_kernel(c, format(c,
-                               "def f(x: int32[n, m, w], y: output(int32[n]), "
+                               "@kernel\ndef f(x: int32[n, m, w], y: output(int32[n]), "
                                "z: output(int32[n, m])):\n for i in range(%s):\n  %s\n",
                                extent, body));
 }

@@ -133,7 +133,7 @@ static Schedule schedule_of(Context *c, const char *script) {
 
 TEST(a_recurrence_keeps_its_order) {
   Schedule s =
-      schedule_of(c, "def wave(x: float32[m, n], y: output(float32[m, n])):\n"
+      schedule_of(c, "@kernel\ndef wave(x: float32[m, n], y: output(float32[m, n])):\n"
                      "  for i in range(m):\n"
                      "    for j in range(n):\n"
                      "      y[i, j] = y[i - 1, j + 1] if i > 0 and j + 1 < n else x[i, j]\n");
@@ -157,14 +157,14 @@ TEST(a_histogram_is_told_of_atomic_add) {
 
 TEST(a_refusal_points_into_the_file) {
   const Module *module = read_module(c, "copy.tns",
-                                     "def copy(x: float32[n], y: output(float32[n])):\r\n"
+                                     "@kernel\ndef copy(x: float32[n], y: output(float32[n])):\r\n"
                                      "\tfor row in range(n):\r\n"
                                      "\t\ty[row] = x[row]\r\n"
                                      "with schedule(copy):\r\n"
                                      "\t# Four at a time.\r\n"
                                      "\tsplit(row, 4); unroll(rows.i)");
   PassContext context = {c, .target = target_parse(c, "x86-64-v3")};
-  assert_fails(c, "copy.tns:6:24: there is no loop `rows.i`",
+  assert_fails(c, "copy.tns:7:24: there is no loop `rows.i`",
                pass_apply_schedules.on_kernel(&context, module->kernels.items[0]));
   assert_contains(c->error, "did you mean row.i?");
   assert_round_trip(c, module);

@@ -9,7 +9,7 @@ static const char *checked_script(Context *c, const char *loops) {
       format(c, "def f(%s):\n y = output_tensor((n, n), 'float32')\n%s\n return y", inputs, loops));
   const Kernel *plain =
       test_kernel(c, format(c,
-                            "def f(%s, y: output(float32[n, n])):\n"
+                            "@kernel\ndef f(%s, y: output(float32[n, n])):\n"
                             " for a in range(n):\n  for b in range(n): y[a, b] = 0\n%s",
                             inputs, loops));
   assert_kernels_agree(c, assert_round_trip(c, script)->kernels.items[0], plain, "n=5");

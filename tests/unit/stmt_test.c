@@ -4,7 +4,9 @@
 static const Kernel *kernel_of(Context *c, const char *body) {
   return test_kernel(
       c,
-      format(c, "def f(x: float32[4], a: output(float32[4]), b: output(float32[4])):\n%s\n", body));
+      format(c,
+             "@kernel\ndef f(x: float32[4], a: output(float32[4]), b: output(float32[4])):\n%s\n",
+             body));
 }
 
 static void assert_body(Context *c, const Kernel *kernel, StmtList body, const char *expected) {

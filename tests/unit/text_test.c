@@ -102,8 +102,9 @@ TEST(data_keeps_every_bit) {
 }
 
 TEST(sizes_keep_their_order_and_ranges) {
-  const Kernel *kernel = test_kernel(c, "@size(k, high=7)\n"
-                                        "def f(x: float32[m, k], y: output(int8[workers])): pass");
+  const Kernel *kernel =
+      test_kernel(c, "@size(k, high=7)\n"
+                     "@kernel\ndef f(x: float32[m, k], y: output(int8[workers])): pass");
   static const char *const names[] = {"k", "m", "workers"};
   assert_int_equal(kernel->sizes.count, 3);
   FOR_RANGE (i, 3) assert_string_equal(kernel->sizes.items[i].variable->name, names[i]);
@@ -139,12 +140,12 @@ TEST(the_examples_of_the_reference_read) {
 
 TEST(mistakes_in_kernels_are_pointed_at) {
   static const char *const cases[][2] = {
-      {"y[0] = z[0]", "2:10: there is no buffer `z`"},
-      {"y[0, 0] = 1", "2:3: `y` has rank 1"},
+      {"y[0] = z[0]", "3:10: there is no buffer `z`"},
+      {"y[0, 0] = 1", "3:3: `y` has rank 1"},
       {"y[0] = x", "`x` is a buffer"},
       {"y[x[0]] = 1", "convert it with `index(...)`"},
-      {"y[0] = n", "2:10: expected float32, but this is index"},
-      {"for n in range(2): pass", "2:7: `n` is defined already"},
+      {"y[0] = n", "3:10: expected float32, but this is index"},
+      {"for n in range(2): pass", "3:7: `n` is defined already"},
       {"for i in range(2): pass\n  y[i] = 0", "3:5: `i` is not defined"},
       {"for i in count(2): pass", "a loop runs over"},
       {"for i in range(1, 2): pass", "no place for this argument"},
@@ -155,12 +156,13 @@ TEST(mistakes_in_kernels_are_pointed_at) {
       {"t = allocate(float32[-1])", "cannot be negative"},
       {"g(x)", "no kernel `g`"},
       {"return y", "exact IR has no `return`"},
-      {"t = allocate(int8[4294967296, 4294967296, 4294967296])", "a.tns:1:1: a size"},
+      {"t = allocate(int8[4294967296, 4294967296, 4294967296])", "a.tns:2:1: a size"},
   };
   FOR_RANGE (i, COUNT_OF(cases))
     assert_fails(
         c, cases[i][1],
-        reprinted(c, format(c, "def f(x: float32[n], y: output(float32[n])):\n  %s", cases[i][0])));
+        reprinted(c, format(c, "@kernel\ndef f(x: float32[n], y: output(float32[n])):\n  %s",
+                            cases[i][0])));
 }
 
 TEST(mistakes_in_modules_are_pointed_at) {

@@ -4,7 +4,7 @@
 
 #include "support/test.h"
 
-static const char copy[] = "def copy(x: float32[n], y: output(float32[n])):\n"
+static const char copy[] = "@kernel\ndef copy(x: float32[n], y: output(float32[n])):\n"
                            "  for i in range(n): y[i] = x[i]\n";
 
 TEST(kernels_that_break_a_rule_are_refused) {
@@ -38,16 +38,16 @@ TEST(kernels_that_break_a_rule_are_refused) {
        "the init of block `b` uses `r`"},
   };
   FOR_RANGE (i, COUNT_OF(cases)) {
-    const char *text =
-        format(c, "%sdef f(x: float32[n], y: output(float32[n])):\n  %s", copy, cases[i][0]);
+    const char *text = format(c, "%s@kernel\ndef f(x: float32[n], y: output(float32[n])):\n  %s",
+                              copy, cases[i][0]);
     assert_fails(c, cases[i][1], test_kernel(c, text));
-    assert_contains(c->error, "test.tns:3:1: in kernel `f`: ");
+    assert_contains(c->error, "test.tns:5:1: in kernel `f`: ");
   }
 }
 
 TEST(modules_that_break_a_rule_are_refused) {
   static const char *const cases[][2] = {
-      {"def f(y: output(int8[1]), x: int8[1]): pass", "`x` is out of place"},
+      {"@kernel\ndef f(y: output(int8[1]), x: int8[1]): pass", "`x` is out of place"},
       {"@kernel\ndef f(a: scratch(uint8[1]), b: scratch(uint8[1])): pass", "`b` is out of place"},
       {"@host\ndef f(x: float32[n]): copy(x, x, n)", "`x` is an input"},
       {"@host\ndef f():\n  with block('b'): pass", "a host function cannot hold"},
@@ -59,13 +59,13 @@ TEST(modules_that_break_a_rule_are_refused) {
       {"def f(x: float32[n]): v: float32[n, 1] = view(x); return v", "must name its `storage`"},
       {"def f(x: int8[n], z: int8[n]): v: tensor(int8[n], storage=z) = view(x); return v",
        "but `x` does not"},
-      {"def g(w: constant(int8[1]), y: output(int8[1])): pass\n"
+      {"@kernel\ndef g(w: constant(int8[1]), y: output(int8[1])): pass\n"
        "def f(x: int8[1]): y = g(x); return y",
        "`x` is no constant"},
-      {"@size(n, high=4)\ndef g(x: int8[n], y: output(int8[n])): pass\n"
+      {"@size(n, high=4)\n@kernel\ndef g(x: int8[n], y: output(int8[n])): pass\n"
        "def f(x: int8[n]): y = g(x); return y",
        "`n` may lie outside the range"},
-      {"@size(k)\ndef g(y: output(int8[1])): pass\ndef f(): y = g(); return y",
+      {"@size(k)\n@kernel\ndef g(y: output(int8[1])): pass\ndef f(): y = g(); return y",
        "`k`, which is no symbol"},
   };
   FOR_RANGE (i, COUNT_OF(cases))

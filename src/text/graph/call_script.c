@@ -37,10 +37,22 @@ static Argument script_argument(GraphReader *r, Term t, ValueList *tensors) {
   return argument;
 }
 
+ArgumentList script_constants(GraphReader *r, const ModuleReader *home, ValueList *tensors) {
+  ArgumentList constants = {0};
+  FOR_EACH (s, home->statements)
+    FOR_EACH (name, s->kind == SYNTAX_ASSIGN ? literal_items(r->c, s->left) : (SyntaxList){0}) {
+      const Term *t = name->kind == SYNTAX_NAME ? scope_find(home->scope, name->word) : NULL;
+      if (t && term_is_tensor(*t))
+        PUSH(r->c, constants, script_argument(r, with_keyword(r->c, name->word, *t), tensors));
+    }
+  return constants;
+}
+
 static ScriptCall script_call_of(GraphReader *r, const ModuleReader *home, Call call,
                                  ValueList *tensors) {
   ScriptCall script = {.at = call.at, .globals = home->statements};
   FOR_EACH (t, call.arguments) PUSH(r->c, script.arguments, script_argument(r, t, tensors));
+  script.constants = script_constants(r, home, tensors);
   if (r->constant) return script;
   script.symbols = r->builder->graph.symbols;
   script.facts = r->builder->facts;

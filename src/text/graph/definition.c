@@ -8,7 +8,7 @@
 static bool may_vanish(const ModuleReader *module, Symbol symbol) {
   if (symbol.low != symbol.high || module->after) return false;
   FOR_EACH (s, module->statements)
-    if (s->kind == SYNTAX_DEF && module->is_printed && syntax_defines_kernel(s)) return false;
+    if (s->kind == SYNTAX_DEF && module->is_printed && syntax_kind_decorator(s)) return false;
   return true;
 }
 
@@ -122,6 +122,7 @@ static void read_script(const Function *script, bool is_entry) {
     wrap_script(script, declared);
     return;
   }
+  declared.constants = script_constants(&(GraphReader){.c = c}, module, &(ValueList){0});
   declared.trace = script->trace;
   const Kernel *kernel = script_instantiate(c, script->def, declared)->kernel;
   if (!module->options)
@@ -156,7 +157,7 @@ const Function *read_function(ModuleReader *module, const Syntax *def, const cha
       syntax_fail(c, parameter,
                   "the last function is the entry, so a parameter has a type, as in "
                   "`x: float32[n]`");
-  if (syntax_defines_kernel(def)) {
+  if (syntax_kind_decorator(def)) {
     function->kind = FUNCTION_KERNEL;
     read_exact(function, is_entry);
   } else if (syntax_defines_script(def)) {

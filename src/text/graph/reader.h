@@ -6,6 +6,7 @@
 
 #include "text/function.h"
 #include "text/graph/term.h"
+#include "text/script/script.h"
 
 typedef enum FunctionKind {
   FUNCTION_KERNEL,  // exact IR
@@ -95,6 +96,8 @@ Term call_operator(GraphReader *r, const Operator *op, const Syntax *s, Call cal
 Term call_function(GraphReader *r, const Function *function, Call call);
 Term call_kernel(GraphReader *r, const Function *function, Call call);
 Term add_kernel_call(GraphReader *r, Call call, Binding draft);
+// The tensors at the top of a file, which its scripts may use; each is added to `tensors`.
+ArgumentList script_constants(GraphReader *r, const ModuleReader *home, ValueList *tensors);
 Term call_script(GraphReader *r, const Function *function, Call call);
 Term call_compute(GraphReader *r, const Syntax *s, Call call);
 Term call_model(GraphReader *r, const Function *function, Call call);

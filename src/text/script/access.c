@@ -3,6 +3,9 @@
 #include "ir/spell.h"
 #include "text/script/reader.h"
 
+// A longer list that is indexed at run time becomes a table.
+enum { MAX_SEARCHED_CONSTANTS = 4 };
+
 static const Expr *all_pass(Context *c, ExprList checks) {
   const Expr *all = expr_bool(c, true);
   FOR_EACH (check, checks) all = expr_and(c, all, check->condition);
@@ -53,9 +56,39 @@ static Object narrow(ScriptReader *r, const Syntax *at, const View *whole, Objec
   return object_tensor(c, view);
 }
 
+// The value at `index`, which counts from `first`.
+static const Expr *search(Context *c, ExprList values, const Expr *index, int first) {
+  if (values.count == 1) return values.items[0];
+  int half = values.count / 2;
+  const Expr *low = search(c, SLICE(values, 0, half), index, first);
+  const Expr *high = search(c, SLICE(values, half, values.count), index, first + half);
+  return expr_ternary(c, EXPR_SELECT, expr_lt(c, index, expr_index(c, first + half)), low, high);
+}
+
+// A tensor of these constants, which is filled once, by a loop that needs no input.
+static const Buffer *table_of(ScriptReader *r, ExprList values) {
+  Context *c = r->c;
+  DType type = values.items[0]->type;
+  Name key = name_format(c, "%s[%s]", dtype_name(type), spell_exprs(c, values));
+  const View *known = map_get(&r->kept, key);
+  if (known) return known->buffer;
+  const Expr *count = expr_index(c, values.count);
+  Buffer draft = {script_fresh(r, "table"), type == DTYPE_INDEX ? DTYPE_INT64 : type,
+                  .shape = LIST_OF(c, ExprList, count)};
+  const Expr *entry = expr_index_variable(c, script_fresh(r, "entry"));
+  View view = {buffer_make(c, draft), .indices = LIST_OF(c, ExprList, entry)};
+  const Stmt *store =
+      stmt_store(c, element_of(c, &view), expr_cast(c, draft.type, search(c, values, entry, 0)));
+  PUSH(c, r->tables, stmt_allocate(c, view.buffer, NULL));
+  PUSH(c, r->tables, stmt_loop(c, (Loop){entry, count, .body = stmt_list(c, store)}));
+  map_put(c, &r->kept, key, CLONE(c, &view));
+  return view.buffer;
+}
+
 // An item of a list of numbers, by an index that is known only at run time.
 static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Expr *index) {
   Context *c = r->c;
+  if (!items.count) syntax_fail(c, at, "this list is empty, so no index is in range");
   NumberType type = {DTYPE_BOOL, false};
   for (int round = 0; round < 2; round++) // the second makes room for the earlier literals
     FOR_EACH (item, items)
@@ -64,18 +97,19 @@ static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Ex
                     "this list holds %s, so its index must be known at compile time; "
                     "loop over `const_range`",
                     object_describe(c, item));
-  if (items.count >= MAX_NESTING / 4)
-    syntax_fail(c, at,
-                "a list that is indexed at run time holds fewer than %d items; pass a tensor",
-                MAX_NESTING / 4);
   ExprList checks = {0};
   index = script_pin_scalar(r, index, "position");
   index = script_check_index(r, at, index, expr_index(c, items.count), "the list", &checks);
-  const Expr *value = expr_integer(c, type.type, 0);
-  FOR_RANGE (i, items.count) {
-    const Expr *item = as_type(r, at, items.items[i], type.type);
-    value = i ? quote(c, "select(_1 == _2, _3, _4)", index, expr_index(c, i), item, value) : item;
+  ExprList values = {0};
+  bool constant = true;
+  FOR_EACH (item, items) {
+    PUSH(c, values, as_type(r, at, item, type.type));
+    constant &= expr_is_constant(LAST(values));
   }
+  const Expr *value = constant && values.count > MAX_SEARCHED_CONSTANTS
+                          ? expr_load(c, table_of(r, values), LIST_OF(c, ExprList, index))
+                          : search(c, values, index, 0);
+  value = expr_cast(c, type.type, value);
   return number_of(guarded(c, checks, value), type);
 }
 

@@ -19,6 +19,7 @@ bool script_is_generic(const Syntax *def) {
     if (*parameter->word == '*' && parameter->word[1]) return true;
     if (!is_input(parameter)) continue;
     if (!type || type->kind == SYNTAX_LIST || syntax_is_name(type, "str") ||
+        syntax_is_name(type, "int") || syntax_is_name(type, "float") ||
         syntax_is_name(type->value ? type->value : type, "list") || syntax_is_name(type, "tuple"))
       return true;
   }

@@ -97,6 +97,8 @@ typedef struct ScriptReader {
   ExprList named_sizes, named_values; // what the annotations of the called script have bound
   BufferList inputs, zeroed;
   IntegerList positions; // of the inputs
+  Map kept;              // Views, by name: of the file's tensors, and of the tables
+  StmtList tables;       // fills the tables, before all else
   RequirementList requirements;
   MessageList faults;
 } ScriptReader;
@@ -259,6 +261,9 @@ Object script_zeros(ScriptReader *r, const Syntax *at, const char *wish, Buffer 
 Object script_copy(ScriptReader *r, const Syntax *at, Object o, DType type);
 Object script_apply_operator(ScriptReader *r, const Syntax *at, const char *name,
                              ActualList actuals, Wish wish);
+
+// script.c
+Object script_input(ScriptReader *r, Argument tensor, const char *wish);
 
 // tidy.c: drops the lets and cells that nothing reads.
 StmtList script_tidy(Context *c, StmtList body, BufferList tensors);

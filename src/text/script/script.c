@@ -13,8 +13,14 @@ static bool is_element(const Syntax *target) {
   return target->kind == SYNTAX_SUBSCRIPT;
 }
 
+static bool names_kind_of_loop(const Syntax *s) {
+  return syntax_is_call(s, "parallel") || syntax_is_call(s, "vectorize") ||
+         syntax_is_call(s, "bind");
+}
+
 static bool holds_script_statement(SyntaxList suite) {
   FOR_EACH (s, suite) {
+    if (s->kind == SYNTAX_FOR && names_kind_of_loop(s->right)) return true;
     const Syntax *value = s->kind == SYNTAX_ASSIGN   ? s->right
                           : s->kind == SYNTAX_RETURN ? s->value
                                                      : s;
@@ -34,7 +40,7 @@ bool syntax_defines_script(const Syntax *def) {
   return holds_script_statement(def->body);
 }
 
-static Object input_of(ScriptReader *r, Argument argument, const char *wish) {
+Object script_input(ScriptReader *r, Argument argument, const char *wish) {
   Context *c = r->c;
   const Type *type = argument.type;
   if (type->kind != TYPE_TENSOR || dtype_class(type->element) == CLASS_HANDLE)
@@ -52,7 +58,7 @@ static Object object_of(ScriptReader *r, Argument argument, const char *wish) {
   ObjectList items = {0};
   switch (argument.kind) {
   case ARGUMENT_NONE: return (Object){0};
-  case ARGUMENT_TENSOR: return input_of(r, argument, wish);
+  case ARGUMENT_TENSOR: return script_input(r, argument, wish);
   case ARGUMENT_INTEGER: return object_integer(argument.integer);
   case ARGUMENT_REAL: return object_real(r->c, argument.real);
   case ARGUMENT_SCALAR: return object_scalar(argument.scalar);
@@ -141,6 +147,7 @@ static const Instance *make_instance(ScriptReader *r, const Syntax *at, Name nam
     syntax_fail(c, at, "a script ends by returning its outputs, but this has none");
   Instance instance = {.requirements = r->requirements, .faults = r->faults};
   Kernel kernel = {.name = name};
+  script_insert(r, 0, r->tables);
   kernel.trace = trace_with_sizes(c, r->call->trace, r->named_sizes, r->named_values);
   FOR_EACH (s, script_tidy(c, r->body, r->zeroed))
     if (s->kind != STMT_ALLOCATE || !CONTAINS(outputs, s->allocate.buffer)) PUSH(c, kernel.body, s);

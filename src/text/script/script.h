@@ -43,11 +43,12 @@ typedef struct ScriptCall {
   SymbolList symbols; // the caller's
   const Facts *facts;
   ArgumentList arguments;
-  const char *trace; // the script's schedule, or NULL
+  ArgumentList constants; // the file's tensors, by keyword; those that are used become inputs too
+  const char *trace;      // the script's schedule, or NULL
 } ScriptCall;
 
-// Whether the function stores elements or has `output_tensor`, `allocate` or `output(...)`
-// parameters, and is no exact IR (`@kernel`, `@host`).
+// Whether the function stores elements, has concurrent loops, `output_tensor`, `allocate` or
+// `output(...)` parameters, and is no exact IR (`@kernel`, `@host`).
 bool syntax_defines_script(const Syntax *def);
 // Whether a parameter has neither a type nor a default, so that only a call can be read.
 bool script_is_generic(const Syntax *def);

@@ -95,8 +95,16 @@ const Syntax *globals_find(SyntaxList globals, Name name) {
 // A number of the module is worked out again at each use, by itself.
 static Object read_global(ScriptReader *r, const Syntax *name, const Syntax *s) {
   if (s->kind == SYNTAX_DEF) return (Object){OBJECT_FUNCTION, .function = {s, NULL}};
+  FOR_EACH (constant, r->call->constants) {
+    if (constant.keyword != name->word) continue;
+    if (!map_get(&r->kept, name->word)) {
+      Object input = script_input(r, constant, name->word);
+      map_put(r->c, &r->kept, name->word, input.view);
+    }
+    return (Object){OBJECT_TENSOR, .view = map_get(&r->kept, name->word)};
+  }
   if (syntax_is_call(s->right, "constant"))
-    syntax_fail(r->c, name, "`%s` is a tensor of the module; pass it to the script as an argument",
+    syntax_fail(r->c, name, "`%s` is a tensor that is not known here; pass it as an argument",
                 name->word);
   for (const Frame *frame = r->frame; frame; frame = frame->caller)
     if (frame->function == s) syntax_fail(r->c, name, "`%s` is defined by itself", name->word);
