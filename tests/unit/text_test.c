@@ -146,7 +146,7 @@ TEST(mistakes_in_kernels_are_pointed_at) {
       {"y[x[0]] = 1", "convert it with `index(...)`"},
       {"y[0] = n", "3:10: expected float32, but this is index"},
       {"for n in range(2): pass", "3:7: `n` is defined already"},
-      {"for i in range(2): pass\n  y[i] = 0", "3:5: `i` is not defined"},
+      {"for i in range(2): pass\n  y[i] = 0", "4:5: `i` is not defined"},
       {"for i in count(2): pass", "a loop runs over"},
       {"for i in range(1, 2): pass", "no place for this argument"},
       {"t = 1\n  t += 1", "a name keeps its value"},
