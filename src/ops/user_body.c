@@ -55,7 +55,7 @@ Argument user_argument(Formula *f, Operand operand, OperandList *tensors) {
 
 ScriptCall user_scope(Formula *f, const Syntax *at, OperandList *tensors) {
   Definition *d = f->d;
-  ScriptCall call = {at, f->file->statements, d->symbols, d->facts, {0}};
+  ScriptCall call = {at, f->file->statements, d->symbols, .facts = d->facts};
   FOR_RANGE (i, f->names.count) {
     if (formula_local(f, f->names.items[i]) != &f->locals.items[i]) continue;
     Argument argument = user_argument(f, f->locals.items[i], tensors);

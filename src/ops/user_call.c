@@ -120,7 +120,8 @@ static Operand call_script(Formula *f, const Syntax *call, const Syntax *def) {
     argument.at = item;
     PUSH(d->c, arguments, argument);
   }
-  ScriptCall script = {call, f->file->statements, d->symbols, d->facts, arguments};
+  ScriptCall script = {call, f->file->statements, d->symbols, .facts = d->facts,
+                       .arguments = arguments};
   return user_call_script(f, def, script, tensors);
 }
 
