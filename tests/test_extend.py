@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from support import ROOT
+
+from support import ROOT, run_program
 
 EXAMPLE = ROOT / "examples/extend/ops.tns"
 RANDOM = np.random.default_rng(5)
@@ -38,11 +39,13 @@ def model_of(nodes, inputs, outputs, constants=None, version=1):
 
 
 def custom(op, inputs, outputs, **attributes):
-    return helper.make_node(op, inputs, outputs, name=op.lower(), domain="com.example", **attributes)
+    return helper.make_node(
+        op, inputs, outputs, name=op.lower(), domain="com.example", **attributes
+    )
 
 
 def write(tenon, name, text):
-    (tenon.folder / name).write_text(text)
+    (tenon.folder / name).write_bytes(text.encode())
     return name
 
 
@@ -169,7 +172,7 @@ def Pick(table, ids):
 
 def test_versions_and_several_files(tenon):
     old = '@operator(domain="com.example", since=2)\ndef Shift(x):\n    return x + 1\n'
-    new = '@operator(domain="com.example", since=5)\ndef Shift(x):\n    return Shift(x, opset=2) * 2\n'
+    new = '@operator(domain="com.example", since=5)\ndef Shift(x): return Shift(x, opset=2) * 2\n'
     flags = ["--include", write(tenon, "a.tns", old), "--include", write(tenon, "b.tns", new)]
     x = floats(3)
 
@@ -206,7 +209,10 @@ def test_bad_included_files(tenon):
 
 def test_large_constants_lie_beside_the_text(tenon):
     x, w = floats(2, 40), floats(40, 40)
-    nodes = [helper.make_node("MatMul", ["x", "a"], ["h"]), helper.make_node("MatMul", ["h", "b"], ["y"])]
+    nodes = [
+        helper.make_node("MatMul", ["x", "a"], ["h"]),
+        helper.make_node("MatMul", ["h", "b"], ["y"]),
+    ]
     model = tenon.save(model_of(nodes, {"x": x}, ["y"], {"a": w, "b": w.copy()}))
     (tenon.folder / "first").mkdir()
     tenon("opt", model, "-o", "first/a.tns")
@@ -216,3 +222,42 @@ def test_large_constants_lie_beside_the_text(tenon):
     tenon("opt", "second/a.tns", "-o", "b.tns")
     assert (tenon.folder / "b.tns").read_text() == (moved / "a.tns").read_text()
     assert_close(tenon.run("second/a.tns", {"x": x}), {"y": x.astype(np.float64) @ w @ w})
+
+
+def test_the_manual_shows_the_example():
+    example = EXAMPLE.read_text()
+    shown = example[example.index("@operator") :].replace("\n\n\n", "\n\n")
+    assert shown in (ROOT / "docs/passes.md").read_text()
+
+
+def test_random_modules_print_as_python(tenon):
+    program = tenon.path.parent / "tests/round_trip_test"
+    run_program(program, tenon.folder, env={"TENON_TEST_SEEDS": "600"})
+    texts = list(tenon.folder.glob("*.tns"))
+    assert len(texts) == 600
+    for path in texts:
+        ast.parse(path.read_bytes(), path.name)
+
+
+def saved_as(text):
+    """The text as other editors save it."""
+    commented = text.replace("\n\n\n", "  # größer → 大\n\n \t\n")
+    return [
+        "\ufeff" + commented.replace("\n", "\r\n").rstrip(),
+        commented.replace("    ", "\t").replace("\n", "\r"),
+    ]
+
+
+def test_included_files_and_dumps_read_however_they_are_saved(tenon):
+    def lowered(*arguments):
+        return tenon("opt", *arguments, "--passes", "expand-operators").stdout
+
+    model = tenon.save(example_model(floats(2, 4)))
+    flags = ["--include", write(tenon, "ops.tns", EXAMPLE.read_text())]
+    expected, dump = lowered(model, *flags), tenon("opt", model, *flags).stdout
+    for text in saved_as(EXAMPLE.read_text()):
+        write(tenon, "ops.tns", text)
+        assert lowered(model, *flags) == expected
+        assert lowered(write(tenon, "dump.tns", tenon("opt", model, *flags).stdout)) == expected
+    for text in saved_as(dump):
+        assert lowered(write(tenon, "dump.tns", text)) == expected

@@ -142,14 +142,14 @@ static void define_operator(Context *c, const Extension *file, const Syntax *def
   PUSH(c, *c->operators->defined, op);
 }
 
-// The statement of `file` that has the same text at the same place; or NULL.
+// The statement of `file` at the same place that has the same lines, however they end; or NULL.
 static const Syntax *twin_in(Context *c, const Extension *file, const Syntax *s) {
+  const char *place = syntax_place(c, s);
+  StringList lines = string_split(c, syntax_text(c, s), "\r\n");
   FOR_EACH (other, file->statements) {
-    int size = s->end - s->begin;
-    if (other->end - other->begin == size &&
-        memcmp(file->source->text + other->begin, s->source->text + s->begin, (size_t)size) == 0 &&
-        string_equal(syntax_place(c, other), syntax_place(c, s)))
-      return other;
+    if (other->kind != s->kind || other->word != s->word) continue;
+    StringList others = string_split(c, syntax_text(c, other), "\r\n");
+    if (LISTS_EQUAL(lines, others) && string_equal(syntax_place(c, other), place)) return other;
   }
   return NULL;
 }
