@@ -188,7 +188,7 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
     model.graph.input.append(helper.make_tensor_value_info("words", TensorProto.STRING, [2]))
     model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in "fg")
     message = refused(model, "sequence type of input 'list'", "string of input 'words'")
-    lines = message.splitlines()
+    lines = message.split("Or define")[0].splitlines()
     for reason, names in {
         "Frobnicate": "'first', 'second'",
         "com.example.Gelu": "'vendor'",
