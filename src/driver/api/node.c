@@ -90,8 +90,9 @@ static void get_children(Context *c, void *data) {
 
 static void get_field(Context *c, void *data) {
   Query *query = data;
-  (void)c;
-  TenonNode *part = node_parts(query->node).items[query->position];
+  NodeList parts = node_parts(query->node);
+  EXPECT(c, parts.items);
+  TenonNode *part = parts.items[query->position];
   bool owned_elsewhere = part->field.flags & FIELD_REFERENCE && part->field.sort != SORT_BUFFER &&
                          part->field.sort != SORT_VALUE;
   const TenonNode *owner =
