@@ -149,6 +149,8 @@ TENON_API const TenonNode *tenon_pass_config(TenonPassContext *context, const ch
 // which is read in its place. Another node's text will do, and "" deletes.
 TENON_API TenonStatus tenon_pass_replace(TenonPassContext *context, const TenonNode *node,
                                          const char *text);
+// Applies lines of `rewrite(pattern, replacement)` to every graph, after the replacements.
+TENON_API TenonStatus tenon_pass_rewrite(TenonPassContext *context, const char *rules);
 // Gives a status for the callback to return. After this, or any failed call above, the job fails
 // with the first message.
 TENON_API TenonStatus tenon_pass_fail(TenonPassContext *context, const char *message);

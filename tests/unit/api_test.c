@@ -159,6 +159,24 @@ TEST(refuses_bad_changes_and_keeps_the_module) {
   assert_refused(bench, run_replace(bench, "graphs 0 body 1", "b = Neg(a)"), "holds a call of Neg");
 }
 
+static TenonStatus rewrite(void *user, TenonPassContext *context, const TenonNode *module) {
+  (void)module;
+  return tenon_pass_rewrite(context, ((const Bench *)user)->text);
+}
+
+TEST(applies_rules) {
+  Bench *bench = open_bench(c);
+  assert_false(tenon_compiler_add_pass(bench->compiler,
+                                       &(TenonPass){"rules", .run = rewrite, .user = bench}));
+  bench->text = "rewrite(LeakyRelu(x, alpha=a), Rleu(x))";
+  assert_refused(bench, tenon_ir_run(bench->ir, "rules"), "the rules:1:");
+  bench->text = "rewirte(Neg(x), x)";
+  assert_refused(bench, tenon_ir_run(bench->ir, "rules"), "expected `rewrite(");
+  bench->text = "rewrite(LeakyRelu(x, alpha=a), Elu(x, alpha=a))";
+  assert_false(tenon_ir_run(bench->ir, "rules"));
+  assert_contains(text_at(bench, "graphs 0 body 1"), "Elu(a, alpha=0.25");
+}
+
 static TenonStatus note(void *user, TenonPassContext *context, const TenonNode *node) {
   Bench *bench = user;
   text_format(bench->c, &bench->log, "%s(%s) ", tenon_pass_name(context), tenon_node_kind(node));
@@ -306,7 +324,7 @@ int main(void) {
   return RUN_TESTS(
       cmocka_unit_test(shows_nodes), cmocka_unit_test(every_node_has_text_after_every_pass),
       cmocka_unit_test(replaces_nodes_by_text),
-      cmocka_unit_test(refuses_bad_changes_and_keeps_the_module),
+      cmocka_unit_test(refuses_bad_changes_and_keeps_the_module), cmocka_unit_test(applies_rules),
       cmocka_unit_test(runs_prerequisites_once), cmocka_unit_test(places_passes_in_the_pipeline),
       cmocka_unit_test(refuses_bad_additions), cmocka_unit_test(reads_keys),
       cmocka_unit_test(leaves_every_instrument_that_was_entered),

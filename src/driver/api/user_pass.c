@@ -4,7 +4,10 @@
 
 #include "driver/api/api.h"
 #include "driver/api/node.h"
+#include "graph/passes.h"
 #include "ir/spell.h"
+#include "ir/verify.h"
+#include "text/extension.h"
 #include "text/text.h"
 
 struct TenonPassContext {
@@ -15,6 +18,7 @@ struct TenonPassContext {
   TenonNode *root;
   bool may_change;
   EditList edits;
+  RuleList rules;
   const char *error;
 };
 
@@ -90,6 +94,19 @@ TenonStatus tenon_pass_replace(TenonPassContext *context, const TenonNode *node,
   return serve(add_edit, &(Request){context, node, text});
 }
 
+static void add_rules(Context *c, void *data) {
+  const Request *request = data;
+  SyntaxList statements = syntax_parse(c, name_of(c, "the rules"), change_text(c, request));
+  FOR_EACH (s, statements)
+    if (s->kind != SYNTAX_DEF && s->kind != SYNTAX_ASSIGN && !syntax_is_call(s, "rewrite"))
+      syntax_fail(c, s, "expected `rewrite(pattern, replacement)`");
+  extension_take(c, statements, &request->call->rules);
+}
+
+TenonStatus tenon_pass_rewrite(TenonPassContext *context, const char *rules) {
+  return serve(add_rules, &(Request){context, .text = rules});
+}
+
 static void check(const TenonPassContext *call, TenonStatus status) {
   if (status || call->error)
     fail(call->context->c, status == TENON_ERROR_UNSUPPORTED ? ERROR_UNSUPPORTED : ERROR_INVALID,
@@ -150,6 +167,16 @@ static void require_same_signature(Context *c, const Graph *old, const Graph *ch
     fail(c, ERROR_INVALID, "the entry must stay %s, but has become %s", before, after);
 }
 
+// The module's own rules still wait for their pass.
+static const Module *apply_rules(const PassContext *context, const Module *module, RuleList rules) {
+  Module given = *module;
+  given.rules = rules;
+  Module *rewritten = CLONE(context->c, pass_run(context, &pass_apply_rewrites, &given));
+  rewritten->rules = module->rules;
+  verify_module(context->c, rewritten, ERROR_INVALID);
+  return rewritten;
+}
+
 static void make_changes(Context *c, void *data) {
   Outcome *outcome = data;
   const TenonPassContext *call = outcome->call;
@@ -157,6 +184,7 @@ static void make_changes(Context *c, void *data) {
   if (call->edits.count)
     outcome->module = read_module(c, "the changed module", edits_print(call->root, call->edits));
   if (!outcome->module->graphs.count) fail(c, ERROR_INVALID, "the module has no graph left");
+  if (call->rules.count) outcome->module = apply_rules(call->context, outcome->module, call->rules);
   if (outcome->module == old) return;
   Module changed = *outcome->module;
   changed.after = old->after;
