@@ -19,11 +19,11 @@ static void unpack(Run *run, ValueList values, char *block) {
   machine_free(run->m, block);
 }
 
-static Run *inner_run(Run *run, const Graph *graph, Symbols *symbols) {
+static Run *inner_run(Run *run, const void *key, const Graph *graph, Symbols *symbols) {
   Context *c = run->m->c;
-  Run *inner = map_get(&run->inner, graph);
+  Run *inner = map_get(&run->inner, key);
   if (inner) return inner;
-  map_put(c, &run->inner, graph, inner = run_create(run->m, symbols));
+  map_put(c, &run->inner, key, inner = run_create(run->m, symbols));
   run_arrange(inner, graph->bindings, graph_results(c, graph));
   return inner;
 }
@@ -39,7 +39,7 @@ static char *finish_graph(Run *run, const Graph *graph) {
 }
 
 void run_call(Run *run, const Binding *call) {
-  Run *inner = inner_run(run, call->callee, NULL);
+  Run *inner = inner_run(run, call, call->callee, NULL);
   Sizes sizes = callee_sizes(run->m->c, call);
   FOR_RANGE (i, sizes.symbols.count)
     node_set(plan_variable(&inner->symbols->planner, sizes.symbols.items[i]),
@@ -50,7 +50,7 @@ void run_call(Run *run, const Binding *call) {
 
 static Run *enter_region(Run *run, const Binding *control, int position) {
   const Graph *region = control->control.regions.items[position];
-  Run *inner = inner_run(run, region, run->symbols);
+  Run *inner = inner_run(run, region, region, run->symbols);
   FOR_RANGE (i, region->captures)
     run_storage(inner, graph_captures(region).items[i])->data =
         run_address(run, control_captured(control, position).items[i]);

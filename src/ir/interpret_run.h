@@ -4,7 +4,7 @@
 
 #include "ir/interpret_machine.h"
 
-// The values of a function's symbols, which its regions share.
+// The values of a function's symbols, which its regions share. They never change.
 typedef struct Symbols {
   Planner planner;
   Map formulas;
@@ -21,7 +21,7 @@ typedef struct Run {
   Symbols *symbols;
   Map storages, visited;
   BindingList order;
-  Map inner; // the run of each callee and region, which is ordered once however often it runs
+  Map inner; // the run of each call and region, which is ordered once however often it runs
 } Run;
 
 // Without `symbols` it has its own.
