@@ -68,7 +68,9 @@ def test_a_loop_works_on_its_weights_at_compile_time(tenon):
 
 
 def test_inspect_counts_every_iteration(tenon):
-    text = "def main(h: float32[10, 80]):\n    for t in range(100):\n        h = h @ u\n    return h"
+    text = (
+        "def main(h: float32[10, 80]):\n    for t in range(100):\n        h = h @ u\n    return h"
+    )
     assert "12.8 MFLOP" in tenon("inspect", write(tenon, text, u=WEIGHTS["u"])).stdout
 
 
@@ -116,7 +118,9 @@ def main(a: int64[n], b: int64[n], same: int64[n], k: uint8[1]):
     first = {"a": np.arange(21), "b": np.arange(21) * 3, "same": np.arange(21) % 4}
     a, b, same = first.values()
     for k in range(5):
-        np.testing.assert_array_equal(outputs(tenon, artifact, k=np.uint8([k]), **first), [a, b, same])
+        np.testing.assert_array_equal(
+            outputs(tenon, artifact, k=np.uint8([k]), **first), [a, b, same]
+        )
         a, b = b, a + b + same
 
 
@@ -223,7 +227,11 @@ def main(p: tuple[float32[n, 48], float32[m, 48]]):
     ("parameters", "body", "message"),
     [
         ("", "for i in range(3):\n        x = Concat(x, x, axis=0)", "is float32[n] before"),
-        (", go: bool[()]", "if go:\n        x = Concat(x, x, axis=0)", "float32[n * 2] in one branch"),
+        (
+            ", go: bool[()]",
+            "if go:\n        x = Concat(x, x, axis=0)",
+            "float32[n * 2] in one branch",
+        ),
         (", go: bool[2]", "if go:\n        x = -x", "a condition has one element"),
         (", s: sequence[float32[2]]", "x = -x", "no sequence can be compiled"),
         (", s: optional[float32[2]]", "x = -x", "no optional can be compiled"),
@@ -232,3 +240,17 @@ def main(p: tuple[float32[n, 48], float32[m, 48]]):
 def test_refusals(tenon, parameters, body, message):
     text = f"def main(x: float32[n]{parameters}):\n    {body}\n    return x\n"
     assert message in tenon.error("compile", write(tenon, text), "-o", "m.so")
+
+
+def test_a_long_body_and_many_regions_are_cut_into_parts(tenon):
+    text = """
+def main(x: int32[n], go: bool[()]):
+    for i in range(2):
+        for step in const_range(205):
+            if go:
+                x = x + 1
+    return x
+"""
+    x = np.arange(9, dtype=np.int32)
+    artifact = tenon.compile(write(tenon, text), "-O0")
+    assert_close(outputs(tenon, artifact, x=x, go=True)[0], x + 410)

@@ -21,16 +21,6 @@ static void need(Liveness *l, const Value *value) {
   if (value->definition) map_put(l->c, &l->live, value->definition, value);
 }
 
-// A script's `assert` holds even if nothing needs what the statements around it compute.
-static bool has_check(Context *c, const Binding *binding) {
-  FOR_EACH (region, binding_regions(binding))
-    FOR_EACH (inner, region->bindings)
-      if (has_check(c, inner)) return true;
-  if (binding->kind == BINDING_KERNEL)
-    return stmts_find(c, binding->kernel->body, STMT_CHECK).count;
-  return binding->kind == BINDING_CHECK;
-}
-
 static void mark_bindings(Liveness *l, const Graph *graph);
 
 // A carried value is also needed if the next iteration reads it, which may bring in more.
@@ -67,7 +57,7 @@ static void mark_control(Liveness *l, const Binding *control) {
 static void mark_bindings(Liveness *l, const Graph *graph) {
   for (int i = graph->bindings.count - 1; i >= 0; i--) {
     const Binding *binding = graph->bindings.items[i];
-    if (has_check(l->c, binding)) map_put(l->c, &l->live, binding, binding);
+    if (binding_asserts(l->c, binding)) map_put(l->c, &l->live, binding, binding);
     if (!is_live(l, binding)) continue;
     if (binding_regions(binding).count)
       mark_control(l, binding);

@@ -66,6 +66,10 @@ typedef struct OpenRegion {
 
 OpenRegion builder_suspend_region(Builder *b);
 void builder_resume_region(Builder *b, OpenRegion region);
+// The type of a result of an `if`, from its types and the facts at the end of each branch; or NULL
+// if there is none. The shapes may differ if a `condition` on the symbols decides.
+const Type *branches_type(Context *c, const Expr *condition, const Facts *if_true,
+                          const Facts *if_false, const Type *first, const Type *second);
 // What stands for a value of any enclosing graph here: itself, or its capture. Arguments and
 // outputs go through this by themselves; the storage that a layout names must.
 const Value *builder_capture(Builder *b, const Value *value);

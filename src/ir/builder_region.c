@@ -131,16 +131,14 @@ static const Type *selected_type(Context *c, const Expr *condition, const Type *
   return type_tensor(c, a->element, shape);
 }
 
-// A type that both branches provably give; or NULL.
-static const Type *common_type(const Builder *b, const Binding *branch, const Facts *if_true,
-                               const Facts *if_false, const Type *first, const Type *second) {
-  Context *c = b->c;
+const Type *branches_type(Context *c, const Expr *condition, const Facts *if_true,
+                          const Facts *if_false, const Type *first, const Type *second) {
   if (types_agree(c, if_false, first, second)) return first;
   if (types_agree(c, if_true, first, second)) return second;
-  if (!branch->control.expression || !types_alike(first, second)) return NULL;
-  const Type *either = selected_type(c, branch->control.expression, first, second);
-  return types_agree(c, if_true, first, either) && types_agree(c, if_false, second, either) ? either
-                                                                                            : NULL;
+  if (!condition || !types_alike(first, second)) return NULL;
+  const Type *either = selected_type(c, condition, first, second);
+  bool proved = types_agree(c, if_true, first, either) && types_agree(c, if_false, second, either);
+  return proved ? either : NULL;
 }
 
 static TypeList type_branches(Builder *b, const Binding *branch) {
@@ -155,7 +153,8 @@ static TypeList type_branches(Builder *b, const Binding *branch) {
   TypeList types = {0};
   FOR_RANGE (i, then.count) {
     const Value *first = then.items[i].value, *second = otherwise.items[i].value;
-    const Type *type = common_type(b, branch, if_true, if_false, first->type, second->type);
+    const Type *type =
+        branches_type(c, branch->control.expression, if_true, if_false, first->type, second->type);
     if (!type)
       fail(c, ERROR_UNSUPPORTED,
            "branches whose results differ in %s are not supported: `%s` is %s, and `%s` is %s",

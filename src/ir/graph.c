@@ -24,6 +24,18 @@ GraphList binding_regions(const Binding *binding) {
   return is_control ? binding->control.regions : (GraphList){0};
 }
 
+bool binding_asserts(Context *c, const Binding *binding) {
+  FOR_EACH (region, binding_regions(binding))
+    FOR_EACH (inner, region->bindings)
+      if (binding_asserts(c, inner)) return true;
+  if (binding->kind == BINDING_CALL)
+    FOR_EACH (inner, binding->callee->bindings)
+      if (binding_asserts(c, inner)) return true;
+  if (binding->kind == BINDING_KERNEL)
+    return stmts_find(c, binding->kernel->body, STMT_CHECK).count;
+  return binding->kind == BINDING_CHECK;
+}
+
 const Value *control_tensor(const Binding *binding) {
   return binding->control.by_tensor ? binding->arguments.items[0] : NULL;
 }

@@ -168,6 +168,8 @@ struct Binding {
 // Its arguments, but for those that are omitted, and then its results.
 ValueList binding_values(Context *c, const Binding *binding);
 GraphList binding_regions(const Binding *binding); // none, but for an `if` or a loop
+// Whether it is or holds a check or a script's `assert`, which matters even if no result does.
+bool binding_asserts(Context *c, const Binding *binding);
 
 // The parts of the arguments of an `if` or a loop.
 const Value *control_tensor(const Binding *binding); // or NULL

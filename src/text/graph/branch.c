@@ -65,8 +65,8 @@ static bool can_merge(const Merge *m, Term a, Term b) {
   Context *c = m->r->c;
   if (!is_operand(a) || !is_operand(b)) return false;
   const Type *first = type_in_merge(c, a, b), *second = type_in_merge(c, b, a);
-  return types_agree(c, m->branches[0].region.facts, first, second) ||
-         types_agree(c, m->branches[1].region.facts, first, second);
+  return branches_type(c, m->draft.control.expression, m->branches[0].region.facts,
+                       m->branches[1].region.facts, first, second);
 }
 
 static Term add_result(Merge *m, Name name, Term a, Term b) {
@@ -152,7 +152,7 @@ static ValueList add_merged(Merge *m, const Syntax *at) {
   bool is_needed = m->draft.results.count;
   FOR_RANGE (i, 2) {
     FOR_EACH (binding, m->branches[i].region.graph.bindings)
-      is_needed |= binding->kind == BINDING_CHECK || binding_regions(binding).count;
+      is_needed |= binding_asserts(r->c, binding);
     builder_resume_region(r->builder, m->branches[i].region);
     builder_end_region(r->builder, &m->draft);
   }
