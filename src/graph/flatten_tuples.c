@@ -130,7 +130,8 @@ static void add_outputs(Builder *b, const Flattener *f, const Graph *graph) {
     bool numbered = !output.label || string_equal(output.label, output_default_label(c, i));
     ValueList drafts = tensor_drafts(b, (Value){"", output.label, output.value->type, NULL});
     ValueList tensors = tensors_of(b, f, LIST_OF(c, ValueList, output.value));
-    FOR_RANGE (k, tensors.count)
+    EXPECT(c, drafts.count == tensors.count);
+    FOR_RANGE (k, drafts.count)
       builder_output(
           b, numbered ? output_default_label(c, b->graph.outputs.count) : drafts.items[k]->label,
           tensors.items[k]);

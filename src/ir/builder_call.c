@@ -57,6 +57,7 @@ Sizes callee_sizes(Context *c, const Binding *call) {
     if (position < 0)
       fail(c, ERROR_INVALID, "`%s` must be a whole extent of some parameter of `%s`",
            symbol.variable->name, callee->name);
+    EXPECT(c, position < actuals.count);
     PUSH(c, sizes.symbols, symbol.variable);
     PUSH(c, sizes.values, actuals.items[position]);
   }

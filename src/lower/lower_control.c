@@ -65,6 +65,7 @@ StmtList host_branch(Host *host, const Binding *branch) {
 static StmtList copy_to_results(Host *host, const Binding *loop, const HostLoop *l, int place) {
   Context *c = host->b->c;
   StmtList copies = {0};
+  EXPECT(c, l->places[place].items && l->places[AT_RESULT].items);
   FOR_RANGE (i, loop->results.count) {
     const Expr *bytes = storage_size(c, NULL, type_plain(c, loop->results.items[i]->type));
     ExprList addresses =
@@ -99,8 +100,10 @@ static StmtList one_iteration(Host *host, const Binding *loop, const HostLoop *l
 static const Expr *is_going(Host *host, const HostLoop *l, StmtList *list) {
   Context *c = host->b->c;
   const Expr *at[PLACES];
-  FOR_RANGE (i, PLACES)
+  FOR_RANGE (i, PLACES) {
+    EXPECT(c, l->places[i].items);
     at[i] = name_element(host, "going", DTYPE_BOOL, l->places[i].items[0], list);
+  }
   return expr_ternary(c, EXPR_CONDITIONAL, l->fresh, at[AT_FIRST],
                       expr_ternary(c, EXPR_CONDITIONAL, l->odd, at[AT_RESULT], at[AT_SPARE]));
 }
@@ -114,6 +117,7 @@ static HostLoop begin_loop(Host *host, const Binding *loop, StmtList *list) {
   FOR_EACH (input, graph_inputs(loop->control.regions.items[0]))
     PUSH(c, own,
          expr_address(c, host->workspace_buffer, map_get(&host->workspace->offsets, input)));
+  EXPECT(c, own.count == loop->results.count + 1 && own.items);
   HostLoop l = {.trips_address = own.items[0]};
   l.places[AT_FIRST] = host_addresses(host, control_carried(loop));
   l.places[AT_RESULT] = host_addresses(host, loop->results);

@@ -30,6 +30,7 @@ static const Value *apply(Maker *m, const char *name, const Value *x, const Valu
 }
 
 static const Value *pick(Maker *m, ValueList pool) {
+  EXPECT(m->b->c, pool.items);
   return pool.items[random_between(m->random, 0, pool.count - 1)];
 }
 
@@ -124,7 +125,7 @@ static const Value *transposed_product(Maker *m, const Value *x) {
 
 static void add_step(Maker *m, ValueList *pool, const Value *integer, int depth) {
   Context *c = m->b->c;
-  const Value *x = LAST(*pool), *y = pick(m, *pool);
+  const Value *y = pick(m, *pool), *x = LAST(*pool);
   int64_t kind = random_between(m->random, 0, depth < DEEPEST ? 7 : 3);
   if (kind == 0) PUSH(c, *pool, apply(m, "Tanh", apply(m, "Add", x, y), NULL));
   if (kind == 1) PUSH(c, *pool, transposed_product(m, y));
@@ -159,6 +160,7 @@ static void add_function(Maker *m, const char *name, const char *size) {
   ValueList pool = {0};
   add_to_pool(m, &pool, x);
   pool = add_steps(m, pool, integer, m->callee ? 0 : DEEPEST - 1);
+  EXPECT(c, pool.items);
   if (m->callee) builder_output(b, "last", LAST(pool));
   builder_output(b, "pair", pair(m, SLICE(pool, pool.count / 2, pool.count)));
   builder_end_graph(b);
