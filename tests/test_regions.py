@@ -175,15 +175,15 @@ def main(x: float32[1, 16, 9, 9]):
 def test_the_sizes_may_choose_between_shapes(tenon):
     text = """
 def main(x: float32[n, 3]):
-    if n > 5:
+    if n == 7 or n > 8:
         y = x[:5] * 2.0
     else:
         y = Concat(x, x, axis=0)
     return y + 1.0
 """
     artifact = tenon.compile(write(tenon, text))
-    for x in random_array(9, 3), random_array(4, 3), random_array(0, 3):
-        expected = x[:5] * 2 if len(x) > 5 else np.concatenate([x, x])
+    for x in (random_array(n, 3) for n in (9, 8, 7, 0)):
+        expected = x[:5] * 2 if len(x) in (7, 9) else np.concatenate([x, x])
         assert_close(outputs(tenon, artifact, x=x)[0], expected + 1)
 
 

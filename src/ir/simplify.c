@@ -99,6 +99,10 @@ static const Expr *simplify_index(Simplifier *s, const Expr *e) {
   Interval known = facts_interval(c, s->facts, e);
   if (known.low == known.high) return expr_index(c, known.low);
   if (e->kind == EXPR_FLOOR_DIV || e->kind == EXPR_FLOOR_MOD) return simplify_division(s, e);
+  if (e->kind == EXPR_SELECT) { // a chain such as `a or b` may be a fact only as a whole
+    if (prove(c, s->facts, e->condition)) return e->then;
+    return prove(c, s->facts, expr_unary(c, EXPR_NOT, e->condition)) ? e->otherwise : e;
+  }
   if (e->kind == EXPR_ABS) return prove_nonnegative(c, s->facts, e->value) ? e->value : e;
   if (e->kind == EXPR_BROADCAST) {
     const Expr *one = expr_index(c, 1);
