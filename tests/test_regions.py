@@ -190,7 +190,7 @@ def main(x: float32[n, 3]):
 @LEVELS
 def test_checks_and_faults_fire_only_in_a_region_that_runs(tenon, level):
     text = """
-def main(x: float32[n], go: bool[()], k: int64[()]):
+def main(x: float32[n], go: bool[()], k: uint64[()]):
     y = x
     if go:
         assert n % 2 == 0, "the length is odd"
@@ -201,9 +201,9 @@ def main(x: float32[n], go: bool[()], k: int64[()]):
 """
     artifact = tenon.compile(write(tenon, text), level)
     x = random_array(3)
-    assert_close(outputs(tenon, artifact, x=x, go=False, k=3)[0], x + x.sum())
-    assert "the length is odd" in refusal(tenon, artifact, x=x, go=True, k=0)
-    assert "index 3" in refusal(tenon, artifact, x=x, go=False, k=2**40)
+    assert_close(outputs(tenon, artifact, x=x, go=False, k=np.uint64(3))[0], x + x.sum())
+    assert "the length is odd" in refusal(tenon, artifact, x=x, go=True, k=np.uint64(0))
+    assert "index 3" in refusal(tenon, artifact, x=x, go=False, k=np.uint64(2**64 - 1))
 
 
 def test_a_called_function_fuses_with_its_caller(tenon):
@@ -233,6 +233,12 @@ def main(p: tuple[float32[n, 48], float32[m, 48]]):
             "float32[n * 2] in one branch",
         ),
         (", go: bool[2]", "if go:\n        x = -x", "a condition has one element"),
+        (
+            "",
+            "for i in loop(3, carry(h=x), results=(y,)):\n        yield Concat(h, h, axis=0)",
+            "changes between iterations",
+        ),
+        ("", "for i in loop(x, carry(h=x), results=(y,)):\n        yield h", "one integer"),
         (", s: sequence[float32[2]]", "x = -x", "no sequence can be compiled"),
         (", s: optional[float32[2]]", "x = -x", "no optional can be compiled"),
     ],

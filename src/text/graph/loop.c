@@ -34,6 +34,9 @@ static Term bound_of(GraphReader *r, const Syntax *s) {
       type_count(r->c, t.value->type) != 1)
     term_refuse(r->c, t, "one integer");
   if (t.value->type->shape.count) t = APPLY(r, s, "Squeeze", NO_WISH, t);
+  if (term_dtype(t) == DTYPE_UINT64) // or the largest would wrap
+    t = APPLY(r, s, "Min", NO_WISH, t,
+              operand_as(r, DTYPE_UINT64, term_integer(r->c, s, INT64_MAX)));
   return apply_cast(r, DTYPE_INT64, t, NO_WISH);
 }
 
