@@ -37,6 +37,13 @@ static Code spell_cast(Printer *p, Form form, Code value) {
                    c_splat_literal(p, expr_integer(p->c, from.type, 0), from.lanes));
   if (dtype_is_float(from.type) && !dtype_is_float(form.type)) return no_code;
   if (from.type == DTYPE_BOOL && from.lanes > 1) value = prefix(p, "-", GRIP_PREFIX, value);
+  // GCC widens a vector lane by lane, unless each step at most doubles its elements.
+  bool steps = dtype_is_integer(from.type) && from.lanes >= 8;
+  if (steps && dtype_bits(from.type) == 8 && dtype_bits(form.type) > 16)
+    value = c_convert(p, (Form){DTYPE_INT16, from.lanes}, value);
+  if (steps && dtype_bits(from.type) < 32 &&
+      (dtype_is_float(form.type) || dtype_bits(form.type) > 32))
+    value = c_convert(p, (Form){DTYPE_INT32, from.lanes}, value);
   return c_convert(p, form, value);
 }
 
