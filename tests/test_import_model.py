@@ -145,6 +145,8 @@ def real(name):
 def test_camera(tenon, make):
     model = make()
     artifact = compile_example(tenon, "camera/camera.tns", "resnet18.onnx", model)
+    fused = tenon("opt", "camera.tns", "--passes", "fuse").stdout
+    assert "float32[height, width, 3]" not in fused[fused.index("def main") :]
     for size in ((480, 640), (37, 301), (224, 224), (1, 1)):
         frame = np.random.default_rng(size).integers(0, 256, (*size, 3), np.uint8)
         image = resized(resized(frame, 0), 1) / 255

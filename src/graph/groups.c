@@ -114,13 +114,24 @@ static bool indexed_by_variables(const Read *read) {
   return true;
 }
 
+// A map that resamples a widened tensor can widen just the elements that it picks. The rows of its
+// group end there, so nothing joins behind the cast.
+static bool join_widening(Finder *f, Node *node, ReadList reads) {
+  FOR_EACH (read, reads)
+    if (read.reader != reads.items[0].reader || read.reader->kind != BLOCK_MAP) return false;
+  if (!block_widens(f->c, node->block)) return false;
+  node->assembles = true;
+  join_group(node, reads.items[0].reader->group);
+  return true;
+}
+
 static bool join_rows(Finder *f, Node *node) {
   ReadList reads = reads_in_one_group(f, node);
   if (!reads.count || (node->kind != BLOCK_MAP && node->kind != BLOCK_ROW)) return false;
   Group *group = reads.items[0].reader->group;
   if (group->tiled || group->transforms) return false;
   FOR_EACH (read, reads)
-    if (!indexed_by_variables(&read)) return false;
+    if (!indexed_by_variables(&read)) return join_widening(f, node, reads);
   uint32_t lost = 0;
   FOR_RANGE (axis, MAX_RANK) {
     if (!(group->rows >> axis & 1)) continue;

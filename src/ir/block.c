@@ -313,3 +313,12 @@ BlockShape block_shape(Context *c, const Kernel *kernel, const Block *block) {
   shape.inner = inner ? inner->variable : NULL;
   return shape;
 }
+
+bool block_widens(Context *c, const Block *block) {
+  const Expr *value = block_value(c, block);
+  if (!value || value->kind != EXPR_CAST || value->value->kind != EXPR_LOAD) return false;
+  const Expr *source = value->value, *target = block_target(block);
+  return dtype_bits(source->type) < dtype_bits(value->type) &&
+         LISTS_EQUAL(source->indices, target->indices) &&
+         LISTS_EQUAL(source->buffer->strides, target->buffer->strides);
+}

@@ -28,6 +28,8 @@ const Expr *block_target(const Block *block); // of its last store
 ExprList block_operands(Context *c, const Block *block);
 // What it stores, with lets substituted; NULL if it reduces or has several stores.
 const Expr *block_value(Context *c, const Block *block);
+// Whether it only casts each element of its operand to a wider type, in the same layout.
+bool block_widens(Context *c, const Block *block);
 // For `y = y + term`, also with *, min or max: that kind, and the term. Else NULL.
 const Expr *block_term(Context *c, const Block *block, ExprKind *combiner);
 

@@ -63,8 +63,11 @@ static bool worth_inlining(Schedule *s, BlockList blocks, const Block *block) {
   Context *c = s->c;
   if (!block_value(c, block) || !expr_is(block->predicate, true)) return false;
   ReadList reads = reads_of(c, blocks, block);
-  FOR_EACH (read, reads)
-    if (!reads_each_element_once(c, read) || is_anchor(s, read.reader)) return false;
+  FOR_EACH (read, reads) {
+    bool widens_for_map = block_widens(c, block) && !block_reduces(read.reader);
+    if (!(widens_for_map || reads_each_element_once(c, read)) || is_anchor(s, read.reader))
+      return false;
+  }
   return reads.count == 1 || (reads.count > 1 && block_cost(c, block) <= CHEAP_MAP);
 }
 
