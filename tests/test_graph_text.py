@@ -143,16 +143,16 @@ def test_loops(tenon):
                     c = c * 0.5 + x[0]
                 if i < 3:
                     break
-                c = c + 1
-            d, halvings = abs(x), limit * 0
-            while ReduceSum(d, keepdims=0) > 1:
+                c = c * (i / 8) + i
+            d, halvings = abs(x), 0
+            while ReduceSum(d) > 1 and v[0] < 9:
                 d = d / 2
                 halvings += 1
                 if halvings >= limit:
                     break
             for i in const_range(2):
                 v = Concat(v, v * i, axis=0)
-            return a, b, c, d, halvings, v
+            return a, b, c, d * halvings, halvings, v
     """
     sets = [{"x": X[:n], "v": V, "limit": np.array(k)} for n, k in ((5, 9), (1, 0), (4, 2), (2, 6))]
     check_against_python(tenon, text, *sets)
@@ -171,7 +171,8 @@ def test_declarations_scripts_and_compute(tenon):
 
         def main(x: float32[n, 6], v: float32[6]):
             total: float32[n] = 1
-            scale = 3
+            total = total + ConstantOfShape([n], value=0.5)
+            scale = 2
             outer = compute((n, 6), lambda i, j: total[i] * v[j] * scale + x[i, j])
             return outer, shifted(v, 2, [1, 0.5]) + OFFSETS, shifted(x[:, 0], by=1, weights=[2])
     """
@@ -225,6 +226,7 @@ MISTAKES = [
     ("return x[0, 0, 0]", "x[0", "too many indices"),
     ("return x[[0], [1]]", "[1]", "GatherND"),
     ("return x * (1 // 0)", "1 //", "divides by zero"),
+    ("return x * (1 << 70)", "70", "from 0 to 62"),
     ("a, b = x.shape + [1]; return x", "x.shape", "3 values, not 2"),
     ("y: float32[n] = x; return y", "x;", "declared as float32[n], but is float32[n, 6]"),
     ("assert x.ndim == 3, 'needs a batch'; return x", "x.ndim", "needs a batch"),

@@ -131,7 +131,8 @@ static void print_binding(Printer *p, const Map *functions, const Binding *bindi
   case BINDING_LOOP: print_control(p, functions, binding); return;
   case BINDING_TUPLE: print_assignment(p, binding->results, print_group(c, arguments)); return;
   case BINDING_ITEM:
-    print_assignment(p, binding->results, format(c, "%s[%d]", arguments.items[0], binding->item));
+    print_assignment(p, binding->results,
+                     format(c, "%s[%d]", print_bare(c, arguments), binding->item));
     return;
   case BINDING_OPERATOR:
     callee = binding->call.op->name;

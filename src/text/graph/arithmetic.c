@@ -1,4 +1,5 @@
 // Python's operators. Numbers and lists fold; anything with a tensor in it calls an operator.
+#include <math.h>
 #include <string.h>
 
 #include "text/graph/reader.h"
@@ -38,6 +39,12 @@ static const Infix infixes[] = {
 
 Term apply_cast(GraphReader *r, DType type, Term t, ValueList wish) {
   Context *c = r->c;
+  t.weak = false;
+  if (type == DTYPE_INDEX && t.kind != TERM_NUMBER)
+    syntax_fail(c, t.at, "a tensor holds no `index`; cast it to int64");
+  if (type == DTYPE_INDEX && expr_is_constant(t.number) && dtype_is_float(t.number->type) &&
+      !(fabs(t.number->constant.real) < 0x1p63))
+    syntax_fail(c, t.at, "no integer of 64 bits holds this");
   if (t.kind == TERM_NUMBER && dtype_class(type) != CLASS_HANDLE)
     t.number = expr_cast(c, type, t.number);
   if (t.kind == TERM_NUMBER && (type == DTYPE_INDEX || type == DTYPE_BOOL)) return t;
@@ -72,13 +79,19 @@ static const Expr *fold_numbers(GraphReader *r, const Syntax *at, const Infix *i
     syntax_fail(c, at, "`%s` does not take %s and %s", infix->word, term_describe(c, x),
                 term_describe(c, y));
   bool small = expr_is_constant(b) && b->constant.integer >= 0 && b->constant.integer < 63;
+  if (kind == EXPR_SHIFT_LEFT || kind == EXPR_SHIFT_RIGHT) {
+    if (!small) syntax_fail(c, y.at, "a number is shifted by a constant from 0 to 62");
+    b = expr_index(c, INT64_C(1) << b->constant.integer);
+    return expr_binary(c, kind == EXPR_SHIFT_LEFT ? EXPR_MUL : EXPR_FLOOR_DIV,
+                       expr_cast(c, DTYPE_INDEX, a), b);
+  }
   real |= kind == EXPR_DIV || (kind == EXPR_POWER && !small);
   DType type = real ? DTYPE_FLOAT64 : on_bits ? DTYPE_INT64 : DTYPE_INDEX;
   if (kind == EXPR_DIV || kind == EXPR_FLOOR_DIV || kind == EXPR_FLOOR_MOD)
     add_check(r, at, expr_cast(c, DTYPE_BOOL, b), (Message){.text = "this divides by zero"});
   a = expr_cast(c, type, a), b = expr_cast(c, type, b);
   if (kind == EXPR_POWER && !real) return integer_power(c, a, b->constant.integer);
-  if (*infix->word == '>' && !on_bits) return expr_binary(c, kind, b, a);
+  if (*infix->word == '>') return expr_binary(c, kind, b, a);
   const Expr *result = expr_binary(c, kind, a, b);
   return on_bits ? expr_cast(c, DTYPE_INDEX, result) : result;
 }
@@ -122,9 +135,10 @@ static Term fold_others(GraphReader *r, const Syntax *at, const Infix *infix, Te
 
 static NumberType promotes_as(Term t) {
   DType type = term_dtype(t);
-  if (t.kind == TERM_VALUE || type == DTYPE_BOOL || type == DTYPE_UINT64)
+  if ((t.kind == TERM_VALUE && !t.weak) || type == DTYPE_BOOL || type == DTYPE_UINT64)
     return (NumberType){type, false};
-  return (NumberType){dtype_is_float(type) ? DTYPE_FLOAT64 : DTYPE_INDEX, true};
+  if (dtype_is_float(type)) return (NumberType){DTYPE_FLOAT64, true};
+  return (NumberType){DTYPE_INDEX, t.kind != TERM_VALUE};
 }
 
 static DType promote(Context *c, const Syntax *at, NumberType a, NumberType b) {
@@ -168,7 +182,8 @@ static Term apply_to_tensors(GraphReader *r, const Syntax *at, const Infix *infi
                              ValueList wish) {
   Context *c = r->c;
   DType type = common_dtype(c, a, b);
-  if (infix->kind == EXPR_DIV && !dtype_is_float(type)) type = DTYPE_FLOAT64;
+  if (infix->kind == EXPR_DIV && !dtype_is_float(type))
+    type = term_is_weak(a) && term_is_weak(b) ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
   if (type == DTYPE_BOOL && !infix->op_on_bools) type = DTYPE_INT64;
   a = operand_as(r, type, a);
   b = operand_as(r, type, b);
@@ -188,8 +203,10 @@ Term apply_infix(GraphReader *r, const Syntax *at, const char *word, Term a, Ter
   while (!string_equal(infix->word, word)) EXPECT(r->c, ++infix < infixes + COUNT_OF(infixes));
   if (a.kind == TERM_NUMBER && b.kind == TERM_NUMBER)
     return term_number(at, fold_numbers(r, at, infix, a, b));
-  if (term_is_tensor(a) || term_is_tensor(b)) return apply_to_tensors(r, at, infix, a, b, wish);
-  return fold_others(r, at, infix, a, b);
+  if (!term_is_tensor(a) && !term_is_tensor(b)) return fold_others(r, at, infix, a, b);
+  Term result = apply_to_tensors(r, at, infix, a, b, wish);
+  result.weak = term_is_weak(a) && term_is_weak(b);
+  return result;
 }
 
 // `is`, `is not`, `in` and `not in`.
@@ -233,8 +250,11 @@ Term evaluate_unary(GraphReader *r, const Syntax *s, ValueList wish) {
   if (t.kind != TERM_NUMBER && !term_is_tensor(t)) term_refuse(c, t, "a tensor or a number");
   if (*s->word == '+') return t;
   bool is_bool = term_dtype(t) == DTYPE_BOOL;
-  if (term_is_tensor(t))
-    return APPLY(r, s, *s->word == '-' ? "Neg" : is_bool ? "Not" : "BitwiseNot", wish, t);
+  if (term_is_tensor(t)) {
+    Term result = APPLY(r, s, *s->word == '-' ? "Neg" : is_bool ? "Not" : "BitwiseNot", wish, t);
+    result.weak = t.weak;
+    return result;
+  }
   if (*s->word == 'n') return term_number(s, expr_unary(c, EXPR_NOT, t.number));
   if (*s->word == '~') return apply_infix(r, s, "^", t, term_integer(c, s, -1), NO_WISH);
   return apply_infix(r, s, "*", t, term_integer(c, s, -1), NO_WISH);

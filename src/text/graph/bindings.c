@@ -21,8 +21,8 @@ GraphReader reader_for_region(const GraphReader *outer) {
 
 ValueList drafts_for(GraphReader *r, ValueList wish, int count, const char *name) {
   if (wish.count == count) return wish;
-  ValueList drafts = {0};
-  FOR_RANGE (i, count) APPEND(r->c, drafts, builder_draft(r->builder, name, NULL, NULL));
+  ValueList drafts = {NEW_ARRAY(r->c, const Value *, count), count, NULL};
+  FOR_RANGE (i, count) drafts.items[i] = CLONE(r->c, &(Value){.name = name});
   return drafts;
 }
 
@@ -52,9 +52,12 @@ ValueList add_binding(GraphReader *r, const Syntax *at, Binding draft) {
   draft.constant |= r->constant;
   Addition addition = {r->builder, draft, NULL};
   syntax_blame(r->c, at, add_draft, &addition);
-  ValueList results = addition.added ? addition.added->results : (ValueList){0};
-  FOR_EACH (result, results) map_put(r->c, r->module->places, result->name, at);
-  return results;
+  const Binding *added = addition.added ? addition.added : &draft; // a check may be dropped
+  Map *places = r->module->places;
+  FOR_EACH (result, added->results) map_put(r->c, places, result->name, at);
+  if (added->kind == BINDING_KERNEL && !map_get(places, added->kernel->name))
+    map_put(r->c, places, added->kernel->name, at);
+  return added->results;
 }
 
 void add_check(GraphReader *r, const Syntax *at, const Expr *condition, Message message) {

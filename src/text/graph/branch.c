@@ -56,9 +56,12 @@ static const char result_mark[] = "result";
 
 static bool is_operand(Term t) { return t.kind == TERM_NUMBER || t.kind == TERM_VALUE; }
 
+// A number stands for a tensor of one element, of any rank.
 static const Type *type_in_merge(Context *c, Term t, Term other) {
   if (t.kind == TERM_VALUE) return t.value->type;
-  return type_tensor(c, common_dtype(c, t, other), (ExprList){0});
+  bool has_one = term_is_tensor(other) && type_count(c, other.value->type) == 1;
+  return type_tensor(c, common_dtype(c, t, other),
+                     has_one ? other.value->type->shape : (ExprList){0});
 }
 
 static bool can_merge(const Merge *m, Term a, Term b) {
@@ -75,13 +78,17 @@ static Term add_result(Merge *m, Name name, Term a, Term b) {
   FOR_RANGE (i, 2) {
     builder_resume_region(r->builder, m->branches[i].region);
     Term side = i ? b : a;
-    if (side.kind == TERM_NUMBER) side = operand_as(r, common_dtype(c, a, b), side);
+    const Type *type = type_in_merge(c, side, i ? a : b);
+    FOR_RANGE (axis, (i ? b : a).kind == TERM_NUMBER ? type->shape.count : 0)
+      side = (Term){TERM_LIST, side.at, .items = LIST_OF(c, TermList, side)};
+    if (side.kind != TERM_VALUE) side = operand_as(r, type->element, side);
     builder_output(r->builder, NULL, side.value);
     m->branches[i].region = builder_suspend_region(r->builder);
   }
   Term result = term_integer(c, a.at, m->draft.results.count);
   result.keyword = result_mark;
   result.label = a.label;
+  result.weak = term_is_weak(a) && term_is_weak(b);
   const char *wish = string_equal(name, RETURNED) ? "chosen"
                      : string_equal(name, GOING)  ? "going"
                                                   : name;
@@ -111,7 +118,7 @@ static Term merge_terms(Merge *m, Name name, Term a, Term b) {
 
 static Term with_results(Context *c, Term t, ValueList results) {
   if (t.keyword == result_mark)
-    return (Term){TERM_VALUE, t.at, .label = t.label,
+    return (Term){TERM_VALUE, t.at, .label = t.label, .weak = t.weak,
                   .value = results.items[t.number->constant.integer]};
   if (!term_has_items(t)) return t;
   t.items = LIST_COPY(c, t.items);
@@ -157,7 +164,7 @@ static ValueList add_merged(Merge *m, const Syntax *at) {
     builder_end_region(r->builder, &m->draft);
   }
   m->draft.site = site_for(r, at, (Site){0});
-  return is_needed ? add_binding(r, at, m->draft) : (ValueList){0};
+  return is_needed ? add_binding(r, at, m->draft) : m->draft.results;
 }
 
 // Binds in the reader's scope what `names` are after the two suites.

@@ -11,8 +11,8 @@ typedef struct Builtin {
 } Builtin;
 
 static Term real_operand(GraphReader *r, Term t) {
-  return operand_as(r, term_is_tensor(t) ? real_dtype(r->c, t.at, term_dtype(t)) : DTYPE_FLOAT32,
-                    t);
+  return operand_as(
+      r, term_is_tensor(t) && !t.weak ? real_dtype(r->c, t.at, term_dtype(t)) : DTYPE_FLOAT32, t);
 }
 
 // Integers become floats first.
@@ -104,6 +104,10 @@ static Term apply_ceil_div(GraphReader *r, const Builtin *builtin, Call call) {
 }
 
 static Term apply_div(GraphReader *r, const Builtin *builtin, Call call) {
+  Term divisor = call.arguments.items[1];
+  if (divisor.kind == TERM_NUMBER && !dtype_is_float(divisor.number->type))
+    add_check(r, call.at, expr_cast(r->c, DTYPE_BOOL, divisor.number),
+              (Message){.text = "this divides by zero"});
   return apply_pair(r, builtin, call.at, call.arguments.items[0], call.arguments.items[1],
                     call.wish);
 }
@@ -124,8 +128,8 @@ static Term apply_conversion(GraphReader *r, const Builtin *builtin, Call call) 
   if (x.kind != TERM_NUMBER)
     syntax_fail(r->c, x.at, "`%s` takes a number; a tensor is cast as in `%s32(x)`", builtin->name,
                 builtin->name);
-  DType type = *builtin->name == 'i' ? DTYPE_INDEX : DTYPE_FLOAT64;
-  return term_number(call.at, expr_cast(r->c, type, x.number));
+  if (*builtin->name == 'i') return apply_cast(r, DTYPE_INDEX, x, NO_WISH);
+  return term_number(call.at, expr_cast(r->c, DTYPE_FLOAT64, x.number));
 }
 
 static Term apply_len(GraphReader *r, const Builtin *builtin, Call call) {

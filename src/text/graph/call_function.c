@@ -38,7 +38,7 @@ static void check_extents(GraphReader *r, const Fit *fit, const Value *parameter
 
 static void check_range(GraphReader *r, const Fit *fit, const Syntax *at, Symbol symbol) {
   Context *c = r->c;
-  if (!CONTAINS(fit->sizes, symbol.variable))
+  if (!fit->values.count || !CONTAINS(fit->sizes, symbol.variable))
     syntax_fail(c, at, "`%s` must be a whole extent of some parameter of `%s`",
                 symbol.variable->name, fit->callee);
   const Expr *value = fit->values.items[INDEX_OF(fit->sizes, symbol.variable)];
@@ -59,6 +59,7 @@ Fit fit_arguments(GraphReader *r, const char *callee, const Syntax *at, const Gr
   Context *c = r->c;
   Fit fit = {.callee = callee};
   ValueList parameters = signature->parameters;
+  EXPECT(c, arguments.count == parameters.count);
   FOR_RANGE (i, parameters.count) {
     const Type *type = parameters.items[i]->type;
     Term *argument = &arguments.items[i];
@@ -106,6 +107,7 @@ static void bind_parameters(GraphReader *r, GraphReader *inner, const Syntax *de
   int position = 0;
   FOR_EACH (parameter, def->items) {
     if (string_equal(parameter->word, "*")) continue;
+    EXPECT(c, position < names.count);
     Term t = given.items[position++];
     if (t.kind == TERM_UNSET && !parameter->value)
       syntax_fail(c, call.at, "`%s` is missing; `%s` takes %s", names.items[position - 1],

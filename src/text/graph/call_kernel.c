@@ -7,7 +7,8 @@
 static void bind_sizes(GraphReader *r, const Kernel *kernel, ValueList arguments, Fit *fit) {
   Context *c = r->c;
   BufferList inputs = kernel_inputs(c, kernel);
-  FOR_RANGE (i, inputs.count) fit_shape(c, fit, inputs.items[i]->shape, arguments.items[i]->type);
+  FOR_RANGE (i, arguments.count)
+    fit_shape(c, fit, inputs.items[i]->shape, arguments.items[i]->type);
   FOR_EACH (size, kernel->sizes) {
     const Term *own = scope_find(r->scope, size.variable->name);
     if (CONTAINS(fit->sizes, size.variable) || size.variable == symbol_workers(c).variable)

@@ -26,6 +26,13 @@ static void add_argument(GraphReader *r, OperatorCall *call, Term t) {
     return;
   }
   if (t.kind == TERM_NONE) return;
+  Formal formal =
+      call->formals->attributes.items[formal_find(call->formals->attributes, t.keyword)];
+  if (formal.kind == ATTRIBUTE_EXPRESSIONS && term_is_numeric(t)) {
+    ExprList shape, elements = term_elements(r->c, t, term_dtype(t), &shape);
+    PUSH(r->c, call->attributes, (Attribute){t.keyword, formal.kind, .expressions = elements});
+    return;
+  }
   if (t.kind == TERM_DTYPE) t = (Term){TERM_STRING, t.at, t.keyword, .string = dtype_name(t.dtype)};
   Names names = {.c = r->c};
   Syntax keyword = {SYNTAX_KEYWORD, .word = t.keyword, .value = term_syntax(r->c, &names, t)};
@@ -41,7 +48,9 @@ static bool is_exact(const OperatorCall *call, const Syntax *keyword) {
   if (syntax_is_call(s, "reals") || syntax_is_call(s, "expressions") ||
       syntax_is_call(s, "strings"))
     return true;
-  if (s->kind != SYNTAX_LIST) return false;
+  bool is_bare = true;
+  FOR_EACH (item, s->items) is_bare &= literal_is_number(item);
+  if (s->kind != SYNTAX_LIST || is_bare) return false;
   DType type;
   if (formal.any_kind)
     FOR_EACH (item, s->items)

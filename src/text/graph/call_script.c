@@ -64,7 +64,10 @@ static Term add_instance(GraphReader *r, const Instance *instance, Call call, Va
   FOR_EACH (needed, instance->requirements) add_check(r, call.at, needed.condition, needed.message);
   Binding draft = {BINDING_KERNEL, .site = {call.site.origins, instance->faults},
                    .kernel = instance->kernel};
-  FOR_EACH (position, instance->arguments) PUSH(c, draft.arguments, tensors.items[position]);
+  FOR_EACH (position, instance->arguments) {
+    EXPECT(c, position >= 0 && position < tensors.count);
+    PUSH(c, draft.arguments, tensors.items[position]);
+  }
   return add_kernel_call(r, call, draft);
 }
 

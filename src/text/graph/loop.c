@@ -71,14 +71,11 @@ static const char *value_name(Context *c, Name name) {
 static void test_again(GraphReader *inner, const Syntax *s) {
   Context *c = inner->c;
   Name going = name_of(c, GOING);
-  Syntax stay = {SYNTAX_NAME, s->source, s->begin, s->end, .word = name_of(c, "bool")};
-  Syntax test = {SYNTAX_CALL,
-                 s->source,
-                 s->condition->begin,
-                 s->condition->end,
-                 .value = CLONE(c, &stay),
-                 .items = LIST_OF(c, SyntaxList, s->condition)};
-  stay.word = name_of(c, "False");
+  Syntax stay = {SYNTAX_NAME, s->source, s->begin, s->end, .word = name_of(c, "False")};
+  // `not not` makes one bool of any condition.
+  Syntax test = {SYNTAX_UNARY,         s->source, s->begin, s->end, .word = name_of(c, "not"),
+                 .value = s->condition};
+  test.value = CLONE(c, &test);
   Term unbroken = condition_of(inner, *scope_find(inner->scope, going));
   Term next = choose_between(inner, s, unbroken, CLONE(c, &test), CLONE(c, &stay));
   scope_bind(c, inner->scope, going, condition_of(inner, next));
@@ -88,11 +85,13 @@ static void bind_iteration(GraphReader *inner, const Syntax *s, Span span, const
   Term i = term_value(s->left, iteration);
   if (!is_number(span.step, 1)) i = apply_infix(inner, s, "*", i, span.step, NO_WISH);
   if (!is_number(span.start, 0)) i = apply_infix(inner, s, "+", i, span.start, NO_WISH);
+  i.weak = true;
   bind_target(inner, s->left, i);
 }
 
-static void read_iteration(GraphReader *r, const Syntax *s, Span span, NameList carried,
-                           Binding *draft) {
+// Gives what the carried names are at the end of the body.
+static TermList read_iteration(GraphReader *r, const Syntax *s, Span span, NameList carried,
+                               Binding *draft) {
   Context *c = r->c;
   Builder *b = r->builder;
   ValueList firsts = SLICE(draft->arguments, draft->control.by_tensor, draft->arguments.count);
@@ -103,13 +102,16 @@ static void read_iteration(GraphReader *r, const Syntax *s, Span span, NameList 
       builder_parameter(b, (Value){.name = s->left ? literal_name(c, s->left) : "iteration"});
   FOR_RANGE (i, carried.count) {
     Value input = {.name = value_name(c, carried.items[i])};
-    scope_bind(c, inner.scope, carried.items[i], term_value(s, builder_parameter(b, input)));
+    Term current = term_value(s, builder_parameter(b, input));
+    const Term *before = scope_find(r->scope, carried.items[i]);
+    current.weak = before && term_is_weak(*before);
+    scope_bind(c, inner.scope, carried.items[i], current);
   }
   scope_bind(c, inner.scope, name_of(c, GOING), term_number(s, expr_bool(c, true)));
   if (s->left) bind_iteration(&inner, s, span, iteration);
-  if (read_suite(&inner, s->body) == FLOW_RETURN)
-    syntax_fail(c, s, "a loop cannot return; `break`, and return after it");
+  read_suite(&inner, s->body);
   if (s->condition) test_again(&inner, s);
+  TermList last = {0};
   FOR_RANGE (i, carried.count) {
     Term next = *scope_find(inner.scope, carried.items[i]);
     if (next.kind == TERM_UNSET) syntax_fail(c, s, "`%s` %s", carried.items[i], next.string);
@@ -121,8 +123,10 @@ static void read_iteration(GraphReader *r, const Syntax *s, Span span, NameList 
                   "the loop, or unroll with `const_range`",
                   carried.items[i], type_spell(c, type), type_spell(c, value->type));
     builder_output(b, NULL, value);
+    PUSH(c, last, next);
   }
   builder_end_region(b, draft);
+  return last;
 }
 
 static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_test) {
@@ -145,17 +149,21 @@ static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_t
     PUSH(c, carried, name);
     PUSH(c, draft.arguments, value_of_term(r, *first, NULL, NO_WISH));
   }
-  read_iteration(r, s, span, carried, &draft);
+  TermList last = read_iteration(r, s, span, carried, &draft);
   FOR_EACH (name, carried) APPEND(c, draft.results, drafts_for(r, NO_WISH, 1, value_name(c, name)));
   draft.site = site_for(r, s, (Site){0});
   ValueList results = add_binding(r, s, draft);
 
   if (counter) PUSH(c, bound, counter);
   FOR_EACH (name, bound) {
-    Term local = {TERM_UNSET, s, .string = "belongs to a loop's body; bind it before the loop too"};
+    if (name == going) continue;
+    Term after = {TERM_UNSET, s, .string = "belongs to a loop's body; bind it before the loop too"};
     int position = INDEX_OF(carried, name);
-    if (name != going)
-      scope_bind(c, r->scope, name, position < 0 ? local : term_value(s, results.items[position]));
+    if (position >= 0) {
+      after = term_value(s, results.items[position]);
+      after.weak = term_is_weak(last.items[position]) && term_is_weak(*scope_find(r->scope, name));
+    }
+    scope_bind(c, r->scope, name, after);
   }
   return FLOW_ON;
 }

@@ -58,7 +58,7 @@ Term evaluate_for(GraphReader *r, const Syntax *s, ValueList wish);
 Term evaluate_unary(GraphReader *r, const Syntax *s, ValueList wish);
 Term evaluate_binary(GraphReader *r, const Syntax *s, ValueList wish);
 Term evaluate_subscript(GraphReader *r, const Syntax *s, ValueList wish);
-Term evaluate_call(GraphReader *r, const Syntax *s, ValueList wish);
+Term evaluate_call(GraphReader *r, const Syntax *whole, ValueList wish);
 Term evaluate_choice(GraphReader *r, const Syntax *s); // `a if c else b`
 Term apply_infix(GraphReader *r, const Syntax *at, const char *word, Term a, Term b,
                  ValueList wish);
@@ -91,8 +91,8 @@ const Value *value_of_term(GraphReader *r, Term t, const Type *type, ValueList w
 #define APPLY(r, place, name, drafts, ...)                                                         \
   apply_named(r, name, (Call){place, LIST_OF((r)->c, TermList, __VA_ARGS__), .wish = (drafts)})
 #define NO_WISH ((ValueList){0})
-Term apply_named(GraphReader *r, const char *name, Call call);
-Term call_operator(GraphReader *r, const Operator *op, const Syntax *s, Call call);
+Term apply_named(GraphReader *r, const char *name, Call written);
+Term call_operator(GraphReader *r, const Operator *op, const Syntax *s, Call written);
 Term call_function(GraphReader *r, const Function *function, Call call);
 Term call_kernel(GraphReader *r, const Function *function, Call call);
 Term add_kernel_call(GraphReader *r, Call call, Binding draft);

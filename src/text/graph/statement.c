@@ -78,7 +78,7 @@ void read_assignment(GraphReader *r, const Syntax *s) {
   if (!s->right) return;
   ValueList drafts = declared_drafts(r, literal_items(c, s->left));
   Term t = evaluate_for(r, s->right, drafts);
-  if (s->left->kind == SYNTAX_NAME) {
+  if (drafts.count == 1 && s->left->kind == SYNTAX_NAME) {
     t = as_declared(r, t, drafts.items[0]);
   } else if (term_has_items(t) && t.items.count == drafts.count) {
     t.items = LIST_COPY(c, t.items);
@@ -95,6 +95,8 @@ static bool is_exact(GraphReader *r, const Syntax *s) {
     const Term *bound = scope_find(r->scope, s->word);
     return bound ? bound->kind == TERM_NUMBER : !syntax_attribute(c, s);
   }
+  if (s->kind == SYNTAX_BINARY && string_equal(s->word, "/") && !r->module->is_printed)
+    return false;
   DType type;
   if (s->kind == SYNTAX_CALL && !literal_is_number(s) &&
       (s->value->kind != SYNTAX_NAME || (expr_kind_spelled(s->value->word, -1) == EXPR_CONSTANT &&

@@ -26,6 +26,7 @@ struct Term {
   const Syntax *at;  // where it was written
   Name keyword;      // of a call's argument; or NULL
   const char *label; // its name as an output; or NULL
+  bool weak; // a value that holds a Python number, such as a loop's counter, and promotes as one
   union {
     const Expr *number;
     const char *string;
@@ -46,6 +47,7 @@ static inline bool term_has_items(Term t) { return t.kind == TERM_LIST || t.kind
 static inline bool term_is_tensor(Term t) {
   return t.kind == TERM_VALUE && t.value->type->kind == TYPE_TENSOR;
 }
+static inline bool term_is_weak(Term t) { return t.kind == TERM_NUMBER || t.weak; }
 
 Term term_integer(Context *c, const Syntax *at, int64_t integer);
 Term term_indices(Context *c, const Syntax *at, ExprList indices);
