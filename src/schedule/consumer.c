@@ -129,6 +129,7 @@ static void require_summable(Schedule *s, const Move *m, const Block *moved, Stm
 static const Stmt *follow_tile(Schedule *s, const Move *m, const Mirror *mirror, Block block) {
   Context *c = s->c;
   const Block *producer = m->producer.block;
+  EXPECT(c, m->target);
   ExprList elements = exprs_substitute(c, m->target->indices, block_variables(c, producer),
                                        block_bindings(c, producer));
   elements = exprs_substitute(c, elements, mirror->from, mirror->to);
