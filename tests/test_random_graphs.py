@@ -99,10 +99,12 @@ def test_a_dump_after_any_pass_compiles_onward(tenon, seed):
         printed = tenon("compile", model, *flags, env={"TENON_VERIFY": "0"}).stdout
         return printed, (tenon.folder / "source/kernels.c").read_text()
 
-    printed, expected = compiled(tenon.save(random_network(seed).prefix()[0]), "--print-ir-after=all")
+    printed, expected = compiled(
+        tenon.save(random_network(seed).prefix()[0]), "--print-ir-after=all"
+    )
     dumps = printed.split("# after ")[1:]
     assert len(dumps) > 30
-    for dump in dumps[:-1]:  # the last has a host function, and no graph
+    for dump in dumps:
         name, _, text = dump.partition("\n")
         (tenon.folder / "dump.tns").write_text(text)
         assert compiled("dump.tns")[1] == expected, name
