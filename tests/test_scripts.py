@@ -227,7 +227,9 @@ def test_promotion_and_casts(tenon):
     h = 0xCBF29CE484222325
     for byte in p.tolist():
         h = (h ^ byte) * 0x100000001B3 % 2**64
-    assert_same(run(tenon, text, p=p, q=q, f=f, u=u), [y, np.int32(362), np.uint64(h), p / 2, f / 2])
+    assert_same(
+        run(tenon, text, p=p, q=q, f=f, u=u), [y, np.int32(362), np.uint64(h), p / 2, f / 2]
+    )
 
 
 def test_tables_and_output_parameters(tenon):

@@ -155,7 +155,9 @@ class Writer:
             bounds = self.pick("2", "3, 0, -2")
             if kind == "range":
                 a, b = (f"{self.index(1)} % 7" for _ in range(2))
-                bounds = self.pick("n", a, f"{a}, {b}", f"{a}, -2, {self.pick(-1, -3, f'-1 - {b}')}")
+                bounds = self.pick(
+                    "n", a, f"{a}, {b}", f"{a}, -2, {self.pick(-1, -3, f'-1 - {b}')}"
+                )
             self.write(indent, f"for {name} in {kind}({bounds}):")
         self.counters.append(name)
         self.suite(indent + 1, depth - 1, ["break", "continue"], result)

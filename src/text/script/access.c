@@ -172,6 +172,11 @@ const View *script_read_element(ScriptReader *r, const Syntax *s) {
   Object o = s->kind == SYNTAX_SUBSCRIPT ? script_read_subscript(r, s) : script_read(r, s);
   if (o.kind != OBJECT_TENSOR)
     syntax_fail(c, s, "only an element of a tensor can be stored to; make one with `allocate`");
+  if (view_shape(o.view).count && s->kind == SYNTAX_NAME)
+    syntax_fail(c, s,
+                "a tensor is changed one element at a time; loop over `%s`, or bind a new tensor "
+                "to it with `=`",
+                s->word);
   if (view_shape(o.view).count)
     syntax_fail(c, s, "`%s` has rank %d, so an element of it takes that many indices", o.view->name,
                 o.view->buffer->shape.count);

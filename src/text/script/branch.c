@@ -143,6 +143,9 @@ static Object meet(Meeting *m, const char *name, Object a, Object b) {
   if (objects_same(a, b) && !is_confined(c, &m->sides[0], a) && !is_confined(c, &m->sides[1], a))
     return a;
   if (object_is_number(a) && object_is_number(b)) return meet_numbers(m, name, (Object[]){a, b});
+  if (a.kind == OBJECT_TENSOR && b.kind == OBJECT_TENSOR)
+    return object_unset("is a tensor that a condition picks at run time, and only a number can "
+                        "depend on one; make one tensor before, and store to it on each path");
   return object_unset(format(c,
                              "is %s or %s, by a condition that is known only at run time; only "
                              "a number can depend on one",

@@ -205,7 +205,7 @@ static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
   if (s->kind == SYNTAX_INTEGER)
     return object_integer(s->above_int64 ? (Wide)(uint64_t)s->integer : s->integer);
   if (literal_is_number(s)) return object_real(c, literal_number(c, s, DTYPE_FLOAT64, false).real);
-  if (s->kind == SYNTAX_NAME) return read_name(r, s);
+  if (s->kind == SYNTAX_NAME && !syntax_is_name(s, "...")) return read_name(r, s);
   if (s->kind == SYNTAX_STRING) return (Object){OBJECT_STRING, .string = s->word};
   if (s->kind == SYNTAX_TUPLE || s->kind == SYNTAX_LIST)
     return object_list(script_read_all(r, s->items));
