@@ -314,6 +314,17 @@ def test_faults_give_their_line(tenon):
     assert "script.tns:3:5: 100 is too many" in fault(7, 3, *range(100))
 
 
+def test_an_operator_checks_its_indices_along_an_axis_of_one(tenon):
+    text = """
+    def main(x: float32[1], k: int64[3]):
+        y = output_tensor((3,), "float32")
+        return Gather(x, k) + y
+    """
+    inputs = tenon.save_inputs({"x": reals(1), "k": np.int64([0, 1, -1])})
+    message = tenon.error("run", save(tenon, text), "--inputs", inputs)
+    assert "script.tns:3:12: Gather: the index 1 is outside axis 0" in message
+
+
 def test_affine_indices_become_requirements(tenon):
     text = """
     def main(x: float32[n], w: float32[m], rows: float32[r]):

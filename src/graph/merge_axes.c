@@ -15,6 +15,7 @@ typedef struct Member {
   const Expr *extent;
   int parent;
   bool indexed_oddly; // an axis of a buffer, by something other than its variable
+  bool checked;       // an axis of a buffer, by an index that is checked
   bool used_oddly;    // a variable, other than as a whole index
 } Member;
 
@@ -62,6 +63,8 @@ static void link_accesses(Families *f, const Block *block, const Expr *e, Map *s
       continue;
     }
     if (member >= 0) f->members.items[member].indexed_oddly = true;
+    if (member >= 0 && operands.items[i]->holds & HOLDS_CHECK)
+      f->members.items[member].checked = true;
     link_accesses(f, block, operands.items[i], seen);
   }
 }
@@ -103,10 +106,19 @@ typedef struct Change {
 
 typedef enum Fate { KEPT, DROPPED, WIDENED, SPLIT } Fate;
 
+// A check would go with the axis that it guards.
+static bool is_checked(const Families *f, int family) {
+  FOR_RANGE (i, f->members.count)
+    if (f->members.items[i].checked && family_of(f, i) == family) return true;
+  return false;
+}
+
 static Fate fate_of(const Change *change, const void *owner, int position) {
   int member = member_of(change->f, owner, position), family = family_of(change->f, member);
-  if (change->inner < 0)
-    return expr_is(change->f->members.items[member].extent, 1) ? DROPPED : KEPT;
+  if (change->inner < 0) {
+    bool is_unit = expr_is(change->f->members.items[member].extent, 1);
+    return is_unit && !is_checked(change->f, family) ? DROPPED : KEPT;
+  }
   if (family == change->inner) return change->factor ? SPLIT : WIDENED;
   return family == change->outer ? DROPPED : KEPT;
 }

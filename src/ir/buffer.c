@@ -31,7 +31,12 @@ const Buffer *buffer_make(Context *c, Buffer draft) {
 }
 
 const Expr *buffer_offset(Context *c, const Buffer *buffer, ExprList indices) {
-  return strides_offset(c, buffer->strides, indices);
+  const Expr *offset = strides_offset(c, buffer->strides, indices);
+  // An axis of extent 1 has the stride 0, which must not take the check of its index away.
+  FOR_RANGE (i, indices.count)
+    if (indices.items[i]->holds & HOLDS_CHECK && expr_is(buffer->shape.items[i], 1))
+      offset = expr_add(c, offset, indices.items[i]);
+  return offset;
 }
 
 const Expr *buffer_span(Context *c, const Buffer *buffer) {
