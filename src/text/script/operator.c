@@ -110,10 +110,11 @@ static ObjectList splice(ScriptReader *r, const Syntax *at, const Invocation *v,
     script_require(r, at, requirement.condition,
                    format(c, "%s: %s", name, requirement.message.text), requirement.message.values);
   BufferList inputs = {0};
-  FOR_EACH (position, instance->arguments)
-    PUSH(
-        c, inputs,
-        buffer_for(r, arguments.items[position], v->call.arguments.items[position]->type->element));
+  FOR_EACH (position, instance->arguments) {
+    EXPECT(c, position >= 0 && position < arguments.count && arguments.items);
+    DType element = v->call.arguments.items[position]->type->element;
+    PUSH(c, inputs, buffer_for(r, arguments.items[position], element));
+  }
   const Kernel *kernel = kernel_inline(c, instance->kernel, inputs, &r->names, r->faults.count);
   FOR_EACH (fault, instance->faults)
     PUSH(c, r->faults, script_message(r, at, format(c, "%s: %s", name, fault.text), fault.values));
@@ -156,5 +157,6 @@ Object script_apply_operator(ScriptReader *r, const Syntax *at, const char *name
   }
   syntax_blame(c, at, instantiate, &v);
   ObjectList results = splice(r, at, &v, arguments);
+  EXPECT(c, results.count);
   return wish.count ? object_list(results) : results.items[0];
 }

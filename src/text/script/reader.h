@@ -263,7 +263,7 @@ Object script_apply_operator(ScriptReader *r, const Syntax *at, const char *name
                              ActualList actuals, Wish wish);
 
 // script.c
-Object script_input(ScriptReader *r, Argument tensor, const char *wish);
+Object script_input(ScriptReader *r, Argument argument, const char *wish);
 
 // tidy.c: drops the lets and cells that nothing reads.
 StmtList script_tidy(Context *c, StmtList body, BufferList tensors);

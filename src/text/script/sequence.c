@@ -77,7 +77,9 @@ static Sequence read_range(ScriptReader *r, const Syntax *call, SyntaxList argum
     bounds[place] = script_pin_scalar(r, as_index(r, at, given.items[i]), names[place]);
   }
   const Expr *step = bounds[2];
-  if (expr_is(step, 0)) syntax_fail(c, LAST(arguments), "the step of a range cannot be 0");
+  if (expr_is(step, 0))
+    syntax_fail(c, arguments.count == 3 ? LAST(arguments) : call,
+                "the step of a range cannot be 0");
   step = script_checked(r, call, quote(c, "_1 != 0", step), step, expr_index(c, 1),
                         "the step of a range cannot be 0");
   step = script_pin_scalar(r, step, "step");

@@ -42,7 +42,7 @@ static Actual *match(ScriptReader *r, const Syntax *at, const Syntax *def, Actua
     if (position < 0)
       syntax_fail(c, actual.at, "`%s` has no parameter `%s`%s", function_name(def), actual.keyword,
                   suggest(c, actual.keyword, (StringList){names.items, names.count, NULL}));
-    if (position == names.count || string_equal(names.items[position], "*"))
+    if (!names.count || position == names.count || string_equal(names.items[position], "*"))
       syntax_fail(c, actual.at, "`%s` takes only %d argument%s without a name", function_name(def),
                   position, position == 1 ? "" : "s");
     if (*names.items[position] == '*') {
