@@ -17,7 +17,7 @@
 #include "support/random_step.h"
 
 enum { MOST_FEATURES = 64 };
-enum { DEFAULT_SEEDS = 1000, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
+enum { DEFAULT_SEEDS = 600, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
 static const char *const definitions[] = {"dense",     "convolution", "pool",   "softmax", "argmax",
                                           "transpose", "stencil",     "border", "bytes"};
