@@ -245,6 +245,8 @@ Term evaluate_binary(GraphReader *r, const Syntax *s, ValueList wish) {
 Term evaluate_unary(GraphReader *r, const Syntax *s, ValueList wish) {
   Context *c = r->c;
   if (*s->word == '*') syntax_fail(c, s, "`*` spreads a list over a call's arguments only");
+  if (*s->word == 'n' && s->value->kind == SYNTAX_UNARY && s->value->word == s->word)
+    return condition_of(r, evaluate(r, s->value->value));
   Term t = evaluate(r, s->value);
   if (*s->word == 'n') t = condition_of(r, t);
   if (t.kind != TERM_NUMBER && !term_is_tensor(t)) term_refuse(c, t, "a tensor or a number");

@@ -69,6 +69,12 @@ void add_check(GraphReader *r, const Syntax *at, const Expr *condition, Message 
   add_binding(r, at, (Binding){BINDING_CHECK, .check = {condition, message}});
 }
 
+static const Value *add_value(GraphReader *r, const Syntax *at, Binding draft) {
+  ValueList results = add_binding(r, at, draft);
+  EXPECT(r->c, results.count == 1 && results.items);
+  return results.items[0];
+}
+
 static const void *constant_bytes(Context *c, DType type, ExprList elements) {
   Scalar *row = NEW_ARRAY(c, Scalar, elements.count);
   FOR_RANGE (i, elements.count) {
@@ -103,7 +109,7 @@ const Value *tensor_of_term(GraphReader *r, Term t, DType type, ValueList wish) 
                         : draft_tensor(c, type, shape, elements);
   const Value *named = drafts_for(r, wish, 1, shape.count ? "numbers" : "number").items[0];
   draft.results = builder_draft(r->builder, named->name, named->label, type_tensor(c, type, shape));
-  return add_binding(r, t.at, draft).items[0];
+  return add_value(r, t.at, draft);
 }
 
 const Value *value_of_term(GraphReader *r, Term t, const Type *type, ValueList wish) {
@@ -116,5 +122,5 @@ const Value *value_of_term(GraphReader *r, Term t, const Type *type, ValueList w
     const Type *part = type && i < type->parts.count ? type->parts.items[i] : NULL;
     PUSH(r->c, draft.arguments, value_of_term(r, t.items.items[i], part, NO_WISH));
   }
-  return add_binding(r, t.at, draft).items[0];
+  return add_value(r, t.at, draft);
 }

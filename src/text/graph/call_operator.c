@@ -15,6 +15,7 @@ typedef struct OperatorCall {
 
 static void add_input(GraphReader *r, OperatorCall *call, Term t) {
   int position = t.keyword ? formal_find(call->formals->arguments, t.keyword) : call->inputs.count;
+  EXPECT(r->c, position >= 0);
   while (call->inputs.count <= position) PUSH(r->c, call->inputs, (Term){.kind = TERM_NONE});
   if (call->inputs.items[position].at) syntax_fail(r->c, t.at, "`%s` is given twice", t.keyword);
   call->inputs.items[position] = t;
@@ -114,10 +115,9 @@ static Term add_call(GraphReader *r, const OperatorCall *call, Call written) {
                    .call = {call->op, call->attributes, NULL}};
   FOR_RANGE (i, call->inputs.count) {
     Term t = call->inputs.items[i];
-    const Value *value = t.kind == TERM_VALUE ? t.value : NULL;
-    if (!value && t.kind != TERM_NONE)
-      value = tensor_of_term(r, t, type_for_numbers(call, i), NO_WISH);
-    PUSH(c, draft.arguments, value);
+    if (t.kind != TERM_VALUE && t.kind != TERM_NONE)
+      t = operand_as(r, type_for_numbers(call, i), t);
+    PUSH(c, draft.arguments, t.kind == TERM_NONE ? NULL : t.value);
   }
   int count = result_count(call, written.wish);
   draft.results = written.wish.count == count
