@@ -244,6 +244,46 @@ def test_plain_nests_beside_an_opaque_one(tenon, kind):
     assert_close(y, np.cumsum(x * 2, axis=1) + 1)
 
 
+CHECKED = """\
+def f(x: float32[40], at: int64[40]):
+    y = output_tensor((40,), "float32")
+    for i in range(40):
+        assert x[i] < 100.0, "too large"
+    for i in range(40):
+        y[i] = x[i] * 2.0
+    for i in range(40):
+        y[i] += x[at[i]]
+    return y
+"""
+
+
+def test_checks_survive_in_separate_kernels(tenon):
+    artifact, module = compile_text(tenon, CHECKED)
+    assert module.count("@kernel") > 1
+    x, at = random_array(40), np.arange(40)[::-1]
+    assert_close(tenon.run(artifact, {"x": x, "at": at})["output0"], x * 2 + x[at])
+    for line, inputs in (4, {"x": x + 200, "at": at}), (8, {"x": x, "at": at + 1}):
+        message = tenon.error("run", artifact, "--inputs", tenon.save_inputs(inputs))
+        assert f"nests.tns:{line}" in message
+
+
+def test_a_trace_finds_distributed_loops_by_name(tenon):
+    trace = "with schedule(f):\n    split(j, 7)\n    unroll(j.i)\n    parallel(y.i)\n"
+    text = script("""
+        for i in range(m):
+            for j in range(n):
+                acc = 0.0
+                for k in range(m):
+                    acc += x[k, j]
+                y[i, j] = acc - x[i, j]
+        """)
+    artifact, module = compile_text(tenon, text + trace)
+    assert "for j.i in unroll(7):" in module
+    assert "for y.i in parallel(21):" in module
+    x = random_array(ROWS, COLUMNS)
+    assert_close(tenon.run(artifact, {"x": x})["output0"], x.sum(axis=0) - x)
+
+
 NEIGHBOURS = """
     def square(x: float32[48, 32]):
         y = output_tensor((48, 32), "float32")
