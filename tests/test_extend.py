@@ -261,3 +261,40 @@ def test_included_files_and_dumps_read_however_they_are_saved(tenon):
         assert lowered(write(tenon, "dump.tns", tenon("opt", model, *flags).stdout)) == expected
     for text in saved_as(dump):
         assert lowered(write(tenon, "dump.tns", text)) == expected
+
+
+def test_an_upper_case_extension_and_an_empty_schedule(tenon):
+    program = write(tenon, "MY MODEL.TNS", "def main(x: float32[2]): return Neg(x)")
+    assert "Neg(x" in tenon("opt", program).stdout
+    empty = write(tenon, "empty.tns", "")
+    assert "holds no schedule" in tenon.error("opt", program, "--schedule", empty)
+
+
+SCHEDULED = """
+@operator
+def Gram(a, b):
+    y = output_tensor((a.shape[0], b.shape[0]), a.dtype)
+    for i in range(a.shape[0]):
+        for j in range(b.shape[0]):
+            for k in range(a.shape[1]):
+                y[i, j] += a[i, k] * b[j, k]
+    return y
+
+with schedule(Gram):
+    split(j, 3)
+    parallel(i)
+
+rewrite(MatMul(a, Transpose(b, perm=[1, 0])), Gram(a, b))
+"""
+
+
+def test_a_matched_subgraph_goes_to_a_script_with_its_schedule(tenon):
+    inputs = {"x": floats(7, 5), "z": floats(7, 5)}
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["t"], perm=[1, 0]),
+        helper.make_node("MatMul", ["z", "t"], ["y"]),
+    ]
+    model = tenon.save(model_of(nodes, inputs, ["y"]))
+    tenon("opt", model, "--include", write(tenon, "ops.tns", SCHEDULED), "-o", "dump.tns")
+    assert "for j.i in range(3)" in tenon("opt", "dump.tns", "--passes", "apply-schedules").stdout
+    assert_close(tenon.run("dump.tns", inputs), {"y": inputs["z"] @ inputs["x"].T})

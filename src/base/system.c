@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -38,6 +39,10 @@ const char *path_folder(Context *c, const char *path) {
 const char *path_extension(const char *path) {
   const char *base = path_base(path), *dot = strrchr(base, '.');
   return dot && dot != base ? dot : base + strlen(base);
+}
+
+bool path_has_extension(const char *path, const char *extension) {
+  return strcasecmp(path_extension(path), extension) == 0;
 }
 
 const char *path_with_extension(Context *c, const char *path, const char *extension) {

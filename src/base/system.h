@@ -10,6 +10,7 @@
 const char *path_folder(Context *c, const char *path);
 const char *path_base(const char *path);
 const char *path_extension(const char *path);
+bool path_has_extension(const char *path, const char *extension); // in either case
 const char *path_with_extension(Context *c, const char *path, const char *extension);
 // `path` as the file `from` means it: a relative one starts at that file's folder.
 const char *path_beside(Context *c, const char *from, const char *path);

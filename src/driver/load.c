@@ -132,7 +132,7 @@ static ModelSummary summarise(Context *c, const Module *module) {
 
 static const Module *load_model(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
-  if (!job->text && !string_equal(path_extension(job->model), ".tns"))
+  if (!job->text && !path_has_extension(job->model, ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 
   const ImportOptions *given = &job->options->import;

@@ -49,6 +49,9 @@ static ScheduleFile parse(Context *c, const char *path) {
     syntax_fail(c, steps.items[0], "expected `with schedule(kernel):`, as elsewhere in this file");
   if (steps.count)
     PUSH(c, file.entries, (Entry){steps.items[0], true, .trace = trace_read_steps(c, steps)});
+  if (!file.entries.count)
+    fail(c, ERROR_INVALID, "'%s' holds no schedule: no steps, and no `with schedule(kernel):`",
+         path);
   return file;
 }
 

@@ -16,7 +16,7 @@ typedef struct Operator {
   bool commutes; // two arguments may change places
 
   // A user's operator has these instead of a signature and a definition; see text/extension.h.
-  const struct Syntax *def;
+  const struct Syntax *def, *schedule; // the second may be NULL
   const struct Extension *file;
   Name node; // what ONNX calls it, with its domain: "com.example.Swish"
 } Operator;

@@ -100,6 +100,7 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
   if (result_count < 1) invalid(&d, "%s is asked for no output; it has at least one", op->name);
   FOR_EACH (symbol, symbols) namer_reserve(c, &d.names, symbol.variable->name);
   FOR_RANGE (i, d.arguments.count) PUSH(c, d.inputs, make_input(&d, i));
+  if (op->schedule) return user_instantiate_scheduled(&d);
 
   (op->def ? user_yield : op->build ? op->build : formula_yield)(&d);
   if (d.results.count < result_count)

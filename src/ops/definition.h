@@ -105,6 +105,8 @@ Tensor script_call(Definition *d, const char *name, TensorList tensors, DType ty
 
 // Yields the results of a user's operator.
 void user_yield(Definition *d);
+// One with a schedule is its script's kernel as it stands, for the steps to find their names.
+const Instance *user_instantiate_scheduled(Definition *d);
 
 const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
                                        const Binding *call, int result_count);

@@ -49,13 +49,18 @@ Operand formula_with(Formula inner, const char *formula, OperandList operands);
 // A function of the tables, a cast, or an operation of the IR.
 Operand formula_function(Formula *f, Name callee, OperandList operands);
 
-// user_body.c. The first evaluates what formulas alone would not, or returns false.
+// user_expression.c. The first evaluates what formulas alone would not, or returns false.
 bool user_evaluate(Formula *f, const Syntax *s, Operand *result);
-Operand user_run(Formula *f, const Syntax *def);
+// 1 or 0 if the condition is known at compile time, and otherwise -1.
+int user_decide(Formula *f, Operand condition);
+Argument user_evaluate_known(Formula *f, const Syntax *s);
 Operand operand_known(Context *c, Argument argument);
 // A call of a script in which the locals are the names. `tensors` gets those that it numbers.
 ScriptCall user_scope(Formula *f, const Syntax *at, OperandList *tensors);
 Argument user_argument(Formula *f, Operand operand, OperandList *tensors);
+
+// user_body.c. Runs a function whose parameters are locals already.
+Operand user_run(Formula *f, const Syntax *def);
 
 // user_call.c. `count` results are asked for. The first returns false if the callee is no operator,
 // no function of the file and no tensor expression.

@@ -11,6 +11,7 @@ static const struct {
     {"clamp", "min(max(_1, _2), _3)"},
     {"with_sign", "-_1 if _2 < 0 else _1"},
     {"cosh", "0.5 * exp(abs(_1) / 2) * exp(abs(_1) / 2) + 0.5 * exp(-abs(_1))"},
+    {"where", "select(_1, _2, _3)"},
     {"rsqrt", "1 / sqrt(_1)"},
     {"sigmoid", "1 / (1 + exp(-_1))"},
     {"softplus", "max(_1, 0) + log1p(exp(-abs(_1)))"},

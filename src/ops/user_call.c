@@ -39,8 +39,10 @@ static Operand inline_instance(Definition *d, const Instance *instance, BufferLi
 
 static Operand inline_script(Definition *d, const Instance *instance, OperandList tensors) {
   BufferList inputs = {0};
-  FOR_EACH (position, instance->arguments)
+  FOR_EACH (position, instance->arguments) {
+    EXPECT(d->c, tensors.items);
     PUSH(d->c, inputs, buffer_of(d, tensors.items[position].tensor));
+  }
   return inline_instance(d, instance, inputs);
 }
 
@@ -105,6 +107,7 @@ static Operand call_operator(Formula *f, const Syntax *call, const Operator *op,
       PUSH(c, draft.call.attributes, argument_as_attribute(c, item->value, item->word, argument));
   }
   const Instance *instance = definition_instantiate(c, d->symbols, d->facts, &draft, count);
+  EXPECT(c, buffers.items || !instance->arguments.count);
   FOR_EACH (position, instance->arguments) PUSH(c, inputs, buffers.items[position]);
   return inline_instance(d, instance, inputs);
 }
@@ -154,6 +157,34 @@ static Operand call_expression(Formula *f, const Syntax *call) {
   return inline_script(f->d, script_instantiate_expression(c, name, call, scope), tensors);
 }
 
+// A user's reductions are NumPy's, as in a graph function. The compiler's own keep their axes.
+static const char *reduction_named(Name callee) {
+  static const char *const names[][2] = {
+      {"sum", "sum"}, {"prod", "prod"}, {"amax", "amax"}, {"amin", "amin"}, {"mean", "average"}};
+  FOR_RANGE (i, COUNT_OF(names))
+    if (string_equal(callee, names[i][0])) return names[i][1];
+  return NULL;
+}
+
+static Operand call_reduction(Formula *f, const Syntax *call, const char *function) {
+  Definition *d = f->d;
+  Context *c = d->c;
+  const Syntax **given = call_arguments(c, call, "x, axis=, *, keepdims=");
+  Operand x = operand_numeric(f, formula_evaluate(f, given[0]));
+  Operand axes = {0};
+  if (given[1]) axes = formula_evaluate(f, given[1]);
+  if (!given[1] || (axes.known && axes.known->kind == ARGUMENT_NONE)) {
+    axes = operand_known(c, (Argument){ARGUMENT_LIST, .items = {0}});
+    axes.axes = axes_between(c, 0, rank(x.tensor));
+  }
+  int keep = given[2] ? user_decide(f, formula_evaluate(f, given[2])) : 0;
+  if (keep < 0) syntax_fail(c, given[2], "this must be known at compile time");
+  Operand result = formula_function(f, function, LIST_OF(c, OperandList, x, axes));
+  if (keep) return result;
+  IntegerList dropped = axes_normalise(d, "axis", axes.axes, rank(x.tensor));
+  return operand_typed(tensor_drop_axes(d, result.tensor, dropped));
+}
+
 bool user_call(Formula *f, const Syntax *call, int count, Operand *result) {
   Context *c = f->d->c;
   if (call->kind == SYNTAX_BINARY && string_equal(call->word, "@")) {
@@ -171,6 +202,8 @@ bool user_call(Formula *f, const Syntax *call, int count, Operand *result) {
     *result = syntax_defines_script(def) ? call_script(f, call, def) : call_formula(f, call, def);
   else if (op)
     *result = call_operator(f, call, op, count);
+  else if (reduction_named(callee))
+    *result = call_reduction(f, call, reduction_named(callee));
   else if (syntax_is_call(call, "compute"))
     *result = call_expression(f, call);
   else

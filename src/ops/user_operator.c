@@ -45,17 +45,38 @@ static const Syntax *as_script(Context *c, const Syntax *def) {
   return script;
 }
 
-static Operand run_script(Formula *f, const Syntax *def) {
-  Context *c = f->d->c;
-  OperandList tensors = {0};
-  ScriptCall call = user_scope(f, NULL, &tensors);
-  FOR_EACH (parameter, def->items) {
+static ScriptCall script_call_of(Formula *f, OperandList *tensors) {
+  FOR_EACH (parameter, f->d->op->def->items) {
     const Operand *given = formula_local(f, parameter->word);
     if (given && given->known && signature_is_type(parameter->annotation))
-      syntax_fail(c, parameter, "`%s` is left out of this call, so it cannot have a type",
+      syntax_fail(f->d->c, parameter, "`%s` is left out of this call, so it cannot have a type",
                   parameter->word);
   }
-  return user_call_script(f, as_script(c, def), call, tensors);
+  return user_scope(f, NULL, tensors);
+}
+
+const Instance *user_instantiate_scheduled(Definition *d) {
+  Context *c = d->c;
+  Formula f = {.d = d, .file = d->op->file};
+  bind_call(&f);
+  OperandList tensors = {0};
+  ScriptCall call = script_call_of(&f, &tensors);
+  call.trace = trace_read(c, d->op->schedule);
+  const Instance *script = script_instantiate(c, as_script(c, d->op->def), call);
+  if (script->results.count != d->result_count)
+    syntax_fail(c, d->op->schedule, "with a schedule, a call takes all %d outputs of `%s`, not %d",
+                script->results.count, d->op->name, d->result_count);
+  Instance *instance = CLONE(c, script);
+  instance->arguments = (IntegerList){0};
+  FOR_EACH (position, script->arguments)
+    PUSH(c, instance->arguments, INDEX_OF(d->inputs, tensors.items[position].tensor.value->buffer));
+  return instance;
+}
+
+static Operand run_script(Formula *f, const Syntax *def) {
+  OperandList tensors = {0};
+  ScriptCall call = script_call_of(f, &tensors);
+  return user_call_script(f, as_script(f->d->c, def), call, tensors);
 }
 
 void user_yield(Definition *d) {

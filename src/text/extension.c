@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "ir/spell.h"
 #include "text/reader.h"
+#include "text/script/script.h"
 
 static ExtensionList *files_read(Context *c) {
   static const char key = 0;
@@ -30,8 +31,19 @@ static const Syntax *operator_decorator(const Syntax *s) {
   return NULL;
 }
 
-static bool extends(const Syntax *s) {
-  return operator_decorator(s) || syntax_is_call(s, "rewrite");
+// The last operator above it, if the statement is `with schedule(that):`.
+static const Syntax *scheduled_operator(SyntaxList statements, const Syntax *with) {
+  if (with->kind != SYNTAX_WITH || !syntax_is_call(with->value, "schedule")) return NULL;
+  const Syntax *found = NULL;
+  FOR_EACH (s, statements)
+    if (operator_decorator(s) && s->begin < with->begin && with->value->items.count == 1 &&
+        syntax_is_name(with->value->items.items[0], s->word))
+      found = s;
+  return found;
+}
+
+static bool extends(SyntaxList statements, const Syntax *s) {
+  return operator_decorator(s) || scheduled_operator(statements, s) || syntax_is_call(s, "rewrite");
 }
 
 const Syntax *extension_helper(const Extension *file, Name name) {
@@ -85,6 +97,8 @@ static void mark(const Marking *m, const Extension *file, const Syntax *statemen
   if (map_get(m->needed, statement)) return;
   map_put(m->c, m->needed, statement, statement);
   mark_names(m, file, statement);
+  FOR_EACH (op, *m->c->operators->defined)
+    if (op->def == statement && op->schedule) map_put(m->c, m->needed, op->schedule, op);
 }
 
 void extension_mark(Context *c, const Extension *file, const Syntax *statement, Map *needed) {
@@ -92,9 +106,8 @@ void extension_mark(Context *c, const Extension *file, const Syntax *statement, 
 }
 
 static Operator read_decorator(Context *c, const Syntax *def) {
-  const Syntax *decorator = operator_decorator(def);
-  FOR_EACH (other, def->decorators)
-    if (other != decorator) syntax_fail(c, other, "an operator has no other decorator");
+  const Syntax *decorator = def->decorators.items[0];
+  if (def->decorators.count > 1) syntax_fail(c, decorator, "an operator has one decorator");
   Operator op = {.name = def->word, .since = 1, .def = def, .node = def->word};
   if (decorator->kind != SYNTAX_CALL) return op;
   const Syntax **given = call_arguments(c, decorator, "*, domain=, name=, since=");
@@ -132,6 +145,14 @@ static void check_names(Context *c, const Operator *op) {
 static void define_operator(Context *c, const Extension *file, const Syntax *def) {
   Operator draft = read_decorator(c, def);
   draft.file = file;
+  FOR_EACH (s, file->statements) {
+    if (scheduled_operator(file->statements, s) != def) continue;
+    if (draft.schedule) syntax_fail(c, s, "`%s` has a schedule already", def->word);
+    if (!syntax_defines_script(def))
+      syntax_fail(c, s, "`%s` is a formula, and only a script has a schedule; use --schedule",
+                  def->word);
+    draft.schedule = s;
+  }
   const Operator *op = CLONE(c, &draft);
   check_names(c, op);
   FOR_EACH (s, file->statements)
@@ -180,10 +201,10 @@ SyntaxList extension_take(Context *c, SyntaxList statements, RuleList *rules) {
   SyntaxList others = {0};
   bool has_own = false;
   FOR_EACH (s, statements) {
-    has_own |= extends(s);
+    has_own |= extends(statements, s);
     if (s->kind == SYNTAX_WITH && syntax_is_call(s->value, "source"))
       extension_take(c, extension_parse_source(c, s), rules);
-    else if (!extends(s))
+    else if (!extends(statements, s))
       PUSH(c, others, s);
   }
   if (has_own) take_file(c, statements, rules);

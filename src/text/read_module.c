@@ -64,7 +64,7 @@ static void read_item(Context *c, void *data) {
   else if (s->kind == SYNTAX_ASSIGN)
     read_assignment(&file->constants, s);
   else if (s->kind != SYNTAX_WITH && s->kind != SYNTAX_STRING)
-    syntax_fail(c, s, "expected a function, a schedule or a constant");
+    syntax_fail(c, s, "expected a function, a schedule or a constant, or `rewrite(...)`");
 }
 
 ModuleReader *module_reader(Builder *builder, const char *path, const ReadOptions *options) {

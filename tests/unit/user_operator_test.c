@@ -11,7 +11,8 @@ static const char *const agreements[][3] = {
      "y = Swish(x, alpha=0.5); return y"},
     {"def F(x, alpha=0.25): return x if x > 0 else alpha * x", "y = F(x); return y",
      "y = LeakyRelu(x, alpha=0.25); return y"},
-    {"def F(x, *, axis=-1):\n  e = exp(x - amax(x, axis))\n  return e / sum(e, axis)",
+    {"def F(x, *, axis=-1):\n  e = exp(x - amax(x, axis, keepdims=True))\n"
+     "  return e / sum(e, axis=axis, keepdims=True)",
      "y = F(x, axis=0); return y", "y = Softmax(x, axis=0); return y"},
     {"def F(x, w, b=None):\n  h = x @ w\n  if b is not None:\n    h = h + b\n  return Relu(h)",
      "a = F(x, w); b = F(x, w, x); return a, b",
@@ -38,6 +39,13 @@ static const char *const agreements[][3] = {
      "    for j in range(a.shape[1]):\n      y[i, j] = a[i, j] + (y[i, j - 1] if j > 0 else 0)\n"
      "  return y",
      "y = F(x); return y", "y = CumSum(x, one); return y"},
+    {"def F(x): return mean(x, -1), sum(x), amax(x, axis=[0]), where(x > 0, x, 0)",
+     "a, b, d, e = F(x); return a, b, d, e",
+     "return ReduceMean(x, [1], keepdims=0), ReduceSum(x, keepdims=0), "
+     "ReduceMax(x, [0], keepdims=0), Relu(x)"},
+    {"def F(x, *, terms=[1.0, 2.0]):\n  y = x\n  for a in terms:\n    y *= x\n    y += a\n  return "
+     "y",
+     "return F(x)", "return (x * x + 1) * x + 2"},
     {"def G(x): return x + x\n@operator\ndef F(x): return G(G(x))", "y = F(k); return y",
      "a = Add(k, k); y = Add(a, a); return y"},
 };

@@ -107,7 +107,7 @@ static void save(Context *c, void *data) {
     job_say(&job, print_module(c, module));
     return;
   }
-  if (!string_equal(path_extension(path), ".tns"))
+  if (!path_has_extension(path, ".tns"))
     fail(c, ERROR_INVALID, "IR text is known by its extension; name the output '%s'",
          path_with_extension(c, path, ".tns"));
   if (file_same(path, ir->model))

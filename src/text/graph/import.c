@@ -49,7 +49,7 @@ static void refuse_cycle(GraphReader *r, const Syntax *at, const char *path) {
 static const Function *load_function(GraphReader *r, const Syntax *at, const char *path) {
   Context *c = r->c;
   Loading loading = {.module = r->module, .path = path};
-  if (string_equal(path_extension(path), ".tns")) {
+  if (path_has_extension(path, ".tns")) {
     syntax_blame(c, at, load_text, &loading);
     return loading.entry;
   }

@@ -19,7 +19,8 @@ static inline int64_t draw(Generator *g, int64_t low, int64_t high) {
   return random_between(&g->random, low, high);
 }
 static inline bool draw_one_in(Generator *g, int count) { return draw(g, 1, count) == 1; }
-#define DRAW_FROM(g, list) ((list).items[draw(g, 0, (list).count - 1)])
+#define DRAW_FROM(g, list)                                                                         \
+  (EXPECT((g)->c, (list).items), (list).items[draw(g, 0, (list).count - 1)])
 
 const char *draw_text(Generator *g);       // any bytes but NUL
 const char *draw_identifier(Generator *g); // as an importer makes of such a text

@@ -20,8 +20,8 @@ static ValueList draw_draft(Grapher *r, const Type *type) {
 
 static ValueList add(Grapher *r, Binding draft) {
   const Binding *added = builder_add(r->b, draft);
-  if (added) APPEND(r->g->c, r->values, added->results);
-  return added ? added->results : (ValueList){0};
+  APPEND(r->g->c, r->values, added->results);
+  return added->results;
 }
 
 static const Type *draw_tensor(Generator *g, ExprList sizes) {
@@ -126,7 +126,7 @@ static void add_check(Grapher *r) {
   Binding check = {BINDING_CHECK, .site.origins = draw_site(g).origins};
   check.check.condition = expr_le(g->c, DRAW_FROM(g, r->sizes), expr_index(g->c, draw(g, 5, 50)));
   check.check.message = draw_message(g, false);
-  add(r, check);
+  builder_add(r->b, check);
 }
 
 static void add_tuple(Grapher *r, bool with_item) {
