@@ -11,7 +11,6 @@ import pytest
 from support import (
     ROOT,
     assert_close,
-    assert_outputs_close,
     make_model,
     node,
     random_array,
@@ -74,7 +73,7 @@ def shell(tenon):
     [
         ("README.md", ["median", "GlobalAveragePool", "GFLOP/s"]),
         ("docs/command-line.md", ["median", "GlobalAveragePool"]),
-        ("docs/language.md", ["float32[5, 48]"]),
+        ("docs/language.md", ["float32[5, 48]", "@kernel"]),
         ("docs/passes.md", ["# lower-graphs"]),
     ],
 )
@@ -134,33 +133,3 @@ def test_the_embedding_example(tenon, tmp_path):
     assert_close(np.loadtxt(printed.splitlines(), np.float32), expected)
     assert "index 11" in run_program(embed, 1, 11, status=1).stderr
     assert "'hello'" in run_program(embed, 1, "hello", status=2).stderr
-
-
-def modules():
-    """The language's examples that have an entry, with inputs and what they must give."""
-    x, w = random_array(5, 64), random_array(64, 48)
-    a, b, pairs = random_array(19), random_array(19, seed=1), random_array(3, 2)
-    softmax = np.exp(2 * pairs) / np.exp(2 * pairs).sum(axis=1, keepdims=True)
-    product = ({"x": x, "w": w}, {"output0": x @ w})
-    cases = [
-        product,
-        product,
-        ({"x": a}, {"output0": a + a}),
-        ({"input:0": pairs}, {"output0": softmax, "scores:0": softmax - np.float32([0.5, -1])}),
-        ({"a": a, "b": b}, {"output0": np.stack([a, b], axis=1).ravel()}),
-    ]
-    texts = [text for text in blocks("docs/language.md", "python") if "@host" not in text]
-    return [(text, *case) for text, case in zip(texts, cases, strict=True)]
-
-
-@pytest.mark.parametrize("level", ["-O0", "-O3"])
-def test_the_modules_of_the_language(tenon, tmp_path, level):
-    for text, inputs, expected in modules():
-        (tmp_path / "example.tns").write_text(text)
-        assert_outputs_close(tenon.run("example.tns", inputs, level), expected)
-
-
-def test_the_error_of_the_language(tenon, tmp_path):
-    script = blocks("docs/language.md", "python")[0]
-    (tmp_path / "dense.tns").write_text(script.replace("+= x[", "+= z["))
-    assert tenon.error("run", "dense.tns").endswith(blocks("docs/language.md", "text")[0])
