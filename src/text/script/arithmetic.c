@@ -109,6 +109,8 @@ static const Expr *variable_power(ScriptReader *r, const Expr *base, const Expr 
 
 static Object power(ScriptReader *r, const Syntax *at, Object a, Object b, NumberType type) {
   Context *c = r->c;
+  if (b.kind == OBJECT_SCALAR && b.scalar->type == DTYPE_INDEX && expr_is_constant(b.scalar))
+    b = object_integer(b.scalar->constant.integer); // an extent
   bool literal = b.kind == OBJECT_INTEGER;
   if (literal && b.integer < 0 && type.type == DTYPE_INDEX)
     type = (NumberType){DTYPE_FLOAT64, true};

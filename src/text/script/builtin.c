@@ -194,7 +194,17 @@ static bool is_math(ExprKind kind) {
   return expr_info(kind)->flags & IS_MATH && expr_info(kind)->arity == 1;
 }
 
-static Object use(ScriptReader *r, const Syntax *call, const Primitive *primitive) {
+static bool is_elementwise(const Primitive *primitive) {
+  return primitive->give != length && primitive->give != list_of && primitive->give != divmod &&
+         primitive->give != to_integer && primitive->give != to_float;
+}
+
+static Object give(ScriptReader *r, const Object *values, const void *data) {
+  const Use *u = data;
+  return u->primitive->give(&(Use){r, u->primitive, u->call, values[0], values[1], values[2]});
+}
+
+static Object use(ScriptReader *r, const Syntax *call, const Primitive *primitive, Wish wish) {
   Context *c = r->c;
   const Syntax **given = call_arguments(c, call, primitive->signature);
   SyntaxList present = {0};
@@ -203,8 +213,9 @@ static Object use(ScriptReader *r, const Syntax *call, const Primitive *primitiv
   ObjectList values = script_read_all(r, present);
   if (values.count != present.count) syntax_fail(c, call, "`*` cannot spread a list here");
   while (values.count < 3) PUSH(c, values, (Object){0});
-  return primitive->give(
-      &(Use){r, primitive, call, values.items[0], values.items[1], values.items[2]});
+  Use u = {.primitive = primitive, .call = call};
+  if (!is_elementwise(primitive)) return give(r, values.items, &u);
+  return script_map(r, call, values, give, &u, wish);
 }
 
 bool script_read_builtin(ScriptReader *r, const Syntax *call, Wish wish, Object *result) {
@@ -214,7 +225,7 @@ bool script_read_builtin(ScriptReader *r, const Syntax *call, Wish wish, Object 
   FOR_RANGE (i, COUNT_OF(primitives))
     if (string_equal(name, primitives[i].name)) found = &primitives[i];
   if (found) {
-    *result = use(r, call, found);
+    *result = use(r, call, found, wish);
     return true;
   }
   FOR_RANGE (i, COUNT_OF(reductions)) {

@@ -103,7 +103,7 @@ Object script_read_call(ScriptReader *r, const Syntax *call, Wish wish) {
   if (method && string_equal(method->word, "astype")) {
     Object value = script_read(r, method->value);
     const Syntax *type = call_arguments(c, call, "dtype")[0];
-    return object_scalar(as_cast(r, call, value, as_dtype(r, type, script_read(r, type))));
+    return script_cast(r, call, value, as_dtype(r, type, script_read(r, type)), wish);
   }
   if (!is_known_name(r, name, &callee)) {
     DType type;
@@ -120,5 +120,5 @@ Object script_read_call(ScriptReader *r, const Syntax *call, Wish wish) {
     syntax_fail(c, name, "`%s` is %s here, which cannot be called", syntax_text(c, name),
                 object_describe(c, callee));
   const Syntax *value = call_arguments(c, call, "value")[0];
-  return object_scalar(as_cast(r, value, script_read(r, value), callee.dtype));
+  return script_cast(r, value, script_read(r, value), callee.dtype, wish);
 }

@@ -68,7 +68,7 @@ void script_require(ScriptReader *r, const Syntax *at, const Expr *condition, co
 // in the kernel, as it does no harm unless it is reached.
 static bool can_require(ScriptReader *r, const Expr *condition) {
   return !r->place.uncertain && script_is_of_sizes(r, condition) &&
-         !is_proved(r, negation(r->c, condition));
+         (r->has_no_kernel || !is_proved(r, negation(r->c, condition)));
 }
 
 // The fault has a `{}` for the value before those for its own values, or none at all.

@@ -98,6 +98,11 @@ typedef struct Chain {
   SyntaxList links;
 } Chain;
 
+static Object compare_pair(ScriptReader *r, const Object *pair, const void *data) {
+  const Syntax *link = data;
+  return object_scalar(script_compare(r, link, link->word, pair[0], pair[1]));
+}
+
 // Each operand is evaluated once, and only if all before it have held.
 static Object read_chain(ScriptReader *r, const void *data) {
   const Chain *chain = data;
@@ -106,9 +111,12 @@ static Object read_chain(ScriptReader *r, const void *data) {
   Chain rest = {script_read(r, link->right), SLICE(chain->links, 1, chain->links.count)};
   Object first = script_protect(r, chain->first, mark);
   if (rest.links.count) rest.first = script_pin(r, rest.first, "middle");
-  const Expr *holds = script_compare(r, link, link->word, first, rest.first);
-  if (!rest.links.count) return object_scalar(holds);
-  return script_branch(r, link, holds, (Arm){read_chain, &rest},
+  ObjectList pair = LIST_OF(r->c, ObjectList, first, rest.first);
+  bool is_test = spell_precedence(link->word) == PRECEDENCE_NONE;
+  Object holds = is_test ? compare_pair(r, pair.items, link)
+                         : script_map(r, link, pair, compare_pair, link, (Wish){0});
+  if (!rest.links.count) return holds;
+  return script_branch(r, link, as_truth(r, link, holds), (Arm){read_chain, &rest},
                        arm_giving(r, object_scalar(expr_bool(r->c, false))));
 }
 
@@ -152,26 +160,22 @@ static Object combine_lists(ScriptReader *r, const Syntax *s, Object a, Object b
   return object_list(items);
 }
 
-static bool is_whole_tensor(Object o) {
-  return o.kind == OBJECT_TENSOR && view_shape(o.view).count;
+static Object combine_numbers(ScriptReader *r, const Object *numbers, const void *data) {
+  const Syntax *s = data;
+  ExprKind kind = string_equal(s->word, "**") ? EXPR_POWER : expr_kind_spelled(s->word, 2);
+  return script_binary(r, s, kind, numbers[0], numbers[1]);
 }
 
 Object script_combine(ScriptReader *r, const Syntax *s, Object a, Object b, Wish wish) {
-  static const char *const operators[][2] = {{"+", "Add"}, {"-", "Sub"},  {"*", "Mul"},
-                                             {"/", "Div"}, {"**", "Pow"}, {"@", "MatMul"}};
   Context *c = r->c;
-  if (a.kind == OBJECT_LIST || b.kind == OBJECT_LIST) return combine_lists(r, s, a, b);
-  FOR_RANGE (i, is_whole_tensor(a) || is_whole_tensor(b) ? COUNT_OF(operators) : 0) {
-    if (!string_equal(s->word, operators[i][0])) continue;
-    DType type = (is_whole_tensor(a) ? a : b).view->buffer->type;
-    if (*s->word == '/' && !dtype_is_float(type))
-      syntax_fail(c, s, "`/` on whole tensors takes floats; `Div` truncates integers");
-    ActualList actuals = LIST_OF(c, ActualList, {NULL, s->left, a}, {NULL, s->right, b});
-    return script_apply_operator(r, s, operators[i][1], actuals, (Wish){wish.name, 0});
-  }
-  if (*s->word == '@') syntax_fail(c, s, "`@` multiplies tensors; for numbers write `*`");
-  ExprKind kind = string_equal(s->word, "**") ? EXPR_POWER : expr_kind_spelled(s->word, 2);
-  return script_binary(r, s, kind, a, b);
+  bool on_tensors = object_is_whole_tensor(a) || object_is_whole_tensor(b);
+  if (!on_tensors && (a.kind == OBJECT_LIST || b.kind == OBJECT_LIST))
+    return combine_lists(r, s, a, b);
+  if (*s->word != '@')
+    return script_map(r, s, LIST_OF(c, ObjectList, a, b), combine_numbers, s, wish);
+  if (!on_tensors) syntax_fail(c, s, "`@` multiplies tensors; for numbers write `*`");
+  ActualList actuals = LIST_OF(c, ActualList, {NULL, s->left, a}, {NULL, s->right, b});
+  return script_apply_operator(r, s, "MatMul", actuals, (Wish){wish.name, 0});
 }
 
 static Object read_binary(ScriptReader *r, const Syntax *s, Wish wish) {
@@ -184,12 +188,11 @@ static Object read_binary(ScriptReader *r, const Syntax *s, Wish wish) {
   return script_combine(r, s, script_protect(r, left, mark), right, wish);
 }
 
-static Object read_unary(ScriptReader *r, const Syntax *s) {
+// `+`, `-` or `~`.
+static Object apply_sign(ScriptReader *r, const Object *numbers, const void *data) {
   Context *c = r->c;
-  if (*s->word == 'n')
-    return object_scalar(expr_unary(c, EXPR_NOT, script_read_condition(r, s->value)));
-  if (*s->word == '*') syntax_fail(c, s, "`*` cannot spread a list here");
-  Object value = as_number(r, s->value, script_read(r, s->value));
+  const Syntax *s = data;
+  Object value = as_number(r, s->value, numbers[0]);
   if (*s->word == '+') return value;
   if (*s->word == '-') return script_unary(r, s, EXPR_NEG, value);
   DType type = number_type(value).type;
@@ -198,6 +201,14 @@ static Object read_unary(ScriptReader *r, const Syntax *s) {
   if (value.kind == OBJECT_INTEGER || type == DTYPE_INDEX)
     return script_binary(r, s, EXPR_SUB, object_integer(-1), value);
   return object_scalar(expr_binary(c, EXPR_BIT_XOR, value.scalar, expr_integer(c, type, -1)));
+}
+
+static Object read_unary(ScriptReader *r, const Syntax *s, Wish wish) {
+  Context *c = r->c;
+  if (*s->word == 'n')
+    return object_scalar(expr_unary(c, EXPR_NOT, script_read_condition(r, s->value)));
+  if (*s->word == '*') syntax_fail(c, s, "`*` cannot spread a list here");
+  return script_map(r, s, LIST_OF(c, ObjectList, script_read(r, s->value)), apply_sign, s, wish);
 }
 
 static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
@@ -209,7 +220,7 @@ static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
   if (s->kind == SYNTAX_STRING) return (Object){OBJECT_STRING, .string = s->word};
   if (s->kind == SYNTAX_TUPLE || s->kind == SYNTAX_LIST)
     return object_list(script_read_all(r, s->items));
-  if (s->kind == SYNTAX_UNARY) return read_unary(r, s);
+  if (s->kind == SYNTAX_UNARY) return read_unary(r, s, wish);
   if (s->kind == SYNTAX_BINARY) return read_binary(r, s, wish);
   if (s->kind == SYNTAX_TERNARY)
     return script_branch(r, s, script_read_condition(r, s->condition), arm_reading(s->left),
@@ -221,7 +232,7 @@ static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
   if (s->kind != SYNTAX_SUBSCRIPT)
     syntax_fail(c, s, "a script slices only lists; loop over the elements, or call `Slice`");
   Object o = script_read_subscript(r, s);
-  return o.kind == OBJECT_TENSOR && !is_whole_tensor(o) ? as_number(r, s, o) : o;
+  return o.kind == OBJECT_TENSOR && !object_is_whole_tensor(o) ? as_number(r, s, o) : o;
 }
 
 Object script_read_for(ScriptReader *r, const Syntax *s, Wish wish) {

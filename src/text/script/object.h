@@ -85,6 +85,9 @@ static inline bool object_is_number(Object o) {
   return o.kind == OBJECT_INTEGER || o.kind == OBJECT_SCALAR;
 }
 ExprList view_shape(const View *view);
+static inline bool object_is_whole_tensor(Object o) {
+  return o.kind == OBJECT_TENSOR && view_shape(o.view).count;
+}
 // Whether they are the same, whatever happens at run time.
 bool objects_same(Object a, Object b);
 const char *object_describe(Context *c, Object o); // "a list", "float32"

@@ -79,8 +79,9 @@ enum { LEFT_BY_CONTINUE = 1, LEFT_BY_BREAK = 2, LEFT_BY_RETURN = 4, LEFT_AT_END 
 typedef struct ScriptReader {
   Context *c;
   const ScriptCall *call;
-  Map *learned; // by key, from earlier readings
-  bool again;   // this reading has learned something, so its result is void
+  Map *learned;       // by key, from earlier readings
+  bool again;         // this reading has learned something, so its result is void
+  bool has_no_kernel; // only a value is wanted, so every check is a requirement
 
   Frame *frame;
   Name path; // tells apart the copies that inlining and unrolling make of one piece of text
@@ -250,20 +251,34 @@ const Syntax *globals_find(SyntaxList globals, Name name); // a `def` or an assi
 
 // builtin.c, reduce.c, tensor.c and operator.c. Each `bool` says whether the call is one of theirs.
 bool script_read_builtin(ScriptReader *r, const Syntax *call, Wish wish, Object *result);
-StringList script_builtin_names(Context *c);
 Object script_read_reduction(ScriptReader *r, const Syntax *call, ExprKind combiner);
 Object script_read_comprehension(ScriptReader *r, const Syntax *generator);
 Object script_read_allocation(ScriptReader *r, const Syntax *call, Wish wish);
 Object script_read_compute(ScriptReader *r, const Syntax *call, Wish wish);
 ExprList script_shape(ScriptReader *r, const Syntax *at, Object extents);
 Object script_zeros(ScriptReader *r, const Syntax *at, const char *wish, Buffer draft);
+// A new tensor that holds what the formula gives for the indices of each element.
+typedef Object Formula(ScriptReader *r, ObjectList indices, void *data);
+Object script_fill(ScriptReader *r, const Syntax *at, const char *wish, ExprList shape,
+                   Formula *formula, void *data);
 // A new tensor with the elements of a tensor, or with a number or a list of numbers as `type`.
 Object script_copy(ScriptReader *r, const Syntax *at, Object o, DType type);
 Object script_apply_operator(ScriptReader *r, const Syntax *at, const char *name,
                              ActualList actuals, Wish wish);
 
-// script.c
-Object script_input(ScriptReader *r, Argument argument, const char *wish);
+// exchange.c
+Object script_input(ScriptReader *r, Argument tensor, const char *wish);
+Object script_object_of(ScriptReader *r, Argument argument, const char *wish);
+// A tensor has the position -1 unless it is a whole input.
+Argument script_argument_of(ScriptReader *r, const Syntax *at, Object o);
+// Refuses what the run alone can tell; and inputs and functions too, unless they may `pass`.
+void script_check_known(ScriptReader *r, Argument argument, bool pass);
+
+// whole.c. What gives a number for numbers gives a tensor where an operand is a whole tensor.
+typedef Object Elementwise(ScriptReader *r, const Object *numbers, const void *data);
+Object script_map(ScriptReader *r, const Syntax *at, ObjectList operands, Elementwise *function,
+                  const void *data, Wish wish);
+Object script_cast(ScriptReader *r, const Syntax *at, Object o, DType type, Wish wish);
 
 // tidy.c: drops the lets and cells that nothing reads.
 StmtList script_tidy(Context *c, StmtList body, BufferList tensors);

@@ -7,6 +7,7 @@ typedef struct Generation {
   SyntaxList clauses;
   Iteration *consume;
   void *data;
+  bool makes_list; // so that a loop of constant length is unrolled
 } Generation;
 
 static Object generate(ScriptReader *r, const void *data);
@@ -34,6 +35,7 @@ static Object generate(ScriptReader *r, const void *data) {
     syntax_fail(r->c, clause->right,
                 "a generator takes its items in order; run over `range`, and "
                 "let a schedule `rfactor` it");
+  sequence.expands |= g->makes_list && expr_is_constant(sequence.count);
   frame_enter(r, NULL, r->frame);
   script_loop(r, clause, &sequence, script_counter_name(clause, &sequence), read_clause, (void *)g);
   frame_leave(r);
@@ -50,14 +52,14 @@ static void collect(ScriptReader *r, Object item, void *data) {
   Collection *collection = data;
   if (r->place.guards != collection->guards)
     syntax_fail(r->c, collection->at,
-                "a list is made at compile time, so its loops run over "
-                "`const_range` or lists; `compute` makes a tensor");
+                "a list is made at compile time, so its loops and conditions must be known then; "
+                "`compute` makes a tensor");
   PUSH(r->c, collection->items, script_pin(r, item, "item"));
 }
 
 Object script_read_comprehension(ScriptReader *r, const Syntax *generator) {
   Collection collection = {generator, r->place.guards, {0}};
-  generate(r, &(Generation){generator->value, generator->items, collect, &collection});
+  generate(r, &(Generation){generator->value, generator->items, collect, &collection, true});
   return object_list(collection.items);
 }
 
@@ -72,11 +74,17 @@ typedef struct Reduction {
   StmtList before; // makes the cell
 } Reduction;
 
-static Object combine(ScriptReader *r, const Reduction *reduction, Object total, Object term) {
+static Object combine_numbers(ScriptReader *r, const Object *pair, const void *data) {
+  const Reduction *reduction = data;
   ExprKind combiner = reduction->combiner;
   if (combiner != EXPR_AND && combiner != EXPR_OR)
-    return script_binary(r, reduction->at, combiner, total, term);
-  return object_scalar(expr_binary(r->c, combiner, total.scalar, term.scalar));
+    return script_binary(r, reduction->at, combiner, pair[0], pair[1]);
+  return object_scalar(expr_binary(r->c, combiner, pair[0].scalar, pair[1].scalar));
+}
+
+static Object combine(ScriptReader *r, const Reduction *reduction, Object total, Object term) {
+  ObjectList pair = LIST_OF(r->c, ObjectList, total, term);
+  return script_map(r, reduction->at, pair, combine_numbers, reduction, (Wish){0});
 }
 
 static void start_cell(ScriptReader *r, Reduction *reduction, Object term) {
@@ -99,8 +107,10 @@ static void accumulate(ScriptReader *r, Object term, void *data) {
   Reduction *reduction = data;
   const Syntax *at = reduction->at;
   bool logical = reduction->combiner == EXPR_AND || reduction->combiner == EXPR_OR;
-  term = logical ? object_scalar(as_truth(r, at, term)) : as_number(r, at, term);
-  if (r->place.guards == reduction->guards) {
+  bool is_unrolled = r->place.guards == reduction->guards;
+  if (logical) term = object_scalar(as_truth(r, at, term));
+  if (!is_unrolled || !object_is_whole_tensor(term)) term = as_number(r, at, term);
+  if (is_unrolled) {
     Object total = reduction->total;
     total = total.kind == OBJECT_NONE ? term : combine(r, reduction, total, term);
     reduction->total = script_pin(r, total, "so_far");
@@ -129,7 +139,7 @@ static void read_terms(ScriptReader *r, const Syntax *call, Reduction *reduction
   }
   const Syntax *s = call_arguments(c, call, "items")[0];
   if (s->kind == SYNTAX_GENERATOR) {
-    generate(r, &(Generation){s->value, s->items, accumulate, reduction});
+    generate(r, &(Generation){s->value, s->items, accumulate, reduction, false});
     return;
   }
   Sequence sequence = script_sequence(r, s, script_read(r, s));

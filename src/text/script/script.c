@@ -40,60 +40,6 @@ bool syntax_defines_script(const Syntax *def) {
   return holds_script_statement(def->body);
 }
 
-Object script_input(ScriptReader *r, Argument argument, const char *wish) {
-  Context *c = r->c;
-  const Type *type = argument.type;
-  if (type->kind != TYPE_TENSOR || dtype_class(type->element) == CLASS_HANDLE)
-    fail(c, ERROR_INVALID, "`%s` is no tensor of numbers, and a script takes no other", wish);
-  Buffer draft = {script_fresh(r, wish), type->element, .shape = type->shape};
-  PUSH(c, r->inputs, buffer_make(c, draft));
-  PUSH(c, r->positions, argument.position);
-  const Type *plain = type_tensor(c, type->element, type->shape);
-  return object_tensor(
-      c, (View){LAST(r->inputs), name_of(c, wish),
-                .type = type->known ? type_with_elements(c, plain, type->elements) : plain});
-}
-
-static Object object_of(ScriptReader *r, Argument argument, const char *wish) {
-  ObjectList items = {0};
-  switch (argument.kind) {
-  case ARGUMENT_NONE: return (Object){0};
-  case ARGUMENT_TENSOR: return script_input(r, argument, wish);
-  case ARGUMENT_INTEGER: return object_integer(argument.integer);
-  case ARGUMENT_REAL: return object_real(r->c, argument.real);
-  case ARGUMENT_SCALAR: return object_scalar(argument.scalar);
-  case ARGUMENT_STRING: return (Object){OBJECT_STRING, .string = name_of(r->c, argument.string)};
-  case ARGUMENT_DTYPE: return (Object){OBJECT_DTYPE, .dtype = argument.dtype};
-  case ARGUMENT_LIST: break;
-  }
-  FOR_EACH (item, argument.items) PUSH(r->c, items, object_of(r, item, wish));
-  return object_list(items);
-}
-
-static Argument argument_of(ScriptReader *r, const Syntax *at, Object o) {
-  Argument argument = {.at = at};
-  if (o.kind == OBJECT_SCALAR)
-    o.scalar = expr_substitute(r->c, o.scalar, r->size_lets, r->size_values);
-  if (o.kind == OBJECT_INTEGER && number_fits(o, DTYPE_INDEX))
-    return (Argument){ARGUMENT_INTEGER, .at = at, .integer = (int64_t)o.integer};
-  if (o.weak && expr_is_constant(o.scalar))
-    return (Argument){ARGUMENT_REAL, .at = at, .real = o.scalar->constant.real};
-  if (o.kind == OBJECT_STRING) return (Argument){ARGUMENT_STRING, .at = at, .string = o.string};
-  if (o.kind == OBJECT_DTYPE) return (Argument){ARGUMENT_DTYPE, .at = at, .dtype = o.dtype};
-  if (object_is_number(o)) {
-    argument.kind = ARGUMENT_SCALAR;
-    argument.scalar = as_type(r, at, o, number_type(o).type);
-    if (script_is_of_sizes(r, argument.scalar) && !r->requirements.count) return argument;
-  } else if (o.kind == OBJECT_LIST) {
-    argument.kind = ARGUMENT_LIST;
-    FOR_EACH (item, o.items) PUSH(r->c, argument.items, argument_of(r, at, item));
-    return argument;
-  } else if (o.kind == OBJECT_NONE) {
-    return argument;
-  }
-  syntax_fail(r->c, at, "this must be known at compile time");
-}
-
 static void start(ScriptReader *r, Context *c, const ScriptCall *call, Map *learned) {
   *r = (ScriptReader){c, call, learned, .path = name_of(c, ""), .place.facts = call->facts};
   FOR_EACH (symbol, call->symbols) {
@@ -111,7 +57,8 @@ static Object read_call_of(ScriptReader *r, const Syntax *def) {
                        : actuals.count < def->items.count ? def->items.items[actuals.count]->word
                                                           : "more";
     PUSH(r->c, actuals,
-         (Actual){argument.keyword, argument.at ? argument.at : at, object_of(r, argument, wish)});
+         (Actual){argument.keyword, argument.at ? argument.at : at,
+                  script_object_of(r, argument, wish)});
   }
   return script_inline(r, at, (Closure){def, NULL}, actuals);
 }
@@ -119,7 +66,7 @@ static Object read_call_of(ScriptReader *r, const Syntax *def) {
 static void bind_names(ScriptReader *r) {
   FOR_EACH (size, r->sizes) frame_bind(r, size->name, object_scalar(size));
   FOR_EACH (argument, r->call->arguments)
-    frame_bind(r, argument.keyword, object_of(r, argument, argument.keyword));
+    frame_bind(r, argument.keyword, script_object_of(r, argument, argument.keyword));
 }
 
 // Each output is a whole global tensor of the script's own, and a different one.
@@ -194,11 +141,29 @@ const Instance *script_instantiate_expression(Context *c, Name name, const Synta
   return make_instance(&r, expression, name, result);
 }
 
+static Argument read_known(ScriptReader *r, const Syntax *expression, bool pass) {
+  r->has_no_kernel = true;
+  bind_names(r);
+  Argument value = script_argument_of(r, expression, script_read(r, expression));
+  script_check_known(r, value, pass);
+  return value;
+}
+
 Argument script_evaluate(Context *c, const Syntax *expression, ScriptCall call) {
   ScriptReader r;
   start(&r, c, &call, NEW(c, Map));
-  bind_names(&r);
-  return argument_of(&r, expression, script_read(&r, expression));
+  Argument value = read_known(&r, expression, false);
+  if (r.requirements.count) syntax_fail(c, expression, "this must be known at compile time");
+  return value;
+}
+
+Argument script_fold(Context *c, const Syntax *expression, ScriptCall call,
+                     RequirementList *requirements) {
+  ScriptReader r;
+  start(&r, c, &call, NEW(c, Map));
+  Argument value = read_known(&r, expression, true);
+  *requirements = r.requirements;
+  return value;
 }
 
 ExprList script_evaluate_shape(Context *c, const Syntax *type, ScriptCall call) {

@@ -8,13 +8,14 @@
 
 typedef enum ArgumentKind {
   ARGUMENT_NONE,
-  ARGUMENT_TENSOR,  // type, position
-  ARGUMENT_INTEGER, // integer; like a literal, it takes the type of its neighbour
-  ARGUMENT_REAL,    // real; likewise
-  ARGUMENT_SCALAR,  // scalar: a bool, a typed constant, or any expression of the caller's symbols
-  ARGUMENT_STRING,  // string
-  ARGUMENT_DTYPE,   // dtype
-  ARGUMENT_LIST,    // items, of a list or a tuple
+  ARGUMENT_TENSOR,   // type, position
+  ARGUMENT_INTEGER,  // integer; like a literal, it takes the type of its neighbour
+  ARGUMENT_REAL,     // real; likewise
+  ARGUMENT_SCALAR,   // scalar: a bool, a typed constant, or any expression of the caller's symbols
+  ARGUMENT_STRING,   // string
+  ARGUMENT_DTYPE,    // dtype
+  ARGUMENT_LIST,     // items, of a list or a tuple
+  ARGUMENT_FUNCTION, // def, at the top level of the file
 } ArgumentKind;
 
 typedef struct Argument Argument;
@@ -25,6 +26,7 @@ struct Argument {
   Name keyword;     // the parameter that it is for; NULL to take the next
   const Syntax *at; // where it was written, or NULL
   int position;     // the caller's number for a tensor, which `Instance.arguments` gives back
+  bool weak;        // a float, or a tensor of rank 0, that stands for one of Python's own numbers
   union {
     const Type *type;
     int64_t integer;
@@ -33,6 +35,7 @@ struct Argument {
     Name string;
     DType dtype;
     ArgumentList items;
+    const Syntax *def;
   };
 };
 
@@ -68,5 +71,11 @@ const Instance *script_instantiate_expression(Context *c, Name name, const Synta
 // The value of an expression that is known at compile time, with names as above: `x.shape[0] // 2`,
 // `[1, TILE]`, `float32`. Fails if it needs an element of a tensor.
 Argument script_evaluate(Context *c, const Syntax *expression, ScriptCall call);
+// The same for a caller that checks what the value requires of the sizes. The tensors and the
+// functions among the arguments may come back in it, as they do from `zip(a, b)`.
+Argument script_fold(Context *c, const Syntax *expression, ScriptCall call,
+                     RequirementList *requirements);
+// The functions and types that every script knows.
+StringList script_builtin_names(Context *c);
 
 #endif

@@ -31,9 +31,6 @@ static Object tensor_of(ScriptReader *r, const Buffer *buffer) {
   return object_tensor(r->c, (View){buffer, buffer->name, true, .guards = r->place.guards});
 }
 
-// Gives the element at some indices.
-typedef Object Formula(ScriptReader *r, ObjectList indices, void *data);
-
 typedef struct Filling {
   const Syntax *at;
   Buffer draft;
@@ -80,6 +77,11 @@ static Object fill(ScriptReader *r, const char *wish, Filling f) {
   fill_rest(r, &f);
   script_insert(r, mark, stmt_list(r->c, stmt_allocate(r->c, made, NULL)));
   return tensor_of(r, made);
+}
+
+Object script_fill(ScriptReader *r, const Syntax *at, const char *wish, ExprList shape,
+                   Formula *formula, void *data) {
+  return fill(r, wish, (Filling){at, {.shape = shape}, true, .formula = formula, .data = data});
 }
 
 static Object zero(ScriptReader *r, ObjectList indices, void *data) {
