@@ -34,6 +34,7 @@ typedef struct Context {
   struct Map *quotations;
   const struct OperatorTable *operators;
   const struct Target *target; // what a script asks for `max_num_threads`; or NULL
+  bool keeps_border_tests;     // a script's sum skips its border, instead of multiplying zeros
 } Context;
 
 // Returns NULL when memory is exhausted.

@@ -150,6 +150,7 @@ const Module *job_load(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
   job_progress(job, "reading", 0, 0);
   c->target = job->target;
+  c->keeps_border_tests = job->options->level < 2;
   RuleList rules = {0};
   FOR_EACH (path, job->options->includes) extension_include(c, path, &rules);
   Module *module = CLONE(c, load_model(job, summary));

@@ -220,6 +220,9 @@ const Expr *condition_without(Context *c, const Expr *condition, ExprList variab
 static inline bool expr_is_constant(const Expr *e) { return e->kind == EXPR_CONSTANT; }
 // Whether `e` reads no memory and makes no check, so that it may be evaluated anywhere, or never.
 static inline bool expr_is_pure(const Expr *e) { return !(e->holds & (HOLDS_LOAD | HOLDS_CHECK)); }
+// Whether `e` is finite if the elements that it reads are, short of overflow: it has no logarithm,
+// no divisor that may be 0, and so on. Only then may its product with 0 stand for a skipped term.
+bool expr_stays_finite(Context *c, const Expr *e);
 // Whether `e` is this constant, of any type; true is 1.
 bool expr_is(const Expr *e, int64_t value);
 // A total order that depends on structure alone.

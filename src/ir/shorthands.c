@@ -55,3 +55,21 @@ const Expr *condition_without(Context *c, const Expr *condition, ExprList variab
     if (!expr_uses_any(c, term, variables)) PUSH(c, kept, term);
   return expr_all(c, kept);
 }
+
+static const Expr *note_wild_float(Context *c, const Expr *e, void *found) {
+  (void)c;
+  static const ExprKind tame[] = {EXPR_LOAD, EXPR_CAST,   EXPR_ADD,        EXPR_SUB,
+                                  EXPR_MUL,  EXPR_NEG,    EXPR_ABS,        EXPR_MIN,
+                                  EXPR_MAX,  EXPR_SELECT, EXPR_CONDITIONAL};
+  bool finite = !dtype_is_float(e->type) || (expr_is_constant(e) && isfinite(e->constant.real)) ||
+                (e->kind == EXPR_DIV && expr_is_constant(e->right) && !expr_is(e->right, 0));
+  FOR_RANGE (i, COUNT_OF(tame)) finite = finite || e->kind == tame[i];
+  if (!finite) *(bool *)found = true;
+  return e;
+}
+
+bool expr_stays_finite(Context *c, const Expr *e) {
+  bool found = false;
+  expr_transform(c, e, note_wild_float, &found);
+  return !found;
+}

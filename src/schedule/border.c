@@ -62,7 +62,8 @@ static const Expr *drop_identity(Context *c, const Expr *e, void *data) {
   (void)data;
   if (e->kind != EXPR_ADD && e->kind != EXPR_MUL && e->kind != EXPR_MIN && e->kind != EXPR_MAX)
     return e->kind == EXPR_SUB && expr_is(e->right, 0) ? e->left : e;
-  if (e->kind == EXPR_MUL && (expr_is(e->left, 0) || expr_is(e->right, 0)))
+  if (e->kind == EXPR_MUL && (expr_is(e->left, 0) || expr_is(e->right, 0)) &&
+      expr_stays_finite(c, e))
     return expr_integer(c, e->type, 0);
   const Expr *identity = combiner_identity(c, e->kind, e->type);
   if (e->left == identity || (e->kind == EXPR_ADD && expr_is(e->left, 0))) return e->right;

@@ -13,7 +13,7 @@ typedef struct Border {
 
 // Adds the padded copy to `before`, and makes `block`, the nest's draft, read it.
 void add_border(Schedule *s, const Nest *nest, Block *block, Border border, StmtList *before);
-// Drops what changes nothing. A product with 0 counts as 0, as in every padded convolution.
+// Drops what changes nothing. As in a padded convolution, 0 times an element counts as 0.
 const Expr *without_identities(Context *c, const Expr *e);
 // What the nest's loops and axes say, without its predicate.
 const Facts *facts_in(Schedule *s, const Nest *nest);

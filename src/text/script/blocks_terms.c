@@ -118,9 +118,13 @@ static const Expr *restate_term(Restater *r, Update update) {
     const Expr *factors[] = {g.value->left, g.value->right};
     if (expr_is(g.condition, true)) return restate_product(r, factors[0], factors[1]);
     FOR_RANGE (i, 2) {
-      if (!expr_is_safe(c, r->facts, factors[!i])) continue;
+      if (!expr_is_safe(c, r->facts, factors[!i]) || !expr_stays_finite(c, factors[!i])) continue;
       const Expr *staged = stage_operand(r, (Guarded){factors[i], g.condition});
-      if (staged) return restate_product(r, staged, factors[!i]);
+      if (!staged) continue;
+      // The border stays at every level, since a trace may name it.
+      const Expr *product = restate_product(r, staged, factors[!i]);
+      if (!c->keeps_border_tests || !dtype_is_float(product->type)) return product;
+      return expr_ternary(c, EXPR_CONDITIONAL, g.condition, product, r->fill);
     }
   }
   const Expr *staged = padded(r, g);
