@@ -117,6 +117,7 @@ static bool joins_rows(Schedule *s, BlockList blocks, const Block *block, const 
 static StageList find_stages(Schedule *s) {
   Context *c = s->c;
   BlockList blocks = kernel_plain_blocks(c, s->kernel);
+  EXPECT(c, blocks.count > 0);
   StageList stages = {0};
   for (int i = blocks.count - 1; i >= 0; i--) {
     const Block *block = blocks.items[i];

@@ -260,6 +260,9 @@ const Expr *fresh_variable(Schedule *s, const char *pattern, ...) {
 const Expr *as_count(Schedule *s, const Facts *facts, const Expr *extent) {
   FOR_EACH (parameter, s->kernel->parameters)
     if (CONTAINS(parameter.buffer->shape, extent)) return extent;
+  FOR_EACH (stmt, s->kernel->body)
+    if (stmt->kind == STMT_ALLOCATE && CONTAINS(stmt->allocate.buffer->shape, extent))
+      return extent;
   return prove_nonnegative(s->c, facts, extent) ? extent
                                                 : expr_max(s->c, extent, expr_index(s->c, 0));
 }
