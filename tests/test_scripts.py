@@ -270,6 +270,30 @@ def test_atomics(tenon):
     assert_same(run(tenon, text, x=x), [np.bincount(x).astype(np.int32), kept, True])
 
 
+def test_what_keeps_iterations_apart_is_checked(tenon):
+    text = """
+    def main(x: int32[n], start: int32):
+        kept = output_tensor((n,), "int32")
+        spread = output_tensor((n, 2), "int32")
+        used = allocate((), "int32")
+        used[()] = start
+        for i in parallel(n):
+            kept[atomic_add(used[()], 1)] = x[i]
+            at = int32(i) * 2**24
+            if 0 <= at < 2 * n:
+                spread[at // 2, at % 2] += 1
+        return kept, spread
+    """
+    artifact = tenon.compile(save(tenon, text))
+    x = np.arange(100, dtype=np.int32)
+    kept, spread = tenon.run(artifact, {"x": x, "start": np.int32(0)}).values()
+    assert (np.sort(kept) == x).all()
+    assert spread.sum() == 1
+    for size, start, complaint in [(100, -2, "the counter `used` is -"), (300, 0, "may wrap")]:
+        inputs = tenon.save_inputs({"x": np.zeros(size, np.int32), "start": np.int32(start)})
+        assert complaint in tenon.error("run", artifact, "--inputs", inputs)
+
+
 FAULTS = """
 def main(x: float32[n], k: int32[m], what: int32):
     y = output_tensor((m,), "float32")

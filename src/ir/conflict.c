@@ -4,7 +4,6 @@
 //   i % 2 == 0 and i != 0      ->      i == 2*q,  0 <= i - 2*q < 2,  and i < 0 or 0 < i
 #include "ir/conflict.h"
 
-#include "ir/dot.h"
 #include "ir/fact.h"
 #include "ir/polynomial.h"
 #include "ir/walk.h"
@@ -18,6 +17,7 @@ typedef struct Unknown {
 // Passed by value, so that each case extends a copy.
 typedef struct System {
   const Facts *facts;
+  int64_t *work;
   ExprList comparisons, alternatives; // the second are `or`s, still as they were given
   LIST(Unknown) unknowns;
 } System;
@@ -47,7 +47,7 @@ static bool has_positive_divisor(Context *c, System *s, const Expr *atom) {
   const Expr *is_negative = expr_lt(c, polynomial_of(c, s, atom->right), expr_index(c, 0));
   ExprList comparisons = s->comparisons;
   PUSH(c, comparisons, is_negative);
-  return comparisons_conflict(c, comparisons);
+  return comparisons_conflict(c, comparisons, s->work);
 }
 
 static const Expr *equivalence(Context *c, const Expr *a, const Expr *b) {
@@ -114,34 +114,10 @@ static const Expr *without_bits(Context *c, const Expr *atom) {
                      expr_index(c, (int64_t)1 << n));
 }
 
-static bool is_wide(DType type) { return type == DTYPE_INT32 || type == DTYPE_INT64; }
-
-// The same operation on indices, unless it has a constant so large that it is meant to wrap.
-static const Expr *as_index(Context *c, const Expr *e) {
-  enum { LARGE = 1 << 24 };
-  const Expr *whole = expr_cast(c, DTYPE_INDEX, e);
-  if (!is_wide(e->type) || !(expr_info(e->kind)->flags & IS_ARITHMETIC)) return whole;
-  if (e->kind == EXPR_CAST) {
-    bool keeps_value = !dtype_is_float(e->value->type) && e->value->type != DTYPE_UINT64;
-    return keeps_value ? expr_cast(c, DTYPE_INDEX, e->value) : whole;
-  }
-  if (e->kind == EXPR_BITCAST || e->kind == EXPR_POPCOUNT || e->kind == EXPR_WORDS ||
-      dot_of_kind(e->kind))
-    return whole;
-  ExprList operands = {0};
-  FOR_EACH (operand, expr_operands(e)) {
-    if (expr_is_constant(operand) &&
-        (operand->constant.integer > LARGE || operand->constant.integer < -LARGE))
-      return whole;
-    PUSH(c, operands, operand->type == e->type ? expr_cast(c, DTYPE_INDEX, operand) : operand);
-  }
-  return expr_rebuild(c, e, operands);
-}
-
 static const Expr *polynomial_of_atom(Context *c, System *s, const Expr *atom) {
   FOR_EACH (unknown, s->unknowns)
     if (unknown.atom == atom) return unknown.value;
-  const Expr *plainer = atom->kind == EXPR_CAST ? as_index(c, atom->value) : without_bits(c, atom);
+  const Expr *plainer = without_bits(c, atom);
   if (plainer != atom) return polynomial_of(c, s, plainer);
   if (atom->kind == EXPR_VARIABLE) {
     PUSH(c, s->unknowns, (Unknown){atom, atom});
@@ -165,32 +141,20 @@ static const Expr *polynomial_of(Context *c, System *s, const Expr *e) {
   return sum;
 }
 
-static bool compares_data(const Expr *e) {
-  return expr_info(e->kind)->flags & IS_COMPARISON && dtype_is_integer(e->left->type) &&
-         e->left->type != DTYPE_UINT64;
-}
-
-static const Expr *on_indices(Context *c, const Expr *comparison) {
-  const Expr *left = expr_cast(c, DTYPE_INDEX, comparison->left);
-  return expr_binary(c, comparison->kind, left, expr_cast(c, DTYPE_INDEX, comparison->right));
-}
-
 static void assume_negation(Context *c, System *s, const Expr *e) {
   if (expr_info(e->kind)->flags & IS_HINT) assume(c, s, negation(c, e->value));
-  if (compares_data(e)) assume(c, s, negation(c, on_indices(c, e)));
   if (e->kind == EXPR_AND) assume(c, s, expr_or(c, negation(c, e->left), negation(c, e->right)));
   if (e->kind == EXPR_OR) assume(c, s, expr_and(c, negation(c, e->left), negation(c, e->right)));
 }
 
-// What is not about integers is left out, which can only hide a conflict.
+// What is not about indices is left out, which can only hide a conflict.
 static void assume(Context *c, System *s, const Expr *e) {
+  if (--*s->work < 0) return;
   int flags = expr_info(e->kind)->flags;
   if (expr_is(e, false)) {
     PUSH(c, s->comparisons, e);
   } else if (flags & IS_HINT) {
     assume(c, s, e->value);
-  } else if (compares_data(e)) {
-    assume(c, s, on_indices(c, e));
   } else if (e->kind == EXPR_NOT) {
     assume_negation(c, s, e->value);
   } else if (e->kind == EXPR_AND) {
@@ -213,8 +177,8 @@ static void assume(Context *c, System *s, const Expr *e) {
 
 // Decides the alternatives from number `next` on, as far as it must.
 static bool cases_conflict(Context *c, System s, int next, int *cases) {
-  if (comparisons_conflict(c, s.comparisons)) return true;
-  if (next == s.alternatives.count || ++*cases > MAX_CASES) return false;
+  if (comparisons_conflict(c, s.comparisons, s.work)) return true;
+  if (next == s.alternatives.count || ++*cases > MAX_CASES || *s.work < 0) return false;
   FOR_EACH (side, expr_operands(s.alternatives.items[next])) {
     System narrower = s;
     assume(c, &narrower, side);
@@ -224,20 +188,20 @@ static bool cases_conflict(Context *c, System s, int next, int *cases) {
 }
 
 typedef struct Question {
-  const Facts *facts;
+  System system;
   ExprList conditions;
   bool conflict;
 } Question;
 
 static void answer(Context *c, void *data) {
   Question *question = data;
-  System system = {.facts = question->facts};
-  FOR_EACH (condition, question->conditions) assume(c, &system, condition);
-  question->conflict = cases_conflict(c, system, 0, &(int){0});
+  FOR_EACH (condition, question->conditions) assume(c, &question->system, condition);
+  question->conflict = cases_conflict(c, question->system, 0, &(int){0});
 }
 
-bool conditions_conflict(Context *c, const Facts *facts, ExprList conditions) {
+bool conditions_conflict(Context *c, const Facts *facts, ExprList conditions, int64_t *work) {
+  Question question = {.system.facts = facts, .conditions = conditions};
+  question.system.work = work;
   // The constructors refuse a polynomial with too many terms or too large a coefficient.
-  Question question = {facts, conditions, false};
   return attempt(c, answer, &question) && question.conflict;
 }

@@ -6,11 +6,12 @@
 
 #include "ir/facts.h"
 
-// True only if no integers meet both the facts and the conditions. Equal loads have equal values,
-// and int32 and int64 arithmetic with moderate constants is taken not to wrap.
-bool conditions_conflict(Context *c, const Facts *facts, ExprList conditions);
+// True only if no integers meet both the facts and the conditions. Equal loads have equal values;
+// what is not an index is unknown. The search takes its steps from `*work`, and gives up when that
+// is negative.
+bool conditions_conflict(Context *c, const Facts *facts, ExprList conditions, int64_t *work);
 
 // The same for `<` and `==` between polynomials in plain variables.
-bool comparisons_conflict(Context *c, ExprList comparisons);
+bool comparisons_conflict(Context *c, ExprList comparisons, int64_t *work);
 
 #endif

@@ -32,9 +32,11 @@ typedef struct Rows {
   ExprList list;
   ExprList naturals; // the variables that are known not to be
   bool conflict;
+  int64_t *work;
 } Rows;
 
 static void add_row(Context *c, Rows *rows, const Expr *row) {
+  if (--*rows->work < 0) return;
   const Expr *tight = expr_le(c, expr_index(c, 0), row); // this divides and rounds
   rows->conflict |= expr_is(tight, false);
   if (expr_is_constant(tight) || rows->list.count >= MAX_ROWS) return;
@@ -86,7 +88,8 @@ static const Expr *cheapest_unknown(Context *c, ExprList rows) {
 }
 
 static Rows eliminate(Context *c, Rows rows, const Expr *unknown) {
-  Rows left = {.naturals = rows.naturals};
+  Rows left = {.naturals = rows.naturals, .work = rows.work};
+  *rows.work -= rows.list.count;
   FOR_EACH (row, rows.list)
     if (!coefficient_of(c, row, unknown)) PUSH(c, left.list, row);
   FOR_EACH (lower, rows.list) {
@@ -100,9 +103,10 @@ static Rows eliminate(Context *c, Rows rows, const Expr *unknown) {
   return left;
 }
 
-static bool inequalities_conflict(Context *c, ExprList comparisons) {
+static bool inequalities_conflict(Context *c, ExprList comparisons, int64_t *work) {
   enum { MAX_STEPS = 64 };
   Rows rows = {0};
+  rows.work = work;
   FOR_EACH (e, comparisons) {
     if (expr_is(e, false)) return true;
     if (e->kind == EXPR_LT) add_row(c, &rows, expr_offset(c, gap_of(c, e), -1));
@@ -120,9 +124,9 @@ static bool inequalities_conflict(Context *c, ExprList comparisons) {
   return rows.conflict;
 }
 
-static bool implies(Context *c, ExprList comparisons, const Expr *inequality) {
+static bool implies(Context *c, ExprList comparisons, const Expr *inequality, int64_t *work) {
   PUSH(c, comparisons, expr_unary(c, EXPR_NOT, inequality));
-  return inequalities_conflict(c, comparisons);
+  return inequalities_conflict(c, comparisons, work);
 }
 
 // What multiplies a variable of the polynomial, other than 1, and without its sign.
@@ -138,17 +142,17 @@ static ExprList bases_of(Context *c, const Expr *polynomial) {
 }
 
 // high*base + low is 0, with -base < low < base, only if both digits are.
-static bool split_digits(Context *c, ExprList *others, const Expr *zero) {
+static bool split_digits(Context *c, ExprList *others, const Expr *zero, int64_t *work) {
   FOR_EACH (base, bases_of(c, zero)) {
     const Expr *high, *low;
     polynomial_divide(c, zero, base, &high, &low);
     if (expr_is_constant(high)) continue;
-    if (!implies(c, *others, expr_lt(c, low, base))) {
+    if (!implies(c, *others, expr_lt(c, low, base), work)) {
       low = expr_sub(c, low, base);
       high = expr_offset(c, high, 1);
-      if (!implies(c, *others, expr_lt(c, low, base))) continue;
+      if (!implies(c, *others, expr_lt(c, low, base), work)) continue;
     }
-    if (!implies(c, *others, expr_lt(c, expr_scale(c, base, -1), low))) continue;
+    if (!implies(c, *others, expr_lt(c, expr_scale(c, base, -1), low), work)) continue;
     PUSH(c, *others, expr_eq(c, high, expr_index(c, 0)));
     PUSH(c, *others, expr_eq(c, low, expr_index(c, 0)));
     return true;
@@ -177,11 +181,12 @@ static ExprList all_but(Context *c, ExprList comparisons, const Expr *equation) 
 
 // The comparisons without one of their equations. Splitting comes first, since a substitution may
 // blur the digits.
-static ExprList reduce_equations(Context *c, ExprList comparisons, const Expr *simplest) {
+static ExprList reduce_equations(Context *c, ExprList comparisons, const Expr *simplest,
+                                 int64_t *work) {
   FOR_EACH (e, comparisons) {
     if (e->kind != EXPR_EQ) continue;
     ExprList others = all_but(c, comparisons, e);
-    if (split_digits(c, &others, gap_of(c, e))) return others;
+    if (split_digits(c, &others, gap_of(c, e), work)) return others;
   }
   ExprList others = all_but(c, comparisons, simplest);
   if (substitute_solution(c, &others, gap_of(c, simplest))) return others;
@@ -190,7 +195,7 @@ static ExprList reduce_equations(Context *c, ExprList comparisons, const Expr *s
   return others;
 }
 
-bool comparisons_conflict(Context *c, ExprList comparisons) {
+bool comparisons_conflict(Context *c, ExprList comparisons, int64_t *work) {
   enum { MAX_EQUATIONS = 64 };
   FOR_RANGE (step, MAX_EQUATIONS) {
     const Expr *simplest = NULL;
@@ -198,8 +203,8 @@ bool comparisons_conflict(Context *c, ExprList comparisons) {
       if (expr_is(e, false)) return true;
       if (e->kind == EXPR_EQ && (!simplest || e->size < simplest->size)) simplest = e;
     }
-    if (!simplest) break;
-    comparisons = reduce_equations(c, comparisons, simplest);
+    if (!simplest || *work < 0) break;
+    comparisons = reduce_equations(c, comparisons, simplest, work);
   }
-  return inequalities_conflict(c, comparisons);
+  return inequalities_conflict(c, comparisons, work);
 }

@@ -1,202 +1,20 @@
-// Lists the accesses of one iteration, each with the conditions under which it happens. Two of them
-// race unless this cannot be: both happen, in different iterations, and at equal indices.
-#include "ir/races.h"
-
+// Two accesses race unless this cannot be: both happen, in different iterations, and at equal
+// indices.
 #include "ir/conflict.h"
+#include "ir/races_survey.h"
 #include "ir/spell.h"
+#include "ir/wrapping.h"
 
-typedef struct Visit {
-  Touch touch;
-  const Buffer *memory;     // where the element lies
-  ExprList indices, guards; // in terms of loop variables and of unknowns
-} Visit;
+// A few seconds' worth. It is counted in steps, so that every machine gives the same answer.
+enum { MAX_WORK = 5 << 20, WORK_OF_A_PAIR = 4 };
 
-// The old value of a counter that only ever goes up. Nobody else draws a number from there on for
-// `amount`, as long as the counter stays between 0 and its greatest value.
-typedef struct Ticket {
-  const Expr *number, *amount;
-  const Buffer *counters;
-  ExprList indices;
-} Ticket;
-
-typedef struct Survey {
-  Context *c;
-  Map values;      // of lets and axes
-  Map owners;      // of each buffer that lies in another
-  Map fresh;       // buffers that each iteration allocates for itself
-  Map written;     // buffers, by their owners
-  ExprList own;    // the variables of which each iteration has its own; the loop's comes first
-  ExprList others; // their twins in another iteration
-  Map irregular;   // buffers that change otherwise than by counting up
-  LIST(Visit) visits;
-  LIST(Ticket) tickets;
-} Survey;
-
-// Where the statement at hand stands.
-typedef struct Place {
-  const Stmt *stmt;
-  const Block *block;
-  ExprList guards;
-} Place;
-
-static const Buffer *owner_of(const Survey *s, const Buffer *buffer) {
-  const Buffer *owner = map_get(&s->owners, buffer);
-  return owner ? owner : buffer;
-}
-
-static const Expr *unknown(Survey *s, DType type, int lanes) {
-  PUSH(s->c, s->own, expr_variable(s->c, format(s->c, "?%d", s->own.count), type, lanes));
-  return LAST(s->own);
-}
-
-// A failed check ends in an error whatever else happens, so checks are taken to pass.
-static const Expr *resolve_node(Context *c, const Expr *e, void *data) {
-  (void)c;
-  Survey *s = data;
-  if (e->kind == EXPR_CHECKED) return e->then;
-  if (e->kind == EXPR_VARIABLE && map_get(&s->values, e)) return map_get(&s->values, e);
-  const Buffer *memory = e->kind == EXPR_LOAD ? owner_of(s, e->buffer) : NULL;
-  bool changes = memory && (map_get(&s->written, memory) || memory != e->buffer);
-  return changes || e->kind == EXPR_WORKER ? unknown(s, e->type, e->lanes) : e;
-}
-
-static const Expr *resolve(Survey *s, const Expr *e) {
-  bool is_opaque = e->lanes > 1 || dtype_is_float(e->type);
-  return is_opaque ? unknown(s, e->type, e->lanes) : expr_transform(s->c, e, resolve_node, s);
-}
-
-static Place guarded(Survey *s, Place place, const Expr *condition) {
-  PUSH(s->c, place.guards, resolve(s, condition));
-  return place;
-}
-
-static Place guarded_against(Survey *s, Place place, const Expr *condition) {
-  return guarded(s, place, expr_unary(s->c, EXPR_NOT, condition));
-}
-
-// The index of any one lane.
-static const Expr *lane_index(Survey *s, Place *place, const Expr *index) {
-  Context *c = s->c;
-  if (index->kind == EXPR_SPLAT) index = index->value;
-  if (index->lanes == 1) return resolve(s, index);
-  const Expr *lane = unknown(s, DTYPE_INDEX, 1);
-  if (index->kind != EXPR_RAMP) return lane;
-  *place = guarded(s, *place, expr_within(c, lane, expr_index(c, index->lanes)));
-  return resolve(s, expr_add(c, index->base, expr_mul(c, index->stride, lane)));
-}
-
-static void note_access(Survey *s, Place place, const Expr *element, bool writes) {
-  const Buffer *memory = owner_of(s, element->buffer);
-  if (!map_get(&s->written, memory) || map_get(&s->fresh, memory)) return;
-  Visit visit = {{place.stmt, element, place.block, writes}, .memory = memory};
-  if (memory == element->buffer)
-    FOR_EACH (index, element->indices) PUSH(s->c, visit.indices, lane_index(s, &place, index));
-  visit.guards = place.guards;
-  PUSH(s->c, s->visits, visit);
-}
-
-static void note_reads(Survey *s, Place place, const Expr *e, Map *seen) {
-  if (!(e->holds & HOLDS_LOAD) || map_get(seen, e)) return;
-  map_put(s->c, seen, e, e);
-  if (e->kind == EXPR_CONDITIONAL) {
-    note_reads(s, place, e->condition, seen);
-    note_reads(s, guarded(s, place, e->condition), e->then, &(Map){0});
-    note_reads(s, guarded_against(s, place, e->condition), e->otherwise, &(Map){0});
-    return;
-  }
-  if (e->kind == EXPR_LOAD) note_access(s, place, e, false);
-  FOR_EACH (operand, expr_operands(e)) note_reads(s, place, operand, seen);
-}
-
-static bool counts_up(Context *c, const Stmt *s) {
-  if (s->kind != STMT_ATOMIC) return false;
-  const Expr *amount = s->atomic.value;
-  return !dtype_is_float(amount->type) && dtype_bits(amount->type) >= 32 &&
-         expr_is_constant(amount) && expr_cast(c, DTYPE_INDEX, amount)->constant.integer > 0;
-}
-
-static void note_accesses(Survey *s, Place place) {
-  const Stmt *stmt = place.stmt;
-  const Expr *target = stmt_target(stmt);
-  ExprList read = stmt->kind == STMT_PREFETCH ? (ExprList){0} : stmt_expressions(s->c, stmt);
-  if (target) {
-    if (!counts_up(s->c, stmt)) map_put(s->c, &s->irregular, owner_of(s, target->buffer), stmt);
-    note_access(s, place, target, true);
-    const Expr *whole = read.items[0];
-    read = SLICE(read, 1, read.count);
-    APPEND(s->c, read, target->indices);
-    if (whole != target) PUSH(s->c, read, whole->active);
-  }
-  Map seen = {0};
-  FOR_EACH (e, read) note_reads(s, place, e, &seen);
-}
-
-static const Expr *draw_old_value(Survey *s, const Stmt *atomic) {
-  Context *c = s->c;
-  const Expr *target = atomic->atomic.target, *old = unknown(s, target->type, 1);
-  Ticket ticket = {expr_cast(c, DTYPE_INDEX, old), expr_cast(c, DTYPE_INDEX, atomic->atomic.value),
-                   .counters = target->buffer};
-  FOR_EACH (index, target->indices) PUSH(c, ticket.indices, resolve(s, index));
-  bool is_common =
-      owner_of(s, target->buffer) == target->buffer && !map_get(&s->fresh, target->buffer);
-  if (is_common && counts_up(c, atomic)) PUSH(c, s->tickets, ticket);
-  return old;
-}
-
-static void survey_list(Survey *s, Place place, StmtList list);
-
-static void survey_loop(Survey *s, Place place, const Loop *loop) {
-  map_put(s->c, &s->values, loop->variable, NULL); // an earlier let may have had the name
-  PUSH_UNIQUE(s->c, s->own, loop->variable);
-  survey_list(s, guarded(s, place, expr_within(s->c, loop->variable, loop->extent)), loop->body);
-}
-
-static void survey_block(Survey *s, Place place, const Block *block) {
-  Context *c = s->c;
-  place.block = block;
-  Place init = place = guarded(s, place, block->predicate);
-  ExprList summed = {0};
-  FOR_EACH (axis, block->axes) {
-    const Expr *binding = resolve(s, axis.binding);
-    map_put(c, &s->values, axis.variable, binding);
-    place = guarded(s, place, expr_within(c, axis.variable, axis.extent));
-    if (axis.reduces) expr_collect(c, binding, EXPR_VARIABLE, &summed);
-  }
-  init.guards = LIST_OF(c, ExprList, condition_without(c, expr_all(c, init.guards), summed));
-  survey_list(s, init, block->init);
-  survey_list(s, place, block->body);
-}
-
-static void survey_list(Survey *s, Place place, StmtList list) {
-  FOR_EACH (stmt, list) {
-    place.stmt = stmt;
-    note_accesses(s, place);
-    const Expr *variable = stmt_variable(stmt);
-    if (variable)
-      map_put(s->c, &s->values, variable,
-              stmt->kind == STMT_LET ? resolve(s, stmt->let.value) : draw_old_value(s, stmt));
-    if (stmt->kind == STMT_LOOP) survey_loop(s, place, &stmt->loop);
-    if (stmt->kind == STMT_BLOCK) survey_block(s, place, &stmt->block);
-    if (stmt->kind == STMT_WHILE)
-      survey_list(s, guarded(s, place, stmt->repeat.condition), stmt->repeat.body);
-    if (stmt->kind != STMT_IF) continue;
-    survey_list(s, guarded(s, place, stmt->branch.condition), stmt->branch.then);
-    survey_list(s, guarded_against(s, place, stmt->branch.condition), stmt->branch.otherwise);
-  }
-}
-
-static void survey_memory(Survey *s, StmtList body) {
-  Context *c = s->c;
-  FOR_EACH (stmt, stmts_find(c, body, STMT_ALLOCATE)) {
-    const Buffer *buffer = stmt->allocate.buffer;
-    if (stmt->allocate.address)
-      map_put(c, &s->owners, buffer, owner_of(s, stmt->allocate.address->buffer));
-    else
-      map_put(c, &s->fresh, buffer, buffer);
-  }
-  FOR_EACH (target, stmts_writes(c, body))
-    map_put(c, &s->written, owner_of(s, target->buffer), target);
-}
+// One comparison of all pairs, and what it may rely on.
+typedef struct Search {
+  Survey *s;
+  const Facts *facts;
+  Premises premises;
+  BufferList counters;
+} Search;
 
 // The expressions as they are in the other iteration.
 static ExprList elsewhere(const Survey *s, ExprList list) {
@@ -210,54 +28,132 @@ static ExprList equations(Context *c, ExprList left, ExprList right) {
   return list;
 }
 
-// What holds between any two iterations.
-static ExprList differences(const Survey *s) {
+// Those of trusted counters on which the place of an access depends.
+static TicketList tickets_of(const Search *search, Visit visit) {
+  Survey *s = search->s;
+  TicketList tickets = {0};
+  s->work -= s->tickets.count;
+  FOR_EACH (ticket, s->tickets)
+    if (CONTAINS(search->counters, ticket.counters) && exprs_use(s->c, visit.indices, ticket.old))
+      PUSH(s->c, tickets, ticket);
+  return tickets;
+}
+
+// What holds between two iterations that make these accesses.
+static ExprList differences(const Search *search, Visit first, Visit second) {
+  const Survey *s = search->s;
   Context *c = s->c;
   ExprList list =
       LIST_OF(c, ExprList, expr_binary(c, EXPR_NE, s->own.items[0], s->others.items[0]));
-  FOR_EACH (a, s->tickets)
-    FOR_EACH (b, s->tickets) {
-      if (a.counters != b.counters || map_get(&s->irregular, a.counters)) continue;
-      const Expr *other = expr_substitute(c, b.number, s->own, s->others);
+  FOR_EACH (a, tickets_of(search, first))
+    FOR_EACH (b, tickets_of(search, second)) {
+      if (a.counters != b.counters) continue;
+      const Expr *own = expr_cast(c, DTYPE_INDEX, a.old);
+      const Expr *other = expr_cast(c, DTYPE_INDEX, expr_substitute(c, b.old, s->own, s->others));
       const Expr *same = expr_all(c, equations(c, a.indices, elsewhere(s, b.indices)));
-      const Expr *before = expr_le(c, expr_add(c, a.number, a.amount), other);
-      const Expr *after = expr_le(c, expr_add(c, other, b.amount), a.number);
-      PUSH_UNIQUE(c, list, expr_le(c, expr_index(c, 0), expr_min(c, a.number, other)));
+      const Expr *before = expr_le(c, expr_add(c, own, a.amount), other);
+      const Expr *after = expr_le(c, expr_add(c, other, b.amount), own);
+      PUSH(c, list, expr_le(c, expr_index(c, 0), expr_min(c, own, other)));
       PUSH(c, list, expr_or(c, expr_unary(c, EXPR_NOT, same), expr_or(c, before, after)));
     }
   return list;
 }
 
-static bool may_meet(const Survey *s, const Facts *facts, Visit a, Visit b) {
-  Context *c = s->c;
-  ExprList same = equations(c, a.indices, elsewhere(s, b.indices));
-  if (CONTAINS(same, expr_bool(c, false))) return false;
-  if (CONTAINS(same, expr_eq(c, s->own.items[0], s->others.items[0]))) return false;
-  ExprList conditions = differences(s);
-  APPEND(c, conditions, a.guards);
-  APPEND(c, conditions, elsewhere(s, b.guards));
-  APPEND(c, conditions, same);
-  return !conditions_conflict(c, facts, conditions);
+static VisitList unwrapped_visits(Search *search) {
+  Context *c = search->s->c;
+  VisitList visits = {0};
+  FOR_EACH (visit, search->s->visits) {
+    if ((search->s->work -= 1 + visit.guards.count + visits.count / 16) < 0) break;
+    ExprList parts = visit.indices;
+    APPEND(c, parts, visit.guards);
+    parts = exprs_unwrap(c, search->facts, visit.guards, &search->premises, parts);
+    visit.indices = SLICE(parts, 0, visit.indices.count);
+    visit.guards = SLICE(parts, visit.indices.count, parts.count);
+    PUSH(c, visits, visit);
+  }
+  return visits;
 }
 
 static bool is_atomic(Touch touch) { return touch.writes && touch.stmt->kind == STMT_ATOMIC; }
 
-Race race_find(Context *c, const Facts *facts, const Loop *loop) {
-  Survey s = {.c = c};
-  survey_memory(&s, loop->body);
-  survey_loop(&s, (Place){0}, loop);
-  FOR_EACH (own, s.own)
-    PUSH(c, s.others, expr_variable(c, format(c, "%s'", own->name), own->type, own->lanes));
+// `a` writes.
+static bool may_meet(const Search *search, Visit a, Visit b) {
+  Survey *s = search->s;
+  Context *c = s->c;
+  if (a.memory != b.memory || (is_atomic(a.touch) && is_atomic(b.touch))) return false;
+  s->work -= WORK_OF_A_PAIR;
+  ExprList same = equations(c, a.indices, elsewhere(s, b.indices));
+  if (CONTAINS(same, expr_bool(c, false))) return false;
+  if (CONTAINS(same, expr_eq(c, s->own.items[0], s->others.items[0]))) return false;
+  ExprList conditions = differences(search, a, b);
+  APPEND(c, conditions, a.guards);
+  APPEND(c, conditions, elsewhere(s, b.guards));
+  APPEND(c, conditions, same);
+  return !conditions_conflict(c, search->facts, conditions, &s->work);
+}
+
+// Whether an earlier write is at the same place, under the same conditions, and races with no less.
+static bool is_covered(VisitList earlier, Visit b) {
+  FOR_EACH (a, earlier)
+    if (a.touch.writes && !is_atomic(a.touch) && a.memory == b.memory &&
+        LISTS_EQUAL(a.indices, b.indices) && LISTS_EQUAL(a.guards, b.guards))
+      return true;
+  return false;
+}
+
+static Race search_pairs(Search *search) {
+  Survey *s = search->s;
+  VisitList all = unwrapped_visits(search), visits = {0};
   // Two writes come first, as they make the plainest message.
   for (int writes = 1; writes >= 0; writes--)
-    FOR_RANGE (i, s.visits.count)
-      for (int j = writes ? i : 0; j < s.visits.count; j++) {
-        Visit a = s.visits.items[i], b = s.visits.items[j];
-        if (!a.touch.writes || b.touch.writes != writes || a.memory != b.memory) continue;
-        if (is_atomic(a.touch) && is_atomic(b.touch)) continue;
-        if (may_meet(&s, facts, a, b)) return (Race){a.touch, b.touch};
-      }
+    FOR_EACH (visit, all)
+      if (visit.touch.writes == writes && !is_covered(visits, visit)) PUSH(s->c, visits, visit);
+  for (int j = 0; j < visits.count && s->work >= 0; j++)
+    for (int i = 0; i <= j && visits.items[i].touch.writes && s->work >= 0; i++)
+      if (may_meet(search, visits.items[i], visits.items[j]) && s->work >= 0)
+        return (Race){visits.items[i].touch, visits.items[j].touch, false};
+  FOR_EACH (visit, s->visits)
+    if (s->work < 0 && visit.touch.writes) return (Race){visit.touch, visit.touch, true};
   return (Race){0};
+}
+
+Race race_find(Context *c, const Facts *facts, const Loop *loop) {
+  Survey s = {c, .work = MAX_WORK};
+  survey_iteration(&s, loop);
+  return search_pairs(&(Search){&s, .facts = facts});
+}
+
+// Drops each premise and each counter without which there is still no race.
+static Safeguards fewest_safeguards(Search search) {
+  Context *c = search.s->c;
+  Safeguards needed = {0};
+  ExprList premises = search.premises.granted;
+  BufferList counters = search.counters;
+  FOR_RANGE (i, premises.count) {
+    search.premises.granted = needed.premises;
+    APPEND(c, search.premises.granted, SLICE(premises, i + 1, premises.count));
+    if (search_pairs(&search).first.element) PUSH(c, needed.premises, premises.items[i]);
+  }
+  search.premises.granted = needed.premises;
+  FOR_RANGE (i, counters.count) {
+    search.counters = needed.counters;
+    APPEND(c, search.counters, SLICE(counters, i + 1, counters.count));
+    if (search_pairs(&search).first.element) PUSH(c, needed.counters, counters.items[i]);
+  }
+  return needed;
+}
+
+Race race_prevent(Context *c, const Facts *facts, const Loop *loop, ExprList sizes,
+                  Safeguards *safeguards) {
+  Survey s = {c, .work = MAX_WORK};
+  survey_iteration(&s, loop);
+  Search search = {&s, facts, .premises = {sizes, .grants_more = true}};
+  FOR_EACH (ticket, s.tickets)
+    if (!map_get(&s.irregular, ticket.counters)) PUSH_UNIQUE(c, search.counters, ticket.counters);
+  Race race = search_pairs(&search);
+  search.premises.grants_more = false;
+  *safeguards = race.first.element ? (Safeguards){0} : fewest_safeguards(search);
+  return race;
 }
 
 static const char *spell_element(Context *c, const Expr *element) {
@@ -274,6 +170,8 @@ static const Expr *as_written(Context *c, const Expr *e, void *unused) {
 
 const char *race_describe(Context *c, Race race) {
   const char *first = spell_element(c, expr_transform(c, race.first.element, as_written, NULL));
+  if (race.undecided)
+    return format(c, "there are too many accesses to show that none meets `%s`", first);
   const char *second = spell_element(c, expr_transform(c, race.second.element, as_written, NULL));
   if (race.second.writes && race.first.element == race.second.element)
     return format(c, "two iterations may both write `%s`", first);

@@ -1,5 +1,6 @@
 // Races between the iterations of a loop: what people write, and random loops against brute force.
 #include "ir/races.h"
+#include "ir/spell.h"
 #include "support/test.h"
 
 // `body` follows the header of the loop over i.
@@ -49,11 +50,8 @@ TEST(iterations_that_stay_apart_are_accepted) {
       {"n", "atomic_add(y[index(x[i, 0, 0])], 1)"},
       {"n", "old = atomic_add(y[0], 1); z[i, 0] = old"},
       {"n", "while z[i, 0] < 9: z[i, 0] += 1"},
-      {"n", "old = atomic_add(y[0], 2); z[index(old), 0] = z[index(old) + 1, 0]"},
-      {"n", "k = index(x[i, 0, 0]); old = atomic_add(y[k], 1); z[k, index(old)] = 1"},
-      {"n", "old = index(0); at = atomic_add(y[0], 1); k = index(at)\n"
-            "  if -n <= k: z[select(k < 0, k + n, k), old] = 1"},
-      {"n", "y[index(int32(i) * 256 + int32(uint8(x[i, 0, 0])))] += 1"},
+      {"99", "y[index(int32(i) * 256 + int32(uint8(x[i, 0, 0])))] += 1"},
+      {"n", "y[index(min(max(x[i, 0, 0], 0), 3)) + 4*i] += 1"},
       {"n", "v = x[i, 0, 0]\n  if 0 <= v and v < 9: y[i*9 + index(v)] += 1"},
       {"n", "a = i // w * 2 * w + i % w; y[a] = y[a + w]; y[a + w] = 0"},
       {"n", "y[i ^ 5] = 0"},
@@ -64,6 +62,53 @@ TEST(iterations_that_stay_apart_are_accepted) {
     Race race = first_race(c, loop_kernel(c, loops[i][0], loops[i][1]));
     if (race.first.element) fail_msg("%s: %s", loops[i][1], race_describe(c, race));
   }
+}
+
+static Race prevent(Context *c, const Kernel *kernel, Safeguards *needed) {
+  ExprList sizes = {0};
+  FOR_EACH (size, kernel->sizes) PUSH(c, sizes, size.variable);
+  const Loop *loop = &kernel->body.items[0]->loop;
+  return race_prevent(c, symbols_facts(c, kernel->sizes), loop, sizes, needed);
+}
+
+TEST(some_loops_are_free_of_races_only_with_safeguards) {
+  static const char *const loops[][2] = {
+      {"old = atomic_add(y[0], 2); z[index(old), 0] = z[index(old) + 1, 0]", "y"},
+      {"k = index(x[i, 0, 0]); old = atomic_add(y[k], 1); z[k, index(old)] = 1", "y"},
+      {"at = atomic_add(y[0], 1); k = index(at)\n"
+       "  if -n <= k: z[select(k < 0, k + n, k), 0] = 1",
+       "y"},
+      {"y[index(int32(i) * 256 + int32(uint8(x[i, 0, 0])))] += 1", "n < 8388607"},
+      {"v = x[i, 0, 0]; at = int32(i*9) + v\n  if 0 <= v and v < 9: y[index(at)] += 1",
+       "n < 2386092"},
+      {"v = int64(x[i, 0, 0])\n  if 0 <= v and index(v) < m: y[index(int64(i*m) + v)] += 1",
+       "m * n"},
+      {"old = atomic_add(y[0], 1)\n  if int32(i) * 40503 < old: z[index(int32(i)), 0] = old",
+       "n < 2147483647"},
+  };
+  FOR_RANGE (i, COUNT_OF(loops)) {
+    assert_non_null(first_race(c, loop_kernel(c, "n", loops[i][0])).first.element);
+    Safeguards needed;
+    if (prevent(c, loop_kernel(c, "n", loops[i][0]), &needed).first.element)
+      fail_msg("%s is refused", loops[i][0]);
+    StringList words = {0};
+    FOR_EACH (premise, needed.premises) PUSH(c, words, spell_expr(c, premise));
+    FOR_EACH (counter, needed.counters) PUSH(c, words, counter->name);
+    assert_contains(join(c, words, "; "), loops[i][1]);
+    assert_true(!needed.premises.count || !needed.counters.count);
+  }
+}
+
+TEST(the_search_has_a_limit) {
+  StringList lines = LIST_OF(c, StringList, "a0 = i");
+  FOR_RANGE (k, 60) PUSH(c, lines, format(c, "a%d = a%d ^ (a%d >> 3)", k + 1, k, k));
+  const char *hashed = format(c, "%s; z[i, a60] = 1; y[a60] = 1", join(c, lines, "; "));
+  assert_contains(race_describe(c, first_race(c, loop_kernel(c, "n", hashed))), "both write `y[");
+
+  lines = (StringList){0};
+  FOR_RANGE (k, 2000) PUSH(c, lines, format(c, "z[i, %d] = 1", k));
+  Race race = first_race(c, loop_kernel(c, "n", join(c, lines, "; ")));
+  assert_contains(race_describe(c, race), "too many accesses");
 }
 
 TEST(a_race_names_its_accesses) {
@@ -79,6 +124,10 @@ TEST(a_race_names_its_accesses) {
       {"old = atomic_add(y[0], 1); z[index(old), 0] = z[index(old) + 1, 0]", "another reads"},
       {"y[index(uint8(i))] = 0", "both write"},
       {"y[index(int32(i) * 0x40000000)] = 0", "both write"},
+      {"y[index(int32(i) * 65536 * 65536)] = 0", "both write"},
+      {"y[index(int64(i) << 62) & 1] = 0", "both write"},
+      {"if int32(i) * 40503 * 40503 < 0: y[0] += 1", "both write"},
+      {"v = x[i, 0, 0]\n  if v + 1 < v: y[0] += 1", "both write"},
       {"y[i] = y[i ^ 1]", "another reads"},
       {"y[i // 2] = 0", "both write"},
       {"y[i * m] = 0", "both write"},
@@ -90,7 +139,7 @@ TEST(a_race_names_its_accesses) {
       {"y[ramp(i*4, 1, 8)] = 0", "both write"},
   };
   FOR_RANGE (i, COUNT_OF(loops)) {
-    Race race = first_race(c, loop_kernel(c, "n", loops[i][0]));
+    Race race = prevent(c, loop_kernel(c, "n", loops[i][0]), &(Safeguards){0});
     if (!race.first.element) fail_msg("no race is found in %s", loops[i][0]);
     assert_contains(race_describe(c, race), loops[i][1]);
   }
@@ -168,7 +217,7 @@ TEST(random_loops_agree_with_brute_force) {
     const char *body = format(c, "for j in range(m):\n   if %s: z[$A, $B] = z[%s]", condition,
                               trial % 3 ? "$A, $B" : "$C, $D");
     const Kernel *kernel = loop_kernel(c, "n", string_expand(c, body, "ABCDEF", indices));
-    bool found = first_race(c, kernel).first.element, races = false;
+    bool found = prevent(c, kernel, &(Safeguards){0}).first.element, races = false;
     FOR_RANGE (sizes, 7 * 5)
       races = races || races_at(c, &kernel->body.items[0]->loop, sizes / 5 + 2, sizes % 5 + 1);
     if (races && !found) fail_msg("a race is missed in\n%s", print_kernel(c, kernel));
@@ -181,6 +230,8 @@ TEST(random_loops_agree_with_brute_force) {
 
 int main(void) {
   return RUN_TESTS(cmocka_unit_test(iterations_that_stay_apart_are_accepted),
+                   cmocka_unit_test(some_loops_are_free_of_races_only_with_safeguards),
+                   cmocka_unit_test(the_search_has_a_limit),
                    cmocka_unit_test(a_race_names_its_accesses),
                    cmocka_unit_test(random_loops_agree_with_brute_force));
 }

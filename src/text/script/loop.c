@@ -1,6 +1,5 @@
 // Loops. A number that is set before a loop and again inside it lives in a cell meanwhile; what is
 // first set inside belongs to one iteration.
-#include "ir/races.h"
 #include "text/script/reader.h"
 
 // What the statements of a loop do, as far as their text shows.
@@ -192,15 +191,6 @@ static void expand(ScriptReader *r, Expansion expansion) {
   if (r->left & LEFT_BY_BREAK) r->left = 0;
 }
 
-static void refuse_races(ScriptReader *r, const Syntax *at, const Loop *loop) {
-  Race race = race_find(r->c, r->place.facts, loop);
-  if (!race.first.element) return;
-  syntax_fail(r->c, at,
-              "the iterations of a `%s` loop run at the same time, and %s; add with "
-              "`atomic_add`, or use `range` and let a schedule `rfactor` the sum",
-              loop_kind_name(loop->kind), race_describe(r->c, race));
-}
-
 void script_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence, const char *wish,
                  Iteration *iteration, void *data) {
   Context *c = r->c;
@@ -227,7 +217,7 @@ void script_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence, co
   read_iteration(r, iteration, sequence_item(r, at, sequence, object_scalar(loop.variable)), data);
   bool concurrent = r->place.concurrency > outside.place.concurrency;
   loop.body = close_loop(r, &outside);
-  if (concurrent && !r->again) refuse_races(r, at, &loop);
+  if (concurrent && !r->again) loop.body = script_prevent_races(r, at, &loop);
   finish_loop(r, &outside, stmt_loop(c, loop));
 }
 

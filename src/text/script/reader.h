@@ -226,6 +226,10 @@ const char *script_counter_name(const Syntax *clause, const Sequence *sequence);
 void script_read_for_loop(ScriptReader *r, const Syntax *s);
 void script_read_while(ScriptReader *r, const Syntax *s);
 
+// race.c
+// The body of a concurrent loop, with the checks that keep its iterations apart.
+StmtList script_prevent_races(ScriptReader *r, const Syntax *at, const Loop *loop);
+
 // call.c, signature.c and declared.c
 Object script_read_call(ScriptReader *r, const Syntax *call, Wish wish);
 Frame *frame_enter(ScriptReader *r, const Syntax *function, const Frame *outer);
