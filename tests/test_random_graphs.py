@@ -5,6 +5,7 @@ target, if not this machine. A failing graph is cut to its shortest failing pref
 is kept in failures/ beside the `tenon` command.
 """
 
+import itertools
 import os
 import re
 import shutil
@@ -14,7 +15,14 @@ import onnx
 import pytest
 
 from support import ROOT, assert_outputs_close, run_onnxruntime
-from support.random_graphs import MAX_NODES, family_graph, random_graph, random_network, spellings
+from support.random_graphs import (
+    MAX_NODES,
+    family_graph,
+    random_graph,
+    random_network,
+    rare_networks,
+    spellings,
+)
 
 DEFAULT_SEEDS = 64
 
@@ -92,6 +100,11 @@ def test_random_network(tenon, seed):
     check(tenon, random_network(seed), f"network{seed}", seed, ["-O3"])
 
 
+def test_rare_networks(tenon):
+    for number, network in enumerate(rare_networks()):
+        check(tenon, network, f"rare{number}", number, ["-O3"])
+
+
 @pytest.mark.parametrize("seed", [2, 3])
 def test_a_dump_after_any_pass_compiles_onward(tenon, seed):
     def compiled(model, *watch):
@@ -145,8 +158,9 @@ RULES = {
 def test_the_seeds_reach_every_rule_and_choice(tenon):
     wanted = choices_of_the_rules() | RULES
     flags = ["--dump-code", "trace", "--output-format", "source", "-o", "source", "--target"]
-    for seed in range(DEFAULT_SEEDS):
-        model = tenon.save(random_network(seed).prefix()[0])
+    drawn = enumerate(map(random_network, range(DEFAULT_SEEDS)))
+    for seed, network in itertools.chain(enumerate(rare_networks()), drawn):
+        model = tenon.save(network.prefix()[0])
         target = "x86-64-v3" + cache_option(seed)
         dump = tenon("compile", model, *flags, target, env={"TENON_VERIFY": "0"}).stdout
         for kernel in dump.split("@kernel"):

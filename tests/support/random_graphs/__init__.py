@@ -13,7 +13,7 @@ from . import sampling as sampling  # importing these registers their families
 from . import spellings as spellings
 from .families import FAMILIES, WIDTHS, count
 from .graph import MAX_ELEMENTS, Graph, RejectedError
-from .networks import KINDS
+from .networks import KINDS, RARE_KINDS
 
 MAX_NODES = 30
 
@@ -63,6 +63,10 @@ def random_graph(seed):
 def random_network(seed):
     """One to three blocks, and now and then an ordinary family between them."""
     return _network(random.Random(f"network {seed}"), *KINDS[seed % len(KINDS)])
+
+
+def rare_networks():
+    return [_network(random.Random(shape.__name__), shape, blocks) for shape, blocks in RARE_KINDS]
 
 
 def _network(generator, first_shape, blocks):

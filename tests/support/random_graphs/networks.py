@@ -232,6 +232,16 @@ def turn_and_squash(g, x):
         y = g.add(operator, y)
 
 
+def tall_shape(g):
+    return [g.random.choice([1201, 1531]), g.random.choice([67, 96])]
+
+
+def product_of_inputs(g, x):
+    """Weights that arrive at run time, with many blocks of rows to pass over them."""
+    g.require(x.rank == 2)
+    activate(g, g.add("MatMul", x, g.input([x.shape[1], g.random.choice([67, 131])])))
+
+
 ANY_RANK = [inverted_block, bottleneck, dense_block, upsample, two_outputs]
 
 # The shape of a network's input, and the blocks that it is made of.
@@ -246,3 +256,5 @@ KINDS = [
     (small_shape, [residual_block, residual_block, turn_and_squash]),
     (deep_shape, [long_sum]),
 ]
+# Each of these is drawn once, so that a new one leaves what the seeds draw as it was.
+RARE_KINDS = [(tall_shape, [product_of_inputs])]
