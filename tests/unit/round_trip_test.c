@@ -1,14 +1,16 @@
-// Random IR prints, and reads back as the same nodes. TENON_TEST_SEEDS sets how many modules are
-// drawn. With a folder as its argument, the program also writes their texts there.
+// Random IR prints, and reads back as the same nodes. TENON_TEST_SEEDS can ask for more modules
+// than it takes to draw every kind. With a folder as its argument, the program writes their texts
+// there.
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integer.h"
 #include "base/system.h"
 #include "ir/verify.h"
 #include "support/generator.h"
 #include "text/reader.h"
 
-enum { DEFAULT_SEEDS = 600, MAX_KINDS = 128 };
+enum { FEWEST_SEEDS = 600, MAX_KINDS = 128 };
 
 // How often each kind has come back.
 typedef struct Tally {
@@ -211,7 +213,7 @@ static void random_modules_read_back_as_they_were(void **folder) {
   enum { LOOP_COUNT = LOOP_KINDS(X) };
 #undef X
   const char *setting = system_variable("TENON_TEST_SEEDS");
-  int seeds = setting ? (int)strtol(setting, NULL, 10) : DEFAULT_SEEDS;
+  int seeds = (int)integer_max(setting ? strtol(setting, NULL, 10) : 0, FEWEST_SEEDS);
   Tally tally = {.folder = *folder};
   for (; tally.seed < seeds; tally.seed++) test_with_data(check_module, &tally);
   assert_all_drawn("expression", tally.expressions, expr_kind_count());
