@@ -10,7 +10,6 @@ typedef struct Host {
   Builder *b;
   const Graph *graph;
   SymbolList symbols; // the graph's, then `workers`
-  const Facts *facts; // once its checks have passed
   Weights *weights;
   const Workspace *workspace;
 
@@ -23,7 +22,7 @@ typedef struct Host {
 ExprList host_addresses(Host *host, ValueList values);
 const Stmt *host_call(Host *host, const Kernel *kernel, ExprList addresses, Site site);
 // The host function of a region of this graph, and a call of it.
-const Kernel *host_of_region(const Host *host, const Binding *control, int position);
+const Kernel *host_of_region(const Host *host, const Graph *region, const char *suffix);
 const Stmt *host_call_region(Host *host, const Kernel *region, ExprList inputs, ExprList outputs);
 
 StmtList host_branch(Host *host, const Binding *branch);

@@ -53,7 +53,8 @@ StmtList host_branch(Host *host, const Binding *branch) {
   StmtList list = {0}, sides[2];
   const Expr *condition = decider(host, branch, &list);
   FOR_RANGE (i, 2) {
-    const Kernel *side = host_of_region(host, branch, i);
+    const Kernel *side =
+        host_of_region(host, branch->control.regions.items[i], i ? "else" : "then");
     ExprList inputs = host_addresses(host, control_captured(branch, i));
     ExprList outputs = host_addresses(host, branch->results);
     sides[i] = stmt_list(c, host_call_region(host, side, inputs, outputs));
@@ -84,7 +85,7 @@ static const Stmt *by_place(Context *c, const HostLoop *l, const StmtList cases[
 
 static StmtList one_iteration(Host *host, const Binding *loop, const HostLoop *l) {
   Context *c = host->b->c;
-  const Kernel *body = host_of_region(host, loop, 0);
+  const Kernel *body = host_of_region(host, loop->control.regions.items[0], "body");
   StmtList calls[PLACES];
   FOR_RANGE (from, PLACES) {
     ExprList inputs = LIST_OF(c, ExprList, l->trips_address);

@@ -79,30 +79,12 @@ const Stmt *host_call_region(Host *host, const Kernel *region, ExprList inputs, 
   return host_call(host, region, addresses, (Site){0});
 }
 
-// The index along an axis of at most one element has been simplified to 0, so a kernel may read
-// there outside that axis's loop. It must not run if the axis is empty, and then has nothing to do.
-static const Expr *has_elements(const Host *host, const Binding *call) {
-  Context *c = host->b->c;
-  const Expr *any = expr_bool(c, !call->results.count);
-  if (stmts_find(c, call->kernel->body, STMT_CHECK).count) return expr_bool(c, true);
-  FOR_EACH (result, call->results) {
-    const Expr *all = expr_bool(c, true);
-    FOR_EACH (extent, result->type->shape)
-      if (!expr_is_constant(extent) && facts_interval(c, host->facts, extent).high == 1)
-        all = expr_and(c, all, expr_lt(c, expr_index(c, 0), extent));
-    any = expr_or(c, any, all);
-  }
-  return simplify(c, host->facts, any);
-}
-
 static const Stmt *lower_call(Host *host, const Binding *call) {
   Context *c = host->b->c;
   ExprList addresses = host_addresses(host, binding_values(c, call));
   if (LAST(call->kernel->parameters).role == ROLE_SCRATCH)
     PUSH(c, addresses, expr_address(c, host->workspace_buffer, host->workspace->scratch_offset));
-  const Stmt *s = host_call(host, call->kernel, addresses, call->site);
-  const Expr *needed = has_elements(host, call);
-  return expr_is(needed, true) ? s : stmt_if(c, needed, stmt_list(c, s), (StmtList){0});
+  return host_call(host, call->kernel, addresses, call->site);
 }
 
 static StmtList lower_binding(Host *host, const Binding *binding) {
@@ -211,12 +193,9 @@ static StmtList lower_bindings(Host *host) {
   return parts;
 }
 
-const Kernel *host_of_region(const Host *host, const Binding *control, int position) {
+const Kernel *host_of_region(const Host *host, const Graph *region, const char *suffix) {
   Context *c = host->b->c;
-  const Graph *region = control->control.regions.items[position];
-  const char *suffix = control->kind == BINDING_LOOP ? "body" : position ? "else" : "then";
-  const Facts *facts = graph_facts(c, control_facts(c, host->facts, control, position), region);
-  Host inner = {host->b, region, host->symbols, facts, host->weights, .workspace = host->workspace};
+  Host inner = {host->b, region, host->symbols, host->weights, .workspace = host->workspace};
   declare_parameters(&inner);
   StmtList body = guards_of_checks(c, region);
   APPEND(c, body, lower_bindings(&inner));
@@ -226,8 +205,7 @@ const Kernel *host_of_region(const Host *host, const Binding *control, int posit
 static void lower(Builder *b, const Graph *graph, void *weights) {
   Context *c = b->c;
   Workspace workspace = workspace_lay_out(c, graph, weights);
-  Host host = {
-      b, graph, graph->symbols, graph_facts(c, b->facts, graph), weights, .workspace = &workspace};
+  Host host = {b, graph, graph->symbols, weights, .workspace = &workspace};
   PUSH(c, host.symbols, symbol_workers(c));
   declare_parameters(&host);
   StmtList body = call_guard(&host);

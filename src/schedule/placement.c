@@ -38,10 +38,12 @@ static void add_range_guards(Context *c, const Facts *facts, const Expr *index, 
     if (!prove(c, facts, term)) PUSH(c, *guards, expr_unary(c, EXPR_PAD, term));
 }
 
-// The reader's predicate, and what keeps a load that the reader guards within its buffer.
-static const Expr *predicate_for(Context *c, const Nest *reader, const Expr *load) {
-  const Block *block = reader->block;
-  const Facts *facts = stmt_facts_inside(c, reader->facts, reader->stmt, 1);
+// The reader's predicate, and what keeps a load that the reader guards within its buffer. The
+// producer runs even where an axis that the load does not use is empty, so that one tells nothing.
+static const Expr *predicate_for(Context *c, Nest place, const Block *block, const Expr *load) {
+  const Facts *facts = stmt_facts_inside(c, place.facts, place.stmt, 0);
+  FOR_EACH (axis, block->axes)
+    if (expr_uses(c, load, axis.variable)) facts = facts_loop(c, facts, axis.variable, axis.extent);
   ExprList guards = {0};
   FOR_RANGE (i, load->indices.count)
     add_range_guards(c, facts, load->indices.items[i], load->buffer->shape.items[i], &guards);
@@ -67,7 +69,7 @@ static StmtList place_pointwise(Schedule *s, const Producer *p, const Expr *load
           PUSH_UNIQUE(c, needed, term);
   Mirror mirror = mirror_loops(s, reader, inner, needed, load->buffer->name, load->type, scope);
   Block guarded = *reader->block;
-  guarded.predicate = predicate_for(c, reader, load);
+  guarded.predicate = predicate_for(c, find_loop(s, loop), reader->block, load);
   const Stmt *changed =
       with_access(s, reader->block, load, expr_load(c, mirror.buffer, mirror.from));
   replace_stmt(s, reader->stmt, stmt_list(c, changed));
