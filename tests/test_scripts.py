@@ -415,7 +415,7 @@ MISTAKES = [
     ("t = x if x[0] > 0 else y", "1:5", "only a number"),
     ("a, b = x.shape", "1:1", "2 targets for 1"),
     ("def f(v): return f(v)\ny[0] = f(1)", "1:18", "calls itself"),
-    ("def f(v, scale=1): return v\ny[0] = f(1, scal=2)", "2:18", "did you mean scale"),
+    ("def f(v, scale=1): return v\ny[0] = f(1, scal=2)", "2:13", "did you mean scale"),
     ("def f(v: int8[m]): return 1\ny[0] = f(x)", "2:10", "takes `v` as int8[m]"),
     ("assert x.ndim == 2, 'a matrix, please'", "1:1", "a matrix, please"),
     ("while True: y[0] += 1", "1:1", "never ends"),

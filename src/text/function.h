@@ -48,6 +48,7 @@ typedef struct ModuleReader {
   Map *places;        // where each value and function of the module was written, by its name
   ImportList *imports;
   const char *after;
+  int64_t steps;    // that reading its graph functions has taken
   bool is_printed;  // it has a heading
   bool names_lines; // errors of the run and profiles name its lines
 } ModuleReader;

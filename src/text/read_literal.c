@@ -89,31 +89,3 @@ bool literal_dtype(Context *c, const char *word, DType *type, int *lanes) {
   *lanes = (int)count;
   return dtype_parse(name_of_bytes(c, word, (size_t)(cross - word)), type);
 }
-
-const Syntax **call_arguments(Context *c, const Syntax *call, const char *signature) {
-  const char *callee = syntax_text(c, call->value);
-  SyntaxList positional = syntax_positional(call), matched = {0};
-  NameList words = {0};
-  int taken = 0;
-  bool named_only = false;
-  for (const char *p = signature; *p; p += strspn(p, "=, ")) {
-    size_t size = strcspn(p, "=,");
-    Name word = name_of_bytes(c, p, size);
-    p += size;
-    named_only |= *word == '*';
-    if (*word == '*') continue;
-    const Syntax *argument = syntax_keyword(call, word);
-    if (!named_only && taken < positional.count) {
-      if (argument) syntax_fail(c, argument, "`%s` is given twice", word);
-      argument = positional.items[taken++];
-    }
-    if (!argument && *p != '=')
-      syntax_fail(c, call, "`%s` is missing from %s(%s)", word, callee, signature);
-    PUSH(c, words, word);
-    PUSH(c, matched, argument);
-  }
-  FOR_EACH (item, SLICE(call->items, taken, call->items.count))
-    if (item->kind != SYNTAX_KEYWORD || !CONTAINS(words, item->word))
-      syntax_fail(c, item, "%s(%s) has no place for this argument", callee, signature);
-  return matched.items;
-}

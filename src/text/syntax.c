@@ -14,6 +14,10 @@ bool syntax_is_call(const Syntax *s, const char *callee) {
   return s && s->kind == SYNTAX_CALL && syntax_is_name(s->value, callee);
 }
 
+bool syntax_is_logic(const Syntax *s) {
+  return s->kind == SYNTAX_BINARY && (string_equal(s->word, "and") || string_equal(s->word, "or"));
+}
+
 const Syntax *syntax_keyword(const Syntax *call, const char *word) {
   FOR_EACH (item, call->items)
     if (item->kind == SYNTAX_KEYWORD && string_equal(item->word, word)) return item->value;

@@ -71,6 +71,7 @@ SyntaxList syntax_parse_parameters(Context *c, const char *name, const char *tex
 
 bool syntax_is_name(const Syntax *s, const char *word);
 bool syntax_is_call(const Syntax *s, const char *callee);
+bool syntax_is_logic(const Syntax *s);                              // `and` or `or`
 const Syntax *syntax_keyword(const Syntax *call, const char *word); // its value, or NULL
 SyntaxList syntax_positional(const Syntax *call);                   // the items before the keywords
 const char *syntax_text(Context *c, const Syntax *s);               // as written

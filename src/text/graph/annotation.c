@@ -20,7 +20,7 @@ static const Syntax *number_syntax(Context *c, Names *names, Syntax node, const 
   return CLONE(c, &node);
 }
 
-const Syntax *term_syntax(Context *c, Names *names, Term t) {
+static const Syntax *term_syntax(Context *c, Names *names, Term t) {
   Syntax node = {SYNTAX_LIST, t.at->source, t.at->begin, t.at->end, .integer = 0};
   if (t.kind == TERM_NUMBER) return number_syntax(c, names, node, t.number);
   if (t.kind == TERM_STRING || t.kind == TERM_DTYPE) {
@@ -136,7 +136,7 @@ bool parameter_is_typed(const Syntax *parameter) {
   static const char *const pythons[] = {"int", "float", "str", "list", "tuple"};
   FOR_RANGE (i, COUNT_OF(pythons))
     if (syntax_is_name(parameter->annotation, pythons[i])) return false;
-  return parameter->annotation &&
+  return parameter->annotation && *parameter->word != '*' &&
          !(parameter->value && syntax_is_name(parameter->annotation, "bool"));
 }
 
@@ -149,8 +149,6 @@ Graph read_signature(GraphReader *r, const Syntax *def) {
     scope_bind(c, r->scope, size.variable->name, term_number(def, size.variable));
   names.declares_sizes = true;
   FOR_EACH (parameter, def->items) {
-    if (*parameter->word == '*' && parameter->word[1])
-      syntax_fail(c, parameter, "a function has a fixed number of parameters; pass a list");
     if (!parameter_is_typed(parameter)) continue;
     Value draft = read_annotation(r, &names, parameter->annotation);
     if (!draft.type) syntax_fail(c, parameter, "this needs a type, as in `x: float32[n]`");

@@ -135,13 +135,24 @@ Binding draft_control(GraphReader *r, BindingKind kind, const Syntax *at, Term d
   return draft;
 }
 
-static Branch read_branch(GraphReader *r, Binding draft, int position, SyntaxList suite) {
+// What a branch holds: statements, or an expression whose value it returns.
+typedef struct Side {
+  SyntaxList suite;
+  Choice choice;
+} Side;
+
+static Branch read_branch(GraphReader *r, Binding draft, int position, Side side) {
   // The number of regions so far tells the builder which way the condition went.
   draft.control.regions.count = position;
   builder_begin_region(r->builder, &draft);
-  Branch branch = {.reader = reader_for_region(r)};
-  branch.reader.in_region = true;
-  branch.flow = read_suite(&branch.reader, suite);
+  Branch branch = {.reader = reader_for_region(r), .flow = FLOW_RETURN};
+  GraphReader *inner = &branch.reader;
+  inner->in_region = true;
+  if (side.choice.read)
+    scope_bind(r->c, inner->scope, name_of(r->c, RETURNED),
+               side.choice.read(inner, side.choice.data));
+  else
+    branch.flow = read_suite(inner, side.suite);
   branch.region = builder_suspend_region(r->builder);
   return branch;
 }
@@ -167,12 +178,12 @@ static ValueList add_merged(Merge *m, const Syntax *at) {
   return is_needed ? add_binding(r, at, m->draft) : m->draft.results;
 }
 
-// Binds in the reader's scope what `names` are after the two suites.
-static Flow read_branches(GraphReader *r, const Syntax *at, Term condition,
-                          const SyntaxList suites[2], NameList names) {
+// Binds in the reader's scope what `names` are after the two sides.
+static Flow read_branches(GraphReader *r, const Syntax *at, Term condition, const Side sides[2],
+                          NameList names) {
   Context *c = r->c;
   Merge m = {.r = r, .draft = draft_control(r, BINDING_IF, at, condition)};
-  FOR_RANGE (i, 2) m.branches[i] = read_branch(r, m.draft, i, suites[i]);
+  FOR_RANGE (i, 2) m.branches[i] = read_branch(r, m.draft, i, sides[i]);
   Flow flow = m.branches[0].flow;
   if ((flow == FLOW_RETURN) != (m.branches[1].flow == FLOW_RETURN))
     syntax_fail(c, at, "only the run decides this, so both ways must return, or neither");
@@ -187,37 +198,34 @@ static Flow read_branches(GraphReader *r, const Syntax *at, Term condition,
   return flow == FLOW_ON ? m.branches[1].flow : flow;
 }
 
+// What follows a jump runs only if the jump is not taken, so it belongs to the branches.
 Flow read_if(GraphReader *r, const Syntax *s, SyntaxList rest, bool *took_rest) {
   Context *c = r->c;
-  Term condition = condition_of(r, evaluate(r, s->condition));
-  SyntaxList suites[] = {s->body, s->otherwise};
-  // What follows a jump runs only if the jump is not taken, so it belongs to the branches.
+  Term condition = evaluate_condition(r, s->condition);
+  if (term_is_constant(condition)) {
+    SyntaxList taken = expr_is(condition.number, true) ? s->body : s->otherwise;
+    FOR_EACH (statement, taken) *took_rest |= jumps(statement, false);
+    if (*took_rest) APPEND(c, taken, rest);
+    return read_suite(r, taken);
+  }
+  Side sides[] = {{.suite = s->body}, {.suite = s->otherwise}};
   *took_rest = jumps(s, false);
-  FOR_RANGE (i, *took_rest ? 2 : 0) APPEND(c, suites[i], rest);
-  if (condition.kind == TERM_NUMBER && expr_is_constant(condition.number))
-    return read_suite(r, suites[expr_is(condition.number, false)]);
   NameList names = {0};
-  FOR_RANGE (i, 2)
-    FOR_EACH (statement, suites[i]) bound_names(c, statement, &names);
-  return read_branches(r, s, condition, suites, names);
+  FOR_RANGE (i, 2) {
+    if (*took_rest) APPEND(c, sides[i].suite, rest);
+    FOR_EACH (statement, sides[i].suite) bound_names(c, statement, &names);
+  }
+  return read_branches(r, s, condition, sides, names);
 }
 
-Term choose_between(GraphReader *r, const Syntax *at, Term condition, const Syntax *then,
-                    const Syntax *otherwise) {
-  Context *c = r->c;
-  const Syntax *sides[] = {then, otherwise};
-  if (condition.kind == TERM_NUMBER && expr_is_constant(condition.number))
-    return evaluate(r, sides[expr_is(condition.number, false)]);
-  SyntaxList suites[2];
-  FOR_RANGE (i, 2) {
-    Syntax returning = {SYNTAX_RETURN, at->source, at->begin, at->end, .value = sides[i]};
-    suites[i] = LIST_OF(c, SyntaxList, CLONE(c, &returning));
+Term choose_between(GraphReader *r, const Syntax *at, Term condition, Choice then,
+                    Choice otherwise) {
+  if (term_is_constant(condition)) {
+    Choice taken = expr_is(condition.number, true) ? then : otherwise;
+    return taken.read(r, taken.data);
   }
   GraphReader inner = reader_for_region(r);
-  read_branches(&inner, at, condition, suites, LIST_OF(c, NameList, name_of(c, RETURNED)));
-  return *scope_find(inner.scope, name_of(c, RETURNED));
-}
-
-Term evaluate_choice(GraphReader *r, const Syntax *s) {
-  return choose_between(r, s, condition_of(r, evaluate(r, s->condition)), s->left, s->right);
+  read_branches(&inner, at, condition, (Side[]){{.choice = then}, {.choice = otherwise}},
+                (NameList){0});
+  return *scope_find(inner.scope, name_of(r->c, RETURNED));
 }

@@ -1,7 +1,6 @@
 // Finds what a call calls, and matches its arguments to parameters.
 #include <limits.h>
 
-#include "ir/spell.h"
 #include "text/graph/reader.h"
 
 Term with_keyword(Context *c, const char *keyword, Term t) {
@@ -19,42 +18,26 @@ void evaluate_argument(GraphReader *r, const Syntax *s, TermList *arguments) {
   PUSH(r->c, *arguments, t);
 }
 
-// A model's name for an input may be any text; as a keyword it is spelled as an identifier.
-static int find_parameter(Context *c, StringList parameters, Name keyword) {
-  FOR_RANGE (i, parameters.count)
-    if (string_equal(parameters.items[i], keyword)) return i;
-  FOR_RANGE (i, parameters.count)
-    if (string_equal(spell_identifier(c, parameters.items[i]), keyword)) return i;
-  return -1;
-}
-
-TermList match_arguments(GraphReader *r, const char *callee, StringList parameters, Call call) {
-  Context *c = r->c;
-  const char *listed = parameters.count ? join(c, parameters, ", ") : "nothing";
+TermList match_arguments(Context *c, Matching *m, TermList arguments) {
   TermList matched = {0};
-  FOR_RANGE (i, parameters.count) PUSH(c, matched, (Term){.kind = TERM_UNSET, .at = call.at});
-  FOR_RANGE (i, call.arguments.count) {
-    Term given = call.arguments.items[i];
-    int position = given.keyword ? find_parameter(c, parameters, given.keyword) : i;
-    if (position < 0)
-      syntax_fail(c, given.at, "`%s` has no input `%s`; it takes %s%s", callee, given.keyword,
-                  listed, suggest(c, given.keyword, parameters));
-    if (position >= parameters.count)
-      syntax_fail(c, given.at, "`%s` has no place for this argument; it takes %s", callee, listed);
-    if (matched.items[position].kind != TERM_UNSET)
-      syntax_fail(c, given.at, "`%s` is given twice", parameters.items[position]);
+  FOR_EACH (parameter, m->parameters)
+    PUSH(c, matched, (Term){*parameter == '*' ? TERM_TUPLE : TERM_UNSET, m->call, .items = {0}});
+  FOR_EACH (given, arguments) {
+    int position = matching_take(c, m, given.keyword, given.at);
     given.keyword = NULL;
-    matched.items[position] = given;
+    if (*m->parameters.items[position] == '*')
+      PUSH(c, matched.items[position].items, given);
+    else
+      matched.items[position] = given;
   }
   return matched;
 }
 
 TermList match_all_arguments(GraphReader *r, const char *callee, StringList parameters, Call call) {
-  TermList matched = match_arguments(r, callee, parameters, call);
+  Matching m = {call.at, callee, parameters, .next = 0};
+  TermList matched = match_arguments(r->c, &m, call.arguments);
   FOR_RANGE (i, matched.count)
-    if (matched.items[i].kind == TERM_UNSET)
-      syntax_fail(r->c, call.at, "`%s` is missing; `%s` takes %s", parameters.items[i], callee,
-                  join(r->c, parameters, ", "));
+    if (matched.items[i].kind == TERM_UNSET) matching_fail_missing(r->c, &m, i);
   return matched;
 }
 
@@ -89,6 +72,21 @@ static Term call_term(GraphReader *r, Term callee, Call call) {
   return call_function(r, callee.function, call);
 }
 
+static Term call_evaluated(GraphReader *r, const Syntax *s, Call call) {
+  Context *c = r->c;
+  const Syntax *method = syntax_attribute(c, s->value);
+  if (method && string_equal(method->word, "astype")) {
+    Term x = evaluate(r, method->value);
+    Term type = evaluate(r, call_arguments(c, s, "dtype")[0]);
+    if (type.kind != TERM_DTYPE &&
+        (type.kind != TERM_STRING || !dtype_parse(type.string, &type.dtype)))
+      term_refuse(c, type, "an element type, such as \"float32\"");
+    return apply_cast(r, type.dtype, x, call.wish);
+  }
+  Term callee = evaluate(r, s->value);
+  return call_term(r, callee, with_arguments(r, s, call));
+}
+
 static _Noreturn void refuse_callee(GraphReader *r, const Syntax *name) {
   Context *c = r->c;
   FOR_EACH (s, r->module->statements)
@@ -98,7 +96,7 @@ static _Noreturn void refuse_callee(GraphReader *r, const Syntax *name) {
   StringList known = scope_names(c, r->scope, true);
   APPEND(c, known, operator_names(c));
   APPEND(c, known, builtin_names(c));
-  APPEND(c, known, LIST_OF(c, StringList, "compute", "constant", "float32", "int32", "int64"));
+  PUSH(c, known, "constant");
   syntax_fail(c, name, "`%s` is no operator, and no function defined above%s", name->word,
               suggest(c, name->word, known));
 }
@@ -118,13 +116,11 @@ static Term call_by_name(GraphReader *r, const Syntax *s, Call call) {
   if (op) return call_operator(r, op, s, call);
   if (opset) syntax_fail(c, s, "there is no operator `%s` at opset %d", name, version);
   if (syntax_is_call(s, "compute")) return call_compute(r, s, call);
-  const struct Builtin *builtin = builtin_find(name);
-  if (builtin) return call_builtin(r, builtin, with_arguments(r, s, call));
   DType type;
   if (dtype_parse(name, &type)) return call_cast(r, type, with_arguments(r, s, call));
+  if (builtin_exists(c, name)) return call_builtin(r, name, with_arguments(r, s, call));
   if (!scope_find(r->scope, name) && !syntax_attribute(c, s->value)) refuse_callee(r, s->value);
-  Term callee = evaluate(r, s->value);
-  return call_term(r, callee, with_arguments(r, s, call));
+  return call_evaluated(r, s, call);
 }
 
 Site read_call_site(GraphReader *r, const Syntax *s) {
@@ -142,7 +138,5 @@ Site read_call_site(GraphReader *r, const Syntax *s) {
 Term evaluate_call(GraphReader *r, const Syntax *whole, ValueList wish) {
   const Syntax *s = call_without_site(r->c, whole);
   Call call = {.at = whole, .site = read_call_site(r, whole), .wish = wish};
-  if (s->value->kind == SYNTAX_NAME) return call_by_name(r, s, call);
-  Term callee = evaluate(r, s->value);
-  return call_term(r, callee, with_arguments(r, s, call));
+  return s->value->kind == SYNTAX_NAME ? call_by_name(r, s, call) : call_evaluated(r, s, call);
 }

@@ -79,8 +79,7 @@ static StringList parameter_names(Context *c, const Syntax *def) {
   FOR_EACH (parameter, def->items) {
     bool is_labelled = syntax_is_call(parameter->annotation, "tensor");
     const Syntax *label = is_labelled ? syntax_keyword(parameter->annotation, "label") : NULL;
-    if (!string_equal(parameter->word, "*"))
-      PUSH(c, names, label ? literal_string(c, label) : parameter->word);
+    PUSH(c, names, label ? literal_string(c, label) : parameter->word);
   }
   return names;
 }
@@ -101,20 +100,17 @@ static Term call_graph(GraphReader *r, const Function *function, Call call) {
 // Binds the parameters in `inner`, and the sizes in their annotations.
 static void bind_parameters(GraphReader *r, GraphReader *inner, const Syntax *def, Call call) {
   Context *c = r->c;
-  StringList names = parameter_names(c, def);
-  TermList given = match_arguments(r, def->word, names, call), typed = {0};
+  Matching m = {call.at, def->word, parameter_names(c, def), .next = 0};
+  TermList given = match_arguments(c, &m, call.arguments), typed = {0};
   Graph signature = read_signature(inner, def);
-  int position = 0;
-  FOR_EACH (parameter, def->items) {
-    if (string_equal(parameter->word, "*")) continue;
-    EXPECT(c, position < names.count);
-    Term t = given.items[position++];
-    if (t.kind == TERM_UNSET && !parameter->value)
-      syntax_fail(c, call.at, "`%s` is missing; `%s` takes %s", names.items[position - 1],
-                  def->word, join(c, names, ", "));
+  FOR_RANGE (i, given.count) {
+    const Syntax *parameter = def->items.items[i];
+    Term t = given.items[i];
+    if (t.kind == TERM_UNSET && !parameter->value) matching_fail_missing(c, &m, i);
     if (t.kind == TERM_UNSET) t = evaluate(inner, parameter->value);
     if (parameter_is_typed(parameter)) PUSH(c, typed, t);
-    scope_bind(c, inner->scope, parameter->word, t);
+    Name name = name_of(c, parameter->word + (*parameter->word == '*'));
+    if (*name) scope_bind(c, inner->scope, name, t);
   }
   Fit fit = fit_arguments(r, def->word, call.at, &signature, typed);
   FOR_RANGE (i, fit.sizes.count)

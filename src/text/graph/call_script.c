@@ -1,81 +1,72 @@
-// Calls of scripts, and `compute`: each is read at the types and values of its arguments.
+// What the reader of scripts does for a graph function. It reads a script, or `compute`, at the
+// types and values of the arguments. It also takes every step that is no call of an operator: those
+// on numbers and lists, and the functions that no operator stands for. So these mean the same in
+// both.
 #include "ir/spell.h"
 #include "text/graph/reader.h"
-#include "text/script/script.h"
 
-static Argument number_argument(const Expr *number) {
-  if (expr_is_constant(number) && number->type == DTYPE_INDEX)
-    return (Argument){ARGUMENT_INTEGER, .integer = number->constant.integer};
-  if (expr_is_constant(number) && number->type == DTYPE_FLOAT64)
-    return (Argument){ARGUMENT_REAL, .real = number->constant.real};
-  return (Argument){ARGUMENT_SCALAR, .scalar = number};
-}
-
-// Tensors are numbered by their place in `tensors`.
-static Argument script_argument(GraphReader *r, Term t, ValueList *tensors) {
-  Context *c = r->c;
-  Argument argument = {.kind = ARGUMENT_NONE};
-  if (t.kind == TERM_NUMBER) {
-    argument = number_argument(t.number);
-    if (argument.kind == ARGUMENT_SCALAR && t.number->type == DTYPE_FLOAT64)
-      argument.scalar = expr_cast(c, DTYPE_FLOAT32, t.number);
-  } else if (t.kind == TERM_STRING) {
-    argument = (Argument){ARGUMENT_STRING, .string = name_of(c, t.string)};
-  } else if (t.kind == TERM_DTYPE) {
-    argument = (Argument){ARGUMENT_DTYPE, .dtype = t.dtype};
-  } else if (term_is_tensor(t)) {
-    argument = (Argument){ARGUMENT_TENSOR, .position = tensors->count, .type = t.value->type};
-    PUSH(c, *tensors, t.value);
-  } else if (t.kind == TERM_FUNCTION) {
-    term_refuse(c, t, "a tensor, a number, a string, a type or a list");
-  } else if (t.kind != TERM_NONE) {
-    argument = (Argument){ARGUMENT_LIST, .items = {0}};
-    FOR_EACH (item, items_of(r, t)) PUSH(c, argument.items, script_argument(r, item, tensors));
-  }
-  argument.at = t.at;
-  argument.keyword = t.keyword;
-  return argument;
-}
-
-ArgumentList script_constants(GraphReader *r, const ModuleReader *home, ValueList *tensors) {
+ArgumentList script_constants(GraphReader *r, const ModuleReader *home, TermList *passed) {
   ArgumentList constants = {0};
   FOR_EACH (s, home->statements)
     FOR_EACH (name, s->kind == SYNTAX_ASSIGN ? literal_items(r->c, s->left) : (SyntaxList){0}) {
       const Term *t = name->kind == SYNTAX_NAME ? scope_find(home->scope, name->word) : NULL;
       if (t && term_is_tensor(*t))
-        PUSH(r->c, constants, script_argument(r, with_keyword(r->c, name->word, *t), tensors));
+        PUSH(r->c, constants, value_argument(r->c, with_keyword(r->c, name->word, *t), passed));
     }
   return constants;
 }
 
+// A script finds a function's names in its own file, which is `home`'s; or it is NULL.
 static ScriptCall script_call_of(GraphReader *r, const ModuleReader *home, Call call,
-                                 ValueList *tensors) {
-  ScriptCall script = {.at = call.at, .globals = home->statements};
-  FOR_EACH (t, call.arguments) PUSH(r->c, script.arguments, script_argument(r, t, tensors));
-  script.constants = script_constants(r, home, tensors);
-  if (r->constant) return script;
-  script.symbols = r->builder->graph.symbols;
-  script.facts = r->builder->facts;
+                                 TermList *passed) {
+  ScriptCall script = {.at = call.at};
+  FOR_EACH (t, call.arguments) PUSH(r->c, script.arguments, argument_of_term(r, t, passed));
+  if (!r->constant) {
+    script.symbols = r->builder->graph.symbols;
+    script.facts = r->builder->facts;
+  }
+  if (!home) return script;
+  FOR_EACH (t, *passed)
+    if (t.kind == TERM_FUNCTION && (t.function->kind == FUNCTION_MODEL || t.function->home != home))
+      syntax_fail(r->c, t.at, "a script calls only the functions of its own file");
+  script.globals = home->statements;
+  script.constants = script_constants(r, home, passed);
   return script;
 }
 
-static Term add_instance(GraphReader *r, const Instance *instance, Call call, ValueList tensors) {
+static void add_requirements(GraphReader *r, const Syntax *at, RequirementList requirements) {
+  FOR_EACH (needed, requirements) add_check(r, at, needed.condition, needed.message);
+}
+
+static Term add_instance(GraphReader *r, const Instance *instance, Call call, TermList passed) {
   Context *c = r->c;
-  FOR_EACH (needed, instance->requirements) add_check(r, call.at, needed.condition, needed.message);
+  add_requirements(r, call.at, instance->requirements);
   Binding draft = {BINDING_KERNEL, .site = {call.site.origins, instance->faults},
                    .kernel = instance->kernel};
   FOR_EACH (position, instance->arguments) {
-    EXPECT(c, position >= 0 && position < tensors.count);
-    PUSH(c, draft.arguments, tensors.items[position]);
+    EXPECT(c, position >= 0 && position < passed.count);
+    PUSH(c, draft.arguments, passed.items[position].value);
   }
   return add_kernel_call(r, call, draft);
 }
 
 Term call_script(GraphReader *r, const Function *function, Call call) {
-  ValueList tensors = {0};
-  ScriptCall script = script_call_of(r, function->home, call, &tensors);
+  TermList passed = {0};
+  ScriptCall script = script_call_of(r, function->home, call, &passed);
   script.trace = function->trace;
-  return add_instance(r, script_instantiate(r->c, function->def, script), call, tensors);
+  return add_instance(r, script_instantiate(r->c, function->def, script), call, passed);
+}
+
+// The keywords of the call's arguments are the names in `s`.
+static Term add_expression(GraphReader *r, const Syntax *s, const ModuleReader *home, Call call) {
+  Context *c = r->c;
+  TermList passed = {0};
+  ScriptCall script = script_call_of(r, home, call, &passed);
+  FOR_RANGE (i, call.arguments.count)
+    script.arguments.items[i].weak |= call.arguments.items[i].weak;
+  Name name = name_format(c, "compute%s%s", call.wish.count ? "_" : "",
+                          call.wish.count ? spell_identifier(c, call.wish.items[0]->name) : "");
+  return add_instance(r, script_instantiate_expression(c, name, s, script), call, passed);
 }
 
 // Adds an argument for each name in `s` that the scope has, but for the lambdas' own.
@@ -88,18 +79,50 @@ static void capture_names(GraphReader *r, const Syntax *s, NameList hidden, Term
   const Term *bound = scope_find(r->scope, s->word);
   const Syntax *attribute = bound ? NULL : syntax_attribute(c, s);
   if (attribute) capture_names(r, attribute->value, hidden, captured);
-  if (!bound || bound->kind == TERM_FUNCTION || bound->kind == TERM_UNSET) return;
+  if (!bound || bound->kind == TERM_UNSET) return;
+  if (bound->kind == TERM_FUNCTION && bound->function->def->word == s->word) return; // a global
   FOR_EACH (earlier, *captured)
     if (earlier.keyword == s->word) return;
   PUSH(c, *captured, with_keyword(c, s->word, evaluate(r, s)));
 }
 
 Term call_compute(GraphReader *r, const Syntax *s, Call call) {
-  Context *c = r->c;
   capture_names(r, s, (NameList){0}, &call.arguments);
-  ValueList tensors = {0};
-  ScriptCall script = script_call_of(r, r->module, call, &tensors);
-  Name name = name_format(c, "compute%s%s", call.wish.count ? "_" : "",
-                          call.wish.count ? spell_identifier(c, call.wish.items[0]->name) : "");
-  return add_instance(r, script_instantiate_expression(c, name, s, script), call, tensors);
+  return add_expression(r, s, r->module, call);
+}
+
+const Syntax *operand_syntax(Context *c, TermList *operands, Term t) {
+  Name name = name_format(c, "operand %d", operands->count); // no text can spell it
+  PUSH(c, *operands, with_keyword(c, name, t));
+  return CLONE(c, (&(Syntax){SYNTAX_NAME, t.at->source, t.at->begin, t.at->end, .word = name}));
+}
+
+// Python's numbers are bool, index and float64; any other is a tensor of rank 0.
+static Term as_python_number(GraphReader *r, Term t) {
+  DType type = t.kind == TERM_NUMBER ? t.number->type : DTYPE_INDEX;
+  if (t.literal || type == DTYPE_INDEX || type == DTYPE_BOOL || type == DTYPE_FLOAT64) return t;
+  return term_value(t.at, tensor_of_term(r, t, type, NO_WISH));
+}
+
+Term fold_step(GraphReader *r, Syntax step, TermList operands) {
+  Context *c = r->c;
+  const Syntax *s = CLONE(c, &step);
+  TermList passed = {0};
+  RequirementList requirements;
+  ScriptCall script = script_call_of(r, NULL, (Call){s, operands, .wish = NO_WISH}, &passed);
+  Term t = term_of_argument(c, script_fold(c, s, script, &requirements), passed);
+  add_requirements(r, s, requirements);
+  reader_count_steps(r, s, term_size(t) + term_size((Term){TERM_LIST, s, .items = operands}));
+  return as_python_number(r, t);
+}
+
+Term fold_expression(GraphReader *r, const Syntax *s) {
+  TermList operands = {0};
+  capture_names(r, s, (NameList){0}, &operands);
+  return fold_step(r, *s, operands);
+}
+
+Term compute_step(GraphReader *r, Syntax step, TermList operands, ValueList wish) {
+  const Syntax *s = CLONE(r->c, &step);
+  return add_expression(r, s, NULL, (Call){s, operands, .wish = wish});
 }

@@ -122,7 +122,7 @@ static void read_script(const Function *script, bool is_entry) {
     wrap_script(script, declared);
     return;
   }
-  declared.constants = script_constants(&(GraphReader){.c = c}, module, &(ValueList){0});
+  declared.constants = script_constants(&(GraphReader){.c = c}, module, &(TermList){0});
   declared.trace = script->trace;
   const Kernel *kernel = script_instantiate(c, script->def, declared)->kernel;
   if (!module->options)

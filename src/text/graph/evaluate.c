@@ -3,25 +3,59 @@
 
 // Deep enough for any one function, and shallow enough for the stack.
 enum { MAX_DEPTH = MAX_NESTING + 200 };
+// A text that is read once takes a few steps for each byte. These are for inlining and unrolling.
+enum { STEPS_PER_BYTE = 4, SPARE_STEPS = 1 << 20 };
+
+void reader_count_steps(GraphReader *r, const Syntax *at, int64_t steps) {
+  ModuleReader *module = r->module;
+  module->steps += steps;
+  if (module->steps > SPARE_STEPS + STEPS_PER_BYTE * (int64_t)LAST(module->statements)->end)
+    syntax_fail(r->c, at,
+                "inlined and unrolled, the file has over %d parts; loop over `range` instead",
+                SPARE_STEPS);
+}
+
+void reader_descend(GraphReader *r, const Syntax *at) {
+  if (++r->depth > MAX_DEPTH)
+    syntax_fail(
+        r->c, at,
+        "with its calls inlined, this is nested too deeply; a recursion must end at compile time");
+  reader_count_steps(r, at, 1);
+}
 
 static Term evaluate_literal(Context *c, const Syntax *s) {
   DType type = s->above_int64 ? DTYPE_UINT64 : DTYPE_INDEX;
   if (s->kind != SYNTAX_INTEGER) type = DTYPE_FLOAT64;
-  return term_number(s, expr_constant(c, type, literal_number(c, s, type, false)));
+  return (Term){TERM_NUMBER, s, .literal = s->kind == SYNTAX_INTEGER,
+                .number = expr_constant(c, type, literal_number(c, s, type, false))};
 }
 
 static Term evaluate_attribute(GraphReader *r, const Syntax *s) {
-  Context *c = r->c;
   Term x = evaluate(r, s->value);
-  if (!term_is_tensor(x)) term_refuse(c, x, format(c, "a tensor before `.%s`", s->word));
-  const Type *type = x.value->type;
-  if (string_equal(s->word, "shape")) return term_indices(c, s, type->shape);
-  if (string_equal(s->word, "dtype")) return (Term){TERM_DTYPE, s, .dtype = type->element};
-  if (string_equal(s->word, "ndim")) return term_integer(c, s, type->shape.count);
-  if (string_equal(s->word, "size")) return term_number(s, expr_product(c, type->shape));
-  if (string_equal(s->word, "T")) return APPLY(r, s, "Transpose", NO_WISH, x);
-  syntax_fail(c, s, "a tensor has `shape`, `dtype`, `ndim`, `size` and `T`, but no `%s`%s", s->word,
-              suggest(c, s->word, LIST_OF(c, StringList, "shape", "dtype", "ndim", "size")));
+  if (term_is_tensor(x) && string_equal(s->word, "T")) return APPLY(r, s, "Transpose", NO_WISH, x);
+  TermList operands = {0};
+  Syntax step = *s;
+  step.value = operand_syntax(r->c, &operands, x);
+  return fold_step(r, step, operands);
+}
+
+typedef struct Word {
+  GraphReader *r;
+  const Syntax *s;
+  Term meaning;
+} Word;
+
+static void fold_word(Context *c, void *data) {
+  (void)c;
+  Word *word = data;
+  word->meaning = fold_step(word->r, *word->s, (TermList){0});
+}
+
+// A script would see the entry's sizes even where a generic function does not.
+static bool names_size(const GraphReader *r, Name name) {
+  FOR_EACH (symbol, r->builder->graph.symbols)
+    if (symbol.variable->name == name) return true;
+  return false;
 }
 
 static Term evaluate_name(GraphReader *r, const Syntax *s) {
@@ -39,6 +73,9 @@ static Term evaluate_name(GraphReader *r, const Syntax *s) {
   DType type;
   if (dtype_parse(s->word, &type)) return (Term){TERM_DTYPE, s, .dtype = type};
   const Syntax *attribute = syntax_attribute(c, s);
+  Word word = {.r = r, .s = s}; // scripts know some more, such as `ninf`
+  bool has_owner = attribute && scope_find(r->scope, attribute->value->word);
+  if (!has_owner && !names_size(r, s->word) && attempt(c, fold_word, &word)) return word.meaning;
   if (attribute) return evaluate_attribute(r, attribute);
   syntax_fail(c, s, "there is no value `%s` here%s", s->word,
               suggest(c, s->word, scope_names(c, r->scope, false)));
@@ -53,12 +90,14 @@ static void comprehend(GraphReader *r, const Syntax *value, SyntaxList loops, Te
   FOR_EACH (item, items_of(r, evaluate(r, loop->right))) {
     bind_target(r, loop->left, item);
     if (loop->condition) {
-      Term kept = condition_of(r, evaluate(r, loop->condition));
-      if (kept.kind != TERM_NUMBER || !expr_is_constant(kept.number))
+      Term kept = evaluate_condition(r, loop->condition);
+      if (!term_is_constant(kept))
         syntax_fail(r->c, loop->condition, "this must be known at compile time");
       if (expr_is(kept.number, false)) continue;
     }
+    reader_descend(r, loop);
     comprehend(r, value, SLICE(loops, 1, loops.count), items);
+    r->depth--;
   }
 }
 
@@ -67,9 +106,10 @@ static Term evaluate_group(GraphReader *r, const Syntax *s) {
   if (s->kind == SYNTAX_GENERATOR) {
     GraphReader inner = reader_for_region(r);
     comprehend(&inner, s->value, s->items, &group.items);
-    return group;
+  } else {
+    FOR_EACH (item, s->items) PUSH(r->c, group.items, evaluate(r, item));
   }
-  FOR_EACH (item, s->items) PUSH(r->c, group.items, evaluate(r, item));
+  FOR_EACH (item, group.items) reader_count_steps(r, s, term_size(item) - 1); // `[a, a]` doubles
   return group;
 }
 
@@ -91,8 +131,7 @@ static Term dispatch(GraphReader *r, const Syntax *s, ValueList wish) {
 }
 
 Term evaluate_for(GraphReader *r, const Syntax *s, ValueList wish) {
-  if (++r->depth > MAX_DEPTH)
-    syntax_fail(r->c, s, "calls are nested too deeply; a recursion must end at compile time");
+  reader_descend(r, s);
   Term t = dispatch(r, s, wish);
   r->depth--;
   t.at = s;
@@ -100,26 +139,3 @@ Term evaluate_for(GraphReader *r, const Syntax *s, ValueList wish) {
 }
 
 Term evaluate(GraphReader *r, const Syntax *s) { return evaluate_for(r, s, NO_WISH); }
-
-Term condition_of(GraphReader *r, Term t) {
-  Context *c = r->c;
-  const Expr *known = t.kind == TERM_NUMBER ? t.number : NULL;
-  if (t.kind == TERM_NONE || term_has_items(t)) known = expr_bool(c, t.items.count > 0);
-  if (term_is_tensor(t)) {
-    const Type *type = t.value->type;
-    if (type_count(c, type) != 1)
-      syntax_fail(c, t.at, "a condition has one element, but this is %s; Where picks elements",
-                  term_describe(c, t));
-    if (type->known) known = type->elements.items[0];
-  } else if (!known) {
-    term_refuse(c, t, "a condition");
-  }
-  if (known) {
-    known = expr_cast(c, DTYPE_BOOL, known);
-    if (prove(c, r->builder->facts, known)) known = expr_bool(c, true);
-    if (prove(c, r->builder->facts, expr_unary(c, EXPR_NOT, known))) known = expr_bool(c, false);
-    return term_number(t.at, known);
-  }
-  if (t.value->type->shape.count) t = APPLY(r, t.at, "Squeeze", NO_WISH, t);
-  return apply_cast(r, DTYPE_BOOL, t, NO_WISH);
-}

@@ -60,7 +60,7 @@ static const Function *load_function(GraphReader *r, const Syntax *at, const cha
 
 Term import_function(GraphReader *r, Call call) {
   Context *c = r->c;
-  Term name = call.arguments.items[0];
+  Term name = match_all_arguments(r, "import_model", LIST_OF(c, StringList, "path"), call).items[0];
   if (name.kind != TERM_STRING) term_refuse(c, name, "a file's name, in quotes");
   if (!r->constant) syntax_fail(c, call.at, "import a model at the top level, and call it here");
   if (!r->module->options) syntax_fail(c, call.at, "this text is in no file, so it cannot import");

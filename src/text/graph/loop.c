@@ -10,11 +10,12 @@ static Flow read_unrolled(GraphReader *r, const Syntax *s) {
   Term on = term_number(s, expr_bool(c, true));
   Flow flow = FLOW_ON;
   FOR_EACH (item, items_of(r, evaluate(r, s->right))) {
+    reader_count_steps(r, s, 1);
     scope_bind(c, r->scope, going, on);
     bind_target(r, s->left, item);
     flow = read_suite(r, s->body);
     const Term *now = scope_find(r->scope, going);
-    if (now->kind != TERM_NUMBER || !expr_is_constant(now->number))
+    if (!term_is_constant(*now))
       syntax_fail(c, s, "this loop is unrolled, so the run cannot `break` it; loop over `range`");
     if (flow == FLOW_RETURN || expr_is(now->number, false)) break;
   }
@@ -71,13 +72,7 @@ static const char *value_name(Context *c, Name name) {
 static void test_again(GraphReader *inner, const Syntax *s) {
   Context *c = inner->c;
   Name going = name_of(c, GOING);
-  Syntax stay = {SYNTAX_NAME, s->source, s->begin, s->end, .word = name_of(c, "False")};
-  // `not not` makes one bool of any condition.
-  Syntax test = {SYNTAX_UNARY,         s->source, s->begin, s->end, .word = name_of(c, "not"),
-                 .value = s->condition};
-  test.value = CLONE(c, &test);
-  Term unbroken = condition_of(inner, *scope_find(inner->scope, going));
-  Term next = choose_between(inner, s, unbroken, CLONE(c, &test), CLONE(c, &stay));
+  Term next = condition_and(inner, *scope_find(inner->scope, going), s->condition);
   scope_bind(c, inner->scope, going, condition_of(inner, next));
 }
 
@@ -171,7 +166,7 @@ static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_t
 Flow read_loop(GraphReader *r, const Syntax *s) {
   Context *c = r->c;
   if (s->kind == SYNTAX_WHILE) {
-    Term test = condition_of(r, evaluate(r, s->condition));
+    Term test = evaluate_condition(r, s->condition);
     return is_number(test, false) ? FLOW_ON
                                   : read_region(r, s, (Span){.count.kind = TERM_NONE}, test);
   }

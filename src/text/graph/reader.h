@@ -1,11 +1,13 @@
 // The reader of graph functions runs them at compile time: it evaluates each expression to a term,
 // and adds a binding for each step that only the run can take. So printed text, which has one call
-// to a line, and hand-written text are read alike.
+// to a line, and hand-written text are read alike. It does no arithmetic itself: numbers and lists
+// are the script reader's.
 #ifndef TENON_TEXT_GRAPH_READER_H
 #define TENON_TEXT_GRAPH_READER_H
 
 #include "text/function.h"
 #include "text/graph/term.h"
+#include "text/matching.h"
 #include "text/script/script.h"
 
 typedef enum FunctionKind {
@@ -42,6 +44,9 @@ typedef struct GraphReader {
 // A reader with a scope of its own inside `outer`'s, or inside the file's.
 GraphReader reader_for_region(const GraphReader *outer);
 GraphReader reader_for_function(ModuleReader *module, int depth);
+// These refuse a text that would take too long, or too much stack. `r->depth--` undoes the second.
+void reader_count_steps(GraphReader *r, const Syntax *at, int64_t steps);
+void reader_descend(GraphReader *r, const Syntax *at);
 
 // A call with its arguments evaluated. `wish` has the drafts of the values that it is bound to, or
 // none if it is part of an expression.
@@ -59,23 +64,48 @@ Term evaluate_unary(GraphReader *r, const Syntax *s, ValueList wish);
 Term evaluate_binary(GraphReader *r, const Syntax *s, ValueList wish);
 Term evaluate_subscript(GraphReader *r, const Syntax *s, ValueList wish);
 Term evaluate_call(GraphReader *r, const Syntax *whole, ValueList wish);
-Term evaluate_choice(GraphReader *r, const Syntax *s); // `a if c else b`
 Term apply_infix(GraphReader *r, const Syntax *at, const char *word, Term a, Term b,
                  ValueList wish);
 Term apply_cast(GraphReader *r, DType type, Term t, ValueList wish);
-Term choose_between(GraphReader *r, const Syntax *at, Term condition, const Syntax *then,
-                    const Syntax *otherwise);
 // The type in which two operands meet, and an operand as a tensor of it.
 DType common_dtype(Context *c, Term a, Term b);
-DType real_dtype(Context *c, const Syntax *at, DType type); // for `/` and for math
+DType real_dtype(Context *c, const Syntax *at, DType type); // for math
 Term operand_as(GraphReader *r, DType type, Term t);
-const struct Builtin *builtin_find(Name name); // or NULL
-Term call_builtin(GraphReader *r, const struct Builtin *builtin, Call call);
+// Whether operators take its type; and whether they compare the two exactly, as a script does.
+bool operators_take(Term t);
+bool operators_compare(Context *c, Term a, Term b);
+bool builtin_exists(Context *c, const char *name);
+Term call_builtin(GraphReader *r, const char *name, Call call);
 StringList builtin_names(Context *c);
 // The items of a list or a tuple, or of a value that is a tuple.
 TermList items_of(GraphReader *r, Term t);
-// A bool over the symbols if the condition is known as one, or else a tensor of rank 0.
+
+// Conditions. Each is a bool over the symbols if it is known as one, or else a tensor of rank 0.
 Term condition_of(GraphReader *r, Term t);
+Term evaluate_condition(GraphReader *r, const Syntax *s);
+Term condition_and(GraphReader *r, Term first, const Syntax *second);
+Term evaluate_logic(GraphReader *r, const Syntax *s);  // `and` and `or`
+Term evaluate_choice(GraphReader *r, const Syntax *s); // `a if c else b`
+
+// Reads one of two values, only where the condition picks it.
+typedef struct Choice {
+  Term (*read)(GraphReader *r, const void *data);
+  const void *data;
+} Choice;
+
+Term choose_between(GraphReader *r, const Syntax *at, Term condition, Choice then,
+                    Choice otherwise);
+
+// Steps that the script reader takes. `step` is an expression over the names that `operand_syntax`
+// gives to `operands`. It folds to a term, or is computed by a kernel.
+const Syntax *operand_syntax(Context *c, TermList *operands, Term t);
+Term fold_step(GraphReader *r, Syntax step, TermList operands);
+Term fold_expression(GraphReader *r, const Syntax *s); // over the names in scope
+Term compute_step(GraphReader *r, Syntax step, TermList operands, ValueList wish);
+Term compute_call(GraphReader *r, const char *name, Call call);
+Argument argument_of_term(GraphReader *r, Term t, TermList *passed);
+Argument value_argument(Context *c, Term t, TermList *passed);
+Term term_of_argument(Context *c, Argument argument, TermList passed);
 
 // Bindings. A failure points at `at`.
 ValueList drafts_for(GraphReader *r, ValueList wish, int count, const char *name);
@@ -96,15 +126,15 @@ Term call_operator(GraphReader *r, const Operator *op, const Syntax *s, Call wri
 Term call_function(GraphReader *r, const Function *function, Call call);
 Term call_kernel(GraphReader *r, const Function *function, Call call);
 Term add_kernel_call(GraphReader *r, Call call, Binding draft);
-// The tensors at the top of a file, which its scripts may use; each is added to `tensors`.
-ArgumentList script_constants(GraphReader *r, const ModuleReader *home, ValueList *tensors);
+// The tensors at the top of a file, which its scripts may use; each is added to `passed`.
+ArgumentList script_constants(GraphReader *r, const ModuleReader *home, TermList *passed);
 Term call_script(GraphReader *r, const Function *function, Call call);
 Term call_compute(GraphReader *r, const Syntax *s, Call call);
 Term call_model(GraphReader *r, const Function *function, Call call);
 Term import_function(GraphReader *r, Call call);
 Term with_keyword(Context *c, const char *keyword, Term t);
-// Orders a call's arguments as `parameters`; those that are left out are UNSET.
-TermList match_arguments(GraphReader *r, const char *callee, StringList parameters, Call call);
+// Orders a call's arguments as the parameters; those that are left out are UNSET.
+TermList match_arguments(Context *c, Matching *m, TermList arguments);
 TermList match_all_arguments(GraphReader *r, const char *callee, StringList parameters, Call call);
 void evaluate_argument(GraphReader *r, const Syntax *s, TermList *arguments);
 Site read_call_site(GraphReader *r, const Syntax *s);
@@ -126,7 +156,6 @@ Fit fit_arguments(GraphReader *r, const char *callee, const Syntax *at, const Gr
 Value read_annotation(GraphReader *r, Names *names, const Syntax *s);
 // `s` for the readers of exact IR: what it takes from the scope is spelled out, or put in `names`.
 const Syntax *exact_syntax(GraphReader *r, Names *names, const Syntax *s);
-const Syntax *term_syntax(Context *c, Names *names, Term t);
 // The function's sizes, and those of its parameters that have types.
 Graph read_signature(GraphReader *r, const Syntax *def);
 bool parameter_is_typed(const Syntax *parameter); // `k: int` is a note to the reader, and no type

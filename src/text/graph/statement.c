@@ -112,7 +112,7 @@ static bool is_exact(GraphReader *r, const Syntax *s) {
 static const Expr *read_asserted(GraphReader *r, Names *names, const Syntax *s) {
   if (is_exact(r, s) && (r->module->is_printed || s->kind != SYNTAX_NAME))
     return read_typed(names, exact_syntax(r, names, s), DTYPE_BOOL, 1);
-  Term condition = condition_of(r, evaluate(r, s));
+  Term condition = evaluate_condition(r, s);
   if (condition.kind != TERM_NUMBER)
     syntax_fail(r->c, s,
                 "a graph function asserts what follows from sizes; a script can assert "
@@ -187,7 +187,9 @@ static void read_step(Context *c, void *data) {
 Flow read_suite(GraphReader *r, SyntaxList statements) {
   FOR_RANGE (i, statements.count) {
     Step step = {.r = r, .statements = SLICE(statements, i, statements.count)};
+    reader_descend(r, statements.items[i]);
     syntax_blame(r->c, statements.items[i], read_step, &step);
+    r->depth--;
     if (step.flow != FLOW_ON || step.took_rest) return step.flow;
   }
   return FLOW_ON;

@@ -1,6 +1,4 @@
 // Subscripts: the items of lists and tuples, and NumPy's basic indexing of tensors.
-#include <inttypes.h>
-
 #include "base/integer.h"
 #include "text/graph/reader.h"
 
@@ -34,37 +32,35 @@ static int64_t slice_step(GraphReader *r, const Syntax *slice) {
   return integer_max(integer_min(step, INT32_MAX), -INT32_MAX);
 }
 
-static int64_t list_bound(Context *c, Term bound, int64_t count, bool backwards, bool is_start) {
-  if (bound.kind == TERM_NONE) return (is_start == backwards ? count : 0) - backwards;
-  int64_t position = term_constant(c, bound);
-  if (position < 0) position += count;
-  return integer_min(integer_max(position, -backwards), count - backwards);
-}
-
-static Term slice_list(GraphReader *r, Term list, const Syntax *slice) {
-  Context *c = r->c;
-  TermList items = items_of(r, list);
-  int64_t step = slice_step(r, slice);
-  int64_t start = list_bound(c, slice_part(r, slice->left, slice), items.count, step < 0, true);
-  int64_t end = list_bound(c, slice_part(r, slice->right, slice), items.count, step < 0, false);
-  Term part = {list.kind == TERM_LIST ? TERM_LIST : TERM_TUPLE, slice, .items = {0}};
-  for (int64_t i = start; step > 0 ? i < end : i > end; i += step)
-    PUSH(c, part.items, items.items[i]);
-  return part;
+static const Syntax *evaluated(GraphReader *r, TermList *operands, const Syntax *s) {
+  return s ? operand_syntax(r->c, operands, evaluate(r, s)) : NULL;
 }
 
 static Term subscript_list(GraphReader *r, const Syntax *s, Term list, ValueList wish) {
   Context *c = r->c;
   if (s->items.count != 1) syntax_fail(c, s, "a list or a tuple takes one index");
-  const Syntax *index = s->items.items[0];
-  if (index->kind == SYNTAX_SLICE) return slice_list(r, list, index);
-  int count = term_has_items(list) ? list.items.count : list.value->type->parts.count;
-  int64_t position = term_constant(c, evaluate(r, index));
-  if (position < -count || position >= count)
-    syntax_fail(c, index, "there is no item %" PRId64 " among %d", position, count);
-  if (position < 0) position += count;
-  return term_has_items(list) ? list.items.items[position]
-                              : item_of_value(r, list, (int)position, wish);
+  Syntax step = *s, index = *s->items.items[0];
+  TermList operands = {0};
+  if (index.kind == SYNTAX_SLICE) {
+    index.left = evaluated(r, &operands, index.left);
+    index.right = evaluated(r, &operands, index.right);
+    index.value = evaluated(r, &operands, index.value);
+  } else {
+    index = *evaluated(r, &operands, s->items.items[0]);
+    int count = term_has_items(list) ? list.items.count : list.value->type->parts.count;
+    Term picked = operands.items[0];
+    int64_t position = term_is_constant(picked) ? term_constant(c, picked) : count;
+    if (position < 0) position += count;
+    if (position >= 0 && position < count) // the item itself, without a look at the others
+      return term_has_items(list) ? list.items.items[position]
+                                  : item_of_value(r, list, (int)position, wish);
+  }
+  step.value = operand_syntax(c, &operands, list);
+  step.items = LIST_OF(c, SyntaxList, CLONE(c, &index));
+  bool by_tensor = term_is_tensor(operands.items[0]) && index.kind != SYNTAX_SLICE;
+  Term part = by_tensor ? compute_step(r, step, operands, wish) : fold_step(r, step, operands);
+  if (part.kind == TERM_LIST && list.kind != TERM_LIST) part.kind = TERM_TUPLE;
+  return part;
 }
 
 static Term slice_tensor(GraphReader *r, Term x, int axis, const Syntax *slice, ValueList wish) {

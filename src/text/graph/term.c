@@ -4,7 +4,7 @@
 #include "ir/spell.h"
 
 Term term_integer(Context *c, const Syntax *at, int64_t integer) {
-  return term_number(at, expr_index(c, integer));
+  return (Term){TERM_NUMBER, at, .literal = true, .number = expr_index(c, integer)};
 }
 
 Term term_indices(Context *c, const Syntax *at, ExprList indices) {
@@ -37,6 +37,18 @@ DType term_dtype(Term t) {
     if (type > widest) widest = type;
   }
   return widest;
+}
+
+int64_t term_size(Term t) {
+  int64_t size = 1;
+  FOR_EACH (item, term_has_items(t) ? t.items : (TermList){0}) size += term_size(item);
+  return size;
+}
+
+bool term_holds_value(Term t) {
+  FOR_EACH (item, term_has_items(t) ? t.items : (TermList){0})
+    if (term_holds_value(item)) return true;
+  return t.kind == TERM_VALUE;
 }
 
 bool terms_same(Term a, Term b) {

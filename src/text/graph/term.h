@@ -26,7 +26,8 @@ struct Term {
   const Syntax *at;  // where it was written
   Name keyword;      // of a call's argument; or NULL
   const char *label; // its name as an output; or NULL
-  bool weak; // a value that holds a Python number, such as a loop's counter, and promotes as one
+  bool weak;    // a value that holds a Python number, such as a loop's counter, and promotes as one
+  bool literal; // an integer that is made of no size, so that it takes the type of its neighbour
   union {
     const Expr *number;
     const char *string;
@@ -47,6 +48,9 @@ static inline bool term_has_items(Term t) { return t.kind == TERM_LIST || t.kind
 static inline bool term_is_tensor(Term t) {
   return t.kind == TERM_VALUE && t.value->type->kind == TYPE_TENSOR;
 }
+static inline bool term_is_constant(Term t) {
+  return t.kind == TERM_NUMBER && expr_is_constant(t.number);
+}
 static inline bool term_is_weak(Term t) { return t.kind == TERM_NUMBER || t.weak; }
 
 Term term_integer(Context *c, const Syntax *at, int64_t integer);
@@ -56,6 +60,8 @@ Term term_of_values(Context *c, const Syntax *at, ValueList values);
 
 // Whether it is a number, or lists of nothing else.
 bool term_is_numeric(Term t);
+int64_t term_size(Term t);     // with the items of lists, at any depth
+bool term_holds_value(Term t); // at any depth
 // A tensor's element type, or the one that numbers have alone: bool, int64 or float32.
 DType term_dtype(Term t);
 bool terms_same(Term a, Term b);

@@ -106,7 +106,7 @@ static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Ex
     PUSH(c, values, as_type(r, at, item, type.type));
     constant &= expr_is_constant(LAST(values));
   }
-  const Expr *value = constant && values.count > MAX_SEARCHED_CONSTANTS
+  const Expr *value = constant && values.count > MAX_SEARCHED_CONSTANTS && !r->has_no_kernel
                           ? expr_load(c, table_of(r, values), LIST_OF(c, ExprList, index))
                           : search(c, values, index, 0);
   value = expr_cast(c, type.type, value);

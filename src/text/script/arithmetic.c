@@ -115,7 +115,7 @@ static Object power(ScriptReader *r, const Syntax *at, Object a, Object b, Numbe
   if (literal && b.integer < 0 && type.type == DTYPE_INDEX)
     type = (NumberType){DTYPE_FLOAT64, true};
   const Expr *base = as_type(r, at, a, type.type);
-  Wide most = dtype_is_integer(type.type) ? UINT64_MAX : MAX_MULTIPLIED_POWER;
+  Wide most = dtype_is_float(type.type) ? MAX_MULTIPLIED_POWER : UINT64_MAX;
   if (literal && b.integer >= 0 && b.integer <= most)
     return number_of(constant_power(r, base, (uint64_t)b.integer), type);
   const Expr *exponent = as_type(r, at, b, type.type);

@@ -78,15 +78,11 @@ static bool is_comparison(const Syntax *s) {
   return level == PRECEDENCE_COMPARISON || level == PRECEDENCE_NONE; // `in` and `is` have none
 }
 
-static bool is_logic(const Syntax *s) {
-  return s->kind == SYNTAX_BINARY && (string_equal(s->word, "and") || string_equal(s->word, "or"));
-}
-
 // The comparisons of `a < b < c`, which the parser has joined by `and`; none for anything else.
 static SyntaxList links_of(Context *c, const Syntax *s) {
   if (is_comparison(s)) return LIST_OF(c, SyntaxList, s);
-  if (!is_logic(s) || !is_comparison(s->right)) return (SyntaxList){0};
-  const Syntax *before = is_logic(s->left) ? s->left->right : s->left;
+  if (!syntax_is_logic(s) || !is_comparison(s->right)) return (SyntaxList){0};
+  const Syntax *before = syntax_is_logic(s->left) ? s->left->right : s->left;
   if (before->right != s->right->left) return (SyntaxList){0};
   SyntaxList links = links_of(c, s->left);
   PUSH(c, links, s->right);
@@ -135,7 +131,7 @@ static Object read_truth(ScriptReader *r, const void *s) {
 }
 
 const Expr *script_read_condition(ScriptReader *r, const Syntax *s) {
-  if (!is_logic(s) || links_of(r->c, s).count) return as_truth(r, s, script_read(r, s));
+  if (!syntax_is_logic(s) || links_of(r->c, s).count) return as_truth(r, s, script_read(r, s));
   script_descend(r, s);
   Object truth = short_circuit(r, s, read_truth(r, s->left), (Arm){read_truth, s->right});
   r->depth--;
@@ -182,7 +178,7 @@ static Object read_binary(ScriptReader *r, const Syntax *s, Wish wish) {
   SyntaxList links = links_of(r->c, s);
   if (links.count) return read_chain(r, &(Chain){script_read(r, links.items[0]->left), links});
   Object left = script_read(r, s->left);
-  if (is_logic(s)) return short_circuit(r, s, left, arm_reading(s->right));
+  if (syntax_is_logic(s)) return short_circuit(r, s, left, arm_reading(s->right));
   int mark = r->body.count;
   Object right = script_read(r, s->right);
   return script_combine(r, s, script_protect(r, left, mark), right, wish);

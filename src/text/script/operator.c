@@ -3,67 +3,8 @@
 #include <limits.h>
 
 #include "ir/spell.h"
+#include "text/argument.h"
 #include "text/script/reader.h"
-
-static Attribute list_attribute(ScriptReader *r, Actual actual) {
-  Context *c = r->c;
-  Attribute attribute = {.name = actual.keyword, .kind = ATTRIBUTE_INTEGERS, .integers = {0}};
-  ExprList items = {0};
-  FOR_EACH (item, actual.value.items) {
-    item = as_number(r, actual.at, item);
-    PUSH(c, items, as_type(r, actual.at, item, number_type(item).type));
-    if (!script_is_of_sizes(r, LAST(items)))
-      syntax_fail(c, actual.at, "an attribute must be known at compile time");
-    if (item.weak && attribute.kind == ATTRIBUTE_INTEGERS) attribute.kind = ATTRIBUTE_REALS;
-    bool plain = expr_is_constant(LAST(items)) && (item.weak || LAST(items)->type == DTYPE_INDEX);
-    if (!plain) attribute.kind = ATTRIBUTE_EXPRESSIONS;
-  }
-  FOR_EACH (item, items) {
-    if (attribute.kind == ATTRIBUTE_INTEGERS) PUSH(c, attribute.integers, item->constant.integer);
-    if (attribute.kind == ATTRIBUTE_REALS)
-      PUSH(c, attribute.reals, expr_cast(c, DTYPE_FLOAT64, item)->constant.real);
-  }
-  if (attribute.kind == ATTRIBUTE_EXPRESSIONS) attribute.expressions = items;
-  return attribute;
-}
-
-static Attribute attribute_of(ScriptReader *r, Actual actual) {
-  Object o = actual.value;
-  if (o.kind == OBJECT_LIST) return list_attribute(r, actual);
-  if (o.kind == OBJECT_STRING || o.kind == OBJECT_DTYPE)
-    return (Attribute){actual.keyword, ATTRIBUTE_STRING,
-                       .string = o.kind == OBJECT_STRING ? o.string : dtype_name(o.dtype)};
-  o = as_number(r, actual.at, o);
-  if (!dtype_is_float(number_type(o).type))
-    return (Attribute){actual.keyword, ATTRIBUTE_INTEGER, .integer = as_constant(r, actual.at, o)};
-  if (!expr_is_constant(o.scalar))
-    syntax_fail(r->c, actual.at, "an attribute must be known at compile time");
-  return (Attribute){actual.keyword, ATTRIBUTE_REAL, .real = o.scalar->constant.real};
-}
-
-// A number beside a tensor takes its element type, where that is of its kind.
-static DType type_for(ScriptReader *r, const Formals *formals, ActualList arguments, int position) {
-  Actual actual = arguments.items[position];
-  ObjectList items = actual.value.kind == OBJECT_LIST ? actual.value.items
-                                                      : LIST_OF(r->c, ObjectList, actual.value);
-  DType own = DTYPE_INT64;
-  bool weak = true;
-  FOR_EACH (item, items) {
-    item = as_number(r, actual.at, item);
-    if (!dtype_is_float(own)) own = number_stored_type(item);
-    weak &= item.weak || number_type(item).type == DTYPE_INDEX;
-  }
-  FormalList list = formals->arguments;
-  FOR_RANGE (i, weak ? arguments.count : 0) {
-    Object other = arguments.items[i].value;
-    bool alike = formals->variadic || (i < list.count && position < list.count &&
-                                       list.items[i].same_as == list.items[position].same_as);
-    if (alike && other.kind == OBJECT_TENSOR &&
-        (dtype_is_float(other.view->buffer->type) || !dtype_is_float(own)))
-      return other.view->buffer->type;
-  }
-  return own;
-}
 
 // The type that the operator sees. Numbers that follow from sizes are its known elements.
 static const Type *argument_type(ScriptReader *r, Actual actual, DType element) {
@@ -80,6 +21,16 @@ static const Type *argument_type(ScriptReader *r, Actual actual, DType element) 
     if (!script_is_of_sizes(r, LAST(elements))) return type;
   }
   return elements.count <= MAX_KNOWN_ELEMENTS ? type_with_elements(c, type, elements) : type;
+}
+
+static const Value *input_value(ScriptReader *r, const OperatorCall *call, int position,
+                                Actual actual) {
+  Context *c = r->c;
+  if (!actual.at) return NULL;
+  DType element = operator_input_type(c, call->op, call->inputs, position);
+  operator_check_input(c, actual.at, call->op, call->inputs.items[position], element);
+  Name name = name_of(c, spell_identifier(c, syntax_text(c, actual.at)));
+  return CLONE(c, (&(Value){name, .type = argument_type(r, actual, element)}));
 }
 
 static const Buffer *buffer_for(ScriptReader *r, Actual actual, DType element) {
@@ -128,35 +79,56 @@ static ObjectList splice(ScriptReader *r, const Syntax *at, const Invocation *v,
   return results;
 }
 
+// Its position is where `given` holds it, and so are those of a list's items.
+static Argument argument_for(ScriptReader *r, Actual actual, ActualList *given) {
+  Argument argument = script_argument_of(r, actual.at, actual.value);
+  argument.keyword = actual.keyword;
+  argument.position = given->count;
+  if (argument.kind == ARGUMENT_LIST)
+    actual.value = object_list(as_items(r, actual.at, actual.value));
+  PUSH(r->c, *given, actual);
+  FOR_RANGE (i, argument.kind == ARGUMENT_LIST ? argument.items.count : 0) {
+    argument.items.items[i].position = given->count;
+    PUSH(r->c, *given, (Actual){NULL, actual.at, actual.value.items.items[i]});
+  }
+  return argument;
+}
+
+static bool is_opset(Actual actual) {
+  return actual.keyword && string_equal(actual.keyword, "opset");
+}
+
+static const Operator *find_operator(ScriptReader *r, const Syntax *at, const char *name,
+                                     ActualList actuals) {
+  int64_t opset = INT_MAX;
+  FOR_EACH (actual, actuals)
+    if (is_opset(actual)) opset = as_constant(r, actual.at, actual.value);
+  const Operator *op = opset > 0 && opset <= INT_MAX ? operator_find(r->c, name, (int)opset) : NULL;
+  if (!op) syntax_fail(r->c, at, "there is no operator `%s` at that opset", name);
+  return op;
+}
+
 Object script_apply_operator(ScriptReader *r, const Syntax *at, const char *name,
                              ActualList actuals, Wish wish) {
   Context *c = r->c;
-  Invocation v = {r, {.kind = BINDING_OPERATOR}, wish.count ? wish.count : 1, NULL};
-  ActualList arguments = {0};
-  int64_t opset = INT_MAX;
+  OperatorCall call = operator_call_begin(c, find_operator(r, at, name, actuals), at);
+  ActualList given = {0}, inputs = {0};
   FOR_EACH (actual, actuals) {
-    if (!actual.keyword)
-      PUSH(c, arguments, actual);
-    else if (string_equal(actual.keyword, "opset"))
-      opset = as_constant(r, actual.at, actual.value);
-    else if (actual.value.kind != OBJECT_NONE)
-      PUSH(c, v.call.call.attributes, attribute_of(r, actual));
+    if (is_opset(actual)) continue;
+    int attributes = call.attributes.count;
+    Argument argument = argument_for(r, actual, &given);
+    operator_call_add(c, &call, argument);
+    if (call.attributes.count > attributes) script_check_known(r, argument, false);
   }
-  v.call.call.op = opset > 0 && opset <= INT_MAX ? operator_find(c, name, (int)opset) : NULL;
-  if (!v.call.call.op) syntax_fail(c, at, "there is no operator `%s` at that opset", name);
-  const Formals *formals = c->operators->signature(c, v.call.call.op);
-  FOR_RANGE (i, arguments.count) {
-    Actual actual = arguments.items[i];
-    Value value = {.name = name_of(c, spell_identifier(c, syntax_text(c, actual.at)))};
-    if (actual.value.kind != OBJECT_NONE)
-      value.type =
-          argument_type(r, actual,
-                        actual.value.kind == OBJECT_TENSOR ? actual.value.view->buffer->type
-                                                           : type_for(r, formals, arguments, i));
-    PUSH(c, v.call.arguments, value.type ? CLONE(c, &value) : NULL);
+  int count = operator_call_results(&call, wish.count);
+  Invocation v = {r, {BINDING_OPERATOR, .call = {call.op, call.attributes, NULL}}, count, NULL};
+  FOR_RANGE (i, call.inputs.count) {
+    Argument input = call.inputs.items[i];
+    PUSH(c, inputs, input.kind == ARGUMENT_NONE ? (Actual){0} : given.items[input.position]);
+    PUSH(c, v.call.arguments, input_value(r, &call, i, LAST(inputs)));
   }
   syntax_blame(c, at, instantiate, &v);
-  ObjectList results = splice(r, at, &v, arguments);
+  ObjectList results = splice(r, at, &v, inputs);
   EXPECT(c, results.count);
-  return wish.count ? object_list(results) : results.items[0];
+  return count > 1 || wish.count ? object_list(results) : results.items[0];
 }

@@ -5,6 +5,7 @@
 //   eps: float32         a number, or a tensor of rank 0
 //   y: output(T)         a tensor that the script makes, zeroed, unless the caller gives one
 #include "ir/polynomial.h"
+#include "text/matching.h"
 #include "text/script/reader.h"
 
 bool annotated_as_output(const Syntax *parameter) {
@@ -34,34 +35,22 @@ static const char *function_name(const Syntax *def) { return def->word ? def->wo
 static Actual *match(ScriptReader *r, const Syntax *at, const Syntax *def, ActualList actuals) {
   Context *c = r->c;
   Actual *matched = NEW_ARRAY(c, Actual, def->items.count);
-  NameList names = {0};
-  FOR_EACH (parameter, def->items) PUSH(c, names, parameter->word);
-  int next = 0;
+  Matching m = {at, function_name(def), .next = 0};
+  FOR_EACH (parameter, def->items) PUSH(c, m.parameters, parameter->word);
   FOR_EACH (actual, actuals) {
-    int position = actual.keyword ? INDEX_OF(names, actual.keyword) : next;
-    if (position < 0)
-      syntax_fail(c, actual.at, "`%s` has no parameter `%s`%s", function_name(def), actual.keyword,
-                  suggest(c, actual.keyword, (StringList){names.items, names.count, NULL}));
-    if (!names.count || position == names.count || string_equal(names.items[position], "*"))
-      syntax_fail(c, actual.at, "`%s` takes only %d argument%s without a name", function_name(def),
-                  position, position == 1 ? "" : "s");
-    if (*names.items[position] == '*') {
+    int position = matching_take(c, &m, actual.keyword, actual.at);
+    if (*def->items.items[position]->word == '*')
       PUSH(c, matched[position].value.items, actual.value);
-      continue;
-    }
-    if (matched[position].at)
-      syntax_fail(c, actual.at, "`%s` is given twice", names.items[position]);
-    matched[position] = actual;
-    next++;
+    else
+      matched[position] = actual;
   }
-  FOR_RANGE (i, names.count) {
+  FOR_RANGE (i, def->items.count) {
     const Syntax *parameter = def->items.items[i];
     if (*parameter->word == '*')
       matched[i] = (Actual){NULL, at, object_list(matched[i].value.items)};
     if (!matched[i].at && parameter->value)
       matched[i] = (Actual){NULL, parameter->value, script_read(r, parameter->value)};
-    if (!matched[i].at && !annotated_as_output(parameter))
-      syntax_fail(c, at, "`%s` needs an argument for `%s`", function_name(def), parameter->word);
+    if (!matched[i].at && !annotated_as_output(parameter)) matching_fail_missing(c, &m, i);
   }
   return matched;
 }
