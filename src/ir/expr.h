@@ -2,7 +2,8 @@
 //
 // Nodes are immutable and interned, so equal expressions are the same pointer. A variable is just a
 // name and a type; what is known about it lives in `Facts`. The constructors check types, fold
-// constants, and keep every `index` expression a sum of products in one canonical order.
+// constants, and keep every `index` expression a sum of products in one canonical order. That
+// takes an `index` divisor not to be 0: (a + d) // d becomes a // d + 1.
 #ifndef TENON_IR_EXPR_H
 #define TENON_IR_EXPR_H
 

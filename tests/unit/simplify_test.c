@@ -16,7 +16,7 @@ enum { N, D, I, J, VARIABLES };
 static const char *const names[VARIABLES] = {"n", "d", "i", "j"};
 
 typedef struct Point {
-  int64_t at[VARIABLES];
+  int64_t at[VARIABLES], lane;
 } Point;
 
 typedef struct Space {
@@ -43,11 +43,14 @@ static int64_t apply(ExprKind kind, int64_t a, int64_t b) {
   if (kind == EXPR_DIV) return b ? a / b : 0;
   if (kind == EXPR_REM) return b ? a % b : 0;
   if (kind == EXPR_BIT_AND) return a & b;
+  if (kind == EXPR_BIT_OR) return a | b;
+  if (kind == EXPR_BIT_XOR) return a ^ b;
+  if (kind == EXPR_SHIFT_LEFT) return a * ((int64_t)1 << b);
   if (kind == EXPR_SHIFT_RIGHT) return integer_floor_div(a, (int64_t)1 << b);
   if (kind == EXPR_NEG) return -a;
   if (kind == EXPR_ABS) return a < 0 ? -a : a;
   if (kind == EXPR_NOT) return !a;
-  if (kind == EXPR_LIKELY || kind == EXPR_CAST) return a;
+  if (kind == EXPR_LIKELY || kind == EXPR_CAST || kind == EXPR_SPLAT) return a;
   if (kind == EXPR_MIN) return integer_min(a, b);
   if (kind == EXPR_MAX) return integer_max(a, b);
   if (kind == EXPR_BROADCAST) return a == 1 ? b : a;
@@ -66,6 +69,7 @@ static int64_t evaluate(const Space *s, const Expr *e, Point point) {
     if (e == s->variables[v]) return point.at[v];
   int64_t first = evaluate(s, e->operands[0], point);
   if (expr_info(e->kind)->arity == 1) return apply(e->kind, first, 0);
+  if (e->kind == EXPR_RAMP) return first + point.lane * evaluate(s, e->stride, point);
   if (e->kind == EXPR_SELECT || e->kind == EXPR_CONDITIONAL)
     return evaluate(s, first ? e->then : e->otherwise, point);
   return apply(e->kind, first, evaluate(s, e->right, point));
@@ -83,8 +87,17 @@ static Formula leaf(Space *s, const Expr *e) {
 
 static Formula number(Space *s, int64_t value) { return leaf(s, expr_index(s->c, value)); }
 
+// Models do their arithmetic on sizes in int64, which has rules of its own.
+static const Expr *operate(Space *s, ExprKind kind, const Expr *a, const Expr *b) {
+  if (a->type != DTYPE_INDEX || kind == EXPR_BROADCAST || random_between(&s->random, 0, 15))
+    return expr_binary(s->c, kind, a, b);
+  const Expr *e =
+      expr_binary(s->c, kind, expr_cast(s->c, DTYPE_INT64, a), expr_cast(s->c, DTYPE_INT64, b));
+  return e->type == DTYPE_BOOL ? e : expr_cast(s->c, DTYPE_INDEX, e);
+}
+
 static Formula combine(Space *s, ExprKind kind, Formula a, Formula b) {
-  Formula f = {expr_binary(s->c, kind, a.e, b.e), NEW_ARRAY(s->c, int64_t, s->points.count),
+  Formula f = {operate(s, kind, a.e, b.e), NEW_ARRAY(s->c, int64_t, s->points.count),
                format(s->c, "(%s %s %s)", a.text, expr_info(kind)->spelling, b.text)};
   FOR_RANGE (p, s->points.count) f.values[p] = apply(kind, a.values[p], b.values[p]);
   return f;
@@ -135,14 +148,17 @@ static Formula draw_digits(Space *s, Formula x) {
 
 // What scripts index with, and schedules seldom do.
 static Formula draw_rarity(Space *s, int depth) {
-  static const ExprKind kinds[] = {EXPR_DIV, EXPR_REM, EXPR_BIT_AND, EXPR_SHIFT_RIGHT,
-                                   EXPR_NEG, EXPR_ABS, EXPR_CAST};
+  static const ExprKind kinds[] = {EXPR_DIV,     EXPR_REM,        EXPR_BIT_AND,     EXPR_BIT_OR,
+                                   EXPR_BIT_XOR, EXPR_SHIFT_LEFT, EXPR_SHIFT_RIGHT, EXPR_NEG,
+                                   EXPR_ABS,     EXPR_CAST};
   ExprKind kind = random_item(&s->random, kinds);
   if (kind == EXPR_CAST) return change(s, kind, draw_condition(s, depth - 1));
   Formula a = draw_index(s, depth - 1);
   if (expr_info(kind)->arity == 1) return change(s, kind, a);
-  if (kind == EXPR_SHIFT_RIGHT) return combine(s, kind, a, number(s, draw(s, 0, 3)));
-  return combine(s, kind, a, kind == EXPR_BIT_AND ? draw_index(s, 0) : draw_divisor(s));
+  if (kind == EXPR_SHIFT_LEFT || kind == EXPR_SHIFT_RIGHT)
+    return combine(s, kind, a, number(s, draw(s, 0, 3)));
+  return combine(s, kind, a,
+                 kind == EXPR_DIV || kind == EXPR_REM ? draw_divisor(s) : draw_index(s, 0));
 }
 
 static Formula draw_index(Space *s, int depth) {
@@ -200,7 +216,7 @@ static void add_sizes(Space *s) {
   s->text = format(c, "n in %d..%d, d in 1..%d%s", (int)low, (int)high, (int)most,
                    bounded ? "" : " and up");
   for (int64_t n = low; n <= high; n++)
-    for (int64_t d = 1; d <= most; d++) PUSH(c, s->points, (Point){{n, d}});
+    for (int64_t d = 1; d <= most; d++) PUSH(c, s->points, (Point){.at = {n, d}});
 }
 
 static void assume(Space *s, Formula condition) {
@@ -248,6 +264,32 @@ static void check_bounds(Space *s, Formula f) {
   check_condition(s, combine(s, EXPR_LT, f, number(s, seen.high)));
 }
 
+// Arithmetic on ramps and splats is that of their lanes, and so are its bounds.
+static void check_lanes(Space *s, Formula f) {
+  enum { LANES = 4 };
+  static const ExprKind kinds[] = {EXPR_ADD, EXPR_SUB, EXPR_MUL, EXPR_MIN, EXPR_FLOOR_DIV};
+  ExprKind kind = random_item(&s->random, kinds);
+  const Expr *sides[2];
+  FOR_RANGE (i, 2) {
+    const Expr *base = i ? draw_index(s, 1).e : f.e;
+    const Expr *stride = draw(s, 0, 2) ? draw_index(s, 0).e : expr_index(s->c, 0);
+    sides[i] = expr_ramp(s->c, base, stride, LANES);
+  }
+  if (kind == EXPR_FLOOR_DIV) sides[1] = expr_splat(s->c, draw_divisor(s).e, LANES);
+  const Expr *e = simplify(s->c, s->facts, expr_binary(s->c, kind, sides[0], sides[1]));
+  Formula lane = {e, NEW_ARRAY(s->c, int64_t, s->points.count),
+                  format(s->c, "%s %s %s", spell_expr(s->c, sides[0]), expr_info(kind)->spelling,
+                         spell_expr(s->c, sides[1]))};
+  Interval known = facts_interval(s->c, s->facts, e);
+  FOR_RANGE (p, s->points.count)
+    for (Point at = s->points.items[p]; at.lane < LANES; at.lane++) {
+      int64_t value = apply(kind, evaluate(s, sides[0], at), evaluate(s, sides[1], at));
+      lane.values[p] = value;
+      expect(s, evaluate(s, e, at) == value, "simplify", lane, p);
+      expect(s, known.low <= value && value <= known.high, "facts_interval", lane, p);
+    }
+}
+
 // Returns whether there was a range.
 static bool check_range(const Space *s, const Facts *outside, int first, Formula f) {
   ExprList variables = {(const Expr **)s->variables + first, VARIABLES - first, NULL};
@@ -283,6 +325,7 @@ static void check_space(Context *c, void *data) {
     Formula index = draw_index(s, (int)draw(s, 1, 4));
     check_values(s, index);
     check_bounds(s, index);
+    check_lanes(s, index);
     tally->ranges += check_range(s, outside_i, I, index) + check_range(s, outside_j, J, index);
     tally->proofs += check_condition(s, draw_condition(s, (int)draw(s, 1, 3)));
   }
