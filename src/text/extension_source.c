@@ -27,6 +27,14 @@ static void mark_calls(Context *c, BindingList bindings, Map *needed) {
   }
 }
 
+static void print_heading(Context *c, const Source *source, Text *text) {
+  text_format(c, text, "\nwith source(%s):\n", spell_string(c, source->name));
+  StringList imports = {0};
+  FOR_EACH (import, source->imports)
+    PUSH(c, imports, format(c, "%s as %s", import.module, import.alias));
+  if (imports.count) text_format(c, text, INDENT "import %s\n", join(c, imports, ", "));
+}
+
 // Whole lines, so that an excerpt in a message shows what it did before.
 static void print_file(Context *c, const Extension *file, const Map *needed, Text *text) {
   const char *source = file->source->text, *line = source, *printed = NULL;
@@ -35,7 +43,7 @@ static void print_file(Context *c, const Extension *file, const Map *needed, Tex
     if (!map_get(needed, s)) continue;
     const char *begin = source + (s->decorators.count ? s->decorators.items[0] : s)->begin;
     for (; *line && next_line(line) <= begin; number++) line = next_line(line);
-    if (!printed) text_format(c, text, "\nwith source(%s):\n", spell_string(c, file->source->name));
+    if (!printed) print_heading(c, file->source, text);
     if (line != printed) text_format(c, text, INDENT LINE_MARK "%d\n", number);
     for (; line < source + s->end; line = next_line(line), number++) {
       int size = (int)(line_end(line) - line);

@@ -94,23 +94,26 @@ static void scan_name(Lexer *lexer, Token *token) {
 }
 
 static void scan_number(Lexer *lexer, Token *token) {
-  bool hexadecimal = skip(lexer, "0x") || skip(lexer, "0X");
+  int base = skip(lexer, "0x") || skip(lexer, "0X")   ? 16
+             : skip(lexer, "0o") || skip(lexer, "0O") ? 8
+             : skip(lexer, "0b") || skip(lexer, "0B") ? 2
+                                                      : 10;
   char digits[128], *end;
   size_t size = 0;
   for (const char *p = here(lexer);; p++, lexer->position++) {
-    bool sign = (*p == '+' || *p == '-') && !hexadecimal && (p[-1] == 'e' || p[-1] == 'E');
+    bool sign = (*p == '+' || *p == '-') && base == 10 && (p[-1] == 'e' || p[-1] == 'E');
     if (!is_digit(*p) && !is_letter(*p) && *p != '.' && !sign) break;
     if (size + 1 == sizeof digits) lexer_fail(lexer, token->begin, "this number is too long");
     if (*p != '_') digits[size++] = *p;
   }
   digits[size] = '\0';
-  if (!hexadecimal && strpbrk(digits, ".eE")) {
+  if (base == 10 && strpbrk(digits, ".eE")) {
     token->kind = TOKEN_REAL;
     token->real = strtod(digits, &end);
   } else {
     errno = 0;
     token->kind = TOKEN_INTEGER;
-    token->integer = strtoull(digits, &end, hexadecimal ? 16 : 10);
+    token->integer = strtoull(digits, &end, base);
     if (errno == ERANGE) lexer_fail(lexer, token->begin, "this integer needs more than 64 bits");
   }
   if (*end || !size) lexer_fail(lexer, token->begin, "this is not a number");
@@ -220,7 +223,7 @@ Lexer lexer_open(Context *c, const char *name, const char *text) {
   if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
   size_t size = strlen(text);
   if (size >= INT_MAX / 2) fail(c, ERROR_UNSUPPORTED, "%s: the text is larger than 1 GiB", name);
-  Source source = {name_of(c, name), allocate_copy(c, text, size + 1)};
+  Source source = {.name = name_of(c, name), .text = allocate_copy(c, text, size + 1)};
   Lexer lexer = {.c = c, .source = CLONE(c, &source)};
   lexer_advance(&lexer);
   return lexer;

@@ -25,7 +25,7 @@ typedef struct Token {
 
 typedef struct Lexer {
   Context *c;
-  const Source *source;
+  Source *source;
   Token token;
   int previous_end; // of the last token that was not a newline
   int position;

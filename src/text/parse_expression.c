@@ -121,7 +121,10 @@ static const Syntax *parse_leaf(Parser *p) {
     leaf.kind = SYNTAX_STRING;
     leaf.word = parse_strings(p);
     return parser_node(p, token.begin, leaf);
-  case TOKEN_NAME: leaf.kind = SYNTAX_NAME; break;
+  case TOKEN_NAME:
+    leaf.kind = SYNTAX_NAME;
+    leaf.word = parser_unqualified(p, token);
+    break;
   case TOKEN_INTEGER:
     leaf.kind = SYNTAX_INTEGER;
     leaf.integer = (int64_t)token.integer;

@@ -24,8 +24,6 @@ static void refuse_other_statements(const Parser *p) {
   static const struct {
     const char *word, *advice;
   } lacking[] = {
-      {"import", "its functions, such as `exp`, need none"},
-      {"from", "its functions, such as `exp`, need no import"},
       {"class", "write functions"},
       {"try", "a failed check ends the run"},
       {"raise", "write `assert condition, \"message\"`"},
@@ -57,6 +55,8 @@ static const Syntax *parse_simple(Parser *p) {
   } else if (parser_accept(p, "assert")) {
     s.kind = SYNTAX_ASSERT;
     s.condition = parse_expression(p);
+    if (s.condition->kind == SYNTAX_TUPLE)
+      syntax_fail(p->c, s.condition, "a tuple is always true; remove these brackets");
     if (parser_accept(p, ",")) s.value = parse_expression(p);
   } else {
     s.left = parse_expressions(p);
@@ -68,16 +68,38 @@ static const Syntax *parse_simple(Parser *p) {
       lexer_advance(&p->lexer);
       s.right = parse_expressions(p);
     }
-    if (parser_sees(p, "="))
-      lexer_fail(&p->lexer, p->lexer.token.begin, "assign to each of these on a line of its own");
   }
   return parser_node(p, begin, s);
+}
+
+static bool is_literal(const Syntax *s) {
+  return s->kind == SYNTAX_INTEGER || s->kind == SYNTAX_REAL || syntax_is_name(s, "True") ||
+         syntax_is_name(s, "False");
+}
+
+// `a = b = 0` is `a = 0; b = 0`, which holds only for a literal.
+static void parse_chain(Parser *p, SyntaxList *list) {
+  const Syntax *first = parse_simple(p);
+  if (first->kind != SYNTAX_ASSIGN || !parser_sees(p, "=")) {
+    PUSH(p->c, *list, first);
+    return;
+  }
+  int position = p->lexer.token.begin;
+  SyntaxList targets = LIST_OF(p->c, SyntaxList, first->left, first->right);
+  while (parser_accept(p, "=")) PUSH(p->c, targets, parse_expressions(p));
+  Syntax each = {.kind = SYNTAX_ASSIGN, .word = first->word, .right = POP(targets)};
+  if (*first->word != '=' || first->annotation || !is_literal(each.right))
+    lexer_fail(&p->lexer, position, "assign to each of these on a line of its own");
+  FOR_EACH (target, targets) {
+    each.left = target;
+    PUSH(p->c, *list, parser_node(p, target->begin, each));
+  }
 }
 
 // a; b; c
 static void parse_simple_line(Parser *p, SyntaxList *list) {
   do {
-    if (!parser_accept(p, "pass")) PUSH(p->c, *list, parse_simple(p));
+    if (!parser_accept(p, "pass") && !parse_import(p)) parse_chain(p, list);
   } while (parser_accept(p, ";") && p->lexer.token.kind != TOKEN_NEWLINE);
   expect_line_end(p);
 }
@@ -101,6 +123,10 @@ static const Syntax *parse_if(Parser *p, int begin) {
   parser_descend(p);
   int indent = p->lexer.token.indent;
   Syntax s = {.kind = SYNTAX_IF, .condition = parse_expression(p)};
+  if (syntax_is_name(s.condition->left, "__name__"))
+    syntax_fail(
+        p->c, s.condition,
+        "only Python can run this part; remove it, and `tenon run` calls the last function");
   s.body = parse_suite(p);
   Token next = p->lexer.token;
   if (next.indent == indent && parser_accept(p, "elif"))

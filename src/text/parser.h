@@ -21,6 +21,9 @@ void parser_descend(Parser *p);
 // The node that runs from `begin` to the last token taken.
 const Syntax *parser_node(Parser *p, int begin, Syntax draft);
 
+bool parse_import(Parser *p);                          // if one starts here
+Name parser_unqualified(const Parser *p, Token token); // a name without its imported module
+
 const Syntax *parse_expression(Parser *p);
 // `a`, or `a, b` as a tuple.
 const Syntax *parse_targets(Parser *p); // of a `for`

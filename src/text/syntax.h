@@ -7,8 +7,13 @@
 
 enum { MAX_NESTING = 2000 };
 
+typedef struct PythonImport {
+  Name module, alias; // import numpy as np
+} PythonImport;
+
 typedef struct Source {
   const char *name, *text;
+  LIST(PythonImport) imports;
 } Source;
 
 typedef enum SyntaxKind {

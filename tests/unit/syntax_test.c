@@ -103,7 +103,7 @@ TEST(mistakes_are_named) {
       {"f(a=1, a=2)", "`a` is given twice"},
       {"class a: b", "the language has no `class`"},
       {"x = f'{a}'", "no f-strings"},
-      {"a = b = 0", "a line of its own"},
+      {"a = b = f()", "a line of its own"},
       {"@k\nx = 1", "expected `def`"},
       {"x = \xc3\xa9", "belongs only in a string or a comment"},
   };

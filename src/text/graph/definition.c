@@ -160,7 +160,7 @@ const Function *read_function(ModuleReader *module, const Syntax *def, const cha
   if (syntax_kind_decorator(def)) {
     function->kind = FUNCTION_KERNEL;
     read_exact(function, is_entry);
-  } else if (syntax_defines_script(def)) {
+  } else if (syntax_defines_script(def) || syntax_loops_over_elements(c, def)) {
     function->kind = FUNCTION_SCRIPT;
     if (!script_is_generic(def)) read_script(function, is_entry);
   } else if (trace) {

@@ -38,21 +38,37 @@ const Expr *view_load(ScriptReader *r, const View *view) {
   return guarded(r->c, view->checks, element_of(r->c, view));
 }
 
-static Object narrow(ScriptReader *r, const Syntax *at, const View *whole, Object index) {
+static void check_axis(ScriptReader *r, const Syntax *at, const View *view, int axis) {
+  if (axis < view_shape(view).count) return;
+  syntax_fail(r->c, at, "`%s` has rank %d, so it takes no more indices than that", view->name,
+              view->buffer->shape.count);
+}
+
+// Fixes the position along one of the view's axes.
+static Object narrow(ScriptReader *r, const Syntax *at, const View *whole, int axis, Object index) {
   Context *c = r->c;
-  View view = *whole;
-  int axis = view.indices.count, rank = view.buffer->shape.count;
-  if (axis == rank)
-    syntax_fail(c, at, "`%s` has rank %d, so it takes no more indices than that", view.name, rank);
+  check_axis(r, at, whole, axis);
+  View view = axis ? view_spelled_out(c, *whole) : *whole;
   if (index.kind == OBJECT_SCALAR && index.scalar->type == DTYPE_BOOL)
     syntax_fail(c, at, "a bool is no index; convert it with `int(...)`");
-  const char *what =
-      rank == 1 ? format(c, "`%s`", view.name) : format(c, "axis %d of `%s`", axis, view.name);
+  const char *what = view.axes.count ? format(c, "a slice of `%s`", view.name)
+                     : view.buffer->shape.count == 1
+                         ? format(c, "`%s`", view.name)
+                         : format(c, "axis %d of `%s`", view.indices.count, view.name);
   const Expr *position = script_pin_scalar(r, as_index(r, at, index), "position");
-  position =
-      script_check_index(r, at, position, view.buffer->shape.items[axis], what, &view.checks);
-  PUSH(c, view.indices, position);
+  position = script_check_index(r, at, position, view_shape(&view).items[axis], what, &view.checks);
   view.type = NULL;
+  if (!view.axes.count) {
+    PUSH(c, view.indices, position);
+    return object_tensor(c, view);
+  }
+  view_advance(c, &view, axis, position);
+  ViewAxisList later = SLICE(view.axes, axis + 1, view.axes.count);
+  ExprList extents = SLICE(view.shape, axis + 1, view.shape.count);
+  view.axes = SLICE(view.axes, 0, axis);
+  view.shape = SLICE(view.shape, 0, axis);
+  APPEND(c, view.axes, later);
+  APPEND(c, view.shape, extents);
   return object_tensor(c, view);
 }
 
@@ -85,10 +101,32 @@ static const Buffer *table_of(ScriptReader *r, ExprList values) {
   return view.buffer;
 }
 
-// An item of a list of numbers, by an index that is known only at run time.
+static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Expr *index);
+
+static bool are_rows(ObjectList items) {
+  FOR_EACH (item, items)
+    if (item.kind != OBJECT_LIST || item.items.count != items.items[0].items.count) return false;
+  return true;
+}
+
+// Each item of the row is picked from its column.
+static Object pick_row(ScriptReader *r, const Syntax *at, ObjectList rows, const Expr *index) {
+  ObjectList picked = {0};
+  FOR_RANGE (i, rows.items[0].items.count) {
+    ObjectList column = {0};
+    FOR_EACH (row, rows) PUSH(r->c, column, row.items.items[i]);
+    PUSH(r->c, picked, pick(r, at, column, index));
+  }
+  return object_list(picked);
+}
+
+// An item of a list of numbers, or of equally long lists, by an index that is known only at run
+// time.
 static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Expr *index) {
   Context *c = r->c;
   if (!items.count) syntax_fail(c, at, "this list is empty, so no index is in range");
+  index = script_pin_scalar(r, index, "position");
+  if (are_rows(items)) return pick_row(r, at, items, index);
   NumberType type = {DTYPE_BOOL, false};
   for (int round = 0; round < 2; round++) // the second makes room for the earlier literals
     FOR_EACH (item, items)
@@ -98,7 +136,6 @@ static Object pick(ScriptReader *r, const Syntax *at, ObjectList items, const Ex
                     "loop over `const_range`",
                     object_describe(c, item));
   ExprList checks = {0};
-  index = script_pin_scalar(r, index, "position");
   index = script_check_index(r, at, index, expr_index(c, items.count), "the list", &checks);
   ExprList values = {0};
   bool constant = true;
@@ -128,8 +165,8 @@ Object script_subscript(ScriptReader *r, const Syntax *at, Object owner, Object 
   if (owner.kind != OBJECT_TENSOR)
     syntax_fail(r->c, at, "only a tensor or a list takes an index, but this one is for %s",
                 object_describe(r->c, owner));
-  if (index.kind != OBJECT_LIST) return narrow(r, at, owner.view, index);
-  FOR_EACH (item, index.items) owner = narrow(r, at, owner.view, item);
+  if (index.kind != OBJECT_LIST) return narrow(r, at, owner.view, 0, index);
+  FOR_EACH (item, index.items) owner = narrow(r, at, owner.view, 0, item);
   return owner;
 }
 
@@ -163,23 +200,29 @@ Object script_read_subscript(ScriptReader *r, const Syntax *s) {
     if (!named.indices.count) named.name = s->value->word;
     owner = object_tensor(r->c, named);
   }
-  FOR_EACH (item, s->items) owner = script_subscript(r, item, owner, script_read(r, item));
+  int axis = 0; // those before it have been sliced
+  FOR_RANGE (i, s->items.count) {
+    const Syntax *item = s->items.items[i];
+    if (owner.kind == OBJECT_TENSOR && syntax_is_name(item, "...")) {
+      int next = view_shape(owner.view).count - (s->items.count - i - 1);
+      if (next > axis) axis = next;
+    } else if (owner.kind == OBJECT_TENSOR && item->kind == SYNTAX_SLICE) {
+      check_axis(r, item, owner.view, axis);
+      owner = view_sliced(r, item, owner.view, axis++);
+    } else if (axis) {
+      owner = narrow(r, item, owner.view, axis, script_read(r, item));
+    } else {
+      owner = script_subscript(r, item, owner, script_read(r, item));
+    }
+  }
   return owner;
 }
 
-const View *script_read_element(ScriptReader *r, const Syntax *s) {
+const View *script_read_target(ScriptReader *r, const Syntax *s) {
   Context *c = r->c;
   Object o = s->kind == SYNTAX_SUBSCRIPT ? script_read_subscript(r, s) : script_read(r, s);
   if (o.kind != OBJECT_TENSOR)
     syntax_fail(c, s, "only an element of a tensor can be stored to; make one with `allocate`");
-  if (view_shape(o.view).count && s->kind == SYNTAX_NAME)
-    syntax_fail(c, s,
-                "a tensor is changed one element at a time; loop over `%s`, or bind a new tensor "
-                "to it with `=`",
-                s->word);
-  if (view_shape(o.view).count)
-    syntax_fail(c, s, "`%s` has rank %d, so an element of it takes that many indices", o.view->name,
-                o.view->buffer->shape.count);
   if (!o.view->writable)
     syntax_fail(c, s, "`%s` is an input, and cannot be written; store to an `output_tensor`",
                 o.view->name);
@@ -195,8 +238,13 @@ void view_store(ScriptReader *r, const Syntax *at, const View *view, Object valu
 
 Object script_read_atomic(ScriptReader *r, const Syntax *call, Wish wish) {
   Context *c = r->c;
+  if (call->items.count == 3)
+    syntax_fail(c, call, "`atomic_add` takes the element itself, as in `atomic_add(h[i], 1)`");
   const Syntax **given = call_arguments(c, call, "element, value");
-  const View *view = script_read_element(r, given[0]);
+  const View *view = script_read_target(r, given[0]);
+  if (view_shape(view).count)
+    syntax_fail(c, given[0], "`%s` has rank %d, so an element of it takes that many indices",
+                view->name, view->buffer->shape.count);
   const Expr *element = element_of(c, view);
   if (element->type == DTYPE_BOOL) syntax_fail(c, given[0], "`atomic_add` adds numbers, not bools");
   const Expr *value = as_type(r, given[1], script_read(r, given[1]), element->type);

@@ -116,11 +116,17 @@ static Object power(ScriptReader *r, const Syntax *at, Object a, Object b, Numbe
     type = (NumberType){DTYPE_FLOAT64, true};
   const Expr *base = as_type(r, at, a, type.type);
   Wide most = dtype_is_float(type.type) ? MAX_MULTIPLIED_POWER : UINT64_MAX;
-  if (literal && b.integer >= 0 && b.integer <= most)
-    return number_of(constant_power(r, base, (uint64_t)b.integer), type);
-  const Expr *exponent = as_type(r, at, b, type.type);
+  bool multiplies = literal && b.integer >= 0 && b.integer <= most;
+  const Expr *exponent = multiplies ? as_cast(r, at, b, type.type) : as_type(r, at, b, type.type);
+  if (!multiplies && !dtype_is_float(type.type))
+    exponent = nonnegative(r, at, exponent,
+                           "an integer is raised to the negative power {}; make it a float");
+  if (expr_is(exponent, 2) && multiplies)
+    overflow_check(r, at, EXPR_MUL, &base, (const Expr *[]){base});
+  else
+    overflow_check(r, at, EXPR_POWER, &base, &exponent);
+  if (multiplies) return number_of(constant_power(r, base, (uint64_t)b.integer), type);
   if (dtype_is_float(type.type)) return number_of(expr_binary(c, EXPR_POWER, base, exponent), type);
-  exponent = nonnegative(r, at, exponent, "an integer is raised to the negative power {}");
   if (expr_is(base, 2)) return number_of(quote(c, "1 << _1", exponent), type);
   return number_of(variable_power(r, base, exponent), type);
 }
@@ -173,6 +179,7 @@ Object script_binary(ScriptReader *r, const Syntax *at, ExprKind kind, Object a,
   if (kind == EXPR_POWER) return power(r, at, a, b, type);
 
   const Expr *left = as_type(r, at, a, type.type), *right = as_type(r, at, b, type.type);
+  overflow_check(r, at, kind, &left, &right);
   if (masks || kind == EXPR_SHIFT_LEFT || kind == EXPR_SHIFT_RIGHT)
     return number_of(on_bits(r, at, kind, left, right), type);
   bool divides = kind == EXPR_FLOOR_DIV || kind == EXPR_FLOOR_MOD || kind == EXPR_REM;
@@ -188,12 +195,11 @@ Object script_unary(ScriptReader *r, const Syntax *at, ExprKind kind, Object val
   if (value.kind == OBJECT_INTEGER && (kind == EXPR_NEG || kind == EXPR_ABS))
     return object_integer(kind == EXPR_NEG || value.integer < 0 ? -value.integer : value.integer);
   if (type.type == DTYPE_BOOL) type.type = DTYPE_INDEX;
+  if (kind == EXPR_NEG && type.type == DTYPE_INDEX)
+    return script_binary(r, at, EXPR_SUB, object_integer(0), value);
   if (kind == EXPR_POPCOUNT && dtype_is_float(type.type))
     syntax_fail(r->c, at, "`popcount` takes an integer, but this is %s", dtype_name(type.type));
-  if (expr_info(kind)->flags & IS_MATH && !dtype_is_float(type.type))
-    type = type.type == DTYPE_INDEX
-               ? (NumberType){DTYPE_FLOAT64, true}
-               : script_promote(r, at, value, object_scalar(expr_number(r->c, DTYPE_FLOAT32, 0)));
+  if (expr_info(kind)->flags & IS_MATH) type = number_real_type(type);
   Object result = number_of(expr_unary(r->c, kind, as_type(r, at, value, type.type)), type);
   return rounds && type.weak ? object_scalar(as_cast(r, at, result, DTYPE_INDEX)) : result;
 }

@@ -104,6 +104,7 @@ static Object meet_numbers(Meeting *m, const char *name, const Object *values) {
     if (!cell) given[i] = expr_substitute(c, given[i], side->lets, side->values);
     if (cell && !side->left) PUSH(c, side->body, stmt_store(c, cell, given[i]));
   }
+  if (cell) overflow_note_choice(r, cell, given[0], given[1]);
   return number_of(cell ? cell : conditional(c, m->condition, given[0], given[1]), type);
 }
 

@@ -18,6 +18,7 @@ struct Primitive {
   const char *name, *signature;
   Object (*give)(Use *use);
   ExprKind kind;
+  const Derived *derived;
 };
 
 static Object unary(Use *u) { return script_unary(u->r, u->call, u->primitive->kind, u->a); }
@@ -80,6 +81,30 @@ static Object divmod(Use *u) {
 }
 
 static Object clamp(Use *u) { return apply(u, EXPR_MIN, binary(u), u->d); }
+
+static Object derived(Use *u) {
+  return derived_apply(u->r, u->call, u->primitive->derived, u->a, u->b);
+}
+
+static Object sign(Use *u) {
+  Object x = pinned(u, u->a);
+  return apply(u, EXPR_MIN, object_integer(1),
+               script_branch(u->r, u->call, is_negative(u, x), arm_giving(u->r, object_integer(-1)),
+                             arm_giving(u->r, script_unary(u->r, u->call, EXPR_CEIL, x))));
+}
+
+static Object truncated(Use *u) {
+  ScriptReader *r = u->r;
+  Object x = pinned(u, u->a);
+  return script_branch(r, u->call, is_negative(u, x),
+                       arm_giving(r, script_unary(r, u->call, EXPR_CEIL, x)),
+                       arm_giving(r, script_unary(r, u->call, EXPR_FLOOR, x)));
+}
+
+static Object is_finite(Use *u) {
+  return object_scalar(
+      script_compare(u->r, u->call, "<", unary(u), object_real(u->r->c, INFINITY)));
+}
 
 static Object is_nan(Use *u) {
   Object x = pinned(u, u->a);
@@ -147,23 +172,30 @@ static Object bitcast(Use *u) {
 }
 
 static const Primitive primitives[] = {
-    {"abs", "x", unary, EXPR_ABS},
-    {"popcount", "x", unary, EXPR_POPCOUNT},
-    {"rsqrt", "x", rsqrt, EXPR_SQRT},
+    {"abs", "x", unary, .kind = EXPR_ABS},
+    {"popcount", "x", unary, .kind = EXPR_POPCOUNT},
+    {"rsqrt", "x", rsqrt, .kind = EXPR_SQRT},
     {"sigmoid", "x", .give = sigmoid},
-    {"power", "x, y", binary, EXPR_POWER},
-    {"pow", "x, y", binary, EXPR_POWER},
-    {"rem", "x, y", binary, EXPR_REM},
+    {"power", "x, y", binary, .kind = EXPR_POWER},
+    {"pow", "x, y", binary, .kind = EXPR_POWER},
+    {"rem", "x, y", binary, .kind = EXPR_REM},
     {"div", "x, y", .give = truncated_div},
     {"ceil_div", "x, y", .give = ceil_div},
     {"divmod", "x, y", .give = divmod},
-    {"fma", "x, y, z", fma_of, EXPR_MUL},
-    {"clamp", "x, low, high", clamp, EXPR_MAX},
+    {"fma", "x, y, z", fma_of, .kind = EXPR_MUL},
+    {"clamp", "x, low, high", clamp, .kind = EXPR_MAX},
     {"select", "condition, x, y", .give = select_of},
+    {"where", "condition, x, y", .give = select_of},
+    {"clip", "x, low, high", clamp, .kind = EXPR_MAX},
+    {"minimum", "x, y", binary, .kind = EXPR_MIN},
+    {"maximum", "x, y", binary, .kind = EXPR_MAX},
+    {"sign", "x", .give = sign},
+    {"trunc", "x", .give = truncated},
+    {"isfinite", "x", is_finite, .kind = EXPR_ABS},
     {"isnan", "x", .give = is_nan},
-    {"isinf", "x", is_infinite, EXPR_ABS},
-    {"inf", "dtype=", infinity, EXPR_MIN},
-    {"ninf", "dtype=", infinity, EXPR_MAX},
+    {"isinf", "x", is_infinite, .kind = EXPR_ABS},
+    {"inf", "dtype=", infinity, .kind = EXPR_MIN},
+    {"ninf", "dtype=", infinity, .kind = EXPR_MAX},
     {"likely", "condition", .give = likely},
     {"max_num_threads", "allow_none=", .give = max_num_threads},
     {"len", "x", .give = length},
@@ -220,10 +252,16 @@ static Object use(ScriptReader *r, const Syntax *call, const Primitive *primitiv
 
 bool script_read_builtin(ScriptReader *r, const Syntax *call, Wish wish, Object *result) {
   Name name = call->value->word;
-  Primitive math = {name, "x", unary, expr_kind_spelled(name, 1)};
+  Primitive math = {name, "x", unary, .kind = expr_kind_spelled(name, 1)};
   const Primitive *found = is_math(math.kind) ? &math : NULL;
   FOR_RANGE (i, COUNT_OF(primitives))
     if (string_equal(name, primitives[i].name)) found = &primitives[i];
+  for (int i = 0; derived_function(i); i++) {
+    const Derived *function = derived_function(i);
+    if (!string_equal(name, function->name)) continue;
+    math = (Primitive){name, function->signature, derived, .derived = function};
+    found = &math;
+  }
   if (found) {
     *result = use(r, call, found, wish);
     return true;
@@ -247,6 +285,7 @@ StringList script_builtin_names(Context *c) {
   FOR_RANGE (kind, expr_kind_count())
     if (is_math((ExprKind)kind)) PUSH(c, names, expr_info((ExprKind)kind)->spelling);
   FOR_RANGE (i, COUNT_OF(primitives)) PUSH(c, names, primitives[i].name);
+  for (int i = 0; derived_function(i); i++) PUSH(c, names, derived_function(i)->name);
   FOR_RANGE (i, COUNT_OF(reductions)) PUSH(c, names, reductions[i].name);
   FOR_RANGE (i, COUNT_OF(forms)) PUSH(c, names, forms[i].name);
   for (DType type = DTYPE_BOOL; type <= DTYPE_FLOAT64; type++) PUSH(c, names, dtype_name(type));

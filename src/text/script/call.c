@@ -45,13 +45,35 @@ typedef struct Inlining {
   Object result;
 } Inlining;
 
+static void check_result(ScriptReader *r, const Syntax *annotation, DType type, ExprList shape,
+                         Object result) {
+  Context *c = r->c;
+  ExprList given = result.kind == OBJECT_TENSOR ? view_shape(result.view) : (ExprList){0};
+  if (result.kind != OBJECT_TENSOR || result.view->buffer->type != type ||
+      given.count != shape.count)
+    syntax_fail(c, annotation, "the function gives %s instead", object_describe(c, result));
+  script_check_sized(r, annotation, given);
+  FOR_RANGE (axis, shape.count)
+    script_require(r, annotation, expr_eq(c, given.items[axis], shape.items[axis]),
+                   format(c, "axis %d of the result has size {}, not {}", axis),
+                   LIST_OF(c, ExprList, given.items[axis], shape.items[axis]));
+}
+
 static void read_callee(Context *c, void *data) {
   (void)c;
   Inlining *inlining = data;
   ScriptReader *r = inlining->r;
   const Syntax *annotation = r->frame->function->annotation;
-  Object result = script_read_body(r);
   DType type;
+  bool is_tensor = annotation && annotation->kind == SYNTAX_SUBSCRIPT &&
+                   annotation->value->kind == SYNTAX_NAME &&
+                   dtype_parse(annotation->value->word, &type);
+  ExprList shape = {0};
+  if (is_tensor)
+    shape = script_shape(r, annotation, object_list(script_read_all(r, annotation->items)));
+  Object result = script_read_body(r);
+  if (is_tensor && (shape.count || !object_is_number(result)))
+    check_result(r, annotation, type, shape, result);
   if (object_is_number(result) && annotation && annotation->kind == SYNTAX_NAME &&
       dtype_parse(annotation->word, &type))
     result = object_scalar(as_type(r, annotation, result, type));
@@ -85,14 +107,29 @@ static bool is_known_name(ScriptReader *r, const Syntax *name, Object *found) {
   return name->kind == SYNTAX_NAME && script_lookup(r, name, found);
 }
 
+// What people bring from Python and from other kernel languages.
+static const char *const foreign[][2] = {
+    {"print", "return the value, or `assert` on it"},
+    {"prange", "write `parallel`"},
+    {"grid", "write a `for` for each axis"},
+    {"program_id", "loop over `parallel` or `bind`"},
+    {"cdiv", "write `ceil_div`"},
+    {"zeros", "write `output_tensor(shape, dtype)`"},
+    {"syncthreads", "end the `bind` loop and start another, since its end is a barrier"},
+    {"isinstance", "test `x.dtype`, `x.ndim` or `x is None`"},
+    {"atomic_max", "keep a maximum for each task, and combine them after the loop"},
+    {"atomic_min", "keep a minimum for each task, and combine them after the loop"},
+};
+
 static _Noreturn void fail_unknown(ScriptReader *r, const Syntax *name) {
   Context *c = r->c;
   StringList known = script_builtin_names(c);
   FOR_EACH (s, r->call->globals)
     if (s->kind == SYNTAX_DEF) PUSH(c, known, s->word);
   APPEND(c, known, operator_names(c));
-  if (syntax_is_name(name, "print"))
-    syntax_fail(c, name, "a script cannot `print`; return the value, or `assert` on it");
+  FOR_RANGE (i, COUNT_OF(foreign))
+    if (syntax_is_name(name, foreign[i][0]))
+      syntax_fail(c, name, "a script has no `%s`; %s", name->word, foreign[i][1]);
   syntax_fail(c, name, "there is no function `%s`%s", name->word, suggest(c, name->word, known));
 }
 
@@ -120,5 +157,7 @@ Object script_read_call(ScriptReader *r, const Syntax *call, Wish wish) {
     syntax_fail(c, name, "`%s` is %s here, which cannot be called", syntax_text(c, name),
                 object_describe(c, callee));
   const Syntax *value = call_arguments(c, call, "value")[0];
-  return script_cast(r, value, script_read(r, value), callee.dtype, wish);
+  Object operand =
+      (dtype_is_integer(callee.dtype) ? script_read_masked : script_read_for)(r, value, (Wish){0});
+  return script_cast(r, value, operand, callee.dtype, wish);
 }

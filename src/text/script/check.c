@@ -88,6 +88,12 @@ const Expr *script_checked(ScriptReader *r, const Syntax *at, const Expr *condit
   return value;
 }
 
+void script_emit_check(ScriptReader *r, const Syntax *at, const Expr *condition, const Expr *value,
+                       const char *text) {
+  PUSH(r->c, r->faults, script_message(r, at, text, (ExprList){0}));
+  script_emit(r, stmt_check(r->c, r->faults.count - 1, condition, value));
+}
+
 // The least and the greatest value that the index does take, if it is affine in the loops.
 static Range reach_of(ScriptReader *r, const Expr *index) {
   Context *c = r->c;
@@ -110,14 +116,17 @@ static Range reach_of(ScriptReader *r, const Expr *index) {
 const Expr *script_check_index(ScriptReader *r, const Syntax *at, const Expr *index,
                                const Expr *extent, const char *what, ExprList *checks) {
   Context *c = r->c;
-  const char *text = format(c, "index {} is out of range for %s, of size {}", what);
+  bool is_sized = script_is_of_sizes(r, extent); // a slice's extent may not be
+  const char *text =
+      format(c, "index {} is out of range for %s%s", what, is_sized ? ", of size {}" : "");
+  ExprList told = is_sized ? LIST_OF(c, ExprList, extent) : (ExprList){0};
   const Expr *zero = expr_index(c, 0), *least = expr_scale(c, extent, -1);
   const Expr *unproved = expr_bool(c, true);
   bool from_start = is_proved(r, expr_le(c, zero, index));
   for (int upper = from_start; upper < 2; upper++) {
     const Expr *bound = upper ? expr_lt(c, index, extent) : expr_le(c, least, index);
     if (is_proved(r, bound)) continue;
-    Range reach = r->place.uncertain ? (Range){0} : reach_of(r, index);
+    Range reach = r->place.uncertain || !is_sized ? (Range){0} : reach_of(r, index);
     const Expr *worst = upper ? reach.high : reach.low;
     const Expr *always = !worst  ? NULL
                          : upper ? expr_lt(c, worst, extent)
@@ -127,13 +136,17 @@ const Expr *script_check_index(ScriptReader *r, const Syntax *at, const Expr *in
     else
       unproved = expr_and(c, unproved, bound);
   }
-  if (!expr_is(unproved, true))
-    PUSH(c, *checks,
-         add_check(r, at, unproved, index, zero, (Message){text, LIST_OF(c, ExprList, extent)}));
-  if (from_start) return index;
   const Expr *negative = expr_lt(c, index, zero), *from_end = expr_add(c, index, extent);
-  return is_proved(r, negative) ? from_end
-                                : expr_ternary(c, EXPR_SELECT, negative, from_end, index);
+  const Expr *position = from_start ? index
+                         : is_proved(r, negative)
+                             ? from_end
+                             : expr_ternary(c, EXPR_SELECT, negative, from_end, index);
+  // The kernel goes on after an overflow, where algebra holds no more. So look at the very bits.
+  if (overflow_is_possible(r, index))
+    unproved = expr_and(c, unproved, quote(c, "uint64(_1) < uint64(_2)", position, extent));
+  if (!expr_is(unproved, true))
+    PUSH(c, *checks, add_check(r, at, unproved, index, zero, (Message){text, told}));
+  return position;
 }
 
 // A plain string, or `message("text {}", value, ...)`.

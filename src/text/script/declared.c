@@ -5,7 +5,13 @@ SymbolList script_declared_sizes(Context *c, const Syntax *def, Names *names) {
   Syntax sized = *def;
   sized.decorators = (SyntaxList){0};
   FOR_EACH (decorator, def->decorators)
-    if (syntax_is_call(decorator, "size")) PUSH(c, sized.decorators, decorator);
+    if (syntax_is_call(decorator, "size"))
+      PUSH(c, sized.decorators, decorator);
+    else if (!is_script_decorator(decorator) && !syntax_is_name(decorator, "operator") &&
+             !syntax_is_call(decorator, "operator"))
+      syntax_fail(
+          c, decorator,
+          "expected `@script`, `@size(...)`, `@operator` or `@kernel`; a script needs none");
   return read_sizes(names, &sized, NULL);
 }
 
@@ -57,6 +63,11 @@ ScriptCall script_declared_call(Context *c, const Syntax *def, SyntaxList global
     if (!is_input(parameter)) continue;
     const Syntax *type = annotated_type(c, parameter);
     const Syntax *element = type && type->kind == SYNTAX_SUBSCRIPT ? type->value : type;
+    if (element && element->kind == SYNTAX_STRING)
+      syntax_fail(c, element, "write this type without the quotes");
+    FOR_EACH (extent, type ? type->items : (SyntaxList){0})
+      if (extent->kind == SYNTAX_SLICE)
+        syntax_fail(c, extent, "give this extent a name, as in `x: float32[n]`");
     if (!element || element->kind != SYNTAX_NAME)
       syntax_fail(c, parameter, "a parameter of the entry has a type, as in `x: float32[n]`");
     Argument dtype = script_evaluate(c, element, call);

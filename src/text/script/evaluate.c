@@ -38,7 +38,7 @@ static Object read_attribute_of(ScriptReader *r, const Syntax *s) {
       !script_lookup(r, s->value, &owner)) {
     FOR_EACH (word, script_builtin_names(c))
       if (string_equal(word, s->word))
-        syntax_fail(c, s, "the language has no modules; write `%s` alone", word);
+        syntax_fail(c, s, "`%s` is not imported; write `%s` alone", s->value->word, word);
     script_fail_unknown(r, s->value);
   }
   owner = script_read(r, s->value);
@@ -47,13 +47,18 @@ static Object read_attribute_of(ScriptReader *r, const Syntax *s) {
     syntax_fail(c, s, "this is %s, which has no attributes", object_describe(c, owner));
   ExprList shape = is_tensor ? view_shape(owner.view) : (ExprList){0};
   if (string_equal(s->word, "shape")) return object_shape(c, shape);
+  if (string_equal(s->word, "T")) return shape.count ? view_transposed(c, owner.view) : owner;
   if (string_equal(s->word, "ndim")) return object_integer(shape.count);
   if (string_equal(s->word, "size")) return object_scalar(expr_product(c, shape));
   if (string_equal(s->word, "dtype"))
     return (Object){OBJECT_DTYPE,
                     .dtype = is_tensor ? owner.view->buffer->type : number_stored_type(owner)};
-  syntax_fail(c, s, "a tensor has `shape`, `ndim`, `size` and `dtype`, but no `%s`%s", s->word,
-              suggest(c, s->word, LIST_OF(c, StringList, "shape", "ndim", "size", "dtype")));
+  FOR_EACH (word, script_builtin_names(c))
+    if (string_equal(word, s->word))
+      syntax_fail(c, s, "`%s` is no method; write `%s(%s)`", word, word, syntax_text(c, s->value));
+  syntax_fail(
+      c, s, "a tensor has `shape`, `ndim`, `size`, `dtype`, `T` and `astype`, but no `%s`%s",
+      s->word, suggest(c, s->word, LIST_OF(c, StringList, "shape", "ndim", "size", "dtype")));
 }
 
 static Object read_name(ScriptReader *r, const Syntax *s) {
@@ -61,6 +66,7 @@ static Object read_name(ScriptReader *r, const Syntax *s) {
   Object found = {OBJECT_DTYPE, .dtype = DTYPE_FLOAT64};
   if (script_lookup(r, s, &found)) return found;
   if (syntax_is_name(s, "ninf")) return object_real(c, -INFINITY);
+  if (syntax_is_name(s, "pi")) return object_real(c, M_PI);
   if (syntax_is_name(s, "None")) return (Object){0};
   if (syntax_is_name(s, "True") || syntax_is_name(s, "False"))
     return object_scalar(expr_bool(c, literal_bool(c, s)));
@@ -174,14 +180,56 @@ Object script_combine(ScriptReader *r, const Syntax *s, Object a, Object b, Wish
   return script_apply_operator(r, s, "MatMul", actuals, (Wish){wish.name, 0});
 }
 
-static Object read_binary(ScriptReader *r, const Syntax *s, Wish wish) {
-  SyntaxList links = links_of(r->c, s);
-  if (links.count) return read_chain(r, &(Chain){script_read(r, links.items[0]->left), links});
-  Object left = script_read(r, s->left);
-  if (syntax_is_logic(s)) return short_circuit(r, s, left, arm_reading(s->right));
+Object script_read_masked(ScriptReader *r, const Syntax *s, Wish wish) {
+  r->masked = s;
+  return script_read_for(r, s, wish);
+}
+
+// Whether reading it before its turn changes nothing.
+static bool is_plain(const Syntax *s) {
+  if (s->kind == SYNTAX_BINARY) return is_plain(s->left) && is_plain(s->right);
+  return s->kind == SYNTAX_INTEGER || s->kind == SYNTAX_NAME;
+}
+
+// The bits that `... & 0xFFFFFFFF` or `... % 2**32` keeps, with which Python's hashes wrap; or -1.
+static Wide mask_of(ScriptReader *r, const Syntax *s) {
+  bool is_modulo = string_equal(s->word, "%");
+  if ((!is_modulo && !string_equal(s->word, "&")) || s->left->kind != SYNTAX_BINARY ||
+      !is_plain(s->right))
+    return -1;
   int mark = r->body.count;
   Object right = script_read(r, s->right);
-  return script_combine(r, s, script_protect(r, left, mark), right, wish);
+  r->body = SLICE(r->body, 0, mark);
+  if (right.kind != OBJECT_INTEGER) return -1;
+  Wide mask = right.integer - is_modulo;
+  return mask > UINT64_MAX || (is_modulo && mask & right.integer) ? -1 : mask;
+}
+
+// The low bits of these follow from the low bits of their left operand, and but for `<<` of both.
+static bool keeps_low_bits(const Syntax *s) {
+  return (!s->word[1] && strchr("+-*&|^", *s->word)) || string_equal(s->word, "<<");
+}
+
+static Object read_binary(ScriptReader *r, const Syntax *s, Wish wish) {
+  bool masked = r->masked == s && keeps_low_bits(s);
+  r->masked = NULL;
+  SyntaxList links = links_of(r->c, s);
+  if (links.count) return read_chain(r, &(Chain){script_read(r, links.items[0]->left), links});
+  Wide mask = mask_of(r, s);
+  Object left = (masked || mask >= 0 ? script_read_masked : script_read_for)(r, s->left, (Wish){0});
+  if (syntax_is_logic(s)) return short_circuit(r, s, left, arm_reading(s->right));
+  int mark = r->body.count;
+  Object right =
+      (masked && *s->word != '<' ? script_read_masked : script_read_for)(r, s->right, (Wish){0});
+  left = script_protect(r, left, mark);
+  if (mask >= INT64_MAX && object_is_number(left) && !dtype_is_float(number_type(left).type)) {
+    if (mask > INT64_MAX && left.kind == OBJECT_SCALAR)
+      left = object_scalar(as_cast(r, s, left, DTYPE_UINT64));
+    return script_binary(r, s, EXPR_BIT_AND, left, object_integer(mask));
+  }
+  Object low =
+      masked ? overflow_wrapped(r, s, expr_kind_spelled(s->word, 2), left, right) : (Object){0};
+  return low.kind == OBJECT_NONE ? script_combine(r, s, left, right, wish) : low;
 }
 
 // `+`, `-` or `~`.
@@ -226,7 +274,7 @@ static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
   if (s->kind == SYNTAX_GENERATOR) return script_read_comprehension(r, s);
   if (s->kind == SYNTAX_LAMBDA) return (Object){OBJECT_FUNCTION, .function = {s, r->frame}};
   if (s->kind != SYNTAX_SUBSCRIPT)
-    syntax_fail(c, s, "a script slices only lists; loop over the elements, or call `Slice`");
+    syntax_fail(c, s, "only a tensor, or a list by itself, can be sliced");
   Object o = script_read_subscript(r, s);
   return o.kind == OBJECT_TENSOR && !object_is_whole_tensor(o) ? as_number(r, s, o) : o;
 }

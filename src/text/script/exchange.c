@@ -56,6 +56,7 @@ static Argument number_argument(ScriptReader *r, const Syntax *at, Object o) {
 }
 
 static Argument tensor_argument(ScriptReader *r, const Syntax *at, const View *view) {
+  script_check_sized(r, at, view_shape(view));
   int input = view->type ? INDEX_OF(r->inputs, view->buffer) : -1;
   const Type *type =
       view->type ? view->type : type_tensor(r->c, view->buffer->type, view_shape(view));

@@ -23,6 +23,7 @@ Object object_shape(Context *c, ExprList shape) {
 }
 
 ExprList view_shape(const View *view) {
+  if (view->axes.count) return view->shape;
   return SLICE(view->buffer->shape, view->indices.count, view->buffer->shape.count);
 }
 
@@ -36,6 +37,7 @@ bool objects_same(Object a, Object b) {
   case OBJECT_UNSET: return a.string == b.string;
   case OBJECT_DTYPE: return a.dtype == b.dtype;
   case OBJECT_TENSOR:
+    if (a.view->axes.count || b.view->axes.count) return a.view == b.view;
     return a.view->buffer == b.view->buffer && LISTS_EQUAL(a.view->indices, b.view->indices) &&
            LISTS_EQUAL(a.view->checks, b.view->checks);
   case OBJECT_SEQUENCE: return a.sequence == b.sequence;
@@ -131,6 +133,12 @@ bool number_promote(NumberType a, NumberType b, NumberType *result) {
     return promote_integers(a.type, b.type, &result->type);
   }
   return true;
+}
+
+NumberType number_real_type(NumberType type) {
+  if (dtype_is_float(type.type)) return type;
+  if (!dtype_is_integer(type.type)) return (NumberType){DTYPE_FLOAT64, true};
+  return promote_real((NumberType){DTYPE_FLOAT32, false}, type);
 }
 
 static bool make_room(Object number, NumberType *type) {

@@ -24,7 +24,14 @@ typedef enum ObjectKind {
 typedef struct Object Object;
 typedef LIST(Object) ObjectList;
 
-// A buffer, or the part of one that its leading indices pick.
+typedef struct ViewAxis {
+  int of_buffer;
+  const Expr *step;
+} ViewAxis;
+
+typedef LIST(ViewAxis) ViewAxisList;
+
+// A buffer, the part of one that its leading indices pick, or a slice.
 typedef struct View {
   const Buffer *buffer;
   Name name; // as the script calls it
@@ -33,6 +40,9 @@ typedef struct View {
   const Type *type; // of an argument or an operator's result, whose elements may be known; or NULL
   ExprList indices;
   ExprList checks; // a CHECKED node for each index that may be out of range
+  // Of a slice, whose `indices` are those of its first element. An extent may vary at run time.
+  ViewAxisList axes;
+  ExprList shape;
 } View;
 
 typedef enum SequenceKind {
@@ -110,6 +120,7 @@ bool number_fits(Object number, DType type);
 bool number_promote(NumberType a, NumberType b, NumberType *result);
 bool number_widen(NumberType type, Object number, NumberType *result);
 bool number_join(Object a, Object b, NumberType *result);
+NumberType number_real_type(NumberType type); // what `exp` and its like give for it
 Object number_of(const Expr *scalar, NumberType type);
 
 #endif

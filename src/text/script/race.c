@@ -1,5 +1,7 @@
 // Refuses a concurrent loop whose iterations may meet, and checks at run time what the proof that
 // they do not has relied on.
+#include <string.h>
+
 #include "ir/races.h"
 #include "ir/spell.h"
 #include "text/script/reader.h"
@@ -21,13 +23,26 @@ static StmtList check_draw(Context *c, const Facts *facts, const Stmt *s, void *
                  stmt_check(c, counter->check, counts, expr_cast(c, DTYPE_INDEX, old)));
 }
 
+// The names that the reader gives to indices mean nothing to the user.
+static const char *describe(Context *c, Race race, const Loop *loop) {
+  StmtList lets = stmts_find(c, loop->body, STMT_LET);
+  for (int i = lets.count - 1; i >= 0; i--) {
+    const Expr *variable = lets.items[i]->let.variable, *value = lets.items[i]->let.value;
+    if (strncmp(variable->name, "position", strlen("position")) != 0) continue;
+    race.first.element = expr_replace(c, race.first.element, variable, value);
+    if (race.second.element)
+      race.second.element = expr_replace(c, race.second.element, variable, value);
+  }
+  return race_describe(c, race);
+}
+
 StmtList script_prevent_races(ScriptReader *r, const Syntax *at, const Loop *loop) {
   Context *c = r->c;
   Safeguards needed;
   Race race = race_prevent(c, r->place.facts, loop, r->sizes, &needed);
   if (race.first.element)
     syntax_fail(c, at, "the iterations of a `%s` loop run at the same time, and %s; %s",
-                loop_kind_name(loop->kind), race_describe(c, race),
+                loop_kind_name(loop->kind), describe(c, race, loop),
                 race.undecided ? "use `range` for this loop, or for one that is unrolled inside it"
                                : "add with `atomic_add`, or use `range` and let a schedule "
                                  "`rfactor` the sum");

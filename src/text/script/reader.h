@@ -30,6 +30,7 @@ typedef struct Variable {
   const Cell *cell; // that holds it while a loop changes it; or NULL
   bool annotated;   // `x: float32 = ...`: whatever it is given becomes `type`
   DType type;
+  Name wanted; // of a finished loop's counter: the key that makes the next reading keep it
 } Variable;
 
 typedef LIST(Variable) VariableList;
@@ -90,6 +91,7 @@ typedef struct ScriptReader {
   int followed;     // the suites and loops around the reader that have more to come
   ExprList pending; // the flags of exits that may have been taken
   int depth, evaluations;
+  const Syntax *masked; // the next expression, if only its low bits are wanted
 
   StmtList body; // of the suite being read
   Namer names;
@@ -99,6 +101,7 @@ typedef struct ScriptReader {
   BufferList inputs, zeroed;
   IntegerList positions; // of the inputs
   Map kept;              // Views, by name: of the file's tensors, and of the tables
+  Map magnitudes;        // of lets, counters and cells, by name
   StmtList tables;       // fills the tables, before all else
   RequirementList requirements;
   MessageList faults;
@@ -151,6 +154,7 @@ DType number_stored_type(Object number); // the element type of a tensor that is
 // evaluate.c
 Object script_read(ScriptReader *r, const Syntax *s);
 Object script_read_for(ScriptReader *r, const Syntax *s, Wish wish);
+Object script_read_masked(ScriptReader *r, const Syntax *s, Wish wish); // for its low 64 bits
 ObjectList script_read_all(ScriptReader *r, SyntaxList list); // left to right; `*list` is spread
 const Expr *script_read_condition(ScriptReader *r, const Syntax *s);
 // What the BINARY `s` gives for these operands, which may be lists or whole tensors.
@@ -162,6 +166,19 @@ Object script_unary(ScriptReader *r, const Syntax *at, ExprKind kind, Object val
 Object script_binary(ScriptReader *r, const Syntax *at, ExprKind kind, Object a, Object b);
 NumberType script_promote(ScriptReader *r, const Syntax *at, Object a, Object b);
 const Expr *script_compare(ScriptReader *r, const Syntax *at, Name word, Object a, Object b);
+
+// overflow.c. The notes tell it what each name may hold.
+void overflow_note_let(ScriptReader *r, const Expr *variable, const Expr *value);
+void overflow_note_counter(ScriptReader *r, const Expr *variable, const Expr *count);
+void overflow_note_choice(ScriptReader *r, const Expr *cell, const Expr *a, const Expr *b);
+void overflow_note_cell(ScriptReader *r, const Cell *cell);
+void overflow_note_store(ScriptReader *r, const Cell *cell, const Expr *value);
+bool overflow_is_possible(ScriptReader *r, const Expr *index);
+// The low 64 bits of an operation on Python's integers that may overflow; or else None.
+Object overflow_wrapped(ScriptReader *r, const Syntax *at, ExprKind kind, Object a, Object b);
+// Stops the run if the operation on two indices overflows. It may pin them.
+void overflow_check(ScriptReader *r, const Syntax *at, ExprKind kind, const Expr **left,
+                    const Expr **right);
 
 // check.c
 bool script_is_of_sizes(ScriptReader *r, const Expr *e);
@@ -176,6 +193,9 @@ void script_require(ScriptReader *r, const Syntax *at, const Expr *condition, co
 // value, or none.
 const Expr *script_checked(ScriptReader *r, const Syntax *at, const Expr *condition,
                            const Expr *value, const Expr *safe, const char *text);
+// The same as a statement, after which the kernel goes on.
+void script_emit_check(ScriptReader *r, const Syntax *at, const Expr *condition, const Expr *value,
+                       const char *text);
 // An index from -extent below extent, as one from 0. Adds to `checks` what is left for run time.
 const Expr *script_check_index(ScriptReader *r, const Syntax *at, const Expr *index,
                                const Expr *extent, const char *what, ExprList *checks);
@@ -186,9 +206,27 @@ Object script_subscript(ScriptReader *r, const Syntax *at, Object owner, Object 
 // `owner[...]`, where an element of a tensor stays a view of rank 0.
 Object script_read_subscript(ScriptReader *r, const Syntax *s);
 const Expr *view_load(ScriptReader *r, const View *view);
-const View *script_read_element(ScriptReader *r, const Syntax *s); // to be written
+const View *script_read_target(ScriptReader *r, const Syntax *s); // to be written
 void view_store(ScriptReader *r, const Syntax *at, const View *view, Object value);
 Object script_read_atomic(ScriptReader *r, const Syntax *call, Wish wish);
+
+// slice.c. Axes are counted among the view's own.
+View view_spelled_out(Context *c, View view); // the same elements as a slice
+void view_advance(Context *c, View *slice, int axis, const Expr *position);
+Object view_transposed(Context *c, const View *view);
+Object view_sliced(ScriptReader *r, const Syntax *slice, const View *view, int axis);
+// Stores a value that broadcasts to every element; or what the BINARY `operation` makes of the two.
+void view_store_all(ScriptReader *r, const Syntax *at, const View *view, const Syntax *operation,
+                    Object value);
+
+// derived.c
+typedef struct Derived {
+  const char *name, *signature, *formula;
+} Derived;
+
+const Derived *derived_function(int number); // NULL after the last
+Object derived_apply(ScriptReader *r, const Syntax *at, const Derived *function, Object a,
+                     Object b);
 
 // branch.c. An arm reads one side, and gives its value or None.
 typedef struct Arm {
@@ -226,6 +264,9 @@ const char *script_counter_name(const Syntax *clause, const Sequence *sequence);
 void script_read_for_loop(ScriptReader *r, const Syntax *s);
 void script_read_while(ScriptReader *r, const Syntax *s);
 
+// kind.c
+bool is_script_decorator(const Syntax *decorator);
+
 // race.c
 // The body of a concurrent loop, with the checks that keep its iterations apart.
 StmtList script_prevent_races(ScriptReader *r, const Syntax *at, const Loop *loop);
@@ -260,6 +301,7 @@ Object script_read_comprehension(ScriptReader *r, const Syntax *generator);
 Object script_read_allocation(ScriptReader *r, const Syntax *call, Wish wish);
 Object script_read_compute(ScriptReader *r, const Syntax *call, Wish wish);
 ExprList script_shape(ScriptReader *r, const Syntax *at, Object extents);
+void script_check_sized(ScriptReader *r, const Syntax *at, ExprList shape); // of a view
 Object script_zeros(ScriptReader *r, const Syntax *at, const char *wish, Buffer draft);
 // A new tensor that holds what the formula gives for the indices of each element.
 typedef Object Formula(ScriptReader *r, ObjectList indices, void *data);

@@ -6,40 +6,6 @@
 #include "ir/verify.h"
 #include "text/script/reader.h"
 
-static bool is_element(const Syntax *target) {
-  if (target->kind == SYNTAX_TUPLE)
-    FOR_EACH (item, target->items)
-      if (is_element(item)) return true;
-  return target->kind == SYNTAX_SUBSCRIPT;
-}
-
-static bool names_kind_of_loop(const Syntax *s) {
-  return syntax_is_call(s, "parallel") || syntax_is_call(s, "vectorize") ||
-         syntax_is_call(s, "bind");
-}
-
-static bool holds_script_statement(SyntaxList suite) {
-  FOR_EACH (s, suite) {
-    if (s->kind == SYNTAX_FOR && names_kind_of_loop(s->right)) return true;
-    const Syntax *value = s->kind == SYNTAX_ASSIGN   ? s->right
-                          : s->kind == SYNTAX_RETURN ? s->value
-                                                     : s;
-    if ((s->kind == SYNTAX_ASSIGN && is_element(s->left)) ||
-        syntax_is_call(value, "output_tensor") || syntax_is_call(value, "allocate") ||
-        syntax_is_call(value, "atomic_add") || holds_script_statement(s->body) ||
-        holds_script_statement(s->otherwise))
-      return true;
-  }
-  return false;
-}
-
-bool syntax_defines_script(const Syntax *def) {
-  if (syntax_kind_decorator(def)) return false;
-  FOR_EACH (parameter, def->items)
-    if (syntax_is_call(parameter->annotation, "output")) return true;
-  return holds_script_statement(def->body);
-}
-
 static void start(ScriptReader *r, Context *c, const ScriptCall *call, Map *learned) {
   *r = (ScriptReader){c, call, learned, .path = name_of(c, ""), .place.facts = call->facts};
   FOR_EACH (symbol, call->symbols) {

@@ -50,9 +50,12 @@ typedef struct ScriptCall {
   const char *trace;      // the script's schedule, or NULL
 } ScriptCall;
 
-// Whether the function stores elements, has concurrent loops, `output_tensor`, `allocate` or
-// `output(...)` parameters, and is no exact IR (`@kernel`, `@host`).
+// Whether the function is marked `@script`, stores elements, has concurrent loops, `output_tensor`,
+// `allocate` or `output(...)` parameters, and is no exact IR (`@kernel`, `@host`).
 bool syntax_defines_script(const Syntax *def);
+// Whether it loops over the elements of its typed parameters, and touches no whole tensor: a sum, a
+// search. That is a script too, although it stores nothing.
+bool syntax_loops_over_elements(Context *c, const Syntax *def);
 // Whether a parameter has neither a type nor a default, so that only a call can be read.
 bool script_is_generic(const Syntax *def);
 // The call that the annotations of a script describe: its sizes, and a tensor for each typed input,

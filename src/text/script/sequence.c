@@ -83,6 +83,7 @@ static Sequence read_range(ScriptReader *r, const Syntax *call, SyntaxList argum
   step = script_checked(r, call, quote(c, "_1 != 0", step), step, expr_index(c, 1),
                         "the step of a range cannot be 0");
   step = script_pin_scalar(r, step, "step");
+  overflow_check(r, call, EXPR_SUB, &bounds[1], &bounds[0]);
   const Expr *count = count_of(r, expr_sub(c, bounds[1], bounds[0]), step);
   return (Sequence){SEQUENCE_RANGE, count, bounds[0], step, .loop = LOOP_SERIAL};
 }

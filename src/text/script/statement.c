@@ -13,8 +13,12 @@ void script_assign(ScriptReader *r, const Syntax *target, Object value) {
     script_assign_name(r, target, value);
   } else if (target->kind == SYNTAX_SUBSCRIPT) {
     int mark = r->body.count;
-    const View *element = script_read_element(r, target);
-    view_store(r, target, element, script_protect(r, value, mark));
+    const View *view = script_read_target(r, target);
+    value = script_protect(r, value, mark);
+    if (view_shape(view).count)
+      view_store_all(r, target, view, NULL, value);
+    else
+      view_store(r, target, view, value);
   } else if (target->kind == SYNTAX_TUPLE || target->kind == SYNTAX_LIST) {
     ObjectList items = as_items(r, target, value), pinned = {0};
     if (items.count != target->items.count)
@@ -38,7 +42,11 @@ static void read_update(ScriptReader *r, const Syntax *s) {
   operation.word = name_of_bytes(c, s->word, strlen(s->word) - 1);
   Object old = s->left->kind == SYNTAX_NAME ? script_read(r, s->left) : (Object){0};
   bool in_place = s->left->kind != SYNTAX_NAME || (old.kind == OBJECT_TENSOR && old.view->writable);
-  const View *element = in_place ? script_read_element(r, s->left) : NULL;
+  const View *element = in_place ? script_read_target(r, s->left) : NULL;
+  if (element && view_shape(element).count) {
+    view_store_all(r, s->left, element, &operation, script_read(r, s->right));
+    return;
+  }
   if (element) old = object_scalar(view_load(r, element));
   int mark = r->body.count;
   Object operand = script_read(r, s->right);
@@ -146,7 +154,7 @@ static void read_statement_of(Context *c, void *data) {
     script_read_exit(r, s);
   } else if (s->kind == SYNTAX_DEF) {
     frame_bind(r, s->word, (Object){OBJECT_FUNCTION, .function = {s, r->frame}});
-  } else if (s->kind != SYNTAX_STRING) { // a docstring
+  } else if (s->kind != SYNTAX_STRING && !syntax_is_name(s, "...")) {
     read_effect(r, s);
   }
 }

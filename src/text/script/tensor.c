@@ -7,7 +7,9 @@ static const Expr *extent_of(ScriptReader *r, const Syntax *at, Object o) {
   Context *c = r->c;
   const Expr *extent = expr_substitute(c, as_index(r, at, o), r->size_lets, r->size_values);
   if (!script_is_of_sizes(r, extent))
-    syntax_fail(c, at, "an extent follows from sizes and constants, but `%s` depends on more",
+    syntax_fail(c, at,
+                "an extent follows from sizes and constants, but `%s` depends on more; use an "
+                "upper bound, or the extent of an input",
                 spell_expr(c, extent));
   script_require(r, at, expr_le(c, expr_index(c, 0), extent),
                  "an extent cannot be negative, but this one is {}", LIST_OF(c, ExprList, extent));
@@ -25,6 +27,14 @@ ExprList script_shape(ScriptReader *r, const Syntax *at, Object extents) {
   FOR_RANGE (i, items.count)
     PUSH(r->c, shape, extent_of(r, spelled_out ? at->items.items[i] : at, items.items[i]));
   return shape;
+}
+
+void script_check_sized(ScriptReader *r, const Syntax *at, ExprList shape) {
+  FOR_EACH (extent, shape)
+    if (!script_is_of_sizes(r, extent))
+      syntax_fail(r->c, at,
+                  "this makes a tensor of a slice whose length varies at run time; loop over "
+                  "the slice instead, or return the whole tensor and a count");
 }
 
 static Object tensor_of(ScriptReader *r, const Buffer *buffer) {
@@ -69,6 +79,7 @@ static void fill_axis(ScriptReader *r, Object index, void *data) {
 
 static Object fill(ScriptReader *r, const char *wish, Filling f) {
   const Buffer *made;
+  script_check_sized(r, f.at, f.draft.shape);
   Syntax place = {.source = f.at->source, .begin = f.at->begin, .end = f.at->end};
   f.at = &place; // the loops assign to no variable, whatever statement they come from
   f.made = &made;

@@ -30,6 +30,7 @@ const Expr *script_pin_scalar(ScriptReader *r, const Expr *e, const char *wish) 
   if (for_prover && expr_is_pure(e) && e->size <= MAX_REPEATED_SIZE) return e;
   const Expr *variable = expr_variable(c, script_fresh(r, wish), e->type, 1);
   script_emit(r, stmt_let(c, variable, e));
+  overflow_note_let(r, variable, e);
   r->place.facts = facts_let(c, r->place.facts, variable, e);
   const Expr *expanded =
       expr_is_pure(e) ? expr_substitute(c, e, r->size_lets, r->size_values) : NULL;
@@ -78,6 +79,7 @@ Variable *frame_bind(ScriptReader *r, Name name, Object value) {
   if (!frame_find(r->frame, name)) PUSH(r->c, r->frame->variables, (Variable){.name = name});
   Variable *variable = frame_find(r->frame, name);
   variable->value = value;
+  variable->wanted = NULL;
   return variable;
 }
 
@@ -106,6 +108,11 @@ static Object read_global(ScriptReader *r, const Syntax *name, const Syntax *s) 
   if (syntax_is_call(s->right, "constant"))
     syntax_fail(r->c, name, "`%s` is a tensor that is not known here; pass it as an argument",
                 name->word);
+  if (syntax_is_call(s->right, "import_model"))
+    syntax_fail(r->c, name,
+                "a script cannot call a model; call `%s` from a graph function, and pass its "
+                "result to the script",
+                name->word);
   for (const Frame *frame = r->frame; frame; frame = frame->caller)
     if (frame->function == s) syntax_fail(r->c, name, "`%s` is defined by itself", name->word);
   const Frame *frame = frame_enter(r, s, NULL);
@@ -118,6 +125,12 @@ bool script_lookup(ScriptReader *r, const Syntax *name, Object *found) {
   for (const Frame *frame = r->frame; frame; frame = frame->outer) {
     const Variable *variable = frame_find(frame, name->word);
     if (!variable) continue;
+    if (variable->value.kind == OBJECT_UNSET && variable->wanted &&
+        (r->again || !script_knows(r, variable->wanted))) {
+      script_learn(r, variable->wanted); // any integer will do, since this reading is void
+      *found = object_scalar(cell_allocate(r, &r->body, name->word, DTYPE_INDEX));
+      return true;
+    }
     if (variable->value.kind == OBJECT_UNSET)
       syntax_fail(r->c, name, "`%s` %s", name->word, variable->value.string);
     *found = variable->value;
@@ -190,6 +203,7 @@ const Cell *cell_create(ScriptReader *r, StmtList *list, const char *wish, Name 
   Cell cell = {.type = learned ? *learned : type, .key = key, .concurrency = r->place.concurrency};
   cell.type.weak &= cell.type.type != DTYPE_INDEX; // what changes is no literal
   cell.element = cell_allocate(r, list, wish, cell.type.type);
+  overflow_note_cell(r, &cell);
   return CLONE(r->c, &cell);
 }
 
@@ -203,7 +217,9 @@ void cell_store(ScriptReader *r, const Syntax *at, const Cell *cell, Object numb
         dtype_name(known.type),
         number.kind == OBJECT_INTEGER ? wide_spell(c, number.integer) : object_describe(c, number));
   if (number_types_equal(needed, cell->type)) {
-    script_emit(r, stmt_store(c, cell->element, as_type(r, at, number, needed.type)));
+    const Expr *value = as_type(r, at, number, needed.type);
+    overflow_note_store(r, cell, value);
+    script_emit(r, stmt_store(c, cell->element, value));
   } else {
     map_put(c, r->learned, cell->key, CLONE(c, &needed));
     r->again = true;
