@@ -43,6 +43,8 @@ const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList paramet
 Code c_pick(Printer *p, ExprKind kind, Code a, Code b);
 Code c_convert(Printer *p, Form form, Code value); // C's own conversion of each lane
 
+// The body of a helper that picks these lanes of its parameters `a` and `b`, counted through both.
+const char *c_shuffle_body(Printer *p, Form form, IntegerList lanes);
 Code c_load(Printer *p, Access access);
 Code c_store(Printer *p, Access access, Code value);
 Code c_atomic_add(Printer *p, Code pointer, Code value);

@@ -143,6 +143,16 @@ static const char *saturation_body(Printer *p, Form form, Code value) {
   Code high = c_splat_literal(p, expr_cast(c, real, greatest), form.lanes);
   Code zero = c_splat_literal(p, expr_number(c, real, 0), form.lanes);
 
+  // A narrow type's bounds are exact, and GCC converts to it lane by lane unless through int32.
+  if (dtype_bits(form.type) < 32 && form.lanes > 1) {
+    Code bounded = code_make(p, value.form, GRIP_ATOM, "bounded");
+    Code number = choose(p, compare(p, EXPR_EQ, value, value), value, zero);
+    Code raised = choose(p, compare(p, EXPR_LT, low, bounded), bounded, low);
+    Code lowered = choose(p, compare(p, EXPR_LT, bounded, high), bounded, high);
+    Code result = c_convert(p, form, c_convert(p, (Form){DTYPE_INT32, form.lanes}, lowered));
+    return format(c, "%s bounded = %s;\nbounded = %s;\nreturn %s;", c_type(p, value.form),
+                  number.text, raised.text, result.text);
+  }
   Code above = compare(p, EXPR_LT, low, value), below = compare(p, EXPR_LT, value, high);
   Code fits = OPERATE(p, EXPR_AND, above.form, above, below);
   Code inside = c_convert(p, form, choose(p, fits, value, zero));
@@ -165,15 +175,21 @@ static const char *ramp_body(Printer *p, Form form) {
                                join(c, numbers, ", ")));
 }
 
-static const char *shuffle_body(Printer *p, ExprKind kind, Form form) {
+const char *c_shuffle_body(Printer *p, Form form, IntegerList lanes) {
   Context *c = p->c;
   StringList sources = {0};
-  FOR_RANGE (i, form.lanes) PUSH(c, sources, format(c, "%d", shuffle_source(kind, form.lanes, i)));
+  FOR_EACH (lane, lanes) PUSH(c, sources, format(c, "%d", (int)lane));
   const char *integers = c_type(p, c_integer_form(form, CLASS_SIGNED));
   return string_expand(c,
                        "#ifdef __clang__\nreturn __builtin_shufflevector(a, b, $N);\n"
                        "#else\nreturn __builtin_shuffle(a, b, ($I){$N});\n#endif",
                        "IN", LIST_OF(c, StringList, integers, join(c, sources, ", ")));
+}
+
+static const char *shuffle_body(Printer *p, ExprKind kind, Form form) {
+  IntegerList lanes = {0};
+  FOR_RANGE (i, form.lanes) PUSH(p->c, lanes, shuffle_source(kind, form.lanes, i));
+  return c_shuffle_body(p, form, lanes);
 }
 
 static Code lane_of(Printer *p, Code vector, const char *lane) {

@@ -1,5 +1,6 @@
 // Loads and stores of vectors. Neighbouring lanes move in one unaligned access, or under the
-// target's mask; any others go lane by lane. Atomic additions are here too.
+// target's mask, and every third one by shuffles; any others go lane by lane.
+// Atomic additions are here too.
 #include <string.h>
 
 #include "emit/c_dialect.h"
@@ -78,7 +79,42 @@ static Code call_access(Printer *p, Access access, const Code *value) {
   return code_call(p, access.form, helper.name, arguments);
 }
 
-Code c_load(Printer *p, Access access) { return call_access(p, access, NULL); }
+static Code shuffled(Printer *p, const char *name, IntegerList lanes, Code a, Code b) {
+  const char *type = c_type(p, a.form);
+  Helper helper = helper_begin(p, name, a.form, type);
+  if (printer_lacks(p, helper.name)) {
+    helper_parameter(p, &helper, type, "a", a.form);
+    helper_parameter(p, &helper, type, "b", a.form);
+    helper_define(p, &helper, c_shuffle_body(p, a.form, lanes));
+  }
+  return code_call(p, a.form, helper.name, LIST_OF(p->c, CodeList, a, b));
+}
+
+// One channel of three, from three whole vectors. The last ends with the last element wanted.
+static Code load_thirds(Printer *p, Access access) {
+  Context *c = p->c;
+  int lanes = access.form.lanes, starts[] = {0, lanes, 2 * lanes - 2};
+  Code parts[COUNT_OF(starts)];
+  FOR_RANGE (i, COUNT_OF(starts)) {
+    Code pointer =
+        code_make(p, access.pointer.form, GRIP_ATOM, "((%s) + %d)", access.pointer.text, starts[i]);
+    parts[i] = call_access(p, (Access){access.form, .pointer = pointer}, NULL);
+  }
+  IntegerList first = {0}, last = {0};
+  FOR_RANGE (i, lanes) {
+    bool early = 3 * i < 2 * lanes;
+    PUSH(c, first, early ? 3 * i : i);
+    PUSH(c, last, early ? i : lanes + 3 * i - starts[2]);
+  }
+  return shuffled(p, "last_thirds", last, shuffled(p, "first_thirds", first, parts[0], parts[1]),
+                  parts[2]);
+}
+
+Code c_load(Printer *p, Access access) {
+  bool whole = access.in_thirds && !access.active.text && access.form.type != DTYPE_BOOL;
+  return whole ? load_thirds(p, access) : call_access(p, access, NULL);
+}
+
 Code c_store(Printer *p, Access access, Code value) { return call_access(p, access, &value); }
 
 // No order is needed, since only the end of the parallel loop publishes the sum.

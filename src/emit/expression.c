@@ -61,6 +61,7 @@ static Access print_access(Printer *p, const Expr *e) {
     access.offsets = printer_expr(p, scattered);
   else if (!expr_is(stride, 1))
     access.stride = printer_expr(p, stride);
+  access.in_thirds = !scattered && expr_is(stride, 3);
   if (e->kind == EXPR_PARTIAL) access.active = printer_expr(p, e->active);
   return access;
 }

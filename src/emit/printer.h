@@ -39,6 +39,7 @@ typedef LIST(Code) CodeList;
 typedef struct Access {
   Form form;
   Code pointer, stride, offsets, active;
+  bool in_thirds; // the stride is 3
 } Access;
 
 typedef enum LocalKind { LOCAL_VALUE, LOCAL_VARIABLE, LOCAL_ARRAY, LOCAL_POINTER } LocalKind;

@@ -136,6 +136,8 @@ static StmtList shuffle_loads(Context *c, StmtList run) {
   FOR_EACH (first, columns) {
     Matrix m = column_at(first);
     if (map_get(&replacements, first) || CONTAINS(written, m.buffer)) continue;
+    // The emitter has a shorter way to every third element.
+    if (expr_is(m.stride, 3) && m.rows == m.lanes) continue;
     while (m.columns < most_columns(m) && CONTAINS(columns, column(c, m, m.columns))) m.columns++;
     if (m.columns > 1 || (short_stride(m) && short_stride(m) <= LONGEST_LONE_STRIDE))
       read_columns(c, m, &replacements);
