@@ -11,6 +11,7 @@
 //   else:
 //       for v in range(8): ...
 #include "base/integer.h"
+#include "ir/sums.h"
 #include "loop/conditions.h"
 #include "loop/passes.h"
 #include "loop/statements.h"
@@ -106,9 +107,48 @@ static const Stmt *serial(Context *c, Loop loop) {
   return stmt_loop(c, loop);
 }
 
+typedef struct Interior {
+  const Facts *facts;
+  Loop loop;
+  const Expr *test; // passes if no clamp takes effect in any lane
+} Interior;
+
+static const Expr *drop_clamp(Context *c, const Expr *e, void *data) {
+  Interior *interior = data;
+  const Loop *loop = &interior->loop;
+  if ((e->kind != EXPR_MIN && e->kind != EXPR_MAX) || e->type != DTYPE_INDEX) return e;
+  bool left_moves = expr_uses(c, e->left, loop->variable);
+  const Expr *index = left_moves ? e->left : e->right, *limit = left_moves ? e->right : e->left;
+  const Expr *inside = e->kind == EXPR_MIN ? expr_le(c, index, limit) : expr_le(c, limit, index);
+  if (expr_uses(c, limit, loop->variable) || !splits_lanes(c, inside, *loop) ||
+      !condition_bound(c, inside, loop->variable).limit)
+    return e;
+  inside =
+      condition_throughout(c, interior->facts, inside, true, LIST_OF(c, ExprList, loop->variable),
+                           LIST_OF(c, ExprList, loop->extent));
+  interior->test = expr_and(c, interior->test, inside);
+  return index;
+}
+
+static const Expr *drop_clamps_of_load(Context *c, const Expr *e, void *interior) {
+  return e->kind == EXPR_LOAD ? expr_transform(c, e, drop_clamp, interior) : e;
+}
+
+// Indices that are clamped to a border are neighbours everywhere else.
+static void add_interior(Context *c, const Facts *facts, Versioning *v, Loop loop) {
+  Interior interior = {facts, loop, expr_bool(c, true)};
+  StmtList body = stmts_transform_exprs(c, loop.body, drop_clamps_of_load, &interior);
+  const Expr *test = simplify(c, facts, interior.test);
+  if (LISTS_EQUAL(body, loop.body) || expr_is(test, false)) return;
+  loop.body = body;
+  if (!find_splits(c, loop).count && widen_loop(c, facts_assume(c, facts, test), loop, &body))
+    PUSH(c, v->versions, (Version){test, body});
+}
+
 static Versioning find_versions(Context *c, const Facts *facts, Namer *namer, Loop loop) {
   // A chain of n conditions has n + 1 ways; independent ones have too many to try them all.
   Versioning v = {.attempts = 2 * find_splits(c, loop).count + 1, .namer = namer};
+  add_interior(c, facts, &v, loop);
   add_versions(c, facts, &v, expr_bool(c, true), loop);
   return v;
 }
@@ -156,9 +196,46 @@ static int lanes_for(Context *c, const Target *target, Loop loop) {
   return lanes;
 }
 
+static bool combines_lanes(const Expr *e) {
+  return e->kind == EXPR_LANE_SUM || e->kind == EXPR_LANE_MIN || e->kind == EXPR_LANE_MAX;
+}
+
+// A sum over the strips keeps a vector of partial results, whose lanes combine only at the end.
+static StmtList with_partial_sums(Context *c, Namer *namer, Loop strips, StmtList vectors) {
+  StmtList before = {0}, body = {0}, after = {0};
+  ExprList inner = {0};
+  FOR_EACH (s, vectors) {
+    if (stmt_variable(s)) PUSH(c, inner, stmt_variable(s));
+    const Expr *term = s->kind == STMT_STORE ? stmt_term(s) : NULL;
+    if (term && combines_lanes(term) && element_stays_put(c, stmt_target(s), inner)) {
+      ExprKind combiner = s->store.value->kind;
+      Buffer draft = {namer_fresh(c, namer, "partial"), term->type, term->value->lanes,
+                      .scope = SCOPE_LOCAL};
+      const Expr *partial = expr_load(c, buffer_make(c, draft), (ExprList){0});
+      const Expr *start = expr_splat(c, combiner_identity(c, combiner, draft.type), draft.lanes);
+      PUSH(c, before, stmt_allocate(c, partial->buffer, NULL));
+      PUSH(c, before, stmt_store(c, partial, start));
+      PUSH(c, after,
+           stmt_store(c, s->store.target, expr_replace(c, s->store.value, term->value, partial)));
+      s = stmt_store(c, partial, expr_binary(c, combiner, partial, term->value));
+    }
+    PUSH(c, body, s);
+  }
+  PUSH(c, before, loop_with(c, strips, strips.extent, body));
+  APPEND(c, before, after);
+  return after.count ? guard(c, expr_lt(c, expr_index(c, 0), strips.extent), before) : before;
+}
+
+static bool updates_in_place(Context *c, Loop loop) {
+  ExprList reads = stmts_reads(c, loop.body);
+  FOR_EACH (target, stmts_writes(c, loop.body))
+    if (expr_uses(c, target, loop.variable) && CONTAINS(reads, target)) return true;
+  return false;
+}
+
 // Whole vectors, and then one that is partial.
 static StmtList in_strips(Context *c, const Facts *facts, Namer *namer, Loop loop, int lanes) {
-  enum { MOST_UNROLLED = 4 };
+  enum { MOST_UNROLLED = 4, FEWEST_LANES = 4 };
   StmtList result = {0}, vectors;
   const Expr *width = expr_index(c, lanes), *extent = loop.extent;
   if (!expr_is_pure(extent)) {
@@ -175,10 +252,17 @@ static StmtList in_strips(Context *c, const Facts *facts, Namer *namer, Loop loo
     Loop strip = loop_slice(c, loop, start, expr_add(c, start, width))->loop;
     if (!as_one_vector(c, facts_loop(c, facts, strips.variable, count), namer, strip, &vectors))
       return stmt_list(c, serial(c, loop));
-    PUSH(c, result, loop_with(c, strips, count, vectors));
+    APPEND(c, result, with_partial_sums(c, namer, strips, vectors));
   }
   Loop tail = loop_slice(c, loop, expr_scale(c, count, lanes), extent)->loop;
   if (prove(c, facts, quote(c, "_1 <= 0", tail.extent))) return result;
+  // A load waits long for a masked store, so an update in place ends in ever shorter vectors.
+  if (updates_in_place(c, loop)) {
+    APPEND(c, result,
+           lanes > FEWEST_LANES ? in_strips(c, facts, namer, tail, lanes / 2)
+                                : stmt_list(c, serial(c, tail)));
+    return result;
+  }
   StmtList guarded = guard(c, expr_lt(c, tail.variable, tail.extent), tail.body);
   if (!as_one_vector(c, facts, namer, loop_with(c, tail, width, guarded)->loop, &vectors))
     vectors = stmt_list(c, serial(c, tail));

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "ir/races.h"
+#include "ir/sums.h"
 #include "loop/conditions.h"
 #include "loop/statements.h"
 #include "loop/widener.h"
@@ -35,18 +36,10 @@ static bool is_independent(const Widener *w, const Expr *target) {
   return true;
 }
 
-// For `target = target + term`, or the like with min or max: the term, and the operation.
-static const Expr *reduced_term(Context *c, const Stmt *store, ExprKind *kind) {
-  const Expr *target = store->store.target, *e = store->store.value;
-  *kind = e->kind == EXPR_FMA ? EXPR_ADD : e->kind;
-  if (e->kind == EXPR_FMA) return e->addend == target ? expr_mul(c, e->left, e->right) : NULL;
-  return *kind == EXPR_ADD || *kind == EXPR_MIN || *kind == EXPR_MAX ? stmt_term(store) : NULL;
-}
-
 static const Stmt *widen_reduction(const Widener *w, const Stmt *s) {
   Context *c = w->c;
   ExprKind kind;
-  const Expr *target = s->store.target, *term = reduced_term(c, s, &kind);
+  const Expr *target = s->store.target, *term = store_summand(c, s, &kind);
   const Expr *vector = widen_expr(w, term);
   if (w->active) {
     const Expr *neutral = kind == EXPR_ADD ? expr_number(c, target->type, 0) : target;
@@ -70,7 +63,7 @@ static StmtList keep_only_term(Context *c, const Facts *facts, const Stmt *s, vo
   const Stmt *store = erasure->store;
   if (s->kind != STMT_STORE || s->store.target != store->store.target) return stmt_list(c, s);
   ExprKind kind;
-  const Expr *term = erasure->count++ ? NULL : reduced_term(c, s, &kind);
+  const Expr *term = erasure->count++ ? NULL : store_summand(c, s, &kind);
   return stmt_list(c, term ? stmt_let(c, expr_variable(c, "term", term->type, 1), term) : s);
 }
 
@@ -204,5 +197,6 @@ bool widen_loop(Context *c, const Facts *facts, Loop loop, StmtList *result) {
   *result = widen_list(w, loop, loop.body);
   // `is_independent` compares accesses within one iteration of any inner loop, and no further.
   bool has_inner_loop = stmts_find(c, loop.body, STMT_LOOP).count;
+  loop = loop_without_sums(c, loop);
   return !failed && !(has_inner_loop && race_find(c, outside, &loop).first.element);
 }

@@ -1,4 +1,5 @@
 // The primitives that say how a loop runs: parallel, vectorize, unroll and bind.
+#include "ir/sums.h"
 #include "schedule/primitives.h"
 
 enum { MOST_UNROLLED = 256 };
@@ -45,6 +46,10 @@ static void sink_loop(Schedule *s, const Stmt *loop) {
   primitive_reorder(s, order);
 }
 
+static bool holds_blocks(Context *c, const Stmt *loop) {
+  return stmts_find(c, loop->loop.body, STMT_BLOCK).count;
+}
+
 static void require_vectorizable(Schedule *s, const Nest *nest) {
   Context *c = s->c;
   const Loop *loop = &nest->stmt->loop;
@@ -54,14 +59,17 @@ static void require_vectorizable(Schedule *s, const Nest *nest) {
   if (stmts_find(c, loop->body, STMT_WHILE).count)
     refuse(s, "cannot vectorize `%s`: it holds a `while`", loop->variable->name);
   FOR_EACH (allocation, stmts_find(c, loop->body, STMT_ALLOCATE))
-    if (allocation->allocate.buffer->shape.count || !nest->enclosed)
+    if (allocation->allocate.buffer->shape.count ||
+        (!nest->enclosed && holds_blocks(c, nest->stmt)))
       refuse(s, "cannot vectorize `%s`: each iteration has its own `%s`", loop->variable->name,
              allocation->allocate.buffer->name);
   const Stmt *only = loop->body.count == 1 ? loop->body.items[0] : NULL;
   if (only && only->kind == STMT_BLOCK && block_reduces_over(c, &only->block, loop->variable))
     require_commutative(s, &only->block);
   else
-    require_disjoint(s, nest->stmt, "vectorize");
+    require_disjoint(
+        s, holds_blocks(c, nest->stmt) ? nest->stmt : stmt_loop(c, loop_without_sums(c, *loop)),
+        "vectorize");
 }
 
 static void mark(Schedule *s, Name name, LoopKind kind, Name thread) {
@@ -71,7 +79,9 @@ static void mark(Schedule *s, Name name, LoopKind kind, Name thread) {
   if (loop.kind == kind && loop.thread == thread) return;
   if (loop.kind != LOOP_SERIAL)
     refuse(s, "loop `%s` is already marked %s", name, loop_kind_name(loop.kind));
-  if (kind == LOOP_VECTORIZED && loops_below(c, nest.stmt).count) {
+  // Statements beside an inner loop keep it inside, and the lanes go through it in step.
+  bool sinks = loop.body.count == 1 || holds_blocks(c, nest.stmt);
+  if (kind == LOOP_VECTORIZED && sinks && loops_below(c, nest.stmt).count) {
     sink_loop(s, nest.stmt);
     nest = find_loop(s, name);
     loop = nest.stmt->loop;

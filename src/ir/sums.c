@@ -1,0 +1,37 @@
+// Finds the sums among a loop's statements.
+#include "ir/sums.h"
+
+const Expr *store_summand(Context *c, const Stmt *store, ExprKind *combiner) {
+  const Expr *target = store->store.target, *e = store->store.value;
+  *combiner = e->kind == EXPR_FMA ? EXPR_ADD : e->kind;
+  if (e->kind == EXPR_FMA) return e->addend == target ? expr_mul(c, e->left, e->right) : NULL;
+  return e->kind == EXPR_ADD || e->kind == EXPR_MIN || e->kind == EXPR_MAX ? stmt_term(store)
+                                                                           : NULL;
+}
+
+bool element_stays_put(Context *c, const Expr *load, ExprList changing) {
+  FOR_EACH (index, load->indices)
+    if (!expr_is_pure(index) || expr_uses_any(c, index, changing)) return false;
+  return true;
+}
+
+static bool uses_buffer(Context *c, StmtList list, const Buffer *buffer) {
+  FOR_EACH (access, stmts_find_exprs(c, list, EXPR_LOAD))
+    if (access->buffer == buffer) return true;
+  return false;
+}
+
+Loop loop_without_sums(Context *c, Loop loop) {
+  ExprList changing = LIST_OF(c, ExprList, loop.variable);
+  loop.body = LIST_COPY(c, loop.body);
+  FOR_RANGE (i, loop.body.count) {
+    const Stmt *s = loop.body.items[i];
+    if (stmt_variable(s)) PUSH(c, changing, stmt_variable(s));
+    ExprKind combiner;
+    const Expr *term = s->kind == STMT_STORE ? store_summand(c, s, &combiner) : NULL;
+    if (!term || !element_stays_put(c, stmt_target(s), changing)) continue;
+    loop.body.items[i] = stmt_let(c, expr_variable(c, "@term", term->type, term->lanes), term);
+    if (uses_buffer(c, loop.body, stmt_target(s)->buffer)) loop.body.items[i] = s;
+  }
+  return loop;
+}
