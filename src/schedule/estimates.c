@@ -50,6 +50,16 @@ int64_t loop_cost(Schedule *s, Name loop) {
   return saturated(total);
 }
 
+const Expr *loop_cost_formula(Schedule *s, Name loop) {
+  Context *c = s->c;
+  const Expr *total = expr_index(c, 0);
+  FOR_EACH (nest, nests_below(s, find_loop(s, loop).stmt)) {
+    const Expr *instances = expr_product(c, loop_extents(c, nest.loops));
+    total = expr_add(c, total, expr_scale(c, instances, block_cost(c, nest.block)));
+  }
+  return total;
+}
+
 double kernel_cycles(Schedule *s) {
   // Two instructions a cycle, and no less than it takes the weights to arrive.
   enum { COST_OF_TRANSFORM = 12 };

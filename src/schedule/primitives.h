@@ -14,7 +14,7 @@ typedef enum Tail {
 
 // A loop given as NULL means the top of the kernel.
 void primitive_split(Schedule *s, Name name, int64_t factor, Tail tail);
-void primitive_split_into(Schedule *s, Name name, int64_t parts, Tail tail);
+void primitive_split_into(Schedule *s, Name name, const Expr *parts, Tail tail);
 void primitive_tile(Schedule *s, NameList names, IntegerList factors, Tail tail);
 void primitive_fuse(Schedule *s, NameList names, Name fused);
 void primitive_reorder(Schedule *s, NameList names);

@@ -66,6 +66,7 @@ int64_t lanes_for(Schedule *s, const Block *block, const Expr *extent);
 int64_t block_cost(Context *c, const Block *block);
 // The same, for all instances of the blocks inside a loop.
 int64_t loop_cost(Schedule *s, Name loop);
+const Expr *loop_cost_formula(Schedule *s, Name loop); // in terms of the sizes
 // Roughly what the whole kernel takes on one core, with vectors; symbolic sizes count as 1.
 double kernel_cycles(Schedule *s);
 int64_t buffer_bytes(Context *c, const Buffer *buffer); // at typical sizes

@@ -110,10 +110,13 @@ void primitive_split(Schedule *s, Name name, int64_t factor, Tail tail) {
   split_by(s, nest, expr_ceil_div(s->c, nest.stmt->loop.extent, size), size, tail);
 }
 
-void primitive_split_into(Schedule *s, Name name, int64_t parts, Tail tail) {
+void primitive_split_into(Schedule *s, Name name, const Expr *parts, Tail tail) {
   Context *c = s->c;
   Nest nest = find_loop(s, name);
-  const Expr *tiles = checked_count(s, "the number of parts", parts);
+  Interval range = facts_interval(c, s->facts, parts);
+  const Expr *tiles =
+      range.low == range.high ? checked_count(s, "the number of parts", range.low) : parts;
+  if (range.low < 1) refuse(s, "the number of parts may be less than 1; see max");
   const Expr *size = expr_ceil_div(c, nest.stmt->loop.extent, tiles);
   if (expr_is_constant(size) && size->constant.integer < 1) size = expr_index(c, 1);
   split_by(s, nest, tiles, size, tail);

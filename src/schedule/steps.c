@@ -52,6 +52,10 @@ static Tail read_tail(Schedule *s, const Syntax *syntax) {
   return (Tail)read_word(s, syntax, LIST_OF(s->c, StringList, "guard", "peel", "pad", "shift"));
 }
 
+static const Expr *read_count(Schedule *s, const Syntax *syntax) {
+  return step_formula(s, step_choice(syntax), DTYPE_INDEX, (ExprList){0});
+}
+
 static void step_split(Schedule *s, Arguments a) {
   Name loop = read_name(s, a.at[0]);
   Tail tail = read_tail(s, a.at[2]);
@@ -59,7 +63,7 @@ static void step_split(Schedule *s, Arguments a) {
   if (a.at[1])
     primitive_split(s, loop, read_number(s, a.at[1]), tail);
   else
-    primitive_split_into(s, loop, read_number(s, a.at[3]), tail);
+    primitive_split_into(s, loop, read_count(s, a.at[3]), tail);
 }
 
 static void step_tile(Schedule *s, Arguments a) {

@@ -1,5 +1,6 @@
 // Steps that the default rules share.
 #include "base/integer.h"
+#include "ir/spell.h"
 #include "schedule/rules.h"
 
 // A costlier epilogue loops over its tile's rows: unrolled, it would only spill and compile slowly.
@@ -53,11 +54,27 @@ Name fuse_loops(Schedule *s, NameList loops, const char *wish) {
   return name;
 }
 
+// Work that is typically too little to share may be any amount, so the run counts the tasks.
+static void share_by_size(Schedule *s, Name loop) {
+  Context *c = s->c;
+  const Expr *tasks = expr_floor_div(c, loop_cost_formula(s, loop), expr_index(c, WORTH_SHARING));
+  tasks = expr_min(c, tasks, loop_extent(s, loop));
+  if (facts_interval(c, s->facts, tasks).high < 2) return;
+  Nest nest = find_loop(s, loop);
+  Name block = nests_below(s, nest.stmt).items[0].block->name;
+  schedule_step(s, "split(%s, parts=max(%s, 1))", loop, spell_expr(c, tasks));
+  schedule_step(s, "parallel(%s)", loops_of(s, block, NULL).items[nest.loops.count]);
+}
+
 void share_loops(Schedule *s, NameList loops) {
-  bool several = false;
-  FOR_EACH (loop, loops) several = several || !expr_is(loop_extent(s, loop), 1);
-  if (several && choose_whether(s, "parallel", loop_cost(s, loops.items[0]) >= WORTH_SHARING))
+  NameList several = {0};
+  FOR_EACH (loop, loops)
+    if (!expr_is(loop_extent(s, loop), 1)) PUSH(s->c, several, loop);
+  if (!several.count) return;
+  if (choose_whether(s, "parallel", loop_cost(s, loops.items[0]) >= WORTH_SHARING))
     schedule_step(s, "parallel(%s)", fuse_loops(s, loops, "task"));
+  else
+    share_by_size(s, several.items[0]);
 }
 
 void mark_tile(Schedule *s, NameList loops) {
