@@ -12,13 +12,14 @@
 
 // A window with fewer channels than this is not worth a transposing copy.
 enum { FEWEST_CHANNELS = 8 };
-// Nor is a pool whose rows are this long.
+// Nor is one whose rows are this long, if it is a pool or no contraction could share the copy.
 enum { LONG_ROW = 48 };
 
 typedef struct Chooser {
   Uses uses;
   Map blocks;
   Map tiled; // the new values that will be stored tile by tile
+  bool has_contraction;
 } Chooser;
 
 static IntegerList moved_innermost(Context *c, IntegerList order, int axis) {
@@ -162,14 +163,16 @@ static bool interpolates(Context *c, const Block *block, const Expr *lead) {
   return false;
 }
 
-static Binding with_channels_innermost(Builder *b, Binding draft, const Block *block) {
+static Binding with_channels_innermost(Builder *b, const Chooser *chooser, Binding draft,
+                                       const Block *block) {
   Context *c = b->c;
   BlockShape shape = block_shape(c, draft.kernel, block);
   const Expr *load = block_main_operand(c, draft.kernel, block);
   if (shape.kind != BLOCK_WINDOW && !block_switches(c, block).count &&
       !interpolates(c, block, load))
     return draft;
-  if (shape.kind == BLOCK_WINDOW && block_operands(c, block).count == 1 &&
+  if (shape.kind == BLOCK_WINDOW &&
+      (block_operands(c, block).count == 1 || !chooser->has_contraction) &&
       is_long(block_axis(block, shape.inner), LONG_ROW))
     return draft;
   int channels = wanted_innermost(c, block, load);
@@ -229,7 +232,7 @@ static void choose(Builder *b, const Binding *old, void *data) {
   draft.kernel = builder_kernel(b, draft.kernel); // so that equal calls share the analysis
   const Block *block = call_block(c, &chooser->blocks, &draft);
   if (block && as_view(b, old, &draft, block)) return;
-  if (block) draft = with_channels_innermost(b, draft, block);
+  if (block) draft = with_channels_innermost(b, chooser, draft, block);
   const Value *result = old->results.items[0];
   bool tiled = false;
   if (block) {
@@ -246,7 +249,14 @@ static void choose(Builder *b, const Binding *old, void *data) {
 }
 
 static void enter(Builder *b, const Graph *graph, void *data) {
-  ((Chooser *)data)->uses = graph_uses(b->c, graph);
+  Chooser *chooser = data;
+  chooser->uses = graph_uses(b->c, graph);
+  FOR_EACH (call, graph->bindings) {
+    if (chooser->has_contraction) break;
+    const Block *block = call_block(b->c, &chooser->blocks, call);
+    chooser->has_contraction =
+        block && block_shape(b->c, call->kernel, block).kind == BLOCK_CONTRACTION;
+  }
 }
 
 static Rewriter rewriter(const PassContext *context) {

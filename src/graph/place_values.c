@@ -54,7 +54,12 @@ static bool can_move(Context *c, const Placer *p, const Value *value, const Valu
   return innermost_axis(value->type) == innermost_axis(into->type);
 }
 
+// A part whose extent is cut off at 0 is then empty, and fits anywhere.
 static bool fits(Context *c, const Facts *facts, ExprList corner, ExprList shape, ExprList whole) {
+  shape = LIST_COPY(c, shape);
+  FOR_RANGE (i, shape.count)
+    if (shape.items[i]->kind == EXPR_MAX && expr_is(shape.items[i]->right, 0))
+      shape.items[i] = shape.items[i]->left;
   FOR_RANGE (i, corner.count) {
     const Expr *end = expr_add(c, corner.items[i], shape.items[i]);
     if (!prove_nonnegative(c, facts, corner.items[i]) ||
