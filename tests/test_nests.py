@@ -189,6 +189,104 @@ PLAIN = {
 }
 
 
+# Each stays opaque, and has so many loops in vectors.
+VECTORIZED = {
+    "triangle": (2, """
+        for i in range(m):
+            total = 0.0
+            best = -inf
+            for j in range(3 * i + 1):
+                total += x[i, j] * x[0, j]
+                best = max(best, x[i, j])
+            for j in range(3 * i + 1):
+                y[i, j] = x[i, j] * total - best
+        """),
+    "tiles with tails": (1, """
+        for a in range(0, n, 47):
+            for i in range(m):
+                for k in range(i):
+                    for j in range(a, min(a + 47, n)):
+                        y[i, j] += x[k, j] * x[i, k]
+        """),
+    "a running sum that is read": (0, """
+        for i in range(m):
+            total = 0.0
+            for j in range(n):
+                total += x[i, j]
+                y[i, j] = total
+        """),
+    "parallel along a row": (1, """
+        for i in range(1, m):
+            for j in parallel(n):
+                y[i, j] = y[i - 1, j] + x[i, j]
+        """),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", VECTORIZED)
+def test_vectors_in_an_opaque_block(tenon, name):
+    count, loops = VECTORIZED[name]
+    assert check(tenon, script(loops)).partition("opaque=True")[2].count("vectorize") == count
+
+
+NEAREST = """
+    def f(a: float32[m, 3], b: float32[n, 3]):
+        y = output_tensor((m,), "float32")
+        for i in range(m):
+            y[i] = min(sum((a[i, c] - b[j, c]) ** 2 for c in range(3)) for j in range(n))
+        return y
+    """
+
+
+def test_a_scalar_does_not_outgrow_the_tensors(tenon):
+    artifact, module = compile_text(tenon, textwrap.dedent(NEAREST))
+    assert "float32[m, n]" not in module
+    a, b = random_array(5, 3), random_array(53, 3) + 1
+    y = tenon.run(artifact, {"a": a, "b": b})["output0"]
+    assert_close(y, ((a[:, None] - b) ** 2).sum(axis=2).min(axis=1))
+
+
+IMAGE = """
+    def f(x: uint8[h, w, 3]):
+        gray = output_tensor((h, w), "uint8")
+        edges = output_tensor((h, w), "int32")
+        inside = output_tensor((h, w), "int32")
+        for i in parallel(h):
+            for j in range(w):
+                gray[i, j] = float32(x[i, j, 0]) * 2 - float32(x[i, j, 1]) + float32(x[i, j, 2]) / 4
+        for i in range(h):
+            for j in range(w):
+                edges[i, j] = int32(gray[i, min(j + 1, w - 1)]) - int32(gray[i, max(j - 1, 0)])
+        for i in range(1, h - 1):
+            for j in range(1, w - 1):
+                inside[i, j] = edges[i - 1, j - 1] + edges[i + 1, j + 1]
+        return gray, edges, inside
+    """
+
+
+def test_an_image_of_any_size(tenon):
+    artifact, module = compile_text(tenon, textwrap.dedent(IMAGE))
+    assert module.count("in parallel(") == module.count("@kernel")
+    for height, width in (1, 1), (2, 40), (40, 2), (301, 403):
+        x = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+        gray = np.clip(x @ [2, -1, 0.25], 0, 255).astype(np.uint8)
+        padded = np.pad(gray.astype(np.int32), ((0, 0), (1, 1)), "edge")
+        edges = padded[:, 2:] - padded[:, :-2]
+        inside = np.zeros_like(edges)
+        inside[1:-1, 1:-1] = edges[:-2, :-2] + edges[2:, 2:]
+        outputs = tenon.run(artifact, {"x": x}, "--threads", 2).values()
+        for actual, expected in zip(outputs, (gray, edges, inside), strict=True):
+            np.testing.assert_array_equal(actual, expected)
+
+
+def test_a_long_unrolled_loop_is_one_kernel(tenon):
+    loops = """
+        for j in const_range(n):
+            y[j % m, j] = x[0, j] * j
+        """
+    assert check(tenon, script(loops)).count("@kernel") == 1
+
+
 @pytest.mark.parametrize("name", FUSED)
 def test_fused(tenon, name):
     module = check(tenon, script(FUSED[name]))

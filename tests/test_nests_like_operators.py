@@ -28,6 +28,14 @@ PRODUCTS = {
                     acc += w[k, j] * x[i, k]
                 y[i, j] = acc + b[j]
         """,
+    "parallel rows": """
+        for i in parallel(n):
+            for j in range(72):
+                acc = b[j]
+                for k in range(40):
+                    acc += x[i, k] * w[k, j]
+                y[i, j] = acc
+        """,
     "i, k, j": """
         for i in range(n):
             for k in range(40):
@@ -194,7 +202,7 @@ WEIGHTS, SIZES = ["constant", "input"], ["static", "symbolic"]
 
 
 @pytest.mark.parametrize(
-    ("spelling", "weights", "sizes"), cases(list(PRODUCTS), WEIGHTS, SIZES, quick=5)
+    ("spelling", "weights", "sizes"), cases(list(PRODUCTS), WEIGHTS, SIZES, quick=6)
 )
 def test_product(tenon, spelling, weights, sizes):
     shapes = {"x": ("n", 40), "w": (40, 72), "b": (72,), "y": ("n", 72)}

@@ -97,11 +97,17 @@ static Piece make_piece(Context *c, const Kernel *whole, Step step) {
   return piece;
 }
 
-static PieceList pieces_of(Context *c, Map *known, const Kernel *kernel) {
-  PieceList *pieces = map_get(known, kernel);
+typedef struct Separator {
+  Map pieces;     // by kernel
+  bool has_rules; // they will share each block between threads, in tiles of their own choice
+} Separator;
+
+static PieceList pieces_of(Context *c, Separator *separator, const Kernel *kernel) {
+  PieceList *pieces = map_get(&separator->pieces, kernel);
   if (pieces) return *pieces;
-  map_put(c, known, kernel, pieces = NEW(c, PieceList));
-  FOR_EACH (step, kernel_steps(c, kernel)) PUSH(c, *pieces, make_piece(c, kernel, step));
+  map_put(c, &separator->pieces, kernel, pieces = NEW(c, PieceList));
+  StepList steps = kernel_steps(c, kernel, separator->has_rules);
+  FOR_EACH (step, steps) PUSH(c, *pieces, make_piece(c, kernel, step));
   return *pieces;
 }
 
@@ -132,7 +138,8 @@ static void separate(Builder *b, const Binding *old, void *data) {
 }
 
 static Rewriter rewriter(const PassContext *context) {
-  return (Rewriter){.visit = separate, .data = NEW(context->c, Map)};
+  Separator separator = {.has_rules = context->level >= 2};
+  return (Rewriter){.visit = separate, .data = CLONE(context->c, &separator)};
 }
 
 const Pass pass_separate_blocks = {

@@ -18,7 +18,8 @@ typedef struct Versioner {
   const Kernel *kernel;
   const Facts *facts;
   Namer names;
-  Map contents; // of the buffers that have been written
+  ExprList targets; // of each statement in turn
+  Map contents;     // of the buffers that have been written
   StepList steps;
 } Versioner;
 

@@ -9,6 +9,10 @@
 
 #include "graph/versioner.h"
 
+// A buffer that more statements write, as a long `const_range` leaves them, is updated in place. A
+// version for each would make as many kernels, and copy the buffer again and again.
+enum { MOST_PARTS = 64 };
+
 const Buffer *version_make(Versioner *v, const Buffer *like, ExprList shape) {
   Name name = namer_fresh(v->c, &v->names, like->name);
   return buffer_make(v->c, (Buffer){name, like->type, .shape = shape});
@@ -137,7 +141,27 @@ static bool must_stay_whole(Context *c, const Kernel *kernel) {
   return kernel->trace || stmts_find_exprs(c, kernel->body, EXPR_ADDRESS).count;
 }
 
-StepList kernel_steps(Context *c, const Kernel *kernel) {
+static StmtList make_serial(Context *c, const Facts *facts, const Stmt *s, void *unused) {
+  (void)facts;
+  (void)unused;
+  if (s->kind != STMT_LOOP || s->loop.kind != LOOP_PARALLEL) return stmt_list(c, s);
+  Loop loop = s->loop;
+  loop.kind = LOOP_SERIAL;
+  return stmt_list(c, stmt_loop(c, loop));
+}
+
+// The block of a nest that can have a step of its own; or NULL.
+static const Block *separable_block(const Versioner *v, const Stmt *s, bool takes_parallel) {
+  Context *c = v->c;
+  if (takes_parallel) s = stmts_transform(c, NULL, stmt_list(c, s), make_serial, NULL).items[0];
+  const Block *block = versioner_simple_block(v, s);
+  if (!block) return NULL;
+  int parts = 0;
+  FOR_EACH (target, v->targets) parts += target->buffer == block_target(block)->buffer;
+  return parts <= MOST_PARTS ? block : NULL;
+}
+
+StepList kernel_steps(Context *c, const Kernel *kernel, bool takes_parallel) {
   if (must_stay_whole(c, kernel)) return (StepList){0};
   BlockList blocks = kernel_plain_blocks(c, kernel);
   StepList steps = {0};
@@ -148,11 +172,13 @@ StepList kernel_steps(Context *c, const Kernel *kernel) {
   Versioner v = {c, kernel, kernel_facts(c, kernel), .names = kernel_namer(c, kernel)};
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_BLOCK)) // a new block is named like its buffer
     namer_reserve(c, &v.names, s->block.name);
+  FOR_EACH (s, kernel->body)
+    if (s->kind != STMT_ALLOCATE) APPEND(c, v.targets, stmts_writes(c, stmt_list(c, s)));
   StmtList opaque = {0};
   FOR_RANGE (i, kernel->body.count) {
     const Stmt *s = kernel->body.items[i];
     if (s->kind == STMT_ALLOCATE) continue;
-    const Block *block = versioner_simple_block(&v, s);
+    const Block *block = separable_block(&v, s, takes_parallel);
     if (!block) {
       PUSH(c, opaque, s);
       continue;

@@ -13,7 +13,8 @@ typedef struct Step {
 
 typedef LIST(Step) StepList;
 
-// The steps that compute the kernel's outputs; none if it must stay whole.
-StepList kernel_steps(Context *c, const Kernel *kernel);
+// The steps that compute the kernel's outputs; none if it must stay whole. With `takes_parallel`, a
+// block in `parallel` loops becomes a plain nest too.
+StepList kernel_steps(Context *c, const Kernel *kernel, bool takes_parallel);
 
 #endif

@@ -15,6 +15,12 @@ bool stmts_have_marks(Context *c, StmtList list) {
   return false;
 }
 
+bool stmts_are_scheduled(Context *c, StmtList list) {
+  FOR_EACH (s, stmts_find(c, list, STMT_LOOP))
+    if (s->loop.kind != LOOP_SERIAL && s->loop.kind != LOOP_PARALLEL) return true;
+  return false;
+}
+
 ExprList block_variables(Context *c, const Block *block) {
   ExprList variables = {0};
   FOR_EACH (axis, block->axes) PUSH(c, variables, axis.variable);

@@ -18,6 +18,8 @@ BlockList kernel_plain_blocks(Context *c, const Kernel *kernel);
 
 // Whether any loop is marked as parallel, vectorized and so on.
 bool stmts_have_marks(Context *c, StmtList list);
+// The same, but for `parallel`, which promises independence and leaves the rest to the rules.
+bool stmts_are_scheduled(Context *c, StmtList list);
 
 ExprList block_variables(Context *c, const Block *block);
 ExprList block_bindings(Context *c, const Block *block);

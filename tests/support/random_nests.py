@@ -183,6 +183,7 @@ class Shapes:
 def run_in_python(body, sizes, inputs):
     names = {"output_tensor": lambda shape, _: np.zeros(shape), "float32": Shapes(), **sizes}
     names |= {"exp": np.exp, "sqrt": np.sqrt, "inf": np.inf}
+    names |= {"parallel": range, "const_range": range}
     names["allocate"] = lambda shape: np.full(shape, np.nan)
     exec("\n".join([f"def nests({', '.join(inputs)}):", *body]), names)
     with np.errstate(all="ignore"):

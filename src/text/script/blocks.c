@@ -80,6 +80,11 @@ static const Expr *first_value(const Script *script, const Nest *nest, const Exp
   return NULL;
 }
 
+// Whether the user has said how the loops run, so that they stay as they are.
+static bool is_by_hand(const Former *f, const Stmt *s) {
+  return (f->kernel->trace ? stmts_have_marks : stmts_are_scheduled)(f->c, stmt_list(f->c, s));
+}
+
 // A reduction takes over the maps that give its first values, and any other nest a constant fill.
 static void absorb_first_values(Script *script, Nest *nest) {
   Context *c = script->f.c;
@@ -91,7 +96,7 @@ static void absorb_first_values(Script *script, Nest *nest) {
     const Expr *value = first_value(script, nest, target, &at);
     if (!value || (!reduces && !expr_is_constant(value))) return;
     FOR_EACH (loop, script->nests.items[at].loops)
-      if (loop.kind != LOOP_SERIAL) return;
+      if (is_by_hand(&script->f, stmt_loop(c, loop))) return;
     PUSH(c, values, value);
     PUSH(c, absorbed, at);
   }
@@ -127,7 +132,7 @@ static void add_allocations(Script *script, BufferList buffers) {
     PUSH(c, script->nests, (Nest){.opaque = stmt_allocate(c, buffer, NULL)});
 }
 
-// Loops that the user has marked stay as they are, so they must be one perfect nest already.
+// Loops that stay as they are must be one perfect nest already.
 static bool add_plain(Script *script, const Stmt *s) {
   Former *f = &script->f;
   Context *c = f->c;
@@ -137,12 +142,12 @@ static bool add_plain(Script *script, const Stmt *s) {
   if (!flatten_statements(f, stmt_list(c, s), &flat) ||
       !distribute_loops(f, flat, &nests, &buffers))
     return false;
-  bool marked = stmts_have_marks(c, stmt_list(c, s));
-  if (marked && (nests.count != 1 || buffers.count)) return false;
+  bool by_hand = is_by_hand(f, s);
+  if (by_hand && (nests.count != 1 || buffers.count)) return false;
   add_allocations(script, buffers);
   FOR_EACH (nest, nests) {
     BufferList staged = {0};
-    NestList restated = marked ? nests : restate_nest(f, nest, &staged);
+    NestList restated = by_hand ? nests : restate_nest(f, nest, &staged);
     add_allocations(script, staged);
     FOR_EACH (part, restated) add_nest(script, part);
   }

@@ -210,10 +210,58 @@ static bool follow_reader(Former *f, NestList nests, const Nest *reader, const B
   return true;
 }
 
+// The sizes that the buffer grows with, each as often as it has axes that do.
+static ExprList growth_of(Context *c, const Buffer *buffer) {
+  ExprList sizes = {0};
+  FOR_EACH (extent, buffer->shape) APPEND(c, sizes, expr_find(c, extent, EXPR_VARIABLE));
+  return sizes;
+}
+
+static bool grows_within(Context *c, const Buffer *buffer, const Buffer *other) {
+  ExprList room = growth_of(c, other);
+  FOR_EACH (size, growth_of(c, buffer)) {
+    int at = INDEX_OF(room, size);
+    if (at < 0) return false;
+    room.items[at] = NULL;
+  }
+  return true;
+}
+
+// Whether it sums products of which each factor has a loop to itself.
+static bool contracts(Context *c, const Nest *nest) {
+  FOR_EACH (product,
+            nest_reduces(c, nest) ? stmts_find_exprs(c, nest->stores, EXPR_MUL) : (ExprList){0}) {
+    bool left = false, right = false;
+    FOR_EACH (variable, nest_variables(c, nest)) {
+      if (product->type == DTYPE_INDEX || !expr_uses(c, nest_target(nest), variable)) continue;
+      bool in_left = expr_uses(c, product->left, variable);
+      if (in_left != expr_uses(c, product->right, variable)) *(in_left ? &left : &right) = true;
+    }
+    if (left && right) return true;
+  }
+  return false;
+}
+
+// The distance between every two points would need memory that the loops as written do not. Only a
+// contraction gains enough to be worth an array that outgrows all those of the script.
+static bool is_affordable(const Former *f, NestList nests, BufferList expanded,
+                          const Buffer *buffer) {
+  Context *c = f->c;
+  FOR_EACH (parameter, f->kernel->parameters)
+    if (grows_within(c, buffer, parameter.buffer)) return true;
+  FOR_EACH (access, stmts_find_exprs(c, stores_of(c, nests), EXPR_LOAD))
+    if (!CONTAINS(expanded, access->buffer) && grows_within(c, buffer, access->buffer)) return true;
+  FOR_EACH (nest, nests)
+    if (contracts(c, &nest) && grows_within(c, buffer, nest_target(&nest)->buffer)) return true;
+  return false;
+}
+
 bool distribute_loops(Former *f, StmtList flat, NestList *nests, BufferList *expanded) {
   if (!distribute_list(f, f->facts, flat, nests, expanded)) return false;
   FOR_EACH (nest, *nests)
     if (!nest_is_block(f, &nest)) return false;
+  FOR_EACH (buffer, *expanded)
+    if (!is_affordable(f, *nests, *expanded, buffer)) return false;
   Map settled = {0};
   for (int i = nests->count - 1; i >= 0; i--)
     FOR_RANGE (j, expanded->count) {
