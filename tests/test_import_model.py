@@ -56,6 +56,40 @@ def test_a_model_is_specialised_to_each_call_and_stored_once(tenon, dense):
     assert "axis 0 of the input 'bias' of 'dense.onnx' has size 3" in tenon.error(*run, unequal)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O3"])
+def test_a_model_is_called_in_loops_and_branches(tenon, dense, level):
+    text = """
+        net = import_model("models/dense.onnx")
+
+        def main(a: float32[n, 48], b: float32[m, 40], steps: int32[()], go: bool[()]):
+            for i in range(steps):
+                b = tanh(net(a, b)["sum"])
+                if go:
+                    a = Concat(net(a, b)["product"] / 8.0, a[:, :8], axis=1)
+            if n > 2:
+                first = net(a[:1], b[:1])["sum"]
+            else:
+                first = b[:1]
+            return b, first
+    """
+    artifact = tenon.compile(write(tenon, text), level)
+    for rows, steps, go in [(7, 3, True), (7, 2, False), (2, 1, True), (3, 0, True)]:
+        a, b = random_array(rows, 48) / 7, random_array(rows, 40)
+        inputs = {"a": a, "b": b, "steps": np.int32(steps), "go": np.bool_(go)}
+        for _ in range(steps):
+            b = np.tanh(a @ WEIGHT + b)
+            a = np.concatenate([a @ WEIGHT / 8, a[:, :8]], axis=1) if go else a
+        last, first = tenon.run(artifact, inputs).values()
+        assert_close(last, b)
+        assert_close(first, a[:1] @ WEIGHT + b[:1] if rows > 2 else b[:1])
+
+    # The model's own checks belong to the region.
+    unequal = inputs | {"a": a[:2], "steps": np.int32(0)}
+    assert_close(next(iter(tenon.run(artifact, unequal).values())), b)
+    unequal = tenon.save_inputs(unequal | {"steps": np.int32(1)})
+    assert "input 'bias'" in tenon.error("run", artifact, "--inputs", unequal)
+
+
 def test_a_text_is_imported_as_its_last_function(tenon, dense):
     write(tenon, TWICE, "models/twice.tns")
     text = """
