@@ -103,7 +103,9 @@ void builder_keep(Builder *b, const Binding *old);
 Builder *builder_with_constants(Context *c, const Module *module);
 void builder_end_graph_for(Builder *b, const Graph *old);
 
-// Changes each kernel that runs at run time, once. Its inputs and outputs must stay as they are.
+// Those that run at run time, each once.
+KernelList module_running_kernels(Context *c, const Module *module);
+// Changes each of them. Its inputs and outputs must stay as they are.
 typedef const Kernel *KernelChange(Context *c, const Kernel *kernel, void *data);
 const Module *module_change_kernels(Context *c, const Module *module, KernelChange *change,
                                     void *data);

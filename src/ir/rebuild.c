@@ -127,34 +127,49 @@ const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter
   return builder_finish(b);
 }
 
-typedef struct Changes {
-  KernelChange *change;
-  void *data;
-  Map done;
-} Changes;
+KernelList module_running_kernels(Context *c, const Module *module) {
+  KernelList kernels = {0};
+  Map seen = {0};
+  FOR_EACH (function, module->graphs)
+    FOR_EACH (graph, graph_with_regions(c, function))
+      FOR_EACH (binding, graph->bindings) {
+        if (binding->kind != BINDING_KERNEL || map_get(&seen, binding->kernel)) continue;
+        map_put(c, &seen, binding->kernel, binding);
+        PUSH(c, kernels, binding->kernel);
+      }
+  if (module->graphs.count) return kernels;
+  FOR_EACH (constant, module->constants)
+    if (constant->kind == BINDING_KERNEL) map_put(c, &seen, constant->kernel, constant);
+  FOR_EACH (kernel, module->kernels)
+    if (!map_get(&seen, kernel)) PUSH(c, kernels, kernel);
+  return kernels;
+}
 
-static void change_call(Builder *b, const Binding *old, void *data) {
-  Changes *changes = data;
+static void change_call(Builder *b, const Binding *old, void *changed) {
   if (old->kind != BINDING_KERNEL) {
     builder_keep(b, old);
     return;
   }
   Binding draft = builder_redraft(b, old);
-  draft.kernel = map_get(&changes->done, old->kernel);
-  if (!draft.kernel) {
-    draft.kernel = changes->change(b->c, old->kernel, changes->data);
-    map_put(b->c, &changes->done, old->kernel, draft.kernel);
-  }
+  draft.kernel = map_get(changed, old->kernel);
   builder_add_for(b, old, draft);
 }
 
 const Module *module_change_kernels(Context *c, const Module *module, KernelChange *change,
                                     void *data) {
-  Changes changes = {.change = change, .data = data};
+  KernelList kernels = module_running_kernels(c, module);
+  Map changed = {0};
+  bool any = false;
+  FOR_EACH (kernel, kernels) {
+    const Kernel *after = change(c, kernel, data);
+    map_put(c, &changed, kernel, after);
+    // A trace that is equal may still point into another file.
+    any = any || after->trace != kernel->trace || !kernel_equal(kernel, after);
+  }
+  if (!any) return module; // in a large graph, rebuilding the calls costs more than the kernels
   if (module->graphs.count)
-    return module_rewrite(c, module, (Rewriter){.visit = change_call, .data = &changes});
+    return module_rewrite(c, module, (Rewriter){.visit = change_call, .data = &changed});
   Builder *b = builder_with_constants(c, module);
-  FOR_EACH (kernel, module->kernels)
-    if (!map_get(&b->added_kernels, kernel)) builder_kernel(b, change(c, kernel, data));
+  FOR_EACH (kernel, kernels) builder_kernel(b, map_get(&changed, kernel));
   return builder_finish(b);
 }

@@ -9,17 +9,6 @@ PassList pass_leaves(Context *c, const Pass *pass) {
   return leaves;
 }
 
-static const Kernel *collect(Context *c, const Kernel *kernel, void *kernels) {
-  PUSH(c, *(KernelList *)kernels, kernel);
-  return kernel;
-}
-
-KernelList module_running_kernels(Context *c, const Module *module) {
-  KernelList kernels = {0};
-  module_change_kernels(c, module, collect, &kernels);
-  return kernels;
-}
-
 bool pass_is_enabled(const PassContext *context, const Pass *pass) {
   if (pass->essential || CONTAINS(context->required, pass)) return true;
   return context->level >= pass->level && !CONTAINS(context->disabled, pass);

@@ -66,8 +66,6 @@ struct Pass {
 
 // The passes of a sequence, however deep; or else the pass alone.
 PassList pass_leaves(Context *c, const Pass *pass);
-// The kernels that a kernel pass sees.
-KernelList module_running_kernels(Context *c, const Module *module);
 // Whether the context asks for it: by its level, or by name.
 bool pass_is_enabled(const PassContext *context, const Pass *pass);
 // Does the pass's work, with no regard to levels, prerequisites or instruments.
