@@ -256,6 +256,18 @@ class TestOpt:
         tenon("opt", model, "--passes", ",".join(chosen), "-o", "part.tns")
         assert_outputs_close(tenon.run("part.tns", INPUTS), expected)
 
+    def test_a_dump_compiles_onward_at_another_level_and_target(self, tenon):
+        x, w = random_array(1, 8, 9, 9), random_array(8, 20, 3, 3)
+        nodes = [node("ConvTranspose", "x w", "y", strides=[2, 2])]
+        model = make_model(nodes, {"x": x}, ["y"], {"w": w})
+        expected = run_onnxruntime(model, {"x": x})
+        for flags in (
+            ["-O0", "--passes=merge-axes"],
+            ["--target=aarch64", "--passes=unroll-loops"],
+        ):
+            tenon("opt", tenon.save(model), *flags, "-o", "part.tns")
+            assert_outputs_close(tenon.run("part.tns", {"x": x}), expected)
+
     def test_constants_lie_beside_the_output(self, tenon, expected):
         model = tenon.save(MODEL)
         (tenon.folder / "a").mkdir()

@@ -37,7 +37,8 @@ static PassContext context_of(const Job *job, Passage passage) {
                        options->disabled,
                        options->config,
                        .instruments = instruments,
-                       .schedules = passage.schedules};
+                       .schedules = passage.schedules,
+                       .resumed = passage.resumed_after != NULL};
 }
 
 static bool has_attached_schedules(Passage passage) {

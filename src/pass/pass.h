@@ -36,6 +36,7 @@ struct PassContext {
   InstrumentList instruments;
   struct Weights *weights; // shared with the other modules of the same artifact; or NULL
   const struct ScheduleFile *schedules; // the user's traces that wait for their kernels; or NULL
+  bool resumed;                         // from a dump, which may be edited or have skipped passes
   const Pass *pass;                     // the one that is running
 };
 

@@ -183,8 +183,11 @@ static const Kernel *run(const PassContext *context, const Kernel *definition) {
   Context *c = context->c;
   if (definition->trace) return definition;
   Job job = {schedule_start(c, context->target, definition), context->level};
+  bool scheduled = attempt(c, take_steps, &job);
+  // The rules expect what the graph passes make. Of anything else, the plain loops are still right.
+  if (!scheduled && context->resumed && c->error_kind != ERROR_UNSUPPORTED) return definition;
   // The user wrote none of these steps, so a refused one is our fault.
-  if (!attempt(c, take_steps, &job))
+  if (!scheduled)
     fail(c, c->error_kind == ERROR_INVALID ? ERROR_INTERNAL : c->error_kind,
          "the default schedule of kernel `%s` failed (-O1 does without it): %s", definition->name,
          c->error);
