@@ -111,8 +111,15 @@ def test_the_locale_of_the_host_program_does_not_matter(tenon):
         library = ctypes.CDLL({str(tenon.path.with_name("libtenon.so"))!r})
         library.tenon_compiler_new.restype = ctypes.c_void_p
         compiler = ctypes.c_void_p(library.tenon_compiler_new())
-        print(library.tenon_compiler_compile(compiler, b"m.tns", b"m.so"), locale.str(0.5))"""
-    assert shell(sys.executable, "-c", host, cwd=tenon.folder) == "0 0,5\n"
+        print(library.tenon_compiler_compile(compiler, b"m.tns", b"m.so"), locale.str(0.5))
+        ir = ctypes.c_void_p()
+        library.tenon_ir_load(compiler, b"m.tns", ctypes.byref(ir))
+        library.tenon_ir_root.restype = ctypes.c_void_p
+        library.tenon_node_text.restype = ctypes.c_char_p
+        print(library.tenon_node_text(ctypes.c_void_p(library.tenon_ir_root(ir))))"""
+    printed = shell(sys.executable, "-c", host, cwd=tenon.folder)
+    assert printed.startswith("0 0,5\n")
+    assert "alpha=0.25" in printed
     assert tenon.run("m.so", {"x": np.float32([-2, 2])})["output0"].tolist() == [-0.5, 2]
 
 

@@ -129,7 +129,7 @@ TENON_API const TenonNode *tenon_node_parent(const TenonNode *node);
 TENON_API int64_t tenon_node_integer(const TenonNode *node);
 TENON_API double tenon_node_real(const TenonNode *node);
 TENON_API const char *tenon_node_string(const TenonNode *node);
-// As the printer writes it.
+// As the printer writes it; NULL for NULL.
 TENON_API const char *tenon_node_text(const TenonNode *node);
 
 // Passes and instruments of your own. Every string that is given here is copied.

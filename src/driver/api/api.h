@@ -13,7 +13,9 @@ struct TenonCompiler {
 
 // Makes the message the compiler's latest error.
 TenonStatus api_report(TenonCompiler *compiler, ErrorKind kind, const char *message);
-// Every way in: runs `action` in the "C" locale, and turns its failure into a status.
+// Every way in: `attempt`, in the "C" locale.
+bool api_attempt(Context *c, void (*action)(Context *, void *), void *data);
+// The same, which turns a failure into a status.
 TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Context *, void *),
                       void *data);
 // With the options as they are now, whatever a callback sets later.

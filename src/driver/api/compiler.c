@@ -76,13 +76,23 @@ TenonStatus api_report(TenonCompiler *compiler, ErrorKind kind, const char *mess
 }
 
 // Numbers are read and written with a point, whatever locale the host program has set.
-TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Context *, void *),
-                      void *data) {
-  locale_t plain = c ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;
-  if (!plain) return api_report(compiler, ERROR_UNSUPPORTED, "out of memory");
+bool api_attempt(Context *c, void (*action)(Context *, void *), void *data) {
+  locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+  if (!plain) {
+    c->error_kind = ERROR_UNSUPPORTED;
+    c->error = "out of memory";
+    return false;
+  }
   locale_t previous = uselocale(plain);
   bool succeeded = attempt(c, action, data);
   freelocale(uselocale(previous));
+  return succeeded;
+}
+
+TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Context *, void *),
+                      void *data) {
+  if (!c) return api_report(compiler, ERROR_UNSUPPORTED, "out of memory");
+  bool succeeded = api_attempt(c, action, data);
   if (c != compiler->c) atomic_store(&compiler->listener.interrupted, false);
   return succeeded ? TENON_OK : api_report(compiler, c->error_kind, c->error);
 }

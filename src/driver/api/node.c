@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "driver/api/api.h"
 #include "ir/spell.h"
 #include "text/function.h"
 
@@ -78,7 +79,7 @@ typedef struct Query {
 
 static const void *ask(void (*action)(Context *, void *), const TenonNode *node, int position) {
   Query query = {(TenonNode *)node, .position = position};
-  return node && attempt(node->c, action, &query) ? query.answer : NULL;
+  return node && api_attempt(node->c, action, &query) ? query.answer : NULL;
 }
 
 static void get_children(Context *c, void *data) {
