@@ -5,9 +5,12 @@
 //       return Relu(MatMul(x, w))              def main(a: float32[2 * m, 64]):
 //   def main(a: float32[2 * m, 64]):     =>        h: float32[2 * m, 64] = MatMul(a, w)
 //       return layer(a)                            return Relu(h)
+#include "base/integer.h"
 #include "graph/passes.h"
 #include "graph/splice.h"
 #include "text/text.h"
+
+enum { MAX_BINDINGS = 1 << 20, MAX_CALL_DEPTH = 256 };
 
 // The call whose callee is being visited.
 typedef struct Caller {
@@ -121,9 +124,31 @@ static void visit(Builder *b, const Binding *old, void *data) {
     builder_replace(b, old->results.items[i], builder_current(b, binding.results.items[i]));
 }
 
+// Functions that each call the one before them twice would double the entry at every step.
+static void refuse_too_large(Context *c, const Module *module) {
+  Map sizes = {0}, depths = {0};
+  FOR_EACH (function, module->graphs) {
+    int64_t size = 0, depth = 0;
+    FOR_EACH (graph, graph_with_regions(c, function))
+      FOR_EACH (binding, graph->bindings) {
+        const Graph *callee = binding->kind == BINDING_CALL ? binding->callee : NULL;
+        size += 1 + (callee ? map_get_integer(&sizes, callee) : 0);
+        if (callee) depth = integer_max(depth, 1 + map_get_integer(&depths, callee));
+      }
+    if (size > MAX_BINDINGS || depth > MAX_CALL_DEPTH)
+      fail(c, ERROR_UNSUPPORTED,
+           "`%s` is too large to inline: calls may nest %d deep and come to %d bindings; repeat "
+           "with a loop instead",
+           function->name, MAX_CALL_DEPTH, MAX_BINDINGS);
+    map_put_integer(c, &sizes, function, size);
+    map_put_integer(c, &depths, function, depth);
+  }
+}
+
 static const Module *run(const PassContext *context, const Module *module) {
   Context *c = context->c;
   if (!module_has_binding(c, module, BINDING_CALL)) return module;
+  refuse_too_large(c, module);
   Module entry = *module;
   entry.graphs = LIST_OF(c, GraphList, LAST(module->graphs));
   return module_rewrite(c, &entry, (Rewriter){.visit = visit, .data = &(Caller){0}});
