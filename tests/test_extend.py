@@ -130,6 +130,7 @@ def All(x, skipped=None, added=None, *, count, scale: float, mode, order, weight
 """
 
 
+@pytest.mark.sanitize
 def test_attributes_of_every_kind_are_constants(tenon):
     x, table = floats(4, 3), floats(3)
     node = custom(
@@ -194,6 +195,7 @@ def test_the_refusal_of_an_operator_shows_the_way_out(tenon):
     assert_close(tenon.run(model, {"x": x}, "--include", ops), {"y": x + 1})
 
 
+@pytest.mark.sanitize
 def test_bad_included_files(tenon):
     model = tenon.save(example_model(floats(2, 4)))
     for text, expected in [
@@ -248,6 +250,7 @@ def saved_as(text):
     ]
 
 
+@pytest.mark.sanitize
 def test_included_files_and_dumps_read_however_they_are_saved(tenon):
     def lowered(*arguments):
         return tenon("opt", *arguments, "--passes", "expand-operators").stdout

@@ -71,6 +71,7 @@ def test_expressions(tenon):
     check_against_python(tenon, text, *({"x": x, "v": V, "k": K} for x in (X, X[:1])))
 
 
+@pytest.mark.sanitize
 def test_functions_and_tuples(tenon):
     text = """
         GAIN = 1.5
@@ -245,6 +246,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize("body, culprit, words", MISTAKES, ids=[m[0] for m in MISTAKES])
+@pytest.mark.sanitize
 def test_mistakes_are_pointed_at(tenon, body, culprit, words):
     text = f"def helper(a, gain=1): return a\ndef main({SIGNATURE}):\n{textwrap.indent(body, '  ')}"
     message = tenon.error("inspect", write(tenon, text))
@@ -253,6 +255,7 @@ def test_mistakes_are_pointed_at(tenon, body, culprit, words):
     assert words in message
 
 
+@pytest.mark.sanitize
 def test_a_recursion_must_end(tenon):
     text = "def f(a): return f(a + 1)\ndef main(x: float32[2]): return f(x)"
     assert "nested too deeply" in tenon.error("inspect", write(tenon, text))

@@ -130,6 +130,7 @@ def test_a_model_that_needs_fixed_sizes_gets_those_of_the_call(tenon):
         ("models/dense.onnx", "import_model('a')(x)", "at the top level"),
     ],
 )
+@pytest.mark.sanitize
 def test_mistakes_are_named(tenon, dense, path, call, words):
     write(tenon, "back = import_model('program.tns')", "other.tns")
     write(tenon, "no model", "junk.onnx")

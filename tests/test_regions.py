@@ -206,6 +206,7 @@ def main(x: float32[n], go: bool[()], k: uint64[()]):
     assert "index 3" in refusal(tenon, artifact, x=x, go=False, k=np.uint64(2**64 - 1))
 
 
+@pytest.mark.sanitize
 def test_a_called_function_fuses_with_its_caller(tenon):
     text = """
 def layer(x: float32[rows, 48]):
@@ -243,9 +244,17 @@ def main(p: tuple[float32[n, 48], float32[m, 48]]):
         (", s: optional[float32[2]]", "x = -x", "no optional can be compiled"),
     ],
 )
+@pytest.mark.sanitize
 def test_refusals(tenon, parameters, body, message):
     text = f"def main(x: float32[n]{parameters}):\n    {body}\n    return x\n"
     assert message in tenon.error("compile", write(tenon, text), "-o", "m.so")
+
+
+@pytest.mark.parametrize(("count", "call"), [(40, "f{0}(f{0}(x))"), (300, "f{0}(x)")])
+def test_inlining_has_limits(tenon, count, call):
+    bodies = ["Relu(x)", *(call.format(i) for i in range(count))]
+    text = "".join(f"def f{i}(x: float32[n]): return {body}\n" for i, body in enumerate(bodies))
+    assert "too large to inline" in tenon.error("compile", write(tenon, text), "-o", "m.so")
 
 
 def test_a_long_body_and_many_regions_are_cut_into_parts(tenon):

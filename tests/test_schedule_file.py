@@ -103,6 +103,7 @@ def test_errors_about_a_model(tenon, network):
         ("split(i, 2", r"steps\.tns:1:\d+: "),
     ],
 )
+@pytest.mark.sanitize
 def test_errors_about_a_script(tenon, dense, schedule, pattern):
     assert re.search(pattern, compiled(tenon, dense, schedule, status=1))
 

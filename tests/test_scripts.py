@@ -126,6 +126,7 @@ def test_scalars_and_control(tenon):
     check(tenon, text, x=x, v=reals(23), eps=np.array(0.25, "f"), rounds=np.array(12, "i"))
 
 
+@pytest.mark.sanitize
 def test_functions(tenon):
     text = """
     def functions(x: float32[n], k: int32[n]):
@@ -425,6 +426,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("body", "place", "complaint"), MISTAKES)
+@pytest.mark.sanitize
 def test_mistakes(tenon, body, place, complaint):
     head = 'def main(x: float32[n], k: int8[n]):\n    y = output_tensor((n,), "float32")\n'
     script = save(tenon, head + textwrap.indent(body + "\nreturn y\n", "    "))

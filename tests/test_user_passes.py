@@ -18,10 +18,13 @@ def build(source, tenon_path, folder):
     program, libraries = folder / source.stem, tenon_path.parent
     flags = ["-Wall", "-Wextra", "-Werror", "-I", ROOT / "include", "-L", libraries]
     needed = ["-ltenon", "-ltenon_runtime", "-lz", "-lm", f"-Wl,-rpath,{libraries}"]
+    if "TENON_ASAN:BOOL=ON" in (libraries / "CMakeCache.txt").read_text():
+        flags.append("-fsanitize=address,undefined")
     run_program("cc", source, *flags, *needed, "-o", program)
     return program
 
 
+@pytest.mark.sanitize
 def test_the_example(tenon, tmp_path):
     example = build(ROOT / "examples/passes/main.c", tenon.path, tmp_path)
     x, w = 4 * random_array(5, 16), random_array(16, 16)
