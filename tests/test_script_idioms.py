@@ -165,6 +165,8 @@ def main(x: uint8[n], k: int64, what: int32):
         y[0] = 10**v
     elif what == 6:
         y[0] = -v
+    elif v >= 0 and v * 4 <= n:
+        y[0] = x[v]
     return y
 """
 
@@ -179,6 +181,7 @@ def test_pythons_integers_never_wrap(tenon):
         (62, 2**62, 63, "17:16"),
         (18, 10**18, 19, "19:16"),
         (2**63 - 1, 1 - 2**63, -(2**63), "21:16"),
+        (1, 1, 2**62, "22:21"),
     ]
     for what, (good, result, bad, place) in enumerate(cases):
         inputs = {"x": np.arange(8, dtype=np.uint8), "what": np.array(what, np.int32)}

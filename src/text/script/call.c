@@ -114,6 +114,8 @@ static const char *const foreign[][2] = {
     {"grid", "write a `for` for each axis"},
     {"program_id", "loop over `parallel` or `bind`"},
     {"cdiv", "write `ceil_div`"},
+    {"relu", "write `max(x, 0)`"},
+    {"square", "write `x * x`"},
     {"zeros", "write `output_tensor(shape, dtype)`"},
     {"syncthreads", "end the `bind` loop and start another, since its end is a barrier"},
     {"isinstance", "test `x.dtype`, `x.ndim` or `x is None`"},

@@ -39,7 +39,10 @@ static void assume(ScriptReader *r, const Expr *e, bool holds) {
   }
 }
 
-void script_assume(ScriptReader *r, const Expr *condition) { assume(r, condition, true); }
+void script_assume(ScriptReader *r, const Expr *condition) {
+  r->place.doubtful |= overflow_is_possible(r, condition);
+  assume(r, condition, true);
+}
 
 static bool is_proved(ScriptReader *r, const Expr *condition) {
   return prove(r->c, r->place.facts, condition);
@@ -142,7 +145,7 @@ const Expr *script_check_index(ScriptReader *r, const Syntax *at, const Expr *in
                              ? from_end
                              : expr_ternary(c, EXPR_SELECT, negative, from_end, index);
   // The kernel goes on after an overflow, where algebra holds no more. So look at the very bits.
-  if (overflow_is_possible(r, index))
+  if (r->place.doubtful || overflow_is_possible(r, index))
     unproved = expr_and(c, unproved, quote(c, "uint64(_1) < uint64(_2)", position, extent));
   if (!expr_is(unproved, true))
     PUSH(c, *checks, add_check(r, at, unproved, index, zero, (Message){text, told}));

@@ -57,7 +57,8 @@ static void carry(ScriptReader *r, Outside *outside, Variable *variable) {
   if (!object_is_number(value)) {
     variable->value = object_unset(format(r->c,
                                           "is %s that the loop assigns to again; only a number "
-                                          "can pass from one iteration to the next",
+                                          "can pass from one iteration to the next, so store to it "
+                                          "with `[:] =` or `+=`, or loop over `const_range`",
                                           object_describe(r->c, value)));
     return;
   }

@@ -31,10 +31,9 @@ static Magnitude of_type(DType type) {
   return at_most(fmin(LIMIT, ldexp(1, dtype_bits(type) - (dtype_class(type) == CLASS_SIGNED))));
 }
 
-static Magnitude magnitude_of(ScriptReader *r, const Expr *e);
-
-static Magnitude of_operation(ScriptReader *r, ExprKind kind, const Expr *left, const Expr *right) {
-  Magnitude a = magnitude_of(r, left), b = magnitude_of(r, right);
+// `b` is the magnitude of `right`.
+static Magnitude combined(ScriptReader *r, ExprKind kind, Magnitude a, Magnitude b,
+                          const Expr *right) {
   if (kind == EXPR_ADD || kind == EXPR_SUB) // to a float64, LIMIT + 1 is LIMIT
     return bound(larger(a, b)) >= LIMIT ? at_most(2 * LIMIT)
                                         : (Magnitude){a.plain + b.plain, a.sized + b.sized};
@@ -47,7 +46,7 @@ static Magnitude of_operation(ScriptReader *r, ExprKind kind, const Expr *left, 
   }
   if (kind == EXPR_FLOOR_MOD || kind == EXPR_REM) return b;
   if (kind == EXPR_FLOOR_DIV || kind == EXPR_DIV) {
-    double divisor = expr_is_constant(right) && b.plain > 0 ? b.plain : 1;
+    double divisor = expr_is_constant(right) && b.plain > 0 && bound(a) <= LIMIT ? b.plain : 1;
     return (Magnitude){a.plain / divisor, a.sized / divisor};
   }
   if (kind == EXPR_SHIFT_RIGHT) return a;
@@ -56,6 +55,23 @@ static Magnitude of_operation(ScriptReader *r, ExprKind kind, const Expr *left, 
   if (kind == EXPR_BIT_AND || kind == EXPR_BIT_OR || kind == EXPR_BIT_XOR)
     return smaller(at_most(2 * bound(larger(a, b))), at_most(LIMIT));
   return at_most(LIMIT);
+}
+
+static Magnitude magnitude_of(ScriptReader *r, const Expr *e);
+
+static Magnitude of_operation(ScriptReader *r, ExprKind kind, const Expr *left, const Expr *right) {
+  return combined(r, kind, magnitude_of(r, left), magnitude_of(r, right), right);
+}
+
+static Magnitude of_floats(ScriptReader *r, const Expr *e) {
+  const Expr *right = e->right;
+  bool is_whole = right->kind == EXPR_CAST && !dtype_is_float(right->value->type);
+  bool divides =
+      e->kind == EXPR_DIV && (is_whole || (expr_is_constant(right) && right->constant.real != 0));
+  if (!divides && e->kind != EXPR_ADD && e->kind != EXPR_SUB && e->kind != EXPR_MUL)
+    return at_most(LIMIT);
+  Magnitude a = magnitude_of(r, e->left), b = magnitude_of(r, right);
+  return bound(larger(a, b)) >= LIMIT ? at_most(LIMIT) : combined(r, e->kind, a, b, right);
 }
 
 // Floats are followed too, for positions such as `int(i * scale)`.
@@ -73,7 +89,7 @@ static Magnitude magnitude_of(ScriptReader *r, const Expr *e) {
   if (e->kind == EXPR_SELECT || e->kind == EXPR_CONDITIONAL || e->kind == EXPR_CHECKED)
     m = larger(magnitude_of(r, e->then), magnitude_of(r, e->otherwise));
   else if (expr_info(e->kind)->arity == 2)
-    m = of_operation(r, e->kind, e->left, e->right);
+    m = dtype_is_float(e->type) ? of_floats(r, e) : of_operation(r, e->kind, e->left, e->right);
   else if (e->kind == EXPR_CAST || e->kind == EXPR_NEG || e->kind == EXPR_ABS ||
            e->kind == EXPR_FLOOR || e->kind == EXPR_CEIL || e->kind == EXPR_ROUND)
     m = magnitude_of(r, e->value);
@@ -113,8 +129,12 @@ void overflow_note_store(ScriptReader *r, const Cell *cell, const Expr *value) {
     script_learn(r, growth_key(r, cell));
 }
 
-bool overflow_is_possible(ScriptReader *r, const Expr *index) {
-  return !script_is_of_sizes(r, index) && bound(magnitude_of(r, index)) > LIMIT;
+bool overflow_is_possible(ScriptReader *r, const Expr *e) {
+  if (script_is_of_sizes(r, e)) return false;
+  if (e->type == DTYPE_INDEX) return bound(magnitude_of(r, e)) > LIMIT;
+  FOR_EACH (operand, e->kind == EXPR_LOAD ? (ExprList){0} : expr_operands(e))
+    if (overflow_is_possible(r, operand)) return true;
+  return false;
 }
 
 static bool may_overflow(ScriptReader *r, ExprKind kind, const Expr *left, const Expr *right) {

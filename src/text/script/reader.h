@@ -40,6 +40,7 @@ typedef struct Place {
   const Facts *facts;
   int guards;      // the branches and loops around it that are left for run time
   int concurrency; // the parallel, vectorize and bind loops among them
+  bool doubtful;   // its facts come from arithmetic that may have overflowed
   // Unless it is `uncertain`, the place is reached exactly if the premises hold, and then once for
   // each point of the loops. Premises and extents are of sizes alone.
   bool uncertain;
@@ -173,7 +174,7 @@ void overflow_note_counter(ScriptReader *r, const Expr *variable, const Expr *co
 void overflow_note_choice(ScriptReader *r, const Expr *cell, const Expr *a, const Expr *b);
 void overflow_note_cell(ScriptReader *r, const Cell *cell);
 void overflow_note_store(ScriptReader *r, const Cell *cell, const Expr *value);
-bool overflow_is_possible(ScriptReader *r, const Expr *index);
+bool overflow_is_possible(ScriptReader *r, const Expr *e); // of an index, or one in a condition
 // The low 64 bits of an operation on Python's integers that may overflow; or else None.
 Object overflow_wrapped(ScriptReader *r, const Syntax *at, ExprKind kind, Object a, Object b);
 // Stops the run if the operation on two indices overflows. It may pin them.
