@@ -112,6 +112,22 @@ def test_a_counter_outlives_its_loop(tenon):
     assert "script.tns:7:9: `i` has no value, since its loop did not run" in message
 
 
+def test_a_stride_that_an_outer_loop_doubles_is_no_race(tenon):
+    text = """
+    def hadamard(x: float32[n]):
+        y = output_tensor((n,), "float32")
+        y[:] = x
+        h = 1
+        while h < n:
+            for b in parallel(0, n, 2 * h):
+                for j in range(b, b + h):
+                    y[j], y[j + h] = y[j] + y[j + h], y[j] - y[j + h]
+            h *= 2
+        return y
+    """
+    check(tenon, text, {"x": RANDOM.standard_normal(32, "f")})
+
+
 def test_derived_functions(tenon):
     unary = [
         "exp2",
@@ -258,10 +274,17 @@ SCRIPT = "def main(x: float32[n]):\n    y = output_tensor((n,))\n    y[0] = 1\n 
         ("y[0] = 1", "for i in prange(n): pass", "write `parallel`"),
         ("y[0] = 1", "for i in parallel(n): y[int(x[i])] = 1", "write `y[index(x[i])]`"),
         ("y[0] = 1", "t = allocate(2); t[:] = [1, 2, 3]", "3 values do not fit 2 places"),
+        ("y[0] = 1", "y[0] = x[[0]]", "3:14: a list picks no rows"),
+        (
+            "y[0] = 1",
+            "s = 0\n    for i in parallel(n): s = s + 1",
+            "4:31: `s` is set by iterations",
+        ),
+        ("return y", "return y\nwith schedule(main): a, b = split(i, 2)", "a step gives no value"),
         ("y[0] = 1", "y[:] = [[1]]", "cannot hold a list"),
         ("return y", "return y[: int(x[0])]", "length varies at run time"),
         ("y[0] = 1", "t = Relu(x[: int(x[0])])", "length varies at run time"),
     ],
 )
 def test_refusals_give_the_way_out(tenon, old, new, complaint):
-    assert complaint in tenon.error("opt", save(tenon, SCRIPT.replace(old, new)))
+    assert complaint in tenon.error("run", save(tenon, SCRIPT.replace(old, new)))

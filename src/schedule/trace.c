@@ -74,6 +74,11 @@ static void take_call(Context *c, void *schedule) {
 static void name_numbers(Schedule *s, const Syntax *assignment) {
   Context *c = s->c;
   if (*assignment->word != '=' || !assignment->right) refuse(s, "expected `name = number`");
+  const Syntax *callee = assignment->right->kind == SYNTAX_CALL ? assignment->right->value : NULL;
+  if (callee && callee->kind == SYNTAX_NAME && !syntax_is_name(callee, "choose") &&
+      step_named(callee->word))
+    refuse(s,
+           "a step gives no value; it names what it makes, as `split(i, 8)` does `i.o` and `i.i`");
   SyntaxList names = literal_items(c, assignment->left);
   ExprList values = {0};
   FOR_EACH (value, literal_items(c, assignment->right))

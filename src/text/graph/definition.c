@@ -156,7 +156,7 @@ const Function *read_function(ModuleReader *module, const Syntax *def, const cha
     if (!parameter_is_typed(parameter) && !parameter->value && *parameter->word != '*')
       syntax_fail(c, parameter,
                   "the last function is the entry, so a parameter has a type, as in "
-                  "`x: float32[n]`");
+                  "`x: float32[n]` or `k: int64`, or else a default");
   if (syntax_kind_decorator(def)) {
     function->kind = FUNCTION_KERNEL;
     read_exact(function, is_entry);

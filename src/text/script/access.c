@@ -49,6 +49,8 @@ static Object narrow(ScriptReader *r, const Syntax *at, const View *whole, int a
   Context *c = r->c;
   check_axis(r, at, whole, axis);
   View view = axis ? view_spelled_out(c, *whole) : *whole;
+  if (object_is_whole_tensor(index))
+    syntax_fail(c, at, "an index is one number; loop over this tensor, or use `Gather` or `where`");
   if (index.kind == OBJECT_SCALAR && index.scalar->type == DTYPE_BOOL)
     syntax_fail(c, at, "a bool is no index; convert it with `int(...)`");
   const char *what = view.axes.count ? format(c, "a slice of `%s`", view.name)
@@ -209,6 +211,8 @@ Object script_read_subscript(ScriptReader *r, const Syntax *s) {
     } else if (owner.kind == OBJECT_TENSOR && item->kind == SYNTAX_SLICE) {
       check_axis(r, item, owner.view, axis);
       owner = view_sliced(r, item, owner.view, axis++);
+    } else if (owner.kind == OBJECT_TENSOR && item->kind == SYNTAX_LIST) {
+      syntax_fail(r->c, item, "a list picks no rows here; loop over it, or call `Gather`");
     } else if (axis) {
       owner = narrow(r, item, owner.view, axis, script_read(r, item));
     } else {

@@ -29,6 +29,13 @@ static void note_effects(Context *c, SyntaxList suite, bool inner, Effects *effe
   }
 }
 
+bool suite_changes(Context *c, SyntaxList suite, Name name) {
+  Effects effects = {0};
+  note_effects(c, suite, true, &effects);
+  return CONTAINS(effects.assigned, name) || CONTAINS(effects.updated, name) ||
+         CONTAINS(effects.counters, name);
+}
+
 // What the reader sets aside while it reads the body of a loop.
 typedef struct Outside {
   const Syntax *at;
@@ -228,68 +235,6 @@ void script_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence, co
   loop.body = close_loop(r, &outside);
   if (concurrent && !r->again) loop.body = script_prevent_races(r, at, &loop);
   finish_loop(r, &outside, stmt_loop(c, loop));
-}
-
-typedef struct ForLoop {
-  const Syntax *s;
-  const Cell *last; // keeps the counter for the statements after the loop; or NULL
-} ForLoop;
-
-static void read_for_body(ScriptReader *r, Object item, void *data) {
-  const ForLoop *loop = data;
-  if (loop->last) cell_store(r, loop->s, loop->last, item);
-  script_assign(r, loop->s->left, item);
-  script_read_suite(r, loop->s->body);
-}
-
-// Whether the loop's variable can still be read after it.
-static bool can_outlive(ScriptReader *r, const Syntax *s, const Sequence *sequence) {
-  if (s->left->kind != SYNTAX_NAME || sequence->kind != SEQUENCE_RANGE || sequence->expands ||
-      sequence->loop != LOOP_SERIAL)
-    return false;
-  Effects effects = {0};
-  note_effects(r->c, s->body, false, &effects);
-  Name name = s->left->word;
-  const Variable *before = frame_find(r->frame, name);
-  return !(before && before->cell) && !CONTAINS(effects.assigned, name) &&
-         !CONTAINS(effects.updated, name) && !CONTAINS(effects.counters, name);
-}
-
-// If the loop does not run, its variable has the value from before, or none.
-static void read_keeping_counter(ScriptReader *r, const Syntax *s, const Sequence *sequence) {
-  Context *c = r->c;
-  Name name = s->left->word;
-  const Variable *before = frame_find(r->frame, name);
-  bool had_value = before && object_is_number(before->value);
-  ForLoop loop = {s, cell_create(r, &r->body, name, script_key(r, s, "last"),
-                                 (NumberType){DTYPE_INDEX, false})};
-  cell_store(r, s, loop.last, had_value ? before->value : object_integer(0));
-  script_loop(r, s, sequence, name, read_for_body, &loop);
-  Object last = script_pin(r, number_of(loop.last->element, loop.last->type), name);
-  if (!had_value)
-    last.scalar = script_checked(r, s->left, quote(c, "_1 > 0", sequence->count), last.scalar,
-                                 expr_integer(c, last.scalar->type, 0),
-                                 format(c, "`%s` has no value, since its loop did not run", name));
-  frame_bind(r, name, last);
-}
-
-const char *script_counter_name(const Syntax *clause, const Sequence *sequence) {
-  const Syntax *target = clause->left;
-  if (sequence->kind == SEQUENCE_ZIP && target->items.count) target = target->items.items[0];
-  return target->kind == SYNTAX_NAME ? target->word : "turn";
-}
-
-void script_read_for_loop(ScriptReader *r, const Syntax *s) {
-  Object iterable = script_pin(r, script_read(r, s->right), "item");
-  Sequence sequence = script_sequence(r, s->right, iterable);
-  Name key = can_outlive(r, s, &sequence) ? script_key(r, s, "counter") : NULL;
-  if (key && script_knows(r, key)) {
-    read_keeping_counter(r, s, &sequence);
-    return;
-  }
-  script_loop(r, s, &sequence, script_counter_name(s, &sequence), read_for_body,
-              &(ForLoop){s, NULL});
-  if (key) frame_find(r->frame, s->left->word)->wanted = key;
 }
 
 static void read_while_body(ScriptReader *r, Object unused, void *s) {

@@ -252,7 +252,8 @@ void exit_close(ScriptReader *r, const Exit *exit, int mark);
 void script_resume_return(ScriptReader *r); // after a loop that a `return` may have left
 Object script_read_body(ScriptReader *r);   // of the frame's function; gives its result
 
-// sequence.c and loop.c
+// sequence.c, loop.c and for.c
+bool suite_changes(Context *c, SyntaxList suite, Name name); // by assignment, or as a counter
 Sequence sequence_below(Context *c, const Expr *count);
 Sequence script_sequence(ScriptReader *r, const Syntax *at, Object iterable);
 Object sequence_item(ScriptReader *r, const Syntax *at, const Sequence *s, Object position);

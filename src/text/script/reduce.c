@@ -108,6 +108,9 @@ static void accumulate(ScriptReader *r, Object term, void *data) {
   const Syntax *at = reduction->at;
   bool logical = reduction->combiner == EXPR_AND || reduction->combiner == EXPR_OR;
   bool is_unrolled = r->place.guards == reduction->guards;
+  if (object_is_whole_tensor(term) && (logical || !is_unrolled))
+    syntax_fail(r->c, at, "`%s` takes numbers here; write `%s(v for row in x for v in row)`",
+                at->value->word, at->value->word);
   if (logical) term = object_scalar(as_truth(r, at, term));
   if (!is_unrolled || !object_is_whole_tensor(term)) term = as_number(r, at, term);
   if (is_unrolled) {
