@@ -218,12 +218,21 @@ void lexer_advance(Lexer *lexer) {
   token->end = lexer->position;
 }
 
+static IntegerList find_lines(Context *c, const char *text) {
+  IntegerList lines = {0};
+  PUSH(c, lines, 0);
+  for (const char *p = text; (p = strpbrk(p, "\r\n")); p++)
+    if (*p == '\n' || p[1] != '\n') PUSH(c, lines, p + 1 - text);
+  return lines;
+}
+
 Lexer lexer_open(Context *c, const char *name, const char *text) {
   static const char byte_order_mark[] = "\xef\xbb\xbf";
   if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
   size_t size = strlen(text);
   if (size >= INT_MAX / 2) fail(c, ERROR_UNSUPPORTED, "%s: the text is larger than 1 GiB", name);
-  Source source = {.name = name_of(c, name), .text = allocate_copy(c, text, size + 1)};
+  Source source = {
+      .name = name_of(c, name), .text = allocate_copy(c, text, size + 1), find_lines(c, text)};
   Lexer lexer = {.c = c, .source = CLONE(c, &source)};
   lexer_advance(&lexer);
   return lexer;

@@ -223,18 +223,27 @@ static const Syntax *parse_binary(Parser *p, Precedence lowest) {
   int begin = p->lexer.token.begin;
   const Syntax *left = parse_unary(p, lowest);
   const Syntax *compared = NULL; // the right side of the comparison just made
+  bool holds_chain = false;
   while (p->lexer.token.kind == TOKEN_SYMBOL) {
     bool tests = parser_sees(p, "in") || parser_sees(p, "is") || parser_sees(p, "not");
     Precedence level = tests ? PRECEDENCE_COMPARISON : spell_precedence(p->lexer.token.word);
     if (level < lowest) break;
     Name word = parse_operator(p);
+    int chains = p->chains;
     const Syntax *right = parse_binary(p, level == PRECEDENCE_POWER ? PRECEDENCE_SIGN : level + 1);
     if (compared && level == PRECEDENCE_COMPARISON) {
+      // Two comparisons share it, so nesting would double the work of whoever walks the tree.
+      if (holds_chain)
+        syntax_fail(
+            p->c, compared,
+            "this holds a chain of comparisons, and is in the middle of one; give it a name");
       const Syntax *next = binary(p, compared->begin, compared, word, right);
       left = binary(p, begin, left, name_of(p->c, "and"), next);
     } else {
       left = binary(p, begin, left, word, right);
     }
+    holds_chain = p->chains > chains;
+    p->chains += compared && level == PRECEDENCE_COMPARISON;
     compared = level == PRECEDENCE_COMPARISON ? right : NULL;
   }
   p->depth--;

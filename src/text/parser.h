@@ -7,7 +7,8 @@
 typedef struct Parser {
   Context *c;
   Lexer lexer;
-  int depth; // of the parser's own recursion
+  int depth;  // of the parser's own recursion
+  int chains; // how many `a < b < c` it has read
 } Parser;
 
 bool parser_sees(const Parser *p, const char *symbol);

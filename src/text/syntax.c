@@ -76,23 +76,30 @@ static const char *excerpt(Context *c, const char *line, const char *at) {
   return text_string(&text);
 }
 
-const char *syntax_place(Context *c, const Syntax *s) {
-  int line = 1, column = 1;
-  for (const char *p = s->source->text; p < s->source->text + s->begin; p++) {
-    if (*p == '\n' || (*p == '\r' && p[1] != '\n')) {
-      line++;
-      column = 1;
-    } else if (!continues_character(*p)) {
-      column++;
-    }
+// Counted from 0.
+static int line_of(const Syntax *s) {
+  IntegerList lines = s->source->lines;
+  int low = 0, high = lines.count;
+  while (high - low > 1) {
+    int middle = (low + high) / 2;
+    if (lines.items[middle] <= s->begin)
+      low = middle;
+    else
+      high = middle;
   }
-  return format(c, "%s:%d:%d", s->source->name, line, column);
+  return low;
+}
+
+const char *syntax_place(Context *c, const Syntax *s) {
+  int line = line_of(s), column = 1;
+  for (int64_t i = s->source->lines.items[line]; i < s->begin; i++)
+    column += !continues_character(s->source->text[i]);
+  return format(c, "%s:%d:%d", s->source->name, line + 1, column);
 }
 
 static _Noreturn void fail_at(Context *c, ErrorKind kind, const Syntax *at, const char *message) {
-  const char *position = at->source->text + at->begin, *line = position;
-  while (line > at->source->text && line[-1] != '\n' && line[-1] != '\r') line--;
-  fail(c, kind, "%s: %s\n%s", syntax_place(c, at), message, excerpt(c, line, position));
+  const char *text = at->source->text, *line = text + at->source->lines.items[line_of(at)];
+  fail(c, kind, "%s: %s\n%s", syntax_place(c, at), message, excerpt(c, line, text + at->begin));
 }
 
 void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {

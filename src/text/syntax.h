@@ -13,6 +13,7 @@ typedef struct PythonImport {
 
 typedef struct Source {
   const char *name, *text;
+  IntegerList lines; // the offset at which each begins
   LIST(PythonImport) imports;
 } Source;
 

@@ -49,6 +49,8 @@ static void add_draft(Context *c, void *data) {
 ValueList add_binding(GraphReader *r, const Syntax *at, Binding draft) {
   if (r->constant && draft.kind == BINDING_CHECK)
     syntax_fail(r->c, at, "only a function can check this");
+  enum { STEPS_OF_BINDING = 16 };
+  reader_count_steps(r, at, STEPS_OF_BINDING);
   draft.constant |= r->constant;
   Addition addition = {r->builder, draft, NULL};
   syntax_blame(r->c, at, add_draft, &addition);

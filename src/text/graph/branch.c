@@ -2,6 +2,9 @@
 // read. Otherwise each branch is a region, and the names that they bind differently are results.
 #include "text/graph/reader.h"
 
+// What a region costs to build and to compile, beside the steps of an expression.
+enum { STEPS_OF_REGION = 200 };
+
 typedef struct Branch {
   GraphReader reader;
   OpenRegion region;
@@ -206,10 +209,12 @@ Flow read_if(GraphReader *r, const Syntax *s, SyntaxList rest, bool *took_rest) 
     SyntaxList taken = expr_is(condition.number, true) ? s->body : s->otherwise;
     FOR_EACH (statement, taken) *took_rest |= jumps(statement, false);
     if (*took_rest) APPEND(c, taken, rest);
+    reader_count_steps(r, s, taken.count);
     return read_suite(r, taken);
   }
   Side sides[] = {{.suite = s->body}, {.suite = s->otherwise}};
   *took_rest = jumps(s, false);
+  reader_count_steps(r, s, STEPS_OF_REGION + (*took_rest ? rest.count : 0));
   NameList names = {0};
   FOR_RANGE (i, 2) {
     if (*took_rest) APPEND(c, sides[i].suite, rest);

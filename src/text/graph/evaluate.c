@@ -3,8 +3,8 @@
 
 // Deep enough for any one function, and shallow enough for the stack.
 enum { MAX_DEPTH = MAX_NESTING + 200 };
-// A text that is read once takes a few steps for each byte. These are for inlining and unrolling.
-enum { STEPS_PER_BYTE = 4, SPARE_STEPS = 1 << 20 };
+// A text that is read once takes some steps for each byte. These are for inlining and unrolling.
+enum { STEPS_PER_BYTE = 16, SPARE_STEPS = 1 << 20 };
 
 void reader_count_steps(GraphReader *r, const Syntax *at, int64_t steps) {
   ModuleReader *module = r->module;
