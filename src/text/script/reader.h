@@ -213,9 +213,9 @@ Object script_read_atomic(ScriptReader *r, const Syntax *call, Wish wish);
 
 // slice.c. Axes are counted among the view's own.
 View view_spelled_out(Context *c, View view); // the same elements as a slice
-void view_advance(Context *c, View *slice, int axis, const Expr *position);
-Object view_transposed(Context *c, const View *view);
-Object view_sliced(ScriptReader *r, const Syntax *slice, const View *view, int axis);
+void view_advance(Context *c, View *view, int axis, const Expr *position); // of a slice
+Object view_transposed(Context *c, const View *whole);
+Object view_sliced(ScriptReader *r, const Syntax *s, const View *whole, int axis);
 // Stores a value that broadcasts to every element; or what the BINARY `operation` makes of the two.
 void view_store_all(ScriptReader *r, const Syntax *at, const View *view, const Syntax *operation,
                     Object value);
