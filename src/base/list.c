@@ -19,8 +19,13 @@ void *list_grow(Context *c, void *items, int count, ListRoom **room, size_t item
 }
 
 int list_find(const void *items, int count, const void *item, size_t item_size) {
-  FOR_RANGE (i, count)
-    if (memcmp((const char *)items + (size_t)i * item_size, item, item_size) == 0) return i;
+  // A constant size makes one instruction of the comparison.
+  bool is_word = item_size == sizeof(uint64_t);
+  FOR_RANGE (i, count) {
+    const char *other = (const char *)items + (size_t)i * item_size;
+    if (is_word ? memcmp(other, item, sizeof(uint64_t)) == 0 : memcmp(other, item, item_size) == 0)
+      return i;
+  }
   return -1;
 }
 

@@ -216,9 +216,9 @@ static const struct {
 static const struct {
   const char *name;
   Object (*read)(ScriptReader *r, const Syntax *call, Wish wish);
-} forms[] = {{"output_tensor", script_read_allocation},
-             {"allocate", script_read_allocation},
-             {"compute", script_read_compute},
+} forms[] = {{"output_tensor", script_read_allocation}, {"allocate", script_read_allocation},
+             {"compute", script_read_compute},          {"mean", script_read_axes_reduction},
+             {"amax", script_read_axes_reduction},      {"amin", script_read_axes_reduction},
              {"atomic_add", script_read_atomic}};
 
 // `exp`, `round` and the others that the IR has for one float.

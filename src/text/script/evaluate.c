@@ -16,6 +16,17 @@ void script_descend(ScriptReader *r, const Syntax *at) {
                 MAX_EVALUATIONS);
 }
 
+// `[a, a]` takes two steps to make, but twice as many as `a` to go through.
+static void count_items(ScriptReader *r, const Syntax *at, Object o) {
+  FOR_EACH (item, o.kind == OBJECT_LIST ? o.items : (ObjectList){0}) {
+    if (item.kind != OBJECT_LIST) continue;
+    r->evaluations += item.items.count;
+    script_descend(r, at);
+    count_items(r, at, item);
+    r->depth--;
+  }
+}
+
 ObjectList script_read_all(ScriptReader *r, SyntaxList list) {
   ObjectList values = {0};
   FOR_EACH (s, list) {
@@ -176,8 +187,7 @@ Object script_combine(ScriptReader *r, const Syntax *s, Object a, Object b, Wish
   if (*s->word != '@')
     return script_map(r, s, LIST_OF(c, ObjectList, a, b), combine_numbers, s, wish);
   if (!on_tensors) syntax_fail(c, s, "`@` multiplies tensors; for numbers write `*`");
-  ActualList actuals = LIST_OF(c, ActualList, {NULL, s->left, a}, {NULL, s->right, b});
-  return script_apply_operator(r, s, "MatMul", actuals, (Wish){wish.name, 0});
+  return script_multiply(r, s, a, b, wish);
 }
 
 Object script_read_masked(ScriptReader *r, const Syntax *s, Wish wish) {
@@ -282,6 +292,7 @@ static Object read_by_kind(ScriptReader *r, const Syntax *s, Wish wish) {
 Object script_read_for(ScriptReader *r, const Syntax *s, Wish wish) {
   script_descend(r, s);
   Object value = read_by_kind(r, s, wish);
+  if (s->kind != SYNTAX_NAME) count_items(r, s, value);
   r->depth--;
   return value;
 }

@@ -103,6 +103,7 @@ typedef struct ScriptReader {
   IntegerList positions; // of the inputs
   Map kept;              // Views, by name: of the file's tensors, and of the tables
   Map magnitudes;        // of lets, counters and cells, by name
+  Map globals;           // Frames, by the assignment at the top level that has filled each
   StmtList tables;       // fills the tables, before all else
   RequirementList requirements;
   MessageList faults;
@@ -326,6 +327,12 @@ void script_check_known(ScriptReader *r, Argument argument, bool pass);
 typedef Object Elementwise(ScriptReader *r, const Object *numbers, const void *data);
 Object script_map(ScriptReader *r, const Syntax *at, ObjectList operands, Elementwise *function,
                   const void *data, Wish wish);
+Object script_multiply(ScriptReader *r, const Syntax *s, Object a, Object b, Wish wish); // `a @ b`
+// `sum(x, axis=, keepdims=)` and its like: whether the callee is one, and a call with `x` read or
+// not.
+bool script_reduces_axes(const Syntax *call);
+Object script_reduce_axes(ScriptReader *r, const Syntax *call, Object x, Wish wish);
+Object script_read_axes_reduction(ScriptReader *r, const Syntax *call, Wish wish);
 Object script_cast(ScriptReader *r, const Syntax *at, Object o, DType type, Wish wish);
 
 // tidy.c: drops the lets and cells that nothing reads.

@@ -140,12 +140,22 @@ static void read_terms(ScriptReader *r, const Syntax *call, Reduction *reduction
                              : combine(r, reduction, reduction->total, term);
     return;
   }
+  if (call->items.count > 1 && script_reduces_axes(call)) {
+    reduction->total = script_read_axes_reduction(r, call, (Wish){0});
+    return;
+  }
   const Syntax *s = call_arguments(c, call, "items")[0];
   if (s->kind == SYNTAX_GENERATOR) {
     generate(r, &(Generation){s->value, s->items, accumulate, reduction, false});
     return;
   }
-  Sequence sequence = script_sequence(r, s, script_read(r, s));
+  Object items = script_read(r, s);
+  if (items.kind == OBJECT_TENSOR && view_shape(items.view).count > 1 &&
+      script_reduces_axes(call)) {
+    reduction->total = script_reduce_axes(r, call, items, (Wish){0});
+    return;
+  }
+  Sequence sequence = script_sequence(r, s, items);
   sequence.loop = LOOP_SERIAL;
   script_loop(r, s, &sequence, "turn", accumulate, reduction);
 }

@@ -94,7 +94,7 @@ const Syntax *globals_find(SyntaxList globals, Name name) {
   return NULL;
 }
 
-// A number of the module is worked out again at each use, by itself.
+// A number of the module is worked out by itself, and again at each use if that takes statements.
 static Object read_global(ScriptReader *r, const Syntax *name, const Syntax *s) {
   if (s->kind == SYNTAX_DEF) return (Object){OBJECT_FUNCTION, .function = {s, NULL}};
   FOR_EACH (constant, r->call->constants) {
@@ -115,9 +115,13 @@ static Object read_global(ScriptReader *r, const Syntax *name, const Syntax *s) 
                 name->word);
   for (const Frame *frame = r->frame; frame; frame = frame->caller)
     if (frame->function == s) syntax_fail(r->c, name, "`%s` is defined by itself", name->word);
-  const Frame *frame = frame_enter(r, s, NULL);
+  const Frame *frame = map_get(&r->globals, s);
+  if (frame) return frame_find(frame, name->word)->value;
+  int mark = r->body.count;
+  frame = frame_enter(r, s, NULL);
   script_read_suite(r, LIST_OF(r->c, SyntaxList, s));
   frame_leave(r);
+  if (r->body.count == mark) map_put(r->c, &r->globals, s, frame);
   return frame_find(frame, name->word)->value;
 }
 

@@ -1,5 +1,5 @@
 // Arithmetic on whole tensors, as in NumPy: `exp(x - top) * (x > 0)`. The operands broadcast, and
-// each element is what the same text gives for numbers.
+// each element is what the same text gives for numbers. `@` and `sum(x, axis)` are operators.
 #include "text/script/reader.h"
 
 static bool has_axes(Object o) { return o.kind == OBJECT_LIST || object_is_whole_tensor(o); }
@@ -63,8 +63,21 @@ static Object map_element(ScriptReader *r, ObjectList indices, void *data) {
   return m->function(r, numbers.items, m->data);
 }
 
+// Beside a tensor, a list's literals take its type as one literal does, if that holds them.
+static Object as_tensor_beside(ScriptReader *r, const Syntax *at, Object list, DType element) {
+  NumberType type = {element, false};
+  FOR_EACH (item, list.items)
+    if (!object_is_number(item) || !number_widen(type, item, &type)) return list;
+  return script_copy(r, at, list, type.type);
+}
+
 static Object map_tensors(ScriptReader *r, Mapping m, Wish wish) {
   m.operands = script_pin(r, object_list(m.operands), "operand").items;
+  FOR_EACH (tensor, m.operands)
+    FOR_RANGE (i, object_is_whole_tensor(tensor) ? m.operands.count : 0)
+      if (m.operands.items[i].kind == OBJECT_LIST)
+        m.operands.items[i] =
+            as_tensor_beside(r, m.at, m.operands.items[i], tensor.view->buffer->type);
   ExprList shape = common_shape(r, m.at, m.operands);
   return script_fill(r, m.at, wish.name ? wish.name : "computed", shape, map_element, &m);
 }
@@ -91,4 +104,66 @@ Object script_cast(ScriptReader *r, const Syntax *at, Object o, DType type, Wish
   Cast cast = {at, type};
   if (!has_axes(o)) return cast_number(r, &o, &cast);
   return map_tensors(r, (Mapping){at, LIST_OF(r->c, ObjectList, o), cast_number, &cast}, wish);
+}
+
+static Object as_tensor_of(ScriptReader *r, const Syntax *at, Object tensor, DType type) {
+  return tensor.view->buffer->type == type ? tensor : script_cast(r, at, tensor, type, (Wish){0});
+}
+
+Object script_multiply(ScriptReader *r, const Syntax *s, Object a, Object b, Wish wish) {
+  NumberType type;
+  if (a.kind == OBJECT_TENSOR && b.kind == OBJECT_TENSOR &&
+      number_promote((NumberType){a.view->buffer->type, false},
+                     (NumberType){b.view->buffer->type, false}, &type)) {
+    a = as_tensor_of(r, s->left, a, type.type);
+    b = as_tensor_of(r, s->right, b, type.type);
+  }
+  ActualList actuals = LIST_OF(r->c, ActualList, {NULL, s->left, a}, {NULL, s->right, b});
+  return script_apply_operator(r, s, "MatMul", actuals, (Wish){wish.name, 0});
+}
+
+static const char *reducer_named(const Syntax *call) {
+  static const char *const reducers[][2] = {
+      {"sum", "ReduceSum"},  {"prod", "ReduceProd"}, {"mean", "ReduceMean"}, {"max", "ReduceMax"},
+      {"amax", "ReduceMax"}, {"min", "ReduceMin"},   {"amin", "ReduceMin"}};
+  FOR_RANGE (i, COUNT_OF(reducers))
+    if (syntax_is_call(call, reducers[i][0])) return reducers[i][1];
+  return NULL;
+}
+
+bool script_reduces_axes(const Syntax *call) { return reducer_named(call) != NULL; }
+
+// Small integers are summed in int32, as by a loop, and their mean is a float.
+static DType reduced_type(const Syntax *call, DType element) {
+  NumberType type = {element, false};
+  if (syntax_is_call(call, "mean")) return dtype_is_float(element) ? element : DTYPE_FLOAT64;
+  if (syntax_is_call(call, "sum") || syntax_is_call(call, "prod"))
+    number_promote((NumberType){DTYPE_INDEX, false}, type, &type);
+  return type.type == DTYPE_INDEX ? DTYPE_INT64 : type.type;
+}
+
+Object script_reduce_axes(ScriptReader *r, const Syntax *call, Object x, Wish wish) {
+  Context *c = r->c;
+  const Syntax **given = call_arguments(c, call, "x, axis=, *, keepdims=");
+  if (x.kind != OBJECT_TENSOR)
+    syntax_fail(c, given[0], "expected a tensor, but this is %s", object_describe(c, x));
+  Object axis = given[1] ? script_read(r, given[1]) : (Object){0};
+  ObjectList axes = axis.kind == OBJECT_LIST ? axis.items : (ObjectList){0};
+  if (axis.kind == OBJECT_NONE)
+    FOR_RANGE (i, view_shape(x.view).count) PUSH(c, axes, object_integer(i));
+  else if (axis.kind != OBJECT_LIST)
+    PUSH(c, axes, axis);
+  Object keeps = given[2] ? script_read(r, given[2]) : object_integer(0);
+  x = as_tensor_of(r, given[0], x, reduced_type(call, x.view->buffer->type));
+  ActualList actuals = LIST_OF(c, ActualList, {NULL, given[0], x}, {NULL, call, object_list(axes)},
+                               {name_of(c, "keepdims"), call, keeps},
+                               {name_of(c, "noop_with_empty_axes"), call, object_integer(1)});
+  Object reduced =
+      script_apply_operator(r, call, reducer_named(call), actuals, (Wish){wish.name, 0});
+  return object_is_whole_tensor(reduced) ? reduced : as_number(r, call, reduced);
+}
+
+Object script_read_axes_reduction(ScriptReader *r, const Syntax *call, Wish wish) {
+  const Syntax *x = call_arguments(r->c, call, "x, axis=, *, keepdims=")[0];
+  return script_reduce_axes(r, call, script_read(r, x), wish);
 }
