@@ -57,8 +57,10 @@ static void mark_control(Liveness *l, const Binding *control) {
 static void mark_bindings(Liveness *l, const Graph *graph) {
   for (int i = graph->bindings.count - 1; i >= 0; i--) {
     const Binding *binding = graph->bindings.items[i];
-    if (binding_asserts(l->c, binding)) map_put(l->c, &l->live, binding, binding);
-    if (!is_live(l, binding)) continue;
+    if (!is_live(l, binding)) {
+      if (!binding_asserts(l->c, binding)) continue;
+      map_put(l->c, &l->live, binding, binding);
+    }
     if (binding_regions(binding).count)
       mark_control(l, binding);
     else

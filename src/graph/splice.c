@@ -25,7 +25,8 @@ ValueList splice_body(Builder *b, const Graph *graph, Rewriter rewriter) {
   return outputs;
 }
 
-void splice_captures(Builder *b, const Binding *old, int region) {
+// Makes a region's captures stand for what its binding passes.
+static void splice_captures(Builder *b, const Binding *old, int region) {
   ValueList captures = graph_captures(old->control.regions.items[region]);
   FOR_RANGE (i, captures.count)
     builder_replace(b, captures.items[i],

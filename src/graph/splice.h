@@ -15,9 +15,6 @@ void replace_laid_out(Builder *b, const Value *old, const Type *type, const Valu
 // stands for its outputs.
 ValueList splice_body(Builder *b, const Graph *graph, Rewriter rewriter);
 
-// Makes a region's captures stand for what its binding passes.
-void splice_captures(Builder *b, const Binding *old, int region);
-
 // Puts the branch that an `if` provably takes in its place. Returns false if there is none.
 bool splice_decided_branch(Builder *b, const Binding *old, Rewriter rewriter);
 

@@ -24,17 +24,21 @@ GraphList binding_regions(const Binding *binding) {
   return is_control ? binding->control.regions : (GraphList){0};
 }
 
-bool binding_asserts(Context *c, const Binding *binding) {
-  FOR_EACH (region, binding_regions(binding))
-    FOR_EACH (inner, region->bindings)
-      if (binding_asserts(c, inner)) return true;
-  if (binding->kind == BINDING_CALL)
-    FOR_EACH (inner, binding->callee->bindings)
-      if (binding_asserts(c, inner)) return true;
+static bool asserts(Context *c, const Binding *binding, Map *searched) {
+  GraphList graphs = binding_regions(binding);
+  if (binding->kind == BINDING_CALL && !map_get(searched, binding->callee)) {
+    map_put(c, searched, binding->callee, binding);
+    PUSH(c, graphs, binding->callee);
+  }
+  FOR_EACH (graph, graphs)
+    FOR_EACH (inner, graph->bindings)
+      if (asserts(c, inner, searched)) return true;
   if (binding->kind == BINDING_KERNEL)
     return stmts_find(c, binding->kernel->body, STMT_CHECK).count;
   return binding->kind == BINDING_CHECK;
 }
+
+bool binding_asserts(Context *c, const Binding *binding) { return asserts(c, binding, &(Map){0}); }
 
 const Value *control_tensor(const Binding *binding) {
   return binding->control.by_tensor ? binding->arguments.items[0] : NULL;

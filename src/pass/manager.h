@@ -28,7 +28,6 @@ void pipeline_add_stage(Context *c, Pipeline *pipeline, const Pass *stage);
 void pipeline_insert(Context *c, Pipeline *pipeline, const Pass *pass, const char *after);
 
 // These fail for an unknown name, with a suggestion.
-const Pass *pipeline_pass(Context *c, const Pipeline *pipeline, const char *name);
 PassList pipeline_passes(Context *c, const Pipeline *pipeline, const char *names); // "a,b", or NULL
 int pipeline_row(Context *c, const Pipeline *pipeline, const char *name); // a stage's is its last
 

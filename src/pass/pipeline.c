@@ -39,7 +39,7 @@ void pipeline_insert(Context *c, Pipeline *pipeline, const Pass *pass, const cha
   APPEND(c, pipeline->rows, SLICE(old.rows, place, old.rows.count));
 }
 
-const Pass *pipeline_pass(Context *c, const Pipeline *pipeline, const char *name) {
+static const Pass *pipeline_pass(Context *c, const Pipeline *pipeline, const char *name) {
   StringList names = {0};
   FOR_EACH (pass, pipeline->passes) {
     if (string_equal(pass->name, name)) return pass;

@@ -44,8 +44,6 @@ const Operator *rule_operator(Context *c, const Syntax *call);
 // Whether `m->rule` fits the call, in some order of the commutative calls' operands.
 bool match_rule(Match *m, const Binding *root, bool (*accept)(Match *m));
 const Operand *match_captured(const Match *m, Name name); // or NULL
-// Whether the callee of a pattern, which may be `A | B`, has this operator.
-bool match_callee(const Syntax *callee, const Operator *op);
 
 // Fails unless the rule is well-formed.
 void user_rule_check(Context *c, const Syntax *rule);

@@ -129,7 +129,8 @@ static bool match(Match *m, const Syntax *pattern, Operand operand) {
   return !spelled || match_definition(m, spelled, value);
 }
 
-bool match_callee(const Syntax *callee, const Operator *op) {
+// Whether the callee of a pattern, which may be `A | B`, has this operator.
+static bool match_callee(const Syntax *callee, const Operator *op) {
   if (rule_is_word(callee, SYNTAX_BINARY, "|"))
     return match_callee(callee->left, op) || match_callee(callee->right, op);
   return syntax_is_name(callee, op->name);

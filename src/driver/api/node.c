@@ -38,7 +38,7 @@ AnyList node_list(const TenonNode *node) {
   return list;
 }
 
-NodeList node_parts(TenonNode *node) {
+static NodeList node_parts(TenonNode *node) {
   if (node->parts.count) return node->parts;
   Context *c = node->c;
   NodeList parts = {0}, children = {0};

@@ -88,7 +88,6 @@ static inline size_t sort_item_size(Sort sort) {
 TenonNode *node_of_module(Context *c, const Module *module);
 TenonNode *node_of_setting(Context *c, ConfigValue value);
 AnyList node_list(const TenonNode *node); // empty unless it is a list
-NodeList node_parts(TenonNode *node);
 // The node at which the tree holds a struct that `from` refers to, or NULL.
 TenonNode *node_find(TenonNode *from, Sort sort, const void *data);
 
