@@ -31,6 +31,8 @@ def copy(x: float32[n], y: output(float32[n])):
         t[i] = x[i]
     for i in range(n):
         y[i] = t[n - 1 - i]
+def graph(x: float32[n]):
+    return x
 def main(x: float32[n]):
     y = {call}(x)
     return y
@@ -282,6 +284,8 @@ class TestOpt:
         [
             ("fuze", "Relu", "did you mean fuse?"),
             ("fuse", "Relu", "holds a call of Relu"),
+            ("fuse", "graph", "holds a call of a graph function"),
+            ("fuse", "x\n    pair: tuple[float32[n]] = (x,)\n    y = copy", "no tensor"),
             ("plan-scratch", "copy", "is not as the pass 'plan-scratch' leaves a module"),
             ("lower-graphs", "copy", "not one call of a host function"),
         ],

@@ -164,9 +164,14 @@ static const Module *run(const PassContext *context, const Module *module) {
   return module_flatten_tuples(context->c, module);
 }
 
+static const char *find_tuple(Context *c, const Module *module) {
+  return has_only_tensors(c, module) ? NULL : "a value that is no tensor";
+}
+
 const Pass pass_flatten_tuples = {
     .name = "flatten-tuples",
     .summary = "Replaces each tuple by the tensors in it",
     .essential = true,
+    .find_work = find_tuple,
     .on_module = run,
 };

@@ -154,9 +154,14 @@ static const Module *run(const PassContext *context, const Module *module) {
   return module_rewrite(c, &entry, (Rewriter){.visit = visit, .data = &(Caller){0}});
 }
 
+static const char *find_call(Context *c, const Module *module) {
+  return module_has_binding(c, module, BINDING_CALL) ? "a call of a graph function" : NULL;
+}
+
 const Pass pass_inline_functions = {
     .name = "inline-functions",
     .summary = "Puts each called graph function in place of its call",
     .essential = true,
+    .find_work = find_call,
     .on_module = run,
 };
