@@ -250,6 +250,22 @@ def test_refusals(tenon, parameters, body, message):
     assert message in tenon.error("compile", write(tenon, text), "-o", "m.so")
 
 
+def test_a_kernel_with_scratch_among_operators(tenon):
+    text = """
+@kernel
+def flip(x: float32[n], y: output(float32[n]), room: scratch(float32[n])):
+    for i in range(n):
+        room[i] = x[i]
+    for j in range(n):
+        y[j] = room[n - 1 - j]
+
+def main(x: float32[n]):
+    return Relu(flip(x + 1.0))
+"""
+    x, artifact = random_array(37), tenon.compile(write(tenon, text))
+    assert_close(outputs(tenon, artifact, x=x)[0], np.maximum(x[::-1] + 1, 0))
+
+
 @pytest.mark.parametrize(("count", "call"), [(40, "f{0}(f{0}(x))"), (300, "f{0}(x)")])
 def test_inlining_has_limits(tenon, count, call):
     bodies = ["Relu(x)", *(call.format(i) for i in range(count))]

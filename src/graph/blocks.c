@@ -37,7 +37,7 @@ Binding call_with_strides(Builder *b, Binding draft) {
   Kernel kernel = *draft.kernel;
   kernel.parameters = LIST_COPY(c, kernel.parameters);
   bool changed = false;
-  FOR_RANGE (i, kernel.parameters.count) {
+  FOR_RANGE (i, draft.arguments.count + draft.results.count) { // no value stands for scratch
     const Buffer *old = kernel.parameters.items[i].buffer;
     const Type *type = call_value(&draft, old)->type;
     if (!type || LISTS_EQUAL(type->layout.strides, old->strides)) continue;
