@@ -3,7 +3,8 @@
 
 const Expr *store_summand(Context *c, const Stmt *store, ExprKind *combiner) {
   const Expr *target = store->store.target, *e = store->store.value;
-  *combiner = e->kind == EXPR_FMA ? EXPR_ADD : e->kind;
+  *combiner = e->kind == EXPR_FMA || e->kind == EXPR_SUB ? EXPR_ADD : e->kind;
+  if (e->kind == EXPR_SUB) return e->left == target ? expr_unary(c, EXPR_NEG, e->right) : NULL;
   if (e->kind == EXPR_FMA) return e->addend == target ? expr_mul(c, e->left, e->right) : NULL;
   return e->kind == EXPR_ADD || e->kind == EXPR_MIN || e->kind == EXPR_MAX ? stmt_term(store)
                                                                            : NULL;

@@ -4,7 +4,7 @@
 
 #include "ir/stmt.h"
 
-// For `target = target + term`, also as an FMA or with min or max: the term, and the operation.
+// For `target = target + term`, also an FMA, `-`, min or max: the term, and the operation.
 const Expr *store_summand(Context *c, const Stmt *store, ExprKind *combiner);
 // Whether the load is of the same element whatever the variables, and memory, hold.
 bool element_stays_put(Context *c, const Expr *load, ExprList changing);

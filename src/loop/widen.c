@@ -36,6 +36,12 @@ static bool is_independent(const Widener *w, const Expr *target) {
   return true;
 }
 
+// The slower proof, which also tells the rows of a matrix apart.
+static bool is_free_of_races(const Widener *w, Loop loop) {
+  loop = loop_without_sums(w->c, loop);
+  return !race_find(w->c, w->outside, &loop).first.element;
+}
+
 static const Stmt *widen_reduction(const Widener *w, const Stmt *s) {
   Context *c = w->c;
   ExprKind kind;
@@ -129,7 +135,7 @@ static const Stmt *widen_store(const Widener *w, Loop loop, const Stmt *s) {
   if (CONTAINS(w->scalars, stmt_target(s)->buffer)) return widen_assignment(w, s);
   if (target->lanes == 1 && !lanes_differ(w, target) && is_reduction(w->c, loop, s))
     return widen_reduction(w, s);
-  if (lanes_differ(w, target) && is_independent(w, stmt_target(s))) {
+  if (lanes_differ(w, target) && (is_independent(w, stmt_target(s)) || is_free_of_races(w, loop))) {
     const Expr *vector = widen_expr(w, target), *value = widen_expr(w, s->store.value);
     if (w->active && vector->kind == EXPR_LOAD)
       vector = expr_binary(w->c, EXPR_PARTIAL, vector, w->active);
@@ -191,12 +197,12 @@ bool widen_loop(Context *c, const Facts *facts, Loop loop, StmtList *result) {
                .reads = stmts_reads(c, loop.body),
                .writes = stmts_writes(c, loop.body),
                .varying = LIST_OF(c, ExprList, loop.variable),
+               .outside = outside,
                .unguarded = facts,
                .facts = facts,
                .failed = &failed};
   *result = widen_list(w, loop, loop.body);
   // `is_independent` compares accesses within one iteration of any inner loop, and no further.
   bool has_inner_loop = stmts_find(c, loop.body, STMT_LOOP).count;
-  loop = loop_without_sums(c, loop);
-  return !failed && !(has_inner_loop && race_find(c, outside, &loop).first.element);
+  return !failed && (!has_inner_loop || is_free_of_races(&w, loop));
 }

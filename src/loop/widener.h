@@ -17,6 +17,7 @@ typedef struct Widener {
   const Facts *facts;     // what holds in every active lane
   const Expr *active;     // how many lanes are, at least one; NULL if all
   Map *done;              // expressions widened under these
+  const Facts *outside;   // around the loop
   bool *failed;
 } Widener;
 
