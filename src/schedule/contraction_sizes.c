@@ -8,10 +8,12 @@ enum { MOST_ROWS = 8, MOST_VECTORS = 8 };
 // With all panels in the cache, a block of rows need only be long enough to reuse one.
 enum { SHORT_BLOCK = 16, LONGEST_BLOCK = 64 };
 // Rows that may be few are not worth packing all panels ahead. Then each block packs them again,
-// which costs more than reading its rows from beyond the cache.
+// which, unless they stay in the cache, costs more than reading its rows from beyond it.
 enum { PACKING_BLOCK = 256 };
 // With fewer tiles of rows than this, a last tile of its own saves more than its code costs.
-enum { FEW_TILES = 24, MANY_ROWS = 840 };
+enum { FEW_TILES = 24 };
+// What unknown rows are taken to be, if a panel has more steps than stay in the first cache.
+enum { MANY_ROWS = 840, SHORT_PANEL = 128 };
 
 // Cycles for one step of the sum, on a core with two multiply-adders of latency 4 and two load
 // ports. Every load takes a little from the arithmetic, and more once a scalar feeds fewer than
@@ -34,8 +36,9 @@ static double tiles_over(const Expr *extent, int64_t tile) {
 
 static double tile_cycles(const Contraction *p, Tile tile) {
   int64_t rows = known_extent(p->row_count);
-  // Where no size is known, a low tile that suits few rows would lose far more on many.
-  bool many = !rows && !known_extent(p->column_count) && !p->at;
+  // A low tile that would suit few rows loses far more on many, as it streams a long panel.
+  bool many = !rows && !known_extent(p->column_count) && !p->at &&
+              (!p->known_depth || p->depth > SHORT_PANEL);
   const Expr *row_count = many ? expr_index(p->s->c, MANY_ROWS) : p->row_count;
   double column = tiles_over(row_count, tile.rows) * step_cycles(tile.rows, tile.vectors);
   if (contraction_peels(rows, tile.rows))
@@ -107,7 +110,9 @@ int64_t contraction_block_length(const Contraction *p, bool sliced) {
   int64_t length = integer_max(cache * 2 / 3 / integer_max(row_bytes * p->tile.rows, 1), 1);
   bool resident = p->constant && buffer_bytes(c, shape.panel->buffer) <= cache / 2;
   length = integer_min(length, resident ? SHORT_BLOCK : LONGEST_BLOCK);
-  if (!known_extent(p->row_count)) return p->constant ? length : PACKING_BLOCK;
+  bool small = known_extent(expr_product(c, shape.panel->buffer->shape)) &&
+               buffer_bytes(c, shape.panel->buffer) <= cache / 2;
+  if (!known_extent(p->row_count)) return p->constant || small ? length : PACKING_BLOCK;
   int64_t tiles = integer_ceil_div(rows, p->tile.rows), blocks = integer_ceil_div(tiles, length);
   return blocks > 1 ? integer_ceil_div(tiles, blocks) : 0;
 }
