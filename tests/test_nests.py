@@ -196,7 +196,7 @@ VECTORIZED = {
             total = 0.0
             best = -inf
             for j in range(3 * i + 1):
-                total += x[i, j] * x[0, j]
+                total -= x[i, j] * x[0, j]
                 best = max(best, x[i, j])
             for j in range(3 * i + 1):
                 y[i, j] = x[i, j] * total - best
@@ -206,7 +206,7 @@ VECTORIZED = {
             for i in range(m):
                 for k in range(i):
                     for j in range(a, min(a + 47, n)):
-                        y[i, j] += x[k, j] * x[i, k]
+                        y[i, j] += x[k, j] * x[i, k] + y[k, j] * 0.125
         """),
     "a running sum that is read": (0, """
         for i in range(m):
@@ -260,7 +260,12 @@ IMAGE = """
         for i in range(1, h - 1):
             for j in range(1, w - 1):
                 inside[i, j] = edges[i - 1, j - 1] + edges[i + 1, j + 1]
-        return gray, edges, inside
+        dimmed = output_tensor((h, w, 3), "uint8")
+        for i in range(h):
+            for j in range(w):
+                for c in range(3):
+                    dimmed[i, j, c] = x[i, j, 2 - c] >> c
+        return gray, edges, inside, dimmed
     """
 
 
@@ -274,8 +279,9 @@ def test_an_image_of_any_size(tenon):
         edges = padded[:, 2:] - padded[:, :-2]
         inside = np.zeros_like(edges)
         inside[1:-1, 1:-1] = edges[:-2, :-2] + edges[2:, 2:]
+        dimmed = x[..., ::-1] >> [0, 1, 2]
         outputs = tenon.run(artifact, {"x": x}, "--threads", 2).values()
-        for actual, expected in zip(outputs, (gray, edges, inside), strict=True):
+        for actual, expected in zip(outputs, (gray, edges, inside, dimmed), strict=True):
             np.testing.assert_array_equal(actual, expected)
 
 

@@ -70,24 +70,27 @@ static const Expr *shuffle(Context *c, ExprKind kind, const Expr *left, const Ex
   return expr_binary(c, kind, left ? left : right, right ? right : left);
 }
 
+// Zips the first half of all the lanes with the second, or undoes that.
+static ExprList riffle(Context *c, ExprList vectors, bool undo) {
+  const Expr *const *old = vectors.items;
+  vectors = LIST_COPY(c, vectors);
+  for (int i = 0, pair = 0, half = vectors.count / 2; i < half; i++, pair += 2) {
+    if (undo) {
+      vectors.items[i] = shuffle(c, EXPR_EVEN_LANES, old[pair], old[pair + 1]);
+      vectors.items[half + i] = shuffle(c, EXPR_ODD_LANES, old[pair], old[pair + 1]);
+    } else {
+      vectors.items[pair] = shuffle(c, EXPR_ZIP_LOW, old[i], old[half + i]);
+      vectors.items[pair + 1] = shuffle(c, EXPR_ZIP_HIGH, old[i], old[half + i]);
+    }
+  }
+  return vectors;
+}
+
 // Deals one lane of each vector in turn into as many vectors, or undoes that. With a vector for
 // each lane, both are a transposition: zips cost less where few results are wanted, and unzips
 // where few operands are given.
 static ExprList interleave(Context *c, ExprList vectors, bool undo) {
-  int half = vectors.count / 2;
-  for (int run = 1; run < vectors.count; run *= 2) {
-    const Expr *const *old = vectors.items;
-    vectors = LIST_COPY(c, vectors);
-    for (int i = 0, pair = 0; i < half; i++, pair += 2) {
-      if (undo) {
-        vectors.items[i] = shuffle(c, EXPR_EVEN_LANES, old[pair], old[pair + 1]);
-        vectors.items[half + i] = shuffle(c, EXPR_ODD_LANES, old[pair], old[pair + 1]);
-      } else {
-        vectors.items[pair] = shuffle(c, EXPR_ZIP_LOW, old[i], old[half + i]);
-        vectors.items[pair + 1] = shuffle(c, EXPR_ZIP_HIGH, old[i], old[half + i]);
-      }
-    }
-  }
+  for (int run = 1; run < vectors.count; run *= 2) vectors = riffle(c, vectors, undo);
   return vectors;
 }
 
@@ -178,6 +181,15 @@ static StmtList find_stored_matrix(Context *c, const Facts *facts, StmtList run,
   return SLICE(run, 0, m->columns > 1 && fits ? end : 0);
 }
 
+// Undoing a riffle of 6L lanes halves each position, modulo 6L - 1. Dividing by 2L that way takes
+// lane i of the column that starts at 2Lk to 3i + k.
+static ExprList interleave_thirds(Context *c, ExprList columns, int lanes) {
+  ExprList vectors = {0};
+  FOR_EACH (values, columns) APPEND(c, vectors, LIST_OF(c, ExprList, values, NULL));
+  for (int run = 1; run < 2 * lanes; run *= 2) vectors = riffle(c, vectors, true);
+  return vectors;
+}
+
 static StmtList store_columns(Context *c, Namer *namer, Matrix m, StmtList statements) {
   StmtList result = {0};
   ExprList vectors = {0}, targets = cover(c, m);
@@ -188,8 +200,18 @@ static StmtList store_columns(Context *c, Namer *namer, Matrix m, StmtList state
     }
     PUSH(c, result, s);
   }
-  while (vectors.count < targets.count) PUSH(c, vectors, NULL);
-  vectors = interleave(c, vectors, !short_stride(m));
+  if (expr_is(m.stride, 3) && m.columns == 3 && m.rows == m.lanes) {
+    vectors = interleave_thirds(c, vectors, m.lanes);
+    targets = (ExprList){0};
+    FOR_RANGE (i, m.columns)
+      PUSH(c, targets,
+           access_to(c, m, expr_offset(c, m.corner, (int64_t)i * m.lanes), expr_index(c, 1),
+                     m.lanes));
+  } else {
+    while (vectors.count < targets.count) PUSH(c, vectors, NULL);
+    vectors = interleave(c, vectors, !short_stride(m));
+  }
+  EXPECT(c, vectors.items);
   FOR_RANGE (i, targets.count)
     if (targets.items[i]) PUSH(c, result, stmt_store(c, targets.items[i], vectors.items[i]));
   return result;

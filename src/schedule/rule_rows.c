@@ -13,6 +13,8 @@ enum { MANY_TASKS = 64, VECTORS_IN_TASK = 64, MOST_PARTIALS = 4, LOCAL_ROW_BYTES
 enum { SMALLEST_TASK = 512 };
 // A shorter axis is left to scalar code.
 enum { SHORTEST_VECTOR = 3 };
+// So few channels are unrolled, if there are pixels enough for the vectors.
+enum { MOST_CHANNELS = 4, FEWEST_PIXELS = 32 };
 // A costlier map is not unrolled over a square: its arithmetic hides its strided loads.
 enum { COSTLIEST_SQUARE = 64 };
 
@@ -161,6 +163,34 @@ static NameList unroll_cases(Schedule *s, Name block, Name at, SwitchList switch
   return cases;
 }
 
+// Whether the map's innermost loop is over a few channels, and the next over many pixels that lie
+// side by side in all that it touches.
+static bool maps_pixels(Schedule *s, const Nest *nest, NameList loops) {
+  Context *c = s->c;
+  int64_t channels = known_extent(loop_extent(s, LAST(loops)));
+  if (loops.count < 2 || channels < 2 || channels > MOST_CHANNELS || block_reduces(nest->block) ||
+      !expr_is(nest->block->predicate, true))
+    return false;
+  const Expr *pixel = expr_index_variable(c, loops.items[loops.count - 2]), *step;
+  FOR_EACH (access, stmts_find_exprs(c, nest->block->body, EXPR_LOAD)) {
+    const Expr *offset = in_loop_terms(c, nest, buffer_offset(c, access->buffer, access->indices));
+    if (!polynomial_linear(c, offset, pixel, &step, NULL) || !expr_is_constant(step) ||
+        step->constant.integer < 0 || step->constant.integer > MOST_CHANNELS)
+      return false;
+  }
+  return expr_estimate(c, loop_extent(s, pixel->name)) >= FEWEST_PIXELS;
+}
+
+// A vector is one channel of neighbouring pixels; `shuffle-lanes` joins the channels.
+static NameList vectorize_pixels(Schedule *s, const Block *block, NameList loops) {
+  NameList outer = SLICE(loops, 0, loops.count - 1);
+  Name lanes = split_off(s, outer, LAST(outer), lanes_for(s, block, loop_extent(s, LAST(outer))));
+  NameList tile = LIST_OF(s->c, NameList, LAST(loops), lanes);
+  reorder_loops(s, tile);
+  mark_tile(s, tile);
+  return outer;
+}
+
 // Orders and vectorizes the block's loops inside `at`. Returns the spatial loops left around that.
 static NameList vectorize_block(Schedule *s, Name name, Name at) {
   Context *c = s->c;
@@ -181,6 +211,8 @@ static NameList vectorize_block(Schedule *s, Name name, Name at) {
   Name across = reduces || switches.count ? NULL : transposed_loop(s, &nest, loops);
   if (across && s->target->vector_bytes && block_cost(c, block) <= COSTLIEST_SQUARE)
     return vectorize_squares(s, &nest, outer, across);
+  if (lanes > 1 && !switches.count && maps_pixels(s, &nest, loops))
+    return vectorize_pixels(s, block, outer);
   if (lanes == 1 || (known_extent(extent) && known_extent(extent) < SHORTEST_VECTOR)) return outer;
   ExprKind combiner;
   if (reduces) {
