@@ -250,10 +250,12 @@ def test_refusals(tenon, parameters, body, message):
     assert message in tenon.error("compile", write(tenon, text), "-o", "m.so")
 
 
-def test_a_kernel_with_scratch_among_operators(tenon):
-    text = """
+@pytest.mark.parametrize("spare", ["pass", "t = allocate(float32[n]); t[0] = x[0]; room[0] = t[0]"])
+def test_a_kernel_with_scratch_among_operators(tenon, spare):
+    text = f"""
 @kernel
 def flip(x: float32[n], y: output(float32[n]), room: scratch(float32[n])):
+    {spare}
     for i in range(n):
         room[i] = x[i]
     for j in range(n):
@@ -262,7 +264,7 @@ def flip(x: float32[n], y: output(float32[n]), room: scratch(float32[n])):
 def main(x: float32[n]):
     return Relu(flip(x + 1.0))
 """
-    x, artifact = random_array(37), tenon.compile(write(tenon, text))
+    x, artifact = random_array(100_000), tenon.compile(write(tenon, text))
     assert_close(outputs(tenon, artifact, x=x)[0], np.maximum(x[::-1] + 1, 0))
 
 

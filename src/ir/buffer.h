@@ -45,4 +45,9 @@ const Expr *strides_offset(Context *c, ExprList strides, ExprList indices);
 // Exact for strides that are not negative and a shape that is not empty; never negative.
 const Expr *strides_span(Context *c, ExprList shape, ExprList strides);
 
+static inline bool buffer_is_bytes(const Buffer *buffer) {
+  return buffer->type == DTYPE_UINT8 && buffer->lanes == 1 && buffer->shape.count == 1 &&
+         expr_is(buffer->strides.items[0], 1);
+}
+
 #endif

@@ -160,10 +160,23 @@ static bool needs_scratch(Context *c, StmtList body) {
   return false;
 }
 
+// A scratch parameter that the text has given becomes one more allocation, unless it is just bytes
+// and all that is needed.
+static void absorb_scratch(Context *c, Kernel *kernel) {
+  if (!kernel->parameters.count || LAST(kernel->parameters).role != ROLE_SCRATCH) return;
+  const Buffer *given = LAST(kernel->parameters).buffer;
+  if (buffer_is_bytes(given) && !needs_scratch(c, kernel->body)) return;
+  StmtList body = stmt_list(c, stmt_allocate(c, given, NULL));
+  APPEND(c, body, kernel->body);
+  kernel->body = body;
+  kernel->parameters = SLICE(kernel->parameters, 0, kernel->parameters.count - 1);
+}
+
 static const Kernel *plan_scratch(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
   Kernel draft = *kernel;
   draft.body = fit_stack(c, kernel->body, context->target->stack_bytes);
+  absorb_scratch(c, &draft);
   if (!needs_scratch(c, draft.body)) return kernel;
 
   Symbol workers = symbol_workers(c);

@@ -47,6 +47,7 @@ static const Expr *arrange_control(Arranger *a, const Facts *facts, const Bindin
 static void note_scratch(Arranger *a, const Kernel *kernel) {
   Parameter last = LAST(kernel->parameters);
   if (last.role != ROLE_SCRATCH) return;
+  EXPECT(a->c, buffer_is_bytes(last.buffer));
   PUSH_UNIQUE(a->c, a->scratches, last.buffer->shape.items[0]);
   a->workspace.used = true;
 }
