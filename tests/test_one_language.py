@@ -77,10 +77,12 @@ REFUSALS = {
     "repeat": (["return len([0] * 10 ** 12)"], "at most 4096 items"),
     "doubling": (["a = [1]", *["a = [a, a]"] * 60, "return a == a"], "parts"),
     "clauses": (["return len([0" + " for i in [1]" * 5000 + "])"], "nested"),
+    "choices": (["return " + "1 if v[0] > 0 else " * 1900 + "0"], "nested"),
     "chains": (["return " + "0 < (" * 40 + "n" + ") < 1" * 40], "give it a name"),
 }
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", REFUSALS)
 def test_refusals(tenon, kind, name):

@@ -4,6 +4,9 @@
 #include "ir/spell.h"
 #include "text/parser.h"
 
+// Keeps a function's nodes out of the frames that every level of nesting puts on the stack.
+#define OUT_OF_LINE __attribute__((noinline))
+
 static bool sees_expression(const Parser *p) {
   const Token *token = &p->lexer.token;
   if (token->kind != TOKEN_SYMBOL) return token->kind != TOKEN_END && token->kind != TOKEN_NEWLINE;
@@ -110,7 +113,7 @@ static Name parse_strings(Parser *p) {
   return name_of(p->c, text_string(&text));
 }
 
-static const Syntax *parse_leaf(Parser *p) {
+OUT_OF_LINE static const Syntax *parse_leaf(Parser *p) {
   Token token = p->lexer.token;
   Syntax leaf = {.word = token.word};
   switch (token.kind) {
@@ -155,7 +158,7 @@ static const Syntax *parse_atom(Parser *p) {
 }
 
 // The lexer takes `.shape.x` for a dot and one name.
-static const Syntax *parse_attributes(Parser *p, int begin, const Syntax *value) {
+OUT_OF_LINE static const Syntax *parse_attributes(Parser *p, int begin, const Syntax *value) {
   FOR_EACH (word, string_split(p->c, parser_expect_name(p), ".")) {
     Syntax s = {.kind = SYNTAX_ATTRIBUTE, .value = value, .word = name_of(p->c, word)};
     value = parser_node(p, begin, s);
@@ -185,13 +188,8 @@ static const Syntax *parse_postfix(Parser *p) {
   }
 }
 
-static const Syntax *parse_unary(Parser *p, Precedence lowest) {
-  Token token = p->lexer.token;
-  bool inverts = lowest <= PRECEDENCE_NOT && parser_accept(p, "not");
-  bool negates = !inverts && parser_accept(p, "-");
-  if (!inverts && !negates && !parser_accept(p, "+") && !parser_accept(p, "~"))
-    return parse_postfix(p);
-  const Syntax *value = parse_binary(p, inverts ? PRECEDENCE_NOT : PRECEDENCE_SIGN);
+OUT_OF_LINE static const Syntax *unary(Parser *p, Token token, const Syntax *value) {
+  bool negates = string_equal(token.word, "-");
   Syntax s = {.kind = SYNTAX_UNARY, .word = token.word, .value = value};
   if (negates && value->kind == SYNTAX_REAL)
     s = (Syntax){.kind = SYNTAX_REAL, .real = -value->real};
@@ -203,8 +201,17 @@ static const Syntax *parse_unary(Parser *p, Precedence lowest) {
   return parser_node(p, token.begin, s);
 }
 
-static const Syntax *binary(Parser *p, int begin, const Syntax *left, Name word,
-                            const Syntax *right) {
+static const Syntax *parse_unary(Parser *p, Precedence lowest) {
+  Token token = p->lexer.token;
+  bool inverts = lowest <= PRECEDENCE_NOT && parser_accept(p, "not");
+  if (!inverts && !parser_accept(p, "-") && !parser_accept(p, "+") && !parser_accept(p, "~"))
+    return parse_postfix(p);
+  const Syntax *value = parse_binary(p, inverts ? PRECEDENCE_NOT : PRECEDENCE_SIGN);
+  return unary(p, token, value);
+}
+
+OUT_OF_LINE static const Syntax *binary(Parser *p, int begin, const Syntax *left, Name word,
+                                        const Syntax *right) {
   return parser_node(p, begin,
                      (Syntax){.kind = SYNTAX_BINARY, .left = left, .word = word, .right = right});
 }

@@ -19,7 +19,7 @@ ArgumentList script_constants(GraphReader *r, const ModuleReader *home, TermList
 // A script finds a function's names in its own file, which is `home`'s; or it is NULL.
 static ScriptCall script_call_of(GraphReader *r, const ModuleReader *home, Call call,
                                  TermList *passed) {
-  ScriptCall script = {.at = call.at};
+  ScriptCall script = {.at = call.at, .depth = r->depth - SPARE_DEPTH};
   FOR_EACH (t, call.arguments) PUSH(r->c, script.arguments, argument_of_term(r, t, passed));
   if (!r->constant) {
     script.symbols = r->builder->graph.symbols;

@@ -1,8 +1,6 @@
 // Evaluates expressions: literals, names and their attributes, lists and comprehensions.
 #include "text/graph/reader.h"
 
-// Deep enough for any one function, and shallow enough for the stack.
-enum { MAX_DEPTH = MAX_NESTING + 200 };
 // A text that is read once takes some steps for each byte. These are for inlining and unrolling.
 enum { STEPS_PER_BYTE = 16, SPARE_STEPS = 1 << 20 };
 
@@ -16,7 +14,7 @@ void reader_count_steps(GraphReader *r, const Syntax *at, int64_t steps) {
 }
 
 void reader_descend(GraphReader *r, const Syntax *at) {
-  if (++r->depth > MAX_DEPTH)
+  if (++r->depth > MAX_NESTING + SPARE_DEPTH)
     syntax_fail(
         r->c, at,
         "with its calls inlined, this is nested too deeply; a recursion must end at compile time");
@@ -132,8 +130,10 @@ static Term dispatch(GraphReader *r, const Syntax *s, ValueList wish) {
 
 Term evaluate_for(GraphReader *r, const Syntax *s, ValueList wish) {
   reader_descend(r, s);
+  int extra = s->kind == SYNTAX_CALL; // it takes about twice the stack
+  r->depth += extra;
   Term t = dispatch(r, s, wish);
-  r->depth--;
+  r->depth -= 1 + extra;
   t.at = s;
   return t;
 }

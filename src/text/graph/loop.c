@@ -3,6 +3,9 @@
 #include "ir/spell.h"
 #include "text/graph/reader.h"
 
+// A loop takes that much more of the stack than a branch.
+enum { DEPTH_OF_LOOP = 2 };
+
 static Flow read_unrolled(GraphReader *r, const Syntax *s) {
   Context *c = r->c;
   Name going = name_of(c, GOING);
@@ -93,6 +96,7 @@ static TermList read_iteration(GraphReader *r, const Syntax *s, Span span, NameL
   builder_begin_region(b, draft);
   GraphReader inner = reader_for_region(r);
   inner.in_region = true;
+  inner.depth += DEPTH_OF_LOOP;
   const Value *iteration =
       builder_parameter(b, (Value){.name = s->left ? literal_name(c, s->left) : "iteration"});
   FOR_RANGE (i, carried.count) {

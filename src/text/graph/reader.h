@@ -30,6 +30,9 @@ typedef struct Function {
   };
 } Function;
 
+// Beyond the depth of any one function, for the calls around it.
+enum { SPARE_DEPTH = 200 };
+
 typedef struct GraphReader {
   Context *c;
   Builder *builder;

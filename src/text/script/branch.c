@@ -185,8 +185,10 @@ Object script_branch(ScriptReader *r, const Syntax *at, const Expr *condition, A
   if (expr_is(condition, true)) return then.read(r, then.data);
   if (expr_is(condition, false)) return otherwise.read(r, otherwise.data);
   Meeting m = {r, at, condition, .computes = false};
+  script_descend(r, at);
   m.sides[0] = read_side(r, condition, then);
   m.sides[1] = read_side(r, expr_unary(c, EXPR_NOT, condition), otherwise);
+  r->depth--;
   Side *a = &m.sides[0], *b = &m.sides[1];
   m.computes = only_computes(c, a) && only_computes(c, b);
   if (a->left && b->left) r->left = a->left | b->left;

@@ -206,13 +206,9 @@ static void expand(ScriptReader *r, Expansion expansion) {
   if (r->left & LEFT_BY_BREAK) r->left = 0;
 }
 
-void script_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence, const char *wish,
-                 Iteration *iteration, void *data) {
+static void write_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence,
+                       const char *wish, Iteration *iteration, void *data) {
   Context *c = r->c;
-  if (sequence->expands) {
-    expand(r, (Expansion){at, sequence, iteration, data, 0});
-    return;
-  }
   const Expr *count = sequence->count, *zero = expr_index(c, 0);
   Loop loop = {expr_index_variable(c, script_fresh(r, wish)), count, .kind = sequence->loop,
                .thread = sequence->thread};
@@ -235,6 +231,17 @@ void script_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence, co
   loop.body = close_loop(r, &outside);
   if (concurrent && !r->again) loop.body = script_prevent_races(r, at, &loop);
   finish_loop(r, &outside, stmt_loop(c, loop));
+}
+
+void script_loop(ScriptReader *r, const Syntax *at, const Sequence *sequence, const char *wish,
+                 Iteration *iteration, void *data) {
+  enum { DEPTH_OF_LOOP = 3 }; // it takes that much more of the stack than a level of an expression
+  r->depth += DEPTH_OF_LOOP;
+  if (sequence->expands)
+    expand(r, (Expansion){at, sequence, iteration, data, 0});
+  else
+    write_loop(r, at, sequence, wish, iteration, data);
+  r->depth -= DEPTH_OF_LOOP;
 }
 
 static void read_while_body(ScriptReader *r, Object unused, void *s) {

@@ -36,9 +36,11 @@ static Object generate(ScriptReader *r, const void *data) {
                 "a generator takes its items in order; run over `range`, and "
                 "let a schedule `rfactor` it");
   sequence.expands |= g->makes_list && expr_is_constant(sequence.count);
+  script_descend(r, clause);
   frame_enter(r, NULL, r->frame);
   script_loop(r, clause, &sequence, script_counter_name(clause, &sequence), read_clause, (void *)g);
   frame_leave(r);
+  r->depth--;
   return (Object){0};
 }
 

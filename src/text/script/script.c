@@ -7,7 +7,8 @@
 #include "text/script/reader.h"
 
 static void start(ScriptReader *r, Context *c, const ScriptCall *call, Map *learned) {
-  *r = (ScriptReader){c, call, learned, .path = name_of(c, ""), .place.facts = call->facts};
+  *r = (ScriptReader){
+      c, call, learned, .path = name_of(c, ""), .place.facts = call->facts, .depth = call->depth};
   FOR_EACH (symbol, call->symbols) {
     PUSH(c, r->sizes, symbol.variable);
     namer_reserve(c, &r->names, symbol.variable->name);

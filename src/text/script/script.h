@@ -47,6 +47,7 @@ typedef struct ScriptCall {
   const Facts *facts;
   ArgumentList arguments;
   ArgumentList constants; // the file's tensors, by keyword; those that are used become inputs too
+  int depth;              // of the reader that calls, whose stack it shares
   const char *trace;      // the script's schedule, or NULL
 } ScriptCall;
 
