@@ -115,7 +115,8 @@ static void take_step(Context *c, void *data) {
   ExprList operands = {0};
   FOR_EACH (operand, expr_operands(e))
     PUSH(c, operands, operand->type == DTYPE_BOOL ? operand : value_of(step->u, operand));
-  const Expr *exact = e->kind == EXPR_CAST ? operands.items[0] : expr_rebuild(c, e, operands);
+  const Expr *exact =
+      e->kind == EXPR_CAST ? value_of(step->u, e->value) : expr_rebuild(c, e, operands);
   if (!can_wrap(e) || fits(step->u, exact, e->type)) step->value = exact;
 }
 
