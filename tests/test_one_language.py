@@ -72,6 +72,10 @@ def test_values(tenon, kind):
 
 REFUSALS = {
     "keyword": (["return Softmax(x, axsi=1)"], "no parameter `axsi`; it takes x, *, axis"),
+    "assertion": (
+        ["assert len(v) % 2 or 2.5 > len(v), 'odd {} please'", "return v"],
+        "odd {} please",
+    ),
     "fraction": (["return Add(k, 0.5)"], "cannot hold 0.5"),
     "power": (["return 2 ** 10 ** 9"], "more than 64 bits"),
     "repeat": (["return len([0] * 10 ** 12)"], "at most 4096 items"),

@@ -23,7 +23,7 @@ const char *print_call(Context *c, const char *callee, StringList arguments) {
   return format(c, "%s(%s)", callee, join(c, arguments, ", "));
 }
 
-const char *print_tuple(Context *c, ExprList list) {
+static const char *print_tuple(Context *c, ExprList list) {
   return format(c, "(%s%s)", spell_exprs(c, list), list.count == 1 ? "," : "");
 }
 
@@ -116,7 +116,7 @@ SymbolList read_sizes(Names *names, const Syntax *def, const Syntax *also) {
   return sizes;
 }
 
-ExprList read_shape(Names *names, const Syntax *at, SyntaxList extents) {
+static ExprList read_shape(Names *names, const Syntax *at, SyntaxList extents) {
   if (extents.count > MAX_RANK) syntax_fail(names->c, at, "the highest rank is %d", MAX_RANK);
   ExprList shape = read_indices(names, extents);
   FOR_RANGE (i, shape.count)
@@ -159,13 +159,6 @@ Message read_message(Names *names, const Syntax *s) {
   Message message = {.text = literal_string(c, given.items[0])};
   for (int i = 1; i < given.count; i++) PUSH(c, message.values, read_value(names, given.items[i]));
   return message;
-}
-
-Message read_assertion(Names *names, const Syntax *assertion, const Expr **condition) {
-  Context *c = names->c;
-  *condition = read_typed(names, assertion->condition, DTYPE_BOOL, 1);
-  if (assertion->value) return read_message(names, assertion->value);
-  return (Message){.text = format(c, "`%s` does not hold", spell_expr(c, *condition))};
 }
 
 const char *print_message_text(Context *c, Message message, Site site) {

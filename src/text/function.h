@@ -58,11 +58,8 @@ SymbolList read_sizes(Names *names, const Syntax *def, const Syntax *also);
 void names_check_new(const Names *names, const Syntax *name);
 // `float32[m, 64]`, as an unnamed draft without strides.
 Buffer read_tensor(Names *names, const Syntax *s);
-ExprList read_shape(Names *names, const Syntax *at, SyntaxList extents);
 ExprList read_strides(Names *names, const Syntax *s, ExprList shape); // `s` may be NULL
 Message read_message(Names *names, const Syntax *s);
-// An assertion's message, which by default quotes the condition.
-Message read_assertion(Names *names, const Syntax *assertion, const Expr **condition);
 Site read_site(Names *names, const Syntax *call);
 const Syntax *call_without_site(Context *c, const Syntax *call);
 
@@ -89,7 +86,6 @@ void print_line(Printer *p, const char *pattern, ...) PRINTF_LIKE(2, 3);
 void print_sizes(Printer *p, SymbolList sizes, ExprList extents);
 void print_def(Printer *p, Name name, StringList parameters);
 const char *print_call(Context *c, const char *callee, StringList arguments);
-const char *print_tuple(Context *c, ExprList list);
 const char *print_message_text(Context *c, Message message, Site site);
 // These add to the arguments of a call whatever is not the default.
 void print_strides(Context *c, StringList *arguments, ExprList shape, ExprList strides);

@@ -38,7 +38,7 @@ Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes,
   kernel.sizes = sizes_complete(c, declared, parameter_extents(c, kernel.parameters));
   r.names.declares_sizes = false;
 
-  if (decorator && decorator->kind == SYNTAX_CALL) {
+  if (decorator->kind == SYNTAX_CALL) {
     const Syntax *work = call_arguments(c, decorator, "*, work=")[0];
     if (work) kernel.work = read_index(&r.names, work);
   }

@@ -1,6 +1,7 @@
 // Reads the statements of kernels and host functions.
 #include <string.h>
 
+#include "ir/spell.h"
 #include "text/kernel_reader.h"
 
 static Name name_to_bind(KernelReader *r, const Syntax *name) {
@@ -221,8 +222,9 @@ static const Stmt *read_call(KernelReader *r, const Syntax *s) {
 }
 
 static const Stmt *read_assert(KernelReader *r, const Syntax *s) {
-  const Expr *condition;
-  Message message = read_assertion(&r->names, s, &condition);
+  const Expr *condition = read_typed(&r->names, s->condition, DTYPE_BOOL, 1);
+  Message message = {.text = format(r->c, "`%s` does not hold", spell_expr(r->c, condition))};
+  if (s->value) message = read_message(&r->names, s->value);
   return stmt_assert(r->c, condition, message);
 }
 

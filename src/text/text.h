@@ -36,8 +36,6 @@ const Expr *read_expr(Context *c, const Syntax *syntax, ExprList variables);
 // annotation names a buffer's extents. Whatever the body binds takes its name from `namer`.
 StmtList read_inlined(Context *c, const Syntax *def, BufferList arguments, Namer *namer);
 
-// Large constants go to a section at the end of the text, but for those that are mapped from a
-// file, which the text names by its absolute path.
 // The text for `Kernel.trace`, comments included: of the suite of a `with`, or of bare steps.
 const char *trace_read(Context *c, const Syntax *with);
 const char *trace_read_steps(Context *c, SyntaxList steps);
@@ -47,6 +45,8 @@ const char *trace_with_sizes(Context *c, const char *trace, ExprList sizes, Expr
 // A kernel's trace as statements, which point into the file that it was read from.
 SyntaxList trace_steps(Context *c, const Kernel *kernel);
 
+// Large constants go to a section at the end of the text, but for those that are mapped from a
+// file, which the text names by its absolute path.
 const char *print_module(Context *c, const Module *module);
 // The text for a file in `folder`. All large constants are written to one file there, which is
 // named after its contents, so the two can be moved together and equal modules print alike.

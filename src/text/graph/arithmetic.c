@@ -127,6 +127,10 @@ static bool is_constant_from(Term t, int64_t least) {
          t.number->constant.integer >= least;
 }
 
+static bool has_known_elements(Term t) {
+  return term_is_tensor(t) ? t.value->type->known : term_is_numeric(t);
+}
+
 // An operator reports no zero divisor, negative shift or negative power of an integer.
 static bool operator_serves(Context *c, const Infix *infix, Term a, Term b) {
   if (infix->compares) return operators_compare(c, a, b);
@@ -134,6 +138,7 @@ static bool operator_serves(Context *c, const Infix *infix, Term a, Term b) {
   if (!operators_take(a) || !operators_take(b)) return false;
   bool real = dtype_is_float(term_dtype(a)) || dtype_is_float(term_dtype(b));
   if (real) return !string_equal(infix->word, "//"); // 1.0 // 0.1 is 9, not floor(1.0 / 0.1)
+  if (has_known_elements(a) && has_known_elements(b)) return true; // so a shape stays known
   if (string_equal(infix->op, "Div") || string_equal(infix->op, "Mod"))
     return is_constant_from(b, INT64_MIN) && !expr_is(b.number, 0);
   if (string_equal(infix->op, "Pow") || string_equal(infix->op, "BitShift"))
@@ -151,6 +156,8 @@ Term apply_infix(GraphReader *r, const Syntax *at, const char *word, Term a, Ter
                  ValueList wish) {
   Context *c = r->c;
   const Infix *infix = infix_find(word); // `in` and `is` have none
+  if (infix && term_is_tensor(a) && term_has_items(b)) b = operand_as(r, common_dtype(c, a, b), b);
+  if (infix && term_is_tensor(b) && term_has_items(a)) a = operand_as(r, common_dtype(c, a, b), a);
   TermList operands = {0};
   Syntax step = {SYNTAX_BINARY, at->source, at->begin, at->end, .word = name_of(c, word)};
   step.left = operand_syntax(c, &operands, a);

@@ -106,6 +106,7 @@ Term compute_call(GraphReader *r, const char *name, Call call) {
   return compute_step(r, step, operands, call.wish);
 }
 
+// `words` has a space between each two.
 static bool is_among(const char *name, const char *words) {
   size_t size = strlen(name);
   for (const char *p = words; (p = strstr(p, name)); p += size)

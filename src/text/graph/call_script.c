@@ -64,8 +64,9 @@ static Term add_expression(GraphReader *r, const Syntax *s, const ModuleReader *
   ScriptCall script = script_call_of(r, home, call, &passed);
   FOR_RANGE (i, call.arguments.count)
     script.arguments.items[i].weak |= call.arguments.items[i].weak;
-  Name name = name_format(c, "compute%s%s", call.wish.count ? "_" : "",
-                          call.wish.count ? spell_identifier(c, call.wish.items[0]->name) : "");
+  Name name = call.wish.count
+                  ? name_format(c, "compute_%s", spell_identifier(c, call.wish.items[0]->name))
+                  : name_of(c, "computed");
   return add_instance(r, script_instantiate_expression(c, name, s, script), call, passed);
 }
 

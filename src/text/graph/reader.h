@@ -172,6 +172,7 @@ typedef enum Flow { FLOW_ON, FLOW_RETURN, FLOW_LEAVE_ITERATION } Flow;
 
 Flow read_suite(GraphReader *r, SyntaxList statements);
 void read_assignment(GraphReader *r, const Syntax *s);
+void read_check(GraphReader *r, const Syntax *s); // an `assert`
 void bind_target(GraphReader *r, const Syntax *target, Term t);
 ValueList declared_drafts(GraphReader *r, SyntaxList targets);
 // `rest` follows the statement in its suite, and is read too if a branch jumps.
