@@ -34,7 +34,8 @@ static int take_named(Context *c, const Matching *m, Name keyword, const Syntax 
 
 int matching_take(Context *c, Matching *m, Name keyword, const Syntax *argument) {
   int position = keyword ? take_named(c, m, keyword, argument) : m->next;
-  if (position == m->parameters.count || string_equal(m->parameters.items[position], "*"))
+  bool is_past = !m->parameters.items || position == m->parameters.count;
+  if (is_past || string_equal(m->parameters.items[position], "*"))
     syntax_fail(c, argument, "`%s` has no place for this argument; it takes %s", m->callee,
                 list_parameters(c, m));
   if (*m->parameters.items[position] == '*') return position;

@@ -44,6 +44,7 @@ static int type_group(const Formals *formals, int position) {
 DType operator_input_type(Context *c, const Operator *op, ArgumentList inputs, int position) {
   const Formals *formals = c->operators->signature(c, op);
   int group = type_group(formals, position);
+  EXPECT(c, position >= 0 && position < inputs.count);
   DType type;
   if (is_data(inputs.items[position], &type)) return type;
   ArgumentList numbers = {0};

@@ -24,6 +24,7 @@ TermList match_arguments(Context *c, Matching *m, TermList arguments) {
     PUSH(c, matched, (Term){*parameter == '*' ? TERM_TUPLE : TERM_UNSET, m->call, .items = {0}});
   FOR_EACH (given, arguments) {
     int position = matching_take(c, m, given.keyword, given.at);
+    EXPECT(c, position >= 0 && position < matched.count);
     given.keyword = NULL;
     if (*m->parameters.items[position] == '*')
       PUSH(c, matched.items[position].items, given);

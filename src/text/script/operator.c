@@ -124,6 +124,7 @@ Object script_apply_operator(ScriptReader *r, const Syntax *at, const char *name
   Invocation v = {r, {BINDING_OPERATOR, .call = {call.op, call.attributes, NULL}}, count, NULL};
   FOR_RANGE (i, call.inputs.count) {
     Argument input = call.inputs.items[i];
+    EXPECT(c, given.items);
     PUSH(c, inputs, input.kind == ARGUMENT_NONE ? (Actual){0} : given.items[input.position]);
     PUSH(c, v.call.arguments, input_value(r, &call, i, LAST(inputs)));
   }
