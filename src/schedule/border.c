@@ -53,7 +53,7 @@ void add_border(Schedule *s, const Nest *nest, Block *block, Border border, Stmt
   copy.body =
       stmt_list(c, stmt_store(c, expr_load(c, border.padded, block_variables(c, &copy)), value));
   PUSH(c, *before, stmt_allocate(c, border.padded, NULL));
-  PUSH(c, *before, own_nest(c, copy));
+  PUSH(c, *before, own_nest(s, copy));
   block->init = stmts_transform_exprs(c, block->init, into_padded, &border);
   block->body = stmts_transform_exprs(c, block->body, into_padded, &border);
 }

@@ -11,8 +11,10 @@ Block block_over(Schedule *s, Name name, ExprList shape) {
   return block;
 }
 
-const Stmt *own_nest(Context *c, Block block) {
+const Stmt *own_nest(Schedule *s, Block block) {
+  Context *c = s->c;
   StmtList loops = {0};
+  if (block.axes.count) PUSH(c, s->history.copies, LAST(block.axes).binding->name);
   FOR_EACH (axis, block.axes)
     PUSH(c, loops, stmt_loop(c, (Loop){axis.binding, .extent = axis.extent}));
   return wrap_in_loops(c, loops, stmt_block(c, block));

@@ -1,5 +1,5 @@
 // What happens when a trace ends: loops that the user has not named take the marks of those that
-// they were copied from.
+// they were copied from, and plain copies move whole vectors.
 #include "schedule/primitives.h"
 
 // Whether the copies are still serial loops that nest perfectly around one block.
@@ -45,23 +45,35 @@ static void follow(Schedule *s, Name original, Name copy) {
   follow(s, split.inner, same.inner);
 }
 
+// Whether the loop is parallel, or what splits and fusions have made of it.
 static bool is_parallel(Schedule *s, Name name) {
   const Stmt *loop = loop_named(s, name);
+  if (loop) return loop->loop.kind == LOOP_PARALLEL;
+  FOR_EACH (fusion, s->history.fusions)
+    if (CONTAINS(fusion.loops, name) && is_parallel(s, fusion.fused)) return true;
   const SplitRecord *split = split_of(s, name);
-  return loop ? loop->loop.kind == LOOP_PARALLEL : split && is_parallel(s, split->outer);
+  return split && is_parallel(s, split->outer);
 }
 
 typedef struct Offer {
   Schedule *s;
   Name loop;
+  LoopKind kind;
 } Offer;
 
-static void offer_threads(Context *c, void *data) {
+static void take_offer(Context *c, void *data) {
   const Offer *offer = data;
   Schedule marked = *offer->s;
   marked.step = syntax_parse_expression(c, "the end of the schedule", offer->loop);
-  primitive_mark(&marked, offer->loop, LOOP_PARALLEL);
+  primitive_mark(&marked, offer->loop, offer->kind);
   offer->s->kernel = marked.kernel;
+}
+
+// Marks the loop, if that is legal.
+static void offer_mark(Schedule *s, Name loop, LoopKind kind) {
+  Context *c = s->c;
+  if (!attempt(c, take_offer, &(Offer){s, loop, kind}) && c->error_kind != ERROR_INVALID)
+    fail(c, c->error_kind, "%s", c->error);
 }
 
 // A script's loop `i` around several blocks has become `i` and copies such as `y.i`. Whoever makes
@@ -74,12 +86,33 @@ static void follow_threads(Schedule *s) {
     FOR_EACH (copy, nest.loops) {
       Name name = name_of_loop(copy);
       Name original = name_of(c, without_block_name(name, nest.block->name));
-      if (original == name || !loop_named(&defined, original) || !is_parallel(s, original) ||
-          !loop_named(s, name) || find_loop(s, name).loops.count)
-        continue;
-      if (!attempt(c, offer_threads, &(Offer){s, name}) && c->error_kind != ERROR_INVALID)
-        fail(c, c->error_kind, "%s", c->error);
+      if (original != name && loop_named(&defined, original) && is_parallel(s, original) &&
+          loop_named(s, name) && !find_loop(s, name).loops.count)
+        offer_mark(s, name, LOOP_PARALLEL);
     }
+}
+
+// Whether the loop holds one block, whose every access moves on to the next element.
+static bool moves_neighbours(Schedule *s, const Stmt *loop) {
+  Context *c = s->c;
+  if (loop->loop.body.count != 1 || loop->loop.body.items[0]->kind != STMT_BLOCK) return false;
+  Nest nest = schedule_nest(s, loop->loop.body.items[0]->block.name);
+  FOR_EACH (access, stmts_find_exprs(c, nest.block->body, EXPR_LOAD))
+    if (!access_is_contiguous(c, in_loop_terms(c, &nest, access), loop->loop.variable))
+      return false;
+  return true;
+}
+
+// A trace that uses vectors does not want its operands packed an element at a time.
+static void vectorize_copies(Schedule *s) {
+  bool has_vectors = false;
+  FOR_EACH (loop, stmts_find(s->c, s->kernel->body, STMT_LOOP))
+    has_vectors = has_vectors || loop->loop.kind == LOOP_VECTORIZED;
+  FOR_EACH (name, s->history.copies) {
+    const Stmt *loop = has_vectors ? loop_named(s, name) : NULL;
+    if (loop && loop->loop.kind == LOOP_SERIAL && moves_neighbours(s, loop))
+      offer_mark(s, name, LOOP_VECTORIZED);
+  }
 }
 
 void schedule_finish(Schedule *s) {
@@ -88,6 +121,7 @@ void schedule_finish(Schedule *s) {
     FOR_RANGE (i, followers.copies.count)
       follow(s, followers.originals.items[i]->name, followers.copies.items[i]->name);
   }
-  follow_threads(s);
+  if (!s->history.chooses_threads) follow_threads(s);
+  vectorize_copies(s);
   join_variants(s);
 }

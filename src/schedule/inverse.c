@@ -1,8 +1,10 @@
 // Undoes a map of indices. Each new index gives an equation; a sum is read as digits, and a
-// quotient and a remainder give their dividend. That finds a candidate, which is then proved.
+// quotient and a remainder give their dividend. That finds a candidate, which is then proved. A
+// small map that has no such inverse, such as a swizzle, can be tried on every element instead.
 //
 //   (c // 16, s, c % 16) = (p, q, r)    ->    s = q, c = 16*p + r
 #include "ir/polynomial.h"
+#include "ir/spell.h"
 #include "schedule/primitives.h"
 
 typedef struct Solver {
@@ -129,4 +131,36 @@ ExprList invert_indices(Context *c, const Facts *facts, ExprList variables, Expr
     PUSH(c, inverse, value);
   }
   return inverse;
+}
+
+// The variables' values at the element of this number, in row-major order.
+static ExprList digits_of(Context *c, int64_t number, ExprList extents) {
+  ExprList digits = LIST_COPY(c, extents);
+  for (int i = digits.count - 1; i >= 0; number /= extents.items[i--]->constant.integer)
+    digits.items[i] = expr_index(c, number % extents.items[i]->constant.integer);
+  return digits;
+}
+
+bool try_every_element(Context *c, ExprList variables, ExprList extents, ExprList indices,
+                       ExprList *shape) {
+  const Expr *count = expr_product(c, extents);
+  if (!expr_is_constant(count) || count->constant.integer > MOST_TRIED_ELEMENTS) return false;
+  ExprList reach = {0};
+  FOR_RANGE (i, indices.count) PUSH(c, reach, expr_index(c, 0));
+  Map taken = {0};
+  FOR_RANGE (number, (int)count->constant.integer) {
+    ExprList place = exprs_substitute(c, indices, variables, digits_of(c, number, extents));
+    FOR_RANGE (i, place.count) {
+      const Expr *index = place.items[i];
+      if (!expr_is_constant(index) || index->constant.integer < 0 ||
+          index->constant.integer >= INT32_MAX)
+        return false;
+      reach.items[i] = expr_max(c, reach.items[i], expr_offset(c, index, 1));
+    }
+    Name key = name_of(c, spell_exprs(c, place));
+    if (map_get(&taken, key)) return false;
+    map_put(c, &taken, key, key);
+  }
+  *shape = reach;
+  return true;
 }

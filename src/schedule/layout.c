@@ -7,7 +7,8 @@ typedef struct Packing {
   const Buffer *old, *packed;
   ExprList variables, indices; // element `variables` of the old buffer lies at `indices`
   Block sweep;                 // over the packed buffer
-  ExprList inverse;            // the old element, at the variables of `sweep`
+  bool is_inverted;            // or else the rest is not known
+  ExprList positions, inverse; // the old element at `positions`, and later at the sweep's variables
   const Expr *occupied;        // whether there is one
 } Packing;
 
@@ -23,36 +24,51 @@ static const Facts *facts_over(Context *c, const Facts *facts, const Block *bloc
   return facts;
 }
 
-// `written` are the indices as the user spelled them.
-static ExprList packed_shape(Schedule *s, const Packing *layout, ExprList written) {
+// The extents of the new indices, up to the first that may be negative or has no bound.
+static ExprList bounded_shape(Schedule *s, const Packing *layout) {
   Context *c = s->c;
   const Facts *outside = s->facts, *inside = outside;
   FOR_RANGE (i, layout->variables.count)
     inside = facts_loop(c, inside, layout->variables.items[i], layout->old->shape.items[i]);
   ExprList shape = {0};
-  FOR_RANGE (i, written.count) {
-    const Expr *index = layout->indices.items[i];
+  FOR_EACH (index, layout->indices) {
     Range range = range_over(c, outside, index, layout->variables, layout->old->shape);
-    if (!range.high || !prove_nonnegative(c, inside, index))
-      refuse(s, "the new index `%s` may be negative, or has no known bound",
-             spell_expr(c, written.items[i]));
+    if (!range.high || !prove_nonnegative(c, inside, index)) break;
     PUSH(c, shape, as_count(s, outside, simplify(c, outside, expr_offset(c, range.high, 1))));
   }
   return shape;
 }
 
-static void find_inverse(Schedule *s, Packing *layout, ExprList written) {
+// Refuses a map that is not one-to-one. `written` are the indices as the user spelled them.
+static ExprList packed_shape(Schedule *s, Packing *layout, ExprList written) {
   Context *c = s->c;
-  const Facts *facts = s->facts;
-  ExprList positions = block_variables(c, &layout->sweep);
-  layout->inverse =
-      invert_indices(c, facts, layout->variables, layout->old->shape, layout->indices, positions);
-  if (layout->inverse.count != layout->variables.count)
+  const Buffer *old = layout->old;
+  ExprList shape = bounded_shape(s, layout);
+  FOR_RANGE (i, written.count)
+    PUSH(c, layout->positions, expr_index_variable(c, format(c, "@%d", i)));
+  layout->inverse = invert_indices(c, s->facts, layout->variables, old->shape, layout->indices,
+                                   layout->positions);
+  layout->is_inverted = shape.count == written.count && layout->inverse.count == old->shape.count;
+  if (layout->is_inverted ||
+      try_every_element(c, layout->variables, old->shape, layout->indices, &shape))
+    return shape;
+  if (shape.count < written.count)
     refuse(s,
-           "the map is not one-to-one, or not seen to be: two elements of `%s` may land at (%s); "
-           "permute, split with // and %%, merge, shift, reverse or skew the indices",
-           layout->old->name, spell_exprs(c, written));
-  facts = facts_over(c, facts, &layout->sweep);
+           "the new index `%s` may be negative, or has no known bound; for constant extents, a map "
+           "of up to %d elements may be any that is one-to-one",
+           spell_expr(c, written.items[shape.count]), MOST_TRIED_ELEMENTS);
+  refuse(s,
+         "the map is not one-to-one, or not seen to be: two elements of `%s` may land at (%s); "
+         "permute, split with // and %%, merge, shift, reverse or skew the indices",
+         old->name, spell_exprs(c, written));
+}
+
+// Puts the inverse in terms of the sweep, and finds where it gives an element.
+static void find_occupied(Schedule *s, Packing *layout) {
+  Context *c = s->c;
+  ExprList positions = block_variables(c, &layout->sweep);
+  layout->inverse = exprs_substitute(c, layout->inverse, layout->positions, positions);
+  const Facts *facts = facts_over(c, s->facts, &layout->sweep);
   layout->inverse = simplify_all(c, facts, layout->inverse);
   ExprList tests = range_tests(c, facts, expr_load(c, layout->old, layout->inverse));
   facts = facts_assume(c, facts, expr_all(c, tests));
@@ -69,30 +85,38 @@ static const Expr *swept_element(Context *c, const Packing *layout) {
   return expr_load(c, layout->packed, block_variables(c, &layout->sweep));
 }
 
-static const Stmt *packing_nest(Context *c, const Packing *layout, const Expr *filler) {
+static const Stmt *packing_nest(Schedule *s, const Packing *layout, const Expr *filler) {
+  Context *c = s->c;
   Block block = layout->sweep;
   const Expr *value = expr_ternary(c, EXPR_CONDITIONAL, layout->occupied,
                                    expr_load(c, layout->old, layout->inverse), filler);
   block.body = stmt_list(c, stmt_store(c, swept_element(c, layout), value));
-  return own_nest(c, block);
+  return own_nest(s, block);
 }
 
-static StmtList filling_nest(Context *c, const Packing *layout, const Expr *filler) {
-  if (expr_is(layout->occupied, true)) return (StmtList){0};
-  Block block = layout->sweep;
-  block.predicate = expr_substitute(c, expr_unary(c, EXPR_NOT, layout->occupied),
-                                    block_variables(c, &block), block_bindings(c, &block));
-  block.body = stmt_list(c, stmt_store(c, swept_element(c, layout), filler));
-  return stmt_list(c, own_nest(c, block));
-}
-
-static const Stmt *unpacking_nest(Schedule *s, Packing *layout) {
+// Without an inverse the gaps are not known, so it fills everything.
+static StmtList filling_nest(Schedule *s, const Packing *layout, const Expr *filler) {
   Context *c = s->c;
-  Block block =
-      block_over(s, fresh_variable(s, "%s.unpacked", layout->old->name)->name, layout->old->shape);
-  const Expr *element = expr_load(c, layout->old, block_variables(c, &block));
-  block.body = stmt_list(c, stmt_store(c, element, into_packed(c, element, layout)));
-  return own_nest(c, block);
+  Block block = layout->sweep;
+  if (layout->is_inverted)
+    block.predicate = expr_substitute(c, expr_unary(c, EXPR_NOT, layout->occupied),
+                                      block_variables(c, &block), block_bindings(c, &block));
+  if (layout->is_inverted
+          ? expr_is(layout->occupied, true)
+          : expr_product(c, layout->packed->shape) == expr_product(c, layout->old->shape))
+    return (StmtList){0};
+  block.body = stmt_list(c, stmt_store(c, swept_element(c, layout), filler));
+  return stmt_list(c, own_nest(s, block));
+}
+
+// Copies each of the old buffer's elements to its new place, or back.
+static const Stmt *moving_nest(Schedule *s, Packing *layout, Name name, bool back) {
+  Context *c = s->c;
+  Block block = block_over(s, name, layout->old->shape);
+  const Expr *old = expr_load(c, layout->old, block_variables(c, &block));
+  const Expr *packed = into_packed(c, old, layout);
+  block.body = stmt_list(c, back ? stmt_store(c, old, packed) : stmt_store(c, packed, old));
+  return own_nest(s, block);
 }
 
 void primitive_transform_layout(Schedule *s, Name name, ExprList variables, ExprList indices,
@@ -110,13 +134,16 @@ void primitive_transform_layout(Schedule *s, Name name, ExprList variables, Expr
   ExprList shape = packed_shape(s, &layout, indices);
   Name packed = allocation ? name : fresh_variable(s, "%s.packed", name)->name;
   layout.packed = tile_buffer(s, (Buffer){packed, old->type, .scope = old->scope, .shape = shape});
-  layout.sweep = block_over(s, input ? packed : fresh_variable(s, "%s.padding", name)->name, shape);
-  find_inverse(s, &layout, indices);
+  bool gathers = input && layout.is_inverted;
+  layout.sweep =
+      block_over(s, gathers ? packed : fresh_variable(s, "%s.padding", name)->name, shape);
+  if (layout.is_inverted) find_occupied(s, &layout);
 
   const Expr *value = read_filler(c, filler, old->type);
   StmtList start = stmt_list(c, stmt_allocate(c, layout.packed, NULL));
   APPEND(c, start,
-         input ? stmt_list(c, packing_nest(c, &layout, value)) : filling_nest(c, &layout, value));
+         gathers ? stmt_list(c, packing_nest(s, &layout, value)) : filling_nest(s, &layout, value));
+  if (input && !gathers) PUSH(c, start, moving_nest(s, &layout, packed, false));
   StmtList body = stmts_transform_exprs(c, s->kernel->body, into_packed, &layout);
   if (allocation) {
     s->kernel = kernel_with_body(c, s->kernel, body);
@@ -124,7 +151,8 @@ void primitive_transform_layout(Schedule *s, Name name, ExprList variables, Expr
     return;
   }
   APPEND(c, start, body);
-  if (!input) PUSH(c, start, unpacking_nest(s, &layout));
+  if (!input)
+    PUSH(c, start, moving_nest(s, &layout, fresh_variable(s, "%s.unpacked", name)->name, true));
   s->kernel = kernel_with_body(c, s->kernel, start);
 }
 

@@ -128,6 +128,7 @@ void primitive_fuse(Schedule *s, NameList names, Name fused) {
   StmtList body = stmts_substitute(c, LAST(chain)->loop.body, loop_variables(c, chain), digits);
   Loop loop = {variable, fused_extent(s, chain), .body = body};
   replace_stmt(s, chain.items[0], stmt_list(c, stmt_loop(c, loop)));
+  PUSH(c, s->history.fusions, (FuseRecord){names, fused});
   if (kind != LOOP_SERIAL) primitive_mark(s, fused, kind);
 }
 

@@ -81,8 +81,9 @@ const Expr *as_count(Schedule *s, const Facts *facts, const Expr *extent);
 
 // A block without a body, whose axis d runs through `shape` along a loop `name.id`.
 Block block_over(Schedule *s, Name name, ExprList shape);
-// The block inside a loop for each of its axes, which are bound to variables.
-const Stmt *own_nest(Context *c, Block block);
+// The block inside a loop for each of its axes, which are bound to variables. The last loop may be
+// vectorized when the trace ends.
+const Stmt *own_nest(Schedule *s, Block block);
 // The terms that keep a load within its buffer, and that are not known to hold.
 ExprList range_tests(Context *c, const Facts *facts, const Expr *load);
 // The element, or `filler` where its indices are out of range.
@@ -95,6 +96,12 @@ const Expr *read_filler(Context *c, const Syntax *number, DType type);
 // that is proved for every value below `extents`.
 ExprList invert_indices(Context *c, const Facts *facts, ExprList variables, ExprList extents,
                         ExprList indices, ExprList positions);
+
+enum { MOST_TRIED_ELEMENTS = 1 << 16 };
+// Whether `indices` are distinct and not negative for all values below `extents`, which must be
+// small constants; if so, `shape` becomes the least that holds them.
+bool try_every_element(Context *c, ExprList variables, ExprList extents, ExprList indices,
+                       ExprList *shape);
 
 // distribute.c
 

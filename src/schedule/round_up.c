@@ -43,7 +43,7 @@ static void widen_target(Schedule *s, Block *block, StmtList *before, StmtList *
   copy.body =
       stmt_list(c, stmt_store(c, expr_load(c, whole, element), expr_load(c, padded, element)));
   PUSH(c, *before, stmt_allocate(c, padded, NULL));
-  PUSH(c, *after, own_nest(c, copy));
+  PUSH(c, *after, own_nest(s, copy));
 }
 
 // Rounds up the extents of the block's loops and axes, and returns the axes as they were.

@@ -18,12 +18,20 @@ typedef struct SplitRecord {
   const Expr *factor;
 } SplitRecord;
 
+typedef struct FuseRecord {
+  NameList loops;
+  Name fused;
+} FuseRecord;
+
 // What later steps need to know, and the kernel no longer shows.
 typedef struct History {
   const Kernel *definition;
   LIST(Followers) followers;
   LIST(SplitRecord) splits;
-  NameList boxes; // the buffers that hold a box of what their block defines
+  LIST(FuseRecord) fusions;
+  NameList boxes;       // the buffers that hold a box of what their block defines
+  NameList copies;      // the innermost loop of each copy that a step has added
+  bool chooses_threads; // the trace says for each nest whether it is parallel
 } History;
 
 typedef LIST(struct Schedule *) VariantList;
@@ -49,8 +57,8 @@ typedef struct Schedule {
 Schedule schedule_start(Context *c, const Target *target, const Kernel *definition);
 // Takes the steps that the text spells, a line each.
 void schedule_step(Schedule *s, const char *pattern, ...) PRINTF_LIKE(2, 3);
-// After the last step: the copies of a tile take its marks, unless a step has changed them, and
-// the variants become one kernel.
+// After the last step: copies take the marks that the trace implies, unless a step has changed
+// them, and the variants become one kernel.
 void schedule_finish(Schedule *s);
 StringList schedule_step_names(Context *c);
 

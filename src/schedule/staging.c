@@ -39,7 +39,7 @@ static void cache_whole(Schedule *s, const Nest *nest, const Expr *target, Name 
       stmt_list(c, stmt_store(c, expr_load(c, whole, element), expr_load(c, cache, element)));
   rebuild_around(s, nest, with_access(s, nest->block, target, expr_load(c, cache, target->indices)),
                  NULL, stmt_list(c, stmt_allocate(c, cache, NULL)),
-                 stmt_list(c, own_nest(c, copy)));
+                 stmt_list(c, own_nest(s, copy)));
 }
 
 static bool is_plain(Context *c, const Nest *nest) {
@@ -120,8 +120,7 @@ static void cache_in_order(Schedule *s, Nest nest, const Expr *load, Name loop, 
   const Expr *value = read_or(c, facts, element, expr_integer(c, load->type, 0));
   value = expr_substitute(c, value, mirror.from, variables);
   copy.body = stmt_list(c, stmt_store(c, expr_load(c, mirror.buffer, variables), value));
-  StmtList before = LIST_OF(c, StmtList, stmt_allocate(c, mirror.buffer, NULL),
-                            wrap_in_loops(c, mirror.loops, stmt_block(c, copy)));
+  StmtList before = LIST_OF(c, StmtList, stmt_allocate(c, mirror.buffer, NULL), own_nest(s, copy));
   // A plain block stays so, and can still move.
   const Expr *cached = is_plain(c, &nest) ? mirror_access(c, &mirror, nest.block, mirror.from)
                                           : expr_load(c, mirror.buffer, mirror.from);
@@ -146,7 +145,7 @@ static void cache_box(Schedule *s, Nest nest, const Buffer *whole, Name loop, Na
   copy.body = stmt_list(c, stmt_store(c, expr_load(c, box.tile, within), value));
   nest = schedule_nest(s, name);
   rebuild_around(s, &nest, nest.stmt, loop,
-                 LIST_OF(c, StmtList, stmt_allocate(c, box.tile, NULL), own_nest(c, copy)),
+                 LIST_OF(c, StmtList, stmt_allocate(c, box.tile, NULL), own_nest(s, copy)),
                  (StmtList){0});
 }
 

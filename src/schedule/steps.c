@@ -5,12 +5,25 @@
 #include "schedule/primitives.h"
 #include "text/reader.h"
 
+// A script's `i` is `i_` where a caller's size is called `i`, and its trace still says `i`.
+static Name as_defined(Schedule *s, Name name) {
+  Context *c = s->c;
+  bool is_known = namer_has(&s->names, name);
+  FOR_EACH (size, s->kernel->sizes) is_known = is_known && size.variable->name != name;
+  for (int end = 0; !is_known && name[end++];) {
+    if (name[end] && name[end] != '.') continue;
+    Name aside = name_format(c, "%.*s_%s", end, name, name + end);
+    if (namer_has(&s->names, aside)) return aside;
+  }
+  return name;
+}
+
 // A name, bare or in quotes.
 static Name read_name(Schedule *s, const Syntax *syntax) {
   if (!syntax) return NULL;
   if (syntax->kind != SYNTAX_NAME && syntax->kind != SYNTAX_STRING)
     syntax_fail(s->c, syntax, "expected a name");
-  return syntax->word;
+  return as_defined(s, syntax->word);
 }
 
 static NameList read_names(Schedule *s, SyntaxList list) {
@@ -198,7 +211,10 @@ static void step_specialize(Schedule *s, Arguments a) {
 }
 
 // A choice that shaped the steps after it is recorded on a line of its own.
-static void step_choose(Schedule *s, Arguments a) { read_number(s, a.at[2]); }
+static void step_choose(Schedule *s, Arguments a) {
+  read_number(s, a.at[2]);
+  if (string_equal(literal_string(s->c, a.at[0]), "parallel")) s->history.chooses_threads = true;
+}
 
 static const Step steps[] = {
     {"split", "loop, factor=None, tail=\"guard\", parts=None", step_split},

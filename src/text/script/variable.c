@@ -10,7 +10,12 @@ enum { MAX_REPEATED_SIZE = 200 };
 
 Name script_fresh(ScriptReader *r, const char *wish) {
   bool dotted = spell_is_name(wish) && strchr(wish, '.');
-  return namer_fresh(r->c, &r->names, dotted ? wish : spell_identifier(r->c, wish));
+  if (!dotted) wish = spell_identifier(r->c, wish);
+  // A trace finds `i_` as `i`, and a second `i` is still `i_2`.
+  Name aside = name_format(r->c, "%s_", wish);
+  if (CONTAINS(r->sizes, expr_index_variable(r->c, wish)) && !namer_has(&r->names, aside))
+    wish = aside;
+  return namer_fresh(r->c, &r->names, wish);
 }
 
 void script_emit(ScriptReader *r, const Stmt *s) { PUSH(r->c, r->body, s); }

@@ -178,6 +178,7 @@ static const char *draw_transform_layout(Draw *d) {
                                        "a + b",
                                        "b // 8, b // 2 % 4, a, b % 2",
                                        "a, b // 2",
+                                       "a, b ^ a % 4",
                                        "b * 3 + a % 3, a // 3"};
   static const char *const of_one[] = {"b // 2, b % 2", "b % 3, b // 3", "b + 1"};
   const Buffer *buffer = any_buffer(d);
