@@ -145,12 +145,12 @@ bool try_every_element(Context *c, ExprList variables, ExprList extents, ExprLis
                        ExprList *shape) {
   const Expr *count = expr_product(c, extents);
   if (!expr_is_constant(count) || count->constant.integer > MOST_TRIED_ELEMENTS) return false;
-  ExprList reach = {0};
-  FOR_RANGE (i, indices.count) PUSH(c, reach, expr_index(c, 0));
+  ExprList reach = LIST_COPY(c, indices);
+  FOR_RANGE (i, reach.count) reach.items[i] = expr_index(c, 0);
   Map taken = {0};
   FOR_RANGE (number, (int)count->constant.integer) {
     ExprList place = exprs_substitute(c, indices, variables, digits_of(c, number, extents));
-    FOR_RANGE (i, place.count) {
+    FOR_RANGE (i, reach.count) {
       const Expr *index = place.items[i];
       if (!expr_is_constant(index) || index->constant.integer < 0 ||
           index->constant.integer >= INT32_MAX)
