@@ -54,15 +54,20 @@ Name fuse_loops(Schedule *s, NameList loops, const char *wish) {
   return name;
 }
 
-// Work that is typically too little to share may be any amount, so the run counts the tasks.
+// Work that is typically too little to share may be any amount, so the run counts the tasks. Where
+// every iteration costs the same, a task has a fixed number of them, which keeps indices affine.
 static void share_by_size(Schedule *s, Name loop) {
   Context *c = s->c;
-  const Expr *tasks = expr_floor_div(c, loop_cost_formula(s, loop), expr_index(c, WORTH_SHARING));
-  tasks = expr_min(c, tasks, loop_extent(s, loop));
+  const Expr *cost = loop_cost_formula(s, loop), *extent = loop_extent(s, loop);
+  const Expr *tasks = expr_min(c, expr_floor_div(c, cost, expr_index(c, WORTH_SHARING)), extent);
   if (facts_interval(c, s->facts, tasks).high < 2) return;
   Nest nest = find_loop(s, loop);
   Name block = nests_below(s, nest.stmt).items[0].block->name;
-  schedule_step(s, "split(%s, parts=max(%s, 1))", loop, spell_expr(c, tasks));
+  int64_t each = expr_estimate(c, cost) / integer_max(expr_estimate(c, extent), 1);
+  if (each && cost == expr_scale(c, extent, each))
+    schedule_step(s, "split(%s, %lld)", loop, (long long)integer_ceil_div(WORTH_SHARING, each));
+  else
+    schedule_step(s, "split(%s, parts=max(%s, 1))", loop, spell_expr(c, tasks));
   schedule_step(s, "parallel(%s)", loops_of(s, block, NULL).items[nest.loops.count]);
 }
 
