@@ -69,7 +69,7 @@ CASES = {
     "interleave": ({"a": V, "b": -V}, lambda a, b: np.stack([a, b], axis=1).ravel()),
     "repeat": ({"x": V, "c": np.bool_(True)}, lambda x, c: np.maximum(x, 0)),
 }
-# A host function is no entry; tests/unit/text_test.c runs that example in the interpreter.
+# A host function is no entry; tests/unit/text_test.c reads and verifies that example.
 EXAMPLES = [text for text in blocks(PAGE, "python") if "@host" not in text]
 
 
