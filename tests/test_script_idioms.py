@@ -227,6 +227,19 @@ def test_masked_integers_wrap_as_in_pythons_hashes(tenon):
     np.testing.assert_array_equal(tenon.run(save(tenon, text), {"x": x})["output0"], wanted)
 
 
+def test_an_int64_wraps_although_it_was_pythons_integer(tenon):
+    text = """
+    def wraps(x: int64[n]):
+        y = output_tensor((n,), "bool")
+        for i in range(n):
+            v = int(x[i])
+            y[i] = int64(v) + 5 < int64(v)
+        return y
+    """
+    outputs = tenon.run(save(tenon, text), {"x": np.int64([2**63 - 1, 7])})
+    assert outputs["output0"].tolist() == [True, False]
+
+
 def test_a_loop_over_elements_is_a_script_although_it_stores_none(tenon):
     text = """
     def main(x: uint8[n], key: uint8):

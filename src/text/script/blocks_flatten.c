@@ -82,17 +82,17 @@ static bool is_cheap(const Expr *e) {
 static bool forwards(const Place *p, const Stmt *store, StmtList after) {
   Context *c = p->f->c;
   const Expr *scalar = store->store.target, *value = store->store.value;
-  if (CONTAINS(stmts_writes(c, after), scalar) || expr_uses(c, value, scalar)) return false;
+  if (value->size > LARGEST_VALUE || expr_uses(c, value, scalar)) return false;
   int users = 0;
   bool in_loop = false;
   FOR_RANGE (i, after.count) {
     const Stmt *s = after.items[i];
-    if (!stmts_use(c, stmt_list(c, s), scalar)) continue;
+    if (!stmts_use(c, SLICE(after, i, i + 1), scalar)) continue;
+    if (CONTAINS(stmts_writes(c, SLICE(after, i, i + 1)), scalar)) return false;
     if (stmts_disturb(c, SLICE(after, 0, s->kind == STMT_STORE ? i : i + 1), value)) return false;
     users++;
     in_loop = in_loop || s->kind == STMT_LOOP;
   }
-  if (value->size > LARGEST_VALUE) return false;
   if (is_cheap(value) || (users <= 1 && !in_loop)) return true;
   PUSH(c, after, store);
   return !in_loop && !is_worth_storing(p, after);

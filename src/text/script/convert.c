@@ -28,6 +28,9 @@ const Expr *as_cast(ScriptReader *r, const Syntax *at, Object o, DType type) {
   const Expr *e = o.scalar;
   if (type == DTYPE_INDEX && e->type != type && expr_is_pure(e)) // it may be a size
     e = expr_substitute(c, e, r->size_lets, r->size_values);
+  // The IR takes an int64 that was an index for a size, whose arithmetic does not wrap.
+  if (type == DTYPE_INT64 && e->type == DTYPE_INDEX && !overflow_is_like_size(r, e))
+    e = expr_cast(c, DTYPE_UINT64, e);
   return expr_cast(c, type, e);
 }
 

@@ -129,6 +129,10 @@ void overflow_note_store(ScriptReader *r, const Cell *cell, const Expr *value) {
     script_learn(r, growth_key(r, cell));
 }
 
+bool overflow_is_like_size(ScriptReader *r, const Expr *e) {
+  return script_is_of_sizes(r, e) || magnitude_of(r, e).plain <= 0x1p16;
+}
+
 bool overflow_is_possible(ScriptReader *r, const Expr *e) {
   if (script_is_of_sizes(r, e)) return false;
   if (e->type == DTYPE_INDEX) return bound(magnitude_of(r, e)) > LIMIT;

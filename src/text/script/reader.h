@@ -175,6 +175,8 @@ void overflow_note_counter(ScriptReader *r, const Expr *variable, const Expr *co
 void overflow_note_choice(ScriptReader *r, const Expr *cell, const Expr *a, const Expr *b);
 void overflow_note_cell(ScriptReader *r, const Cell *cell);
 void overflow_note_store(ScriptReader *r, const Cell *cell, const Expr *value);
+// Whether an index is made of sizes, positions and small numbers alone.
+bool overflow_is_like_size(ScriptReader *r, const Expr *e);
 bool overflow_is_possible(ScriptReader *r, const Expr *e); // of an index, or one in a condition
 // The low 64 bits of an operation on Python's integers that may overflow; or else None.
 Object overflow_wrapped(ScriptReader *r, const Syntax *at, ExprKind kind, Object a, Object b);
