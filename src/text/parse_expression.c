@@ -225,12 +225,14 @@ static Name parse_operator(Parser *p) {
   return name_of(p->c, "not in");
 }
 
+enum { MOST_SHARED_CHAINS = 32 };
+
 static const Syntax *parse_binary(Parser *p, Precedence lowest) {
   parser_descend(p);
   int begin = p->lexer.token.begin;
   const Syntax *left = parse_unary(p, lowest);
   const Syntax *compared = NULL; // the right side of the comparison just made
-  bool holds_chain = false;
+  int held = 0;                  // the chains in it
   while (p->lexer.token.kind == TOKEN_SYMBOL) {
     bool tests = parser_sees(p, "in") || parser_sees(p, "is") || parser_sees(p, "not");
     Precedence level = tests ? PRECEDENCE_COMPARISON : spell_precedence(p->lexer.token.word);
@@ -238,19 +240,21 @@ static const Syntax *parse_binary(Parser *p, Precedence lowest) {
     Name word = parse_operator(p);
     int chains = p->chains;
     const Syntax *right = parse_binary(p, level == PRECEDENCE_POWER ? PRECEDENCE_SIGN : level + 1);
+    chains = p->chains - chains;
     if (compared && level == PRECEDENCE_COMPARISON) {
-      // Two comparisons share it, so nesting would double the work of whoever walks the tree.
-      if (holds_chain)
-        syntax_fail(
-            p->c, compared,
-            "this holds a chain of comparisons, and is in the middle of one; give it a name");
+      // Two comparisons share it, so each nesting doubles the work of whoever walks the tree.
+      if (held > MOST_SHARED_CHAINS)
+        syntax_fail(p->c, compared,
+                    "this is in the middle of a chain of comparisons, and holds over %d more; give "
+                    "it a name",
+                    MOST_SHARED_CHAINS);
+      p->chains += held + 1;
       const Syntax *next = binary(p, compared->begin, compared, word, right);
       left = binary(p, begin, left, name_of(p->c, "and"), next);
     } else {
       left = binary(p, begin, left, word, right);
     }
-    holds_chain = p->chains > chains;
-    p->chains += compared && level == PRECEDENCE_COMPARISON;
+    held = chains;
     compared = level == PRECEDENCE_COMPARISON ? right : NULL;
   }
   p->depth--;
