@@ -1,6 +1,7 @@
 // Strings in the arena.
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -141,3 +142,9 @@ void namer_reserve(Context *c, Namer *namer, Name name) {
 }
 
 bool namer_has(const Namer *namer, Name name) { return map_get_integer(&namer->taken, name); }
+
+const char *string_lower(Context *c, const char *name) {
+  Text text = {0};
+  for (; *name; name++) text_add_bytes(c, &text, &(char){(char)tolower(*name)}, 1);
+  return text_string(&text);
+}

@@ -15,6 +15,7 @@ StringList string_split(Context *c, const char *text, const char *separators);
 // Replaces each $K, for K among `keys`, by the text in the same place.
 const char *string_expand(Context *c, const char *pattern, const char *keys, StringList texts);
 bool string_equal(const char *a, const char *b);
+const char *string_lower(Context *c, const char *name);
 // "; did you mean X?" for the choice nearest to a mistyped word, or "" if none is near.
 const char *suggest(Context *c, const char *word, StringList choices);
 

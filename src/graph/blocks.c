@@ -119,8 +119,3 @@ const Stmt *block_nest_where(Context *c, Block block, const Expr *condition) {
       expr_substitute(c, condition, block_variables(c, bound), block_bindings(c, bound));
   return block_nest(c, block);
 }
-
-const Facts *block_facts(Context *c, const Facts *facts, const Block *block) {
-  FOR_EACH (axis, block->axes) facts = facts_loop(c, facts, axis.variable, axis.extent);
-  return facts;
-}

@@ -27,7 +27,5 @@ Block block_with_checks(Context *c, Block block, IntegerList numbers);
 // The block's predicate over its own variables, and a plain nest of a block with such a predicate.
 const Expr *block_condition(Context *c, const Block *block);
 const Stmt *block_nest_where(Context *c, Block block, const Expr *condition);
-// What holds inside the block, given what holds outside of its nest.
-const Facts *block_facts(Context *c, const Facts *facts, const Block *block);
 
 #endif

@@ -74,12 +74,6 @@ const Buffer *version_stored(Versioner *v, const Buffer *buffer) {
   return version_contents(v, buffer)->version;
 }
 
-static bool touches(Context *c, StmtList list, const Buffer *buffer) {
-  FOR_EACH (access, stmts_find_exprs(c, list, EXPR_LOAD))
-    if (access->buffer == buffer) return true;
-  return false;
-}
-
 // Statements that stay as they are update their buffers in place, so they start with a copy of
 // each.
 static void add_opaque(Versioner *v, StmtList list, StmtList later) {
@@ -96,7 +90,7 @@ static void add_opaque(Versioner *v, StmtList list, StmtList later) {
       list = stmts_replace_buffer(c, list, buffer, version_stored(v, buffer));
       continue;
     }
-    bool lives_on = kernel_parameter(v->kernel, buffer) || touches(c, later, buffer);
+    bool lives_on = kernel_parameter(v->kernel, buffer) || stmts_touch(c, later, buffer);
     const Buffer *version = lives_on ? version_make(v, buffer, buffer->shape) : buffer;
     has_result = has_result || lives_on;
     if (!lives_on) PUSH(c, start, stmt_allocate(c, buffer, NULL));

@@ -328,3 +328,8 @@ bool block_widens(Context *c, const Block *block) {
          LISTS_EQUAL(source->indices, target->indices) &&
          LISTS_EQUAL(source->buffer->strides, target->buffer->strides);
 }
+
+const Facts *block_facts(Context *c, const Facts *facts, const Block *block) {
+  FOR_EACH (axis, block->axes) facts = facts_loop(c, facts, axis.variable, axis.extent);
+  return facts;
+}

@@ -24,6 +24,8 @@ bool stmts_are_scheduled(Context *c, StmtList list);
 ExprList block_variables(Context *c, const Block *block);
 ExprList block_bindings(Context *c, const Block *block);
 const Axis *block_axis(const Block *block, const Expr *variable); // or NULL
+// What holds inside the block, given what holds outside of its nest.
+const Facts *block_facts(Context *c, const Facts *facts, const Block *block);
 bool block_reduces(const Block *block);
 const Expr *block_target(const Block *block); // of its last store
 // The distinct loads of buffers that it does not write, with lets substituted.

@@ -236,3 +236,9 @@ const Facts *stmt_facts_after(Context *c, const Facts *facts, const Stmt *s) {
   if (s->kind == STMT_LET) return facts_let(c, facts, s->let.variable, s->let.value);
   return s->kind == STMT_ASSERT ? assume_lasting(c, facts, s->assertion.condition) : facts;
 }
+
+const Stmt *loop_with_body(Context *c, const Stmt *loop, StmtList body) {
+  Loop copy = loop->loop;
+  copy.body = body;
+  return stmt_loop(c, copy);
+}

@@ -144,6 +144,7 @@ static inline bool loop_is_tile(const Loop *loop) {
 }
 
 const Stmt *stmt_loop(Context *c, Loop loop);
+const Stmt *loop_with_body(Context *c, const Stmt *loop, StmtList body);
 const Stmt *stmt_block(Context *c, Block block); // a NULL predicate is true
 const Stmt *stmt_let(Context *c, const Expr *variable, const Expr *value);
 const Stmt *stmt_store(Context *c, const Expr *target, const Expr *value);
@@ -198,6 +199,7 @@ StmtList stmts_transform(Context *c, const Facts *facts, StmtList list, StmtChan
 // substitution also reaches the shapes of the allocations.
 StmtList stmts_transform_exprs(Context *c, StmtList list, ExprChange *change, void *data);
 StmtList stmts_substitute(Context *c, StmtList list, ExprList from, ExprList to);
+StmtList stmts_substitute_one(Context *c, StmtList list, const Expr *from, const Expr *to);
 // Moves every access and the allocation of one buffer to another of the same rank.
 StmtList stmts_replace_buffer(Context *c, StmtList list, const Buffer *from, const Buffer *to);
 
@@ -211,6 +213,7 @@ bool stmts_write_to(Context *c, StmtList list, const Buffer *buffer);
 // Whether a `break` in `body` leaves the loop that has this body.
 bool stmts_break(StmtList body);
 bool stmts_use(Context *c, StmtList list, const Expr *variable);
+bool stmts_touch(Context *c, StmtList list, const Buffer *buffer); // read it or write it
 // Reserves every name that the statements bind.
 void stmts_reserve_names(Context *c, StmtList list, Namer *namer);
 

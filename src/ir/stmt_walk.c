@@ -218,3 +218,13 @@ static bool reserve_names(Context *c, const Stmt *s, void *namer) {
 void stmts_reserve_names(Context *c, StmtList list, Namer *namer) {
   search(c, list, reserve_names, namer);
 }
+
+bool stmts_touch(Context *c, StmtList list, const Buffer *buffer) {
+  FOR_EACH (access, stmts_find_exprs(c, list, EXPR_LOAD))
+    if (access->buffer == buffer) return true;
+  return false;
+}
+
+StmtList stmts_substitute_one(Context *c, StmtList list, const Expr *from, const Expr *to) {
+  return stmts_substitute(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
+}

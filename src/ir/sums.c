@@ -16,12 +16,6 @@ bool element_stays_put(Context *c, const Expr *load, ExprList changing) {
   return true;
 }
 
-static bool uses_buffer(Context *c, StmtList list, const Buffer *buffer) {
-  FOR_EACH (access, stmts_find_exprs(c, list, EXPR_LOAD))
-    if (access->buffer == buffer) return true;
-  return false;
-}
-
 Loop loop_without_sums(Context *c, Loop loop) {
   ExprList changing = LIST_OF(c, ExprList, loop.variable);
   loop.body = LIST_COPY(c, loop.body);
@@ -32,7 +26,7 @@ Loop loop_without_sums(Context *c, Loop loop) {
     const Expr *term = s->kind == STMT_STORE ? store_summand(c, s, &combiner) : NULL;
     if (!term || !element_stays_put(c, stmt_target(s), changing)) continue;
     loop.body.items[i] = stmt_let(c, expr_variable(c, "@term", term->type, term->lanes), term);
-    if (uses_buffer(c, loop.body, stmt_target(s)->buffer)) loop.body.items[i] = s;
+    if (stmts_touch(c, loop.body, stmt_target(s)->buffer)) loop.body.items[i] = s;
   }
   return loop;
 }

@@ -209,7 +209,7 @@ static StmtList hoist_list(Hoister *h, const Facts *facts, bool is_guarded, Stmt
       continue;
     }
     if (s->kind == STMT_LET && expressions.items[0]->kind == EXPR_VARIABLE) {
-      list = substitute_variable(c, list, s->let.variable, expressions.items[0]);
+      list = stmts_substitute_one(c, list, s->let.variable, expressions.items[0]);
       continue;
     }
     if (stmt_variable(s)) map_put_integer(c, &h->depths, stmt_variable(s), place.depth);

@@ -25,7 +25,7 @@ static StmtList simplify_loop(Context *c, const Facts *facts, const Stmt *s, Nam
       (s->loop.kind == LOOP_PARALLEL && stmts_find_exprs(c, s->loop.body, EXPR_WORKER).count);
   if (stays) return stmt_list(c, change_bodies(c, facts, s, simplify_list, namer));
   const Expr *zero = expr_index(c, 0);
-  StmtList once = substitute_variable(c, s->loop.body, s->loop.variable, zero);
+  StmtList once = stmts_substitute_one(c, s->loop.body, s->loop.variable, zero);
   return simplify_list(c, facts, guard(c, expr_lt(c, zero, s->loop.extent), once), namer);
 }
 
@@ -61,7 +61,7 @@ static StmtList simplify_list(Context *c, const Facts *facts, StmtList list, voi
     const Stmt *s = take_first(&list);
     s = stmt_rebuild(c, s, simplify_all(c, facts, stmt_expressions(c, s)), stmt_bodies(c, s));
     if (s->kind == STMT_LET && is_trivial(s->let.value)) {
-      list = substitute_variable(c, list, s->let.variable, s->let.value);
+      list = stmts_substitute_one(c, list, s->let.variable, s->let.value);
     } else if (s->kind == STMT_LOOP || s->kind == STMT_IF || s->kind == STMT_WHILE) {
       StmtList replacement = simplify_nested(c, facts, s, namer);
       APPEND(c, result, list.count ? rename_bindings(c, namer, replacement) : replacement);

@@ -10,10 +10,6 @@ const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyCha
   return stmt_rebuild(c, s, stmt_expressions(c, s), changed);
 }
 
-StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const Expr *to) {
-  return stmts_substitute(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
-}
-
 // An earlier statement may bind the same name inside itself, so only the later ones are edited.
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
   StmtList renamed = {0};
@@ -22,7 +18,7 @@ StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
     const Expr *old = stmt_variable(s);
     if (old) {
       const Expr *fresh = expr_variable(c, namer_fresh(c, namer, old->name), old->type, old->lanes);
-      list = substitute_variable(c, list, old, fresh);
+      list = stmts_substitute_one(c, list, old, fresh);
       s = s->kind == STMT_LET ? stmt_let(c, fresh, s->let.value)
                               : stmt_atomic(c, s->atomic.target, s->atomic.value, fresh);
     } else if (s->kind == STMT_ALLOCATE) {
@@ -58,6 +54,6 @@ const Stmt *loop_with(Context *c, Loop loop, const Expr *extent, StmtList body) 
 const Stmt *loop_slice(Context *c, Loop loop, const Expr *begin, const Expr *end) {
   const Expr *shifted = expr_add(c, loop.variable, begin);
   StmtList body =
-      expr_is(begin, 0) ? loop.body : substitute_variable(c, loop.body, loop.variable, shifted);
+      expr_is(begin, 0) ? loop.body : stmts_substitute_one(c, loop.body, loop.variable, shifted);
   return loop_with(c, loop, expr_sub(c, end, begin), body);
 }

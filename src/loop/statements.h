@@ -16,8 +16,6 @@ typedef StmtList BodyChange(Context *c, const Facts *facts, StmtList body, void 
 const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyChange *change,
                           void *data);
 
-StmtList substitute_variable(Context *c, StmtList list, const Expr *from, const Expr *to);
-
 // Gives new names to what the statements of `list` itself bind, so that other statements can follow
 // it in one list.
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list);

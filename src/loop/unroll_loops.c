@@ -56,7 +56,7 @@ static StmtList unroll(Context *c, const Facts *facts, const Stmt *s, void *data
   }
   StmtList copies = {0};
   for (int64_t i = 0; i < loop.extent->constant.integer; i++) {
-    StmtList copy = substitute_variable(c, loop.body, loop.variable, expr_index(c, i));
+    StmtList copy = stmts_substitute_one(c, loop.body, loop.variable, expr_index(c, i));
     FOR_EACH (next, rename_bindings(c, &unroller->names, copy)) {
       const Stmt *merged = copies.count ? merge_reductions(c, LAST(copies), next) : NULL;
       if (merged)

@@ -1,8 +1,6 @@
 // Runs a row on a call, and makes a kernel of the blocks that its results need.
 #include "ops/definition.h"
 
-#include <ctype.h>
-
 #include "ir/block.h"
 
 static const Buffer *make_input(Definition *d, int position) {
@@ -17,12 +15,6 @@ static const Buffer *make_input(Definition *d, int position) {
   return buffer_make(c, (Buffer){.name = name, .type = type->element, .shape = type->shape});
 }
 
-static const char *lower_case(Context *c, const char *name) {
-  Text text = {0};
-  for (; *name; name++) text_add_bytes(c, &text, &(char){(char)tolower(*name)}, 1);
-  return text_string(&text);
-}
-
 // Whether `t` is just what one of the blocks has stored.
 static bool is_stored(Definition *d, Tensor t) {
   if (t.value->kind != EXPR_LOAD || !map_get_integer(&d->writers, t.value->buffer)) return false;
@@ -33,7 +25,7 @@ static bool is_stored(Definition *d, Tensor t) {
 void call_yield(Definition *d, Tensor t) {
   if (d->results.count == d->result_count) return;
   if (!is_stored(d, t) || CONTAINS(d->results, t.value->buffer))
-    t = tensor_store(d, lower_case(d->c, d->op->name), t);
+    t = tensor_store(d, string_lower(d->c, d->op->name), t);
   PUSH(d->c, d->results, t.value->buffer);
 }
 
@@ -58,7 +50,7 @@ static void make_kernel(Definition *d, Instance *instance) {
   Context *c = d->c;
   Map needed = {0};
   BlockList blocks = live_blocks(d, &needed);
-  Kernel kernel = {.name = name_of(c, spell_identifier(c, lower_case(c, d->op->name)))};
+  Kernel kernel = {.name = name_of(c, spell_identifier(c, string_lower(c, d->op->name)))};
   FOR_RANGE (i, d->inputs.count) {
     const Buffer *input = d->inputs.items[i];
     if (!input || !map_get(&needed, input)) continue;

@@ -32,10 +32,6 @@ BufferList buffers_written(Context *c, StmtList list) {
   return buffers_of(c, stmts_writes(c, list));
 }
 
-bool stmts_touch(Context *c, StmtList list, const Buffer *buffer) {
-  return CONTAINS(buffers_of(c, stmts_find_exprs(c, list, EXPR_LOAD)), buffer);
-}
-
 // Whether one block fills `copy` with elements of `original`, and perhaps a border.
 static bool is_copy_of(Schedule *s, const Buffer *copy, const Buffer *original) {
   int writers = 0, copies = 0;

@@ -77,6 +77,5 @@ const Expr *without_identities(Context *c, const Expr *e) {
 const Facts *facts_in(Schedule *s, const Nest *nest) {
   const Facts *facts = s->facts;
   FOR_EACH (loop, nest->loops) facts = stmt_facts_inside(s->c, facts, loop, 0);
-  FOR_EACH (axis, nest->block->axes) facts = facts_loop(s->c, facts, axis.variable, axis.extent);
-  return facts;
+  return block_facts(s->c, facts, nest->block);
 }

@@ -191,7 +191,7 @@ void primitive_reverse_compute_at(Schedule *s, Name name, Name loop, const Scope
   FOR_EACH (allocation, allocations) replace_stmt(s, allocation, (StmtList){0});
   PUSH(c, allocations, m.outer.items[0]);
   replace_stmt(s, m.outer.items[0], allocations);
-  replace_stmt(s, m.loop, stmt_list(c, with_body(c, m.loop, body)));
+  replace_stmt(s, m.loop, stmt_list(c, loop_with_body(c, m.loop, body)));
   if (!shrinks) return;
   const Stmt *producer =
       with_access(s, m.producer.block, m.target, expr_load(c, tile, mirror.from));

@@ -130,7 +130,7 @@ void distribute_loop(Schedule *s, Name name, const Stmt *kept) {
   Parts parts = cut_body(s, &nest, at);
   StmtList result = parts.allocations;
   APPEND(c, result, in_copy(s, nest.stmt->loop, parts.before));
-  PUSH(c, result, with_body(c, nest.stmt, SLICE(parts.rest, 0, 1)));
+  PUSH(c, result, loop_with_body(c, nest.stmt, SLICE(parts.rest, 0, 1)));
   APPEND(c, result, in_copy(s, nest.stmt->loop, SLICE(parts.rest, 1, parts.rest.count)));
   replace_stmt(s, nest.stmt, result);
 }
@@ -146,7 +146,8 @@ static StmtList each_under(Context *c, const Expr *condition, StmtList list, con
       return (StmtList){0};
     else if (stmt == loop)
       PUSH(c, result,
-           with_body(c, loop, stmt_list(c, stmt_if(c, condition, loop->loop.body, (StmtList){0}))));
+           loop_with_body(c, loop,
+                          stmt_list(c, stmt_if(c, condition, loop->loop.body, (StmtList){0}))));
     else
       PUSH(c, result, stmt_if(c, condition, stmt_list(c, stmt), (StmtList){0}));
   }

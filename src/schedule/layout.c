@@ -19,11 +19,6 @@ static const Expr *into_packed(Context *c, const Expr *e, void *data) {
                    exprs_substitute(c, layout->indices, layout->variables, e->indices));
 }
 
-static const Facts *facts_over(Context *c, const Facts *facts, const Block *block) {
-  FOR_EACH (axis, block->axes) facts = facts_loop(c, facts, axis.variable, axis.extent);
-  return facts;
-}
-
 // The extents of the new indices, up to the first that may be negative or has no bound.
 static ExprList bounded_shape(Schedule *s, const Packing *layout) {
   Context *c = s->c;
@@ -68,7 +63,7 @@ static void find_occupied(Schedule *s, Packing *layout) {
   Context *c = s->c;
   ExprList positions = block_variables(c, &layout->sweep);
   layout->inverse = exprs_substitute(c, layout->inverse, layout->positions, positions);
-  const Facts *facts = facts_over(c, s->facts, &layout->sweep);
+  const Facts *facts = block_facts(c, s->facts, &layout->sweep);
   layout->inverse = simplify_all(c, facts, layout->inverse);
   ExprList tests = range_tests(c, facts, expr_load(c, layout->old, layout->inverse));
   facts = facts_assume(c, facts, expr_all(c, tests));

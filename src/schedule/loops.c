@@ -143,8 +143,8 @@ static StmtList reduction_loops(Context *c, const Nest *nest, StmtList loops) {
 static const Stmt *led_by(Context *c, StmtList chain, const Stmt *first) {
   StmtList body = LAST(chain)->loop.body;
   for (int i = chain.count - 1; i >= 0; i--)
-    if (chain.items[i] != first) body = stmt_list(c, with_body(c, chain.items[i], body));
-  return with_body(c, first, body);
+    if (chain.items[i] != first) body = stmt_list(c, loop_with_body(c, chain.items[i], body));
+  return loop_with_body(c, first, body);
 }
 
 // Accesses to one element agree in every loop that carries no dependence. So they keep their order
@@ -204,7 +204,7 @@ void primitive_reorder(Schedule *s, NameList names) {
         refuse(s, "loop `%s` has a shifted tail, and would repeat updates inside of `%s`",
                order.items[i]->loop.variable->name, after.items[0]->loop.variable->name);
   }
-  const Stmt *innermost = with_body(c, LAST(order), LAST(chain)->loop.body);
+  const Stmt *innermost = loop_with_body(c, LAST(order), LAST(chain)->loop.body);
   replace_stmt(s, chain.items[0],
                stmt_list(c, wrap_in_loops(c, SLICE(order, 0, order.count - 1), innermost)));
 }

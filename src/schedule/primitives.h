@@ -69,7 +69,6 @@ const Stmt *find_allocation(Schedule *s, const Buffer *buffer); // NULL for a pa
 void replace_stmt(Schedule *s, const Stmt *old, StmtList replacement);
 // Puts statements at the start of a loop's body.
 void prepend_to(Schedule *s, Name loop, StmtList statements);
-const Stmt *with_body(Context *c, const Stmt *loop, StmtList body);
 const Stmt *wrap_in_loops(Context *c, StmtList loops, const Stmt *inner);
 ExprList loop_variables(Context *c, StmtList loops);
 ExprList loop_extents(Context *c, StmtList loops);
@@ -129,7 +128,6 @@ bool starts_from_target(Context *c, const Block *block);
 bool visits_whole(Context *c, const Block *block, const Expr *access);
 BufferList buffers_read(Context *c, StmtList list);
 BufferList buffers_written(Context *c, StmtList list);
-bool stmts_touch(Context *c, StmtList list, const Buffer *buffer);
 
 // dependence.c: what may therefore move.
 

@@ -17,7 +17,8 @@ static bool is_guardable(StmtList list) {
 static StmtList guard_blocks(Context *c, StmtList list, const Expr *guard) {
   StmtList guarded = {0};
   FOR_EACH (stmt, list) {
-    if (stmt->kind == STMT_LOOP) stmt = with_body(c, stmt, guard_blocks(c, stmt->loop.body, guard));
+    if (stmt->kind == STMT_LOOP)
+      stmt = loop_with_body(c, stmt, guard_blocks(c, stmt->loop.body, guard));
     if (stmt->kind == STMT_BLOCK) {
       Block block = stmt->block;
       block.predicate = expr_and(c, block.predicate, guard);

@@ -185,12 +185,6 @@ const Stmt *find_allocation(Schedule *s, const Buffer *buffer) {
   return found;
 }
 
-const Stmt *with_body(Context *c, const Stmt *loop, StmtList body) {
-  Loop copy = loop->loop;
-  copy.body = body;
-  return stmt_loop(c, copy);
-}
-
 // Statements off the path to `old` stay the same pointers, so that several can be replaced in turn.
 static bool replace_in(Context *c, StmtList *list, const Stmt *old, StmtList replacement) {
   FOR_RANGE (i, list->count) {
@@ -228,12 +222,12 @@ void prepend_to(Schedule *s, Name loop, StmtList statements) {
   if (old->loop.kind == LOOP_VECTORIZED)
     refuse(s, "loop `%s` is vectorized, and can hold only its one block", loop);
   APPEND(s->c, statements, old->loop.body);
-  replace_stmt(s, old, stmt_list(s->c, with_body(s->c, old, statements)));
+  replace_stmt(s, old, stmt_list(s->c, loop_with_body(s->c, old, statements)));
 }
 
 const Stmt *wrap_in_loops(Context *c, StmtList loops, const Stmt *inner) {
   for (int i = loops.count - 1; i >= 0; i--)
-    inner = with_body(c, loops.items[i], stmt_list(c, inner));
+    inner = loop_with_body(c, loops.items[i], stmt_list(c, inner));
   return inner;
 }
 

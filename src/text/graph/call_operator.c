@@ -1,5 +1,4 @@
 // Calls of operators, each of which is one binding.
-#include <ctype.h>
 #include <limits.h>
 
 #include "ir/spell.h"
@@ -26,12 +25,6 @@ static bool is_exact(FormalList attributes, const Syntax *keyword) {
   return formal.kind == ATTRIBUTE_EXPRESSIONS;
 }
 
-static const char *lower_case(Context *c, const char *name) {
-  Text text = {0};
-  for (; *name; name++) text_add_bytes(c, &text, &(char){(char)tolower(*name)}, 1);
-  return spell_identifier(c, text_string(&text));
-}
-
 // The operator may take values that no script does, such as sequences.
 static void add_argument(GraphReader *r, OperatorCall *call, Term t, TermList *passed) {
   operator_call_add(r->c, call,
@@ -54,7 +47,8 @@ static Term add_call(GraphReader *r, const OperatorCall *call, Call written, Ter
                    .call = {call->op, call->attributes, NULL}};
   FOR_RANGE (i, call->inputs.count) PUSH(c, draft.arguments, input_value(r, call, i, passed));
   int count = operator_call_results(call, written.wish.count);
-  draft.results = drafts_for(r, written.wish, count, lower_case(c, call->op->name));
+  draft.results =
+      drafts_for(r, written.wish, count, spell_identifier(c, string_lower(c, call->op->name)));
   return term_of_values(c, written.at, add_binding(r, written.at, draft));
 }
 

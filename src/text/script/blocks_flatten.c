@@ -21,16 +21,6 @@ typedef struct Place {
   const Facts *facts; // without those of the branches around it
 } Place;
 
-static const Stmt *with_body(Context *c, const Stmt *s, StmtList body) {
-  Loop loop = s->loop;
-  loop.body = body;
-  return stmt_loop(c, loop);
-}
-
-static StmtList replaced(Context *c, StmtList list, const Expr *from, const Expr *to) {
-  return stmts_substitute(c, list, LIST_OF(c, ExprList, from), LIST_OF(c, ExprList, to));
-}
-
 static const Expr *add_scalar(Context *c, Name name, const Expr *value, StmtList *flat) {
   const Buffer *buffer =
       buffer_make(c, (Buffer){name, value->type, value->lanes, .scope = SCOPE_LOCAL});
@@ -44,7 +34,7 @@ StmtList flatten_let(Context *c, const Stmt *let, StmtList rest, StmtList *flat)
   const Expr *value = let->let.value;
   if (!expr_is_pure(value) || value->size > LARGEST_VALUE)
     value = add_scalar(c, let->let.variable->name, value, flat);
-  return replaced(c, rest, let->let.variable, value);
+  return stmts_substitute_one(c, rest, let->let.variable, value);
 }
 
 // Adds a statement; a store absorbs one to the same element just before it.
@@ -109,7 +99,7 @@ static StmtList forward_scalars(const Place *p, StmtList list) {
       PUSH(c, own, s->allocate.buffer);
     const Buffer *buffer = s->kind == STMT_STORE ? s->store.target->buffer : NULL;
     if (CONTAINS(own, buffer) && !accesses_of(c, kept, buffer).count && forwards(p, s, list)) {
-      list = replaced(c, list, s->store.target, s->store.value);
+      list = stmts_substitute_one(c, list, s->store.target, s->store.value);
       PUSH(c, gone, buffer);
     } else {
       PUSH(c, kept, s);
@@ -130,7 +120,7 @@ static bool add_guarded(Context *c, const Facts *facts, StmtList list, const Exp
       if (!add_guarded(c, stmt_facts_inside(c, facts, s, 0), s->loop.body, condition, wanted,
                        &body))
         return false;
-      s = with_body(c, s, body);
+      s = loop_with_body(c, s, body);
     } else if (s->kind == STMT_STORE) {
       const Expr *old = s->store.target, *value = s->store.value;
       if (!expr_is_safe(c, facts, old)) return false;
@@ -209,7 +199,8 @@ static const Stmt *without_clamps(const Place *p, const Stmt *s) {
   if (longest < 1 || longest > LONGEST_WINDOW || !prove_nonnegative(c, p->facts, start)) return s;
   const Expr *inside = expr_and(c, at_most(c, start, loop.variable),
                                 at_most(c, expr_offset(c, loop.variable, 1), end));
-  StmtList body = replaced(c, loop.body, loop.variable, expr_sub(c, loop.variable, start));
+  StmtList body =
+      stmts_substitute_one(c, loop.body, loop.variable, expr_sub(c, loop.variable, start));
   loop.extent = expr_index(c, longest);
   loop.body = stmt_list(c, stmt_if(c, inside, body, (StmtList){0}));
   return stmt_loop(c, loop);
