@@ -46,7 +46,7 @@ class Signature(ctypes.Structure):
     """The leading fields only, since it is read through a pointer."""
 
     _fields_ = (
-        *((name, c_char_p) for name in ("name", "target", "cpu_features")),
+        *((name, c_char_p) for name in ("name", "entry", "target", "cpu_features")),
         *((name, c_int32) for name in ("input_count", "output_count", "symbols", "calls")),
         ("inputs", POINTER(TensorInfo)),
         ("outputs", POINTER(TensorInfo)),

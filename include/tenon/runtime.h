@@ -14,12 +14,17 @@
 //
 //   tenon_model_close(model);
 //
-// Any number of threads may run one model at once. All models share one pool of workers; a call
-// that finds it busy runs on its own thread alone.
+// Beneath that lie packed functions, which all have one C type and take tagged values. A model's
+// entries are such functions, a host can register its own, and generated code can call those.
+// docs/runtime.md describes them.
+//
+// Every function may be called from any thread. All models share one pool of workers; a call that
+// finds it busy runs on its own thread alone.
 #ifndef TENON_RUNTIME_H
 #define TENON_RUNTIME_H
 
 #include <dlpack/dlpack.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,6 +33,186 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+// Errors. A function that fails returns a status other than TENON_OK, and records it with a message
+// for the calling thread.
+
+TENON_API const char *tenon_last_error(void);
+TENON_API TenonStatus tenon_last_error_kind(void);
+// For callbacks: records an error, and returns `kind`.
+TENON_API TenonStatus tenon_set_error(TenonStatus kind, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+// Objects. Each has a count of references. One that comes from a `**` parameter or in a call's
+// result is the caller's to release; one that is passed in stays the caller's.
+
+typedef struct TenonString TenonString; // any bytes, followed by a NUL
+typedef struct TenonTensor TenonTensor;
+typedef struct TenonArray TenonArray;
+typedef struct TenonFunction TenonFunction;
+typedef struct TenonModule TenonModule;
+
+// Both take any of those, or NULL.
+TENON_API void tenon_retain(void *object);
+TENON_API void tenon_release(void *object);
+
+typedef void TenonFinaliser(void *self);
+
+// Values. The layout and the codes up to 9 are those of Apache tvm-ffi.
+
+typedef enum {
+  TENON_TYPE_NONE = 0,
+  TENON_TYPE_INT = 1,
+  TENON_TYPE_BOOL = 2, // 0 or 1 in `integer`
+  TENON_TYPE_FLOAT = 3,
+  TENON_TYPE_POINTER = 4,
+  TENON_TYPE_DTYPE = 5,
+  TENON_TYPE_DEVICE = 6,
+  // These three point to memory that someone else owns.
+  TENON_TYPE_DLTENSOR = 7,
+  TENON_TYPE_STRING = 8,
+  TENON_TYPE_BYTES = 9,
+  // The rest are objects.
+  TENON_TYPE_OWNED_STRING = 32,
+  TENON_TYPE_OWNED_BYTES = 33,
+  TENON_TYPE_TENSOR = 34,
+  TENON_TYPE_ARRAY = 35,
+  TENON_TYPE_FUNCTION = 36,
+  TENON_TYPE_MODULE = 37
+} TenonType;
+
+typedef struct {
+  const char *data;
+  size_t size;
+} TenonBytes;
+
+typedef struct {
+  int32_t code; // a TenonType
+  uint32_t zero;
+  union {
+    int64_t integer;
+    double real;
+    void *pointer;
+    DLDataType dtype;
+    DLDevice device;
+    const DLTensor *dltensor;
+    const char *string;
+    const TenonBytes *bytes;
+    TenonString *owned; // a string or bytes
+    TenonTensor *tensor;
+    TenonArray *array;
+    TenonFunction *function;
+    TenonModule *module;
+  } as;
+} TenonValue;
+
+// Such as "int" or "tensor"; "unknown" for any other code.
+TENON_API const char *tenon_type_name(int32_t code);
+// Makes a value that may be kept or returned: retains an object, and copies a borrowed string or
+// bytes into an owned one. A DLTensor stays borrowed.
+TENON_API TenonStatus tenon_value_copy(const TenonValue *value, TenonValue *copy);
+// Releases the value's object, if it has one, and makes it none.
+TENON_API void tenon_value_release(TenonValue *value);
+// What a value holds, borrowed or owned alike; NULL if it is of another type.
+TENON_API const DLTensor *tenon_value_tensor(const TenonValue *value);
+TENON_API const char *tenon_value_string(const TenonValue *value);
+TENON_API const TenonBytes *tenon_value_bytes(const TenonValue *value);
+
+// Arrays never change. Each item is kept as by tenon_value_copy.
+TENON_API TenonStatus tenon_array_create(const TenonValue *items, int64_t count,
+                                         TenonArray **array);
+TENON_API int64_t tenon_array_count(const TenonArray *array);
+TENON_API const TenonValue *tenon_array_items(const TenonArray *array);
+
+// Tensors.
+
+struct DLManagedTensorVersioned; // DLPack has it from 1.0
+
+// Dense, row-major, aligned to 64 bytes and not initialised.
+TENON_API TenonStatus tenon_tensor_create(const int64_t *shape, int32_t rank, DLDataType dtype,
+                                          DLDevice device, TenonTensor **tensor);
+TENON_API const DLTensor *tenon_tensor_view(const TenonTensor *tensor);
+TENON_API bool tenon_tensor_is_read_only(const TenonTensor *tensor);
+// No data is copied. On success the tensor owns `managed`, and calls its deleter in the end.
+TENON_API TenonStatus tenon_tensor_from_dlpack(DLManagedTensor *managed, TenonTensor **tensor);
+TENON_API TenonStatus tenon_tensor_from_dlpack_versioned(struct DLManagedTensorVersioned *managed,
+                                                         TenonTensor **tensor);
+// The result holds a reference until its deleter is called.
+TENON_API TenonStatus tenon_tensor_to_dlpack(TenonTensor *tensor, DLManagedTensor **managed);
+TENON_API TenonStatus tenon_tensor_to_dlpack_versioned(TenonTensor *tensor,
+                                                       struct DLManagedTensorVersioned **managed);
+// Copies between tensors of one shape and type, on any devices. On the CPU they may have strides.
+// With a stream, the copy may end after the call does.
+TENON_API TenonStatus tenon_tensor_copy(const DLTensor *from, const DLTensor *to, void *stream);
+
+// The size of a dense tensor, or SIZE_MAX if an extent is negative or the size does not fit.
+TENON_API size_t tenon_tensor_bytes(const DLTensor *tensor);
+// Such as "float32" or "bool"; "unknown" for a type that no model can have.
+TENON_API const char *tenon_dtype_name(DLDataType dtype);
+
+// Packed functions.
+
+// Returns 0, or the result of tenon_set_error. `*result` starts as none, and an object that is
+// left there becomes the caller's.
+typedef int TenonPacked(void *self, const TenonValue *arguments, int32_t count, TenonValue *result);
+
+// `finalise` may be NULL. It gets `self` when the last reference goes.
+TENON_API TenonStatus tenon_function_create(TenonPacked *call, void *self, TenonFinaliser *finalise,
+                                            TenonFunction **function);
+// `result` may be NULL. Otherwise give it to tenon_value_release; after a failure it is none.
+TENON_API TenonStatus tenon_function_call(TenonFunction *function, const TenonValue *arguments,
+                                          int32_t count, TenonValue *result);
+
+// The process's registry. A name that is taken is an error, unless `replace` is set. A call that
+// is under way keeps its function, whatever happens to the name.
+TENON_API TenonStatus tenon_registry_add(const char *name, TenonFunction *function, bool replace);
+TENON_API TenonStatus tenon_registry_get(const char *name, TenonFunction **function);
+TENON_API TenonStatus tenon_registry_remove(const char *name);
+TENON_API TenonStatus tenon_registry_list(TenonArray **names); // strings, sorted
+
+// Devices. A NULL stream is the device's default one.
+
+typedef enum {
+  TENON_DEVICE_EXISTS,       // bool
+  TENON_DEVICE_NAME,         // string
+  TENON_DEVICE_MEMORY_BYTES, // int, as are the rest
+  TENON_DEVICE_PROCESSORS,
+  TENON_DEVICE_MAX_THREADS_PER_BLOCK,
+  TENON_DEVICE_WARP_SIZE,
+  TENON_DEVICE_SHARED_MEMORY_BYTES
+} TenonDeviceAttribute;
+
+// The value is none where the attribute does not apply. Release it.
+TENON_API TenonStatus tenon_device_attribute(DLDevice device, TenonDeviceAttribute attribute,
+                                             TenonValue *value);
+// On some devices a buffer is a handle, not an address.
+TENON_API TenonStatus tenon_device_allocate(DLDevice device, size_t bytes, void **buffer);
+TENON_API void tenon_device_free(DLDevice device, void *buffer);
+TENON_API TenonStatus tenon_device_create_stream(DLDevice device, void **stream);
+TENON_API void tenon_device_destroy_stream(DLDevice device, void *stream);
+// Waits for all that the stream has been given.
+TENON_API TenonStatus tenon_device_synchronise(DLDevice device, void *stream);
+
+// Modules: an artifact with its weights and threads, whose functions are its entries.
+
+// With `threads` at 0, the module uses TENON_NUM_THREADS, or else every CPU that the process may.
+// Loading runs the file's code, as for any shared library.
+TENON_API TenonStatus tenon_module_load(const char *path, int32_t threads, TenonModule **module);
+TENON_API int32_t tenon_module_entry_count(const TenonModule *module);
+TENON_API const char *tenon_module_entry_name(const TenonModule *module, int32_t entry);
+// Finds an entry of the module or else of its imports; NULL names a module's only entry. The
+// function keeps its module alive. It takes the inputs, then the outputs of known size; any others
+// are its result, as a tensor or an array of them. Given only the inputs, it allocates and returns
+// every output.
+TENON_API TenonStatus tenon_module_function(TenonModule *module, const char *name,
+                                            TenonFunction **function);
+// The module's generated code looks for a function in its imports, and then in the registry.
+TENON_API TenonStatus tenon_module_import(TenonModule *module, TenonModule *imported);
+// The kernels' text, as an owned string. `format` is "c", "definition" or "trace".
+TENON_API TenonStatus tenon_module_source(const TenonModule *module, const char *format,
+                                          TenonValue *source);
+
+// Models: one entry of a module, with its signature, called on plain DLTensors.
 
 // No input or output of a loaded model has more axes.
 #define TENON_MAX_RANK 32
@@ -51,7 +236,7 @@ typedef struct {
 } TenonSymbolInfo;
 
 typedef struct {
-  const char *name;
+  const char *name, *entry;
   const char *target;       // the one of `targets` that runs on this CPU
   const char *cpu_features; // the least that a CPU must have
   int32_t input_count, output_count, symbol_count, call_count;
@@ -75,11 +260,25 @@ typedef struct {
   int64_t tasks; // the most that one of its parallel loops offered, on any number of threads; or 1
 } TenonCallProfile;
 
-// The message of this thread's latest failure.
-TENON_API const char *tenon_last_error(void);
+// Does iterations [begin, end) of a parallel loop.
+typedef void TenonTask(void *data, int64_t begin, int64_t end, int32_t worker);
+// Covers [0, count) with calls of `task`, and returns when all of them have. Tasks that run at the
+// same time must get different `worker`s, each below tenon_model_threads. None waits for another.
+typedef void TenonParallelFor(void *self, TenonTask *task, void *data, int64_t count);
 
-// With `threads` at 0, the model uses TENON_NUM_THREADS, or else every CPU that the process may.
-// Loading runs the file's code, as for any shared library.
+// What a host lends to one run. Whatever is NULL, the model supplies.
+typedef struct {
+  void *workspace; // aligned to 64 bytes
+  int64_t workspace_bytes;
+  TenonParallelFor *parallel_for;
+  void *parallel_self;
+  void *stream; // unused on the CPU
+} TenonResources;
+
+// `entry` is as for tenon_module_function. The model keeps its module alive.
+TENON_API TenonStatus tenon_module_model(TenonModule *module, const char *entry,
+                                         TenonModel **model);
+// Loads a module, and gives its only entry.
 TENON_API TenonStatus tenon_model_load(const char *path, int32_t threads, TenonModel **model);
 // Ends the life of every pointer that the model gave out. Accepts NULL.
 TENON_API void tenon_model_close(TenonModel *model);
@@ -101,6 +300,9 @@ TENON_API TenonStatus tenon_model_workspace_bytes(const TenonModel *model, const
 // sized by data, the run sets `data` and `shape`, and the caller gives `data` to tenon_model_free.
 TENON_API TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs,
                                       int32_t input_count, DLTensor *outputs, int32_t output_count);
+TENON_API TenonStatus tenon_model_run_with(TenonModel *model, const TenonResources *resources,
+                                           const DLTensor *inputs, int32_t input_count,
+                                           DLTensor *outputs, int32_t output_count);
 TENON_API void tenon_model_free(const TenonModel *model, void *data);
 
 // Fills in the names, and the cost of one run of each call. `calls` has room for the signature's
@@ -112,12 +314,6 @@ TENON_API TenonStatus tenon_model_describe_calls(const TenonModel *model, const 
 TENON_API TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs,
                                           int32_t input_count, DLTensor *outputs,
                                           int32_t output_count, TenonCallProfile *calls);
-
-// Such as "float32" or "bool"; "unknown" for a type that no model can have.
-TENON_API const char *tenon_dtype_name(DLDataType dtype);
-
-// The size of a dense tensor, or SIZE_MAX if an extent is negative or the size does not fit.
-TENON_API size_t tenon_tensor_bytes(const DLTensor *tensor);
 
 #ifdef __cplusplus
 }

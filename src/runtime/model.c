@@ -186,8 +186,8 @@ TenonStatus tenon_model_workspace_bytes(const TenonModel *model, const DLTensor 
   return model->host->measure(model->instance, sizes, NULL, bytes) ? host_error(model) : TENON_OK;
 }
 
-static TenonValue pack_tensor(const DLTensor *tensor) {
-  return (TenonValue){.code = TENON_VALUE_TENSOR, .as.pointer = (void *)tensor};
+static TenonArgument pack_tensor(const DLTensor *tensor) {
+  return (TenonArgument){.code = TENON_VALUE_TENSOR, .as.pointer = (void *)tensor};
 }
 
 static TenonStatus call_packed(TenonModel *model, TenonCaller caller, const DLTensor *inputs,
@@ -195,7 +195,7 @@ static TenonStatus call_packed(TenonModel *model, TenonCaller caller, const DLTe
   if (check_inputs(model, input_count) || check_outputs(model, output_count))
     return TENON_ERROR_INVALID;
   const TenonPort *ports = model->library.artifact->outputs;
-  TenonValue arguments[input_count + output_count + 1], result;
+  TenonArgument arguments[input_count + output_count + 1], result;
   int32_t count = 0;
   for (int32_t i = 0; i < input_count; i++) arguments[count++] = pack_tensor(&inputs[i]);
   for (int32_t i = 0; i < output_count; i++) {

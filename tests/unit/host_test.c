@@ -98,7 +98,7 @@ static void null_pointers_are_errors(void **state) {
 
 static void the_packed_function_takes_only_tensors(void **state) {
   TenonCaller caller = {.instance = *state};
-  TenonValue arguments[3] = {{.code = 1, .as.integer = 5}}, result;
+  TenonArgument arguments[3] = {{.code = 1, .as.integer = 5}}, result;
   assert_int_equal(tenon_host.packed(&caller, arguments, 2, &result), 1);
   assert_non_null(strstr(scores_error(), "takes 3 tensors"));
   assert_int_equal(tenon_host.packed(&caller, arguments, 3, &result), 1);

@@ -120,7 +120,7 @@ typedef struct {
     double real;
     void *pointer;
   } as;
-} TenonValue;
+} TenonArgument;
 
 // Threads that a call borrows. `acquire` returns how many workers the call gets, at most `wanted`;
 // if that is more than one, `release` follows.
@@ -161,7 +161,7 @@ typedef struct TenonHost {
                  void *const *outputs, int64_t *const *shapes);
   // The packed function. Takes the inputs, then the outputs of known size. If there are others,
   // `result` points to an array of their views; the caller frees it and the data of each.
-  int (*packed)(void *caller, const TenonValue *arguments, int32_t count, TenonValue *result);
+  int (*packed)(void *caller, const TenonArgument *arguments, int32_t count, TenonArgument *result);
 
   void (*free)(void *block);
   const char *(*error)(void); // of this thread's latest failure

@@ -139,7 +139,7 @@ TENON_PRIVATE int32_t tenon_instance_call(const TenonCaller *caller, const int64
 
 // packed.c
 
-TENON_PRIVATE int tenon_packed_call(void *caller, const TenonValue *arguments, int32_t count,
-                                    TenonValue *result);
+TENON_PRIVATE int tenon_packed_call(void *caller, const TenonArgument *arguments, int32_t count,
+                                    TenonArgument *result);
 
 #endif

@@ -8,7 +8,7 @@ static void *view_address(const TenonTensorView *view) {
   return view->data ? (char *)view->data + view->byte_offset : NULL;
 }
 
-static int32_t unpack(const TenonValue *arguments, int32_t count, TenonTensorView *views) {
+static int32_t unpack(const TenonArgument *arguments, int32_t count, TenonTensorView *views) {
   for (int32_t i = 0; i < count; i++) {
     if (arguments[i].code != TENON_VALUE_TENSOR || !arguments[i].as.pointer)
       return tenon_error_set("argument %" PRId32 " is not a tensor (its type code is %" PRId32 ")",
@@ -58,8 +58,8 @@ static void describe_allocated(const TenonArtifact *artifact, void *const *outpu
   }
 }
 
-int tenon_packed_call(void *caller, const TenonValue *arguments, int32_t count,
-                      TenonValue *result) {
+int tenon_packed_call(void *caller, const TenonArgument *arguments, int32_t count,
+                      TenonArgument *result) {
   const TenonInstance *instance = ((const TenonCaller *)caller)->instance;
   const TenonArtifact *artifact = instance->artifact;
   int32_t allocated = 0, extent_count = tenon_signature_extent_count(artifact);
@@ -88,7 +88,7 @@ int tenon_packed_call(void *caller, const TenonValue *arguments, int32_t count,
     return 1;
   }
   if (returned) describe_allocated(artifact, outputs, extents, returned, allocated);
-  *result = (TenonValue){.code = returned ? TENON_VALUE_POINTER : TENON_VALUE_NONE,
-                         .as.pointer = returned};
+  *result = (TenonArgument){.code = returned ? TENON_VALUE_POINTER : TENON_VALUE_NONE,
+                            .as.pointer = returned};
   return 0;
 }
