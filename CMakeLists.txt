@@ -8,6 +8,7 @@ option(TENON_ASAN "Build with AddressSanitizer and UndefinedBehaviorSanitizer" O
 option(TENON_TSAN "Build with ThreadSanitizer" OFF)
 option(TENON_TESTS "Build the unit tests, which need cmocka" ON)
 option(TENON_SHARED "Build the compiler as a shared library too" ON)
+option(TENON_PYTHON "Build the Python package, which needs Python's headers" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release or RelWithDebInfo" FORCE)
@@ -59,6 +60,10 @@ endif()
 
 add_executable(tenon ${command_sources})
 target_link_libraries(tenon PRIVATE tenon_compiler)
+
+if(TENON_PYTHON)
+  include(cmake/python.cmake)
+endif()
 
 if(TENON_TESTS)
   enable_testing()

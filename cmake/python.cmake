@@ -1,0 +1,25 @@
+# Builds the extension `tenon._native`, and lays out a package that can be imported from
+# BUILD/python: the extension, and links to the Python sources and to the compiler's library.
+if(NOT TENON_SHARED)
+  message(FATAL_ERROR "The Python package loads libtenon.so, so TENON_PYTHON needs TENON_SHARED")
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+set(python_package ${PROJECT_BINARY_DIR}/python/tenon)
+
+# The limited API makes one binary serve every Python from 3.11 on.
+file(GLOB native_sources CONFIGURE_DEPENDS python/native/*.c)
+add_library(tenon_python MODULE ${native_sources})
+target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(tenon_python PRIVATE Python::Module tenon_runtime_shared)
+set_target_properties(tenon_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+                      C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${python_package})
+add_dependencies(tenon_python tenon_shared)
+
+file(GLOB python_sources CONFIGURE_DEPENDS python/tenon/*.py python/tenon/*.pyi
+     python/tenon/py.typed)
+file(MAKE_DIRECTORY ${python_package})
+foreach(file IN LISTS python_sources ITEMS ${PROJECT_BINARY_DIR}/libtenon.so)
+  get_filename_component(name ${file} NAME)
+  file(CREATE_LINK ${file} ${python_package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,290 @@
+// Runs a model on NumPy arrays, which it reads through the buffer protocol.
+//
+// An array that is dense, aligned and of the port's own dtype object goes straight in. Anything
+// else goes to the port's adapter in _ports.py, which returns such an array or raises.
+#include "native.h"
+
+#include <assert.h>
+#include <string.h>
+
+static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "a buffer's shape serves as a DLTensor's");
+
+static const char CAPSULE[] = "tenon.model";
+
+static struct {
+  PyObject *ndarray, *dtype, *adapt, *allocate;
+} known;
+
+static bool learn_names(void) {
+  PyObject *numpy = PyImport_ImportModule("numpy");
+  if (!numpy) return false;
+  bool learnt = (known.dtype = PyUnicode_InternFromString("dtype")) &&
+                (known.adapt = PyUnicode_InternFromString("adapt")) &&
+                (known.allocate = PyUnicode_InternFromString("allocate")) &&
+                (known.ndarray = PyObject_GetAttrString(numpy, "ndarray"));
+  Py_DECREF(numpy);
+  return learnt;
+}
+
+static void close_model(PyObject *capsule) {
+  tenon_model_close(PyCapsule_GetPointer(capsule, CAPSULE));
+}
+
+static PyObject *model_open(PyObject *Py_UNUSED(self), PyObject *arguments) {
+  const char *path;
+  int threads;
+  if (!PyArg_ParseTuple(arguments, "yi", &path, &threads)) return NULL;
+  if (!known.ndarray && !learn_names()) return NULL;
+  TenonModel *model;
+  if (tenon_model_load(path, threads, &model)) return error_raise();
+  PyObject *capsule = PyCapsule_New(model, CAPSULE, close_model);
+  if (!capsule) tenon_model_close(model);
+  return capsule;
+}
+
+// Takes the reference to `item`, which may be NULL. After a failure the tuple is NULL.
+static void put(PyObject **tuple, Py_ssize_t index, PyObject *item) {
+  if (!item || PyTuple_SetItem(*tuple, index, item)) Py_CLEAR(*tuple);
+}
+
+static PyObject *describe_port(const TenonTensorInfo *port) {
+  PyObject *shape = PyTuple_New(port->rank);
+  for (int32_t axis = 0; shape && axis < port->rank; axis++) {
+    const char *name = port->dimension_names[axis];
+    put(&shape, axis, name ? text_from_c(name) : PyLong_FromLongLong(port->shape[axis]));
+  }
+  return Py_BuildValue("NsN", text_from_c(port->name), tenon_dtype_name(port->dtype), shape);
+}
+
+static PyObject *describe_ports(const TenonTensorInfo *ports, int32_t count) {
+  PyObject *described = PyTuple_New(count);
+  for (int32_t i = 0; described && i < count; i++) put(&described, i, describe_port(&ports[i]));
+  return described;
+}
+
+static PyObject *model_signature(PyObject *Py_UNUSED(self), PyObject *capsule) {
+  const TenonModel *model = PyCapsule_GetPointer(capsule, CAPSULE);
+  if (!model) return NULL;
+  const TenonSignature *s = tenon_model_signature(model);
+  PyObject *symbols = PyTuple_New(s->symbol_count);
+  for (int32_t i = 0; symbols && i < s->symbol_count; i++) {
+    long long min = s->symbols[i].min, max = s->symbols[i].max;
+    put(&symbols, i, Py_BuildValue("NLL", text_from_c(s->symbols[i].name), min, max));
+  }
+  if (!symbols) return NULL;
+  return Py_BuildValue("{ss ss ss ss sL si sN sN sN}", "name", s->name, "entry", s->entry, "target",
+                       s->target, "cpu_features", s->cpu_features, "weight_bytes",
+                       (long long)s->weight_bytes, "threads", tenon_model_threads(model), "inputs",
+                       describe_ports(s->inputs, s->input_count), "outputs",
+                       describe_ports(s->outputs, s->output_count), "symbols", symbols);
+}
+
+// One call. Each array has the inputs and then the outputs.
+typedef struct {
+  TenonModel *model;
+  const TenonSignature *signature;
+  int32_t inputs, outputs;
+  PyObject *adapters;
+  Py_buffer *buffers; // `obj` is NULL in those not yet taken
+  DLTensor *tensors;
+} Run;
+
+static const TenonTensorInfo *port_at(const Run *run, int32_t i) {
+  return i < run->inputs ? &run->signature->inputs[i] : &run->signature->outputs[i - run->inputs];
+}
+
+static bool has_own_dtype(PyObject *array, PyObject *adapter) {
+  if ((PyObject *)Py_TYPE(array) != known.ndarray) return false;
+  PyObject *given = PyObject_GetAttr(array, known.dtype);
+  PyObject *wanted = given ? PyObject_GetAttr(adapter, known.dtype) : NULL;
+  Py_XDECREF(given);
+  Py_XDECREF(wanted);
+  return wanted && given == wanted;
+}
+
+// No format is asked for: bfloat16 has none, and the others cost time.
+static bool take_buffer(const Run *run, int32_t i, PyObject *array) {
+  int flags = PyBUF_C_CONTIGUOUS | (i < run->inputs ? 0 : PyBUF_WRITABLE);
+  return !PyObject_GetBuffer(array, &run->buffers[i], flags);
+}
+
+static bool take_as_it_is(const Run *run, int32_t i, PyObject *value) {
+  Py_buffer *buffer = &run->buffers[i];
+  if (has_own_dtype(value, PyTuple_GetItem(run->adapters, i)) && take_buffer(run, i, value)) {
+    if ((uintptr_t)buffer->buf % (uintptr_t)buffer->itemsize == 0) return true;
+    PyBuffer_Release(buffer);
+  }
+  PyErr_Clear();
+  return false;
+}
+
+static bool take(const Run *run, int32_t i, PyObject *value) {
+  if (!take_as_it_is(run, i, value)) {
+    PyObject *adapter = PyTuple_GetItem(run->adapters, i);
+    PyObject *array = PyObject_CallMethodObjArgs(adapter, known.adapt, value, NULL);
+    bool taken = array && take_buffer(run, i, array);
+    Py_XDECREF(array);
+    if (!taken) return false;
+  }
+  const Py_buffer *buffer = &run->buffers[i];
+  run->tensors[i] = (DLTensor){.data = buffer->buf,
+                               .device = {kDLCPU, 0},
+                               .ndim = buffer->ndim,
+                               .dtype = port_at(run, i)->dtype,
+                               .shape = (int64_t *)buffer->shape};
+  return true;
+}
+
+// Returns a new array of tensor `i`'s shape, and takes its buffer.
+static PyObject *allocate(const Run *run, int32_t i) {
+  const DLTensor *tensor = &run->tensors[i];
+  PyObject *shape = PyTuple_New(tensor->ndim);
+  for (int axis = 0; shape && axis < tensor->ndim; axis++)
+    put(&shape, axis, PyLong_FromLongLong(tensor->shape[axis]));
+  if (!shape) return NULL;
+  PyObject *adapter = PyTuple_GetItem(run->adapters, i);
+  PyObject *array = PyObject_CallMethodObjArgs(adapter, known.allocate, shape, NULL);
+  Py_DECREF(shape);
+  if (array && !take_buffer(run, i, array)) Py_CLEAR(array);
+  return array;
+}
+
+static bool is_sized_by_data(const DLTensor *described) {
+  for (int axis = 0; axis < described->ndim; axis++)
+    if (described->shape[axis] < 0) return true;
+  return false;
+}
+
+// Kernels assume that what they write overlaps nothing else.
+static bool check_overlap(const Run *run, int32_t i) {
+  uintptr_t begin = (uintptr_t)run->buffers[i].buf, end = begin + (uintptr_t)run->buffers[i].len;
+  for (int32_t j = 0; j < i; j++) {
+    const Py_buffer *other = &run->buffers[j];
+    uintptr_t first = (uintptr_t)other->buf, last = first + (uintptr_t)other->len;
+    if (!other->obj || (begin > first ? begin : first) >= (end < last ? end : last)) continue;
+    return error_format("InvalidError", "`out` for '%s' overlaps %s '%s'; give it its own memory",
+                        port_at(run, i)->name, j < run->inputs ? "input" : "output",
+                        port_at(run, j)->name);
+  }
+  return true;
+}
+
+// Returns the array that output `i` is written to, or None if the model allocates it.
+static PyObject *prepare_output(const Run *run, int32_t i, PyObject *given) {
+  if (given == Py_None) {
+    if (is_sized_by_data(&run->tensors[i])) return Py_NewRef(Py_None);
+    PyObject *array = allocate(run, i);
+    if (array) run->tensors[i].data = run->buffers[i].buf;
+    return array;
+  }
+  if (is_sized_by_data(&run->tensors[i]))
+    return error_format("InvalidError", "the size of '%s' depends on data, so `out` cannot hold it",
+                        port_at(run, i)->name);
+  return take(run, i, given) && check_overlap(run, i) ? Py_NewRef(given) : NULL;
+}
+
+// Moves what the model allocated into arrays, which may then outlive it.
+static PyObject *collect_outputs(const Run *run, PyObject *results) {
+  for (int32_t i = run->inputs; i < run->inputs + run->outputs; i++) {
+    const Py_buffer *buffer = &run->buffers[i];
+    if (buffer->obj) continue;
+    PyObject *array = results ? allocate(run, i) : NULL;
+    if (array && buffer->len) memcpy(buffer->buf, run->tensors[i].data, (size_t)buffer->len);
+    if (!array || PyList_SetItem(results, i - run->inputs, array)) Py_CLEAR(results);
+    tenon_model_free(run->model, run->tensors[i].data);
+  }
+  return results;
+}
+
+static PyObject *execute(const Run *run, PyObject *values, PyObject *out, TenonCallProfile *calls) {
+  DLTensor *inputs = run->tensors, *outputs = inputs + run->inputs;
+  for (int32_t i = 0; i < run->inputs; i++)
+    if (!take(run, i, PyTuple_GetItem(values, i))) return NULL;
+  if (tenon_model_describe_outputs(run->model, inputs, run->inputs, outputs, run->outputs))
+    return error_raise();
+
+  PyObject *results = PyList_New(run->outputs);
+  for (int32_t i = 0; results && i < run->outputs; i++) {
+    PyObject *given = out == Py_None ? Py_None : PyTuple_GetItem(out, i);
+    PyObject *array = prepare_output(run, run->inputs + i, given);
+    if (!array || PyList_SetItem(results, i, array)) Py_CLEAR(results);
+  }
+  if (!results) return NULL;
+
+  Excursion excursion;
+  excursion_begin(&excursion);
+  TenonStatus status =
+      calls ? tenon_model_profile(run->model, inputs, run->inputs, outputs, run->outputs, calls)
+            : tenon_model_run(run->model, inputs, run->inputs, outputs, run->outputs);
+  if (excursion_end(&excursion, status)) return collect_outputs(run, results);
+  Py_DECREF(results);
+  return NULL;
+}
+
+static bool is_tuple_of(PyObject *tuple, int32_t count) {
+  return PyTuple_Check(tuple) && PyTuple_Size(tuple) == count;
+}
+
+static PyObject *run_model(TenonModel *model, PyObject *adapters, PyObject *values, PyObject *out,
+                           TenonCallProfile *calls) {
+  const TenonSignature *signature = tenon_model_signature(model);
+  int32_t inputs = signature->input_count, outputs = signature->output_count;
+  int32_t count = inputs + outputs;
+  if (!is_tuple_of(adapters, count) || !is_tuple_of(values, inputs) ||
+      (out != Py_None && !is_tuple_of(out, outputs)))
+    return error_format("InternalError", "a call does not have one value for each port");
+
+  // On the heap, since a thread's stack is small and a model may have thousands of ports.
+  size_t extents = 0;
+  for (int32_t i = 0; i < outputs; i++) extents += (size_t)signature->outputs[i].rank;
+  size_t port_bytes = sizeof(Py_buffer) + sizeof(DLTensor);
+  Py_buffer *buffers = PyMem_Calloc(1, (size_t)count * port_bytes + extents * sizeof(int64_t));
+  if (!buffers) return PyErr_NoMemory();
+  Run run = {model, signature, inputs, outputs, adapters, buffers, (DLTensor *)(buffers + count)};
+  int64_t *shape = (int64_t *)(run.tensors + count);
+  for (int32_t i = 0; i < outputs; shape += signature->outputs[i++].rank)
+    run.tensors[inputs + i].shape = shape;
+
+  PyObject *results = execute(&run, values, out, calls);
+  for (int32_t i = 0; i < count; i++) PyBuffer_Release(&buffers[i]);
+  PyMem_Free(buffers);
+  return results;
+}
+
+static PyObject *model_run(PyObject *Py_UNUSED(self), PyObject *arguments) {
+  PyObject *capsule, *adapters, *values, *out;
+  if (!PyArg_UnpackTuple(arguments, "model_run", 4, 4, &capsule, &adapters, &values, &out))
+    return NULL;
+  TenonModel *model = PyCapsule_GetPointer(capsule, CAPSULE);
+  return model ? run_model(model, adapters, values, out, NULL) : NULL;
+}
+
+static PyObject *model_profile(PyObject *Py_UNUSED(self), PyObject *arguments) {
+  PyObject *capsule, *adapters, *values;
+  if (!PyArg_ParseTuple(arguments, "OOO", &capsule, &adapters, &values)) return NULL;
+  TenonModel *model = PyCapsule_GetPointer(capsule, CAPSULE);
+  if (!model) return NULL;
+  int32_t count = tenon_model_signature(model)->call_count;
+  TenonCallProfile *calls = PyMem_Calloc((size_t)count, sizeof *calls);
+  if (!calls) return PyErr_NoMemory();
+  PyObject *results = run_model(model, adapters, values, Py_None, calls);
+  PyObject *rows = results ? PyTuple_New(count) : NULL;
+  for (int32_t i = 0; rows && i < count; i++) {
+    const TenonCallProfile *call = &calls[i];
+    put(&rows, i,
+        Py_BuildValue("sNLddddL", call->kernel, text_from_c(call->nodes), (long long)call->runs,
+                      call->seconds, call->operations, call->bytes, call->start,
+                      (long long)call->tasks));
+  }
+  Py_XDECREF(results);
+  PyMem_Free(calls);
+  return rows;
+}
+
+PyMethodDef model_methods[] = {
+    {"model_open", model_open, METH_VARARGS, NULL},
+    {"model_signature", model_signature, METH_O, NULL},
+    {"model_run", model_run, METH_VARARGS, NULL},
+    {"model_profile", model_profile, METH_VARARGS, NULL},
+    {0},
+};
