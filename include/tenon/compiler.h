@@ -73,6 +73,17 @@ TENON_API void tenon_compiler_on_progress(TenonCompiler *compiler, TenonProgress
 TENON_API TenonStatus tenon_compiler_compile(TenonCompiler *compiler, const char *model,
                                              const char *output);
 
+typedef struct TenonEntrySource {
+  const char *name; // a C identifier; NULL for a lone model, whose entry is "main"
+  const char *model;
+} TenonEntrySource;
+
+// Compiles several models into one artifact, which stores equal weights once. docs/artifacts.md
+// says how an option is given to one entry alone.
+TENON_API TenonStatus tenon_compiler_compile_entries(TenonCompiler *compiler,
+                                                     const TenonEntrySource *entries, int count,
+                                                     const char *output);
+
 // Sends the text callback a report: signature, operators, arithmetic, memory and, with `values`,
 // the name and type of every value. What is unsupported is listed all at once, in the error.
 TENON_API TenonStatus tenon_compiler_inspect(TenonCompiler *compiler, const char *model,

@@ -33,7 +33,8 @@ typedef struct Subcommand {
 struct Invocation {
   StringList words; // of the command line, after the program's name
   const Subcommand *command;
-  const char *file;
+  const char *file;  // the first
+  StringList others; // only a command that takes entries has more
   LIST(Setting) settings;
   bool misused; // a failure now is the fault of the command line, not of a file
 };
@@ -73,6 +74,9 @@ bool terminal_was_interrupted(void);
 
 // Whether a file is compiled already, rather than a model.
 bool command_is_artifact(const char *path);
+typedef LIST(TenonEntrySource) EntrySourceList;
+// Reads operands that are MODEL, or one or more of NAME=MODEL.
+EntrySourceList command_entries(Context *c, Invocation *invocation, StringList words);
 // A compiler with the command line's options. The context frees it.
 TenonCompiler *command_compiler(Context *c, Invocation *invocation);
 void command_check(Context *c, const TenonCompiler *compiler, TenonStatus status);

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/system.h"
@@ -49,17 +50,42 @@ void command_check(Context *c, const TenonCompiler *compiler, TenonStatus status
          tenon_compiler_error(compiler));
 }
 
+// A file may have an equals sign in its name too.
+static TenonEntrySource read_entry(Context *c, const char *word) {
+  struct stat status;
+  int length = (int)strcspn(word, "=/");
+  if (word[length] != '=' || !stat(word, &status)) return (TenonEntrySource){.model = word};
+  return (TenonEntrySource){format(c, "%.*s", length, word), word + length + 1};
+}
+
+EntrySourceList command_entries(Context *c, Invocation *invocation, StringList words) {
+  EntrySourceList entries = {0};
+  FOR_EACH (word, words) {
+    TenonEntrySource entry = read_entry(c, word);
+    if (!entry.name && words.count > 1)
+      MISUSE(c, invocation,
+             "expected one file, but got '%s'; name several as in encode=A.onnx decode=B.onnx",
+             join(c, words, "' and '"));
+    if (command_is_artifact(entry.model))
+      fail(c, ERROR_INVALID, "'%s' is a library, not a model; name the model to compile",
+           entry.model);
+    PUSH(c, entries, entry);
+  }
+  return entries;
+}
+
 void command_compile(Context *c, Invocation *invocation) {
   const char *output = flag_value(invocation, "output");
   if (!output) MISUSE(c, invocation, "no output is named: add -o OUT.so");
   TenonCompiler *compiler = command_compiler(c, invocation);
-  if (command_is_artifact(invocation->file))
-    fail(c, ERROR_INVALID, "'%s' is a library, not a model; name the model to compile",
-         invocation->file);
+  StringList words = LIST_OF(c, StringList, invocation->file);
+  APPEND(c, words, invocation->others);
+  EntrySourceList entries = command_entries(c, invocation, words);
 
   double start = system_seconds();
   terminal_defer_signals(compiler);
-  command_check(c, compiler, tenon_compiler_compile(compiler, invocation->file, output));
+  command_check(c, compiler,
+                tenon_compiler_compile_entries(compiler, entries.items, entries.count, output));
   terminal_resume_signals();
   if (terminal_is_interactive())
     fprintf(stderr, "compiled %s in %.1f s\n", output, system_seconds() - start);

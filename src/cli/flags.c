@@ -8,7 +8,7 @@
 #include "driver/shapes.h"
 
 enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, OPT = VERB_OPT, ALL = ~0 };
-enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN };
+enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN, TAKES_ENTRIES = COMPILE };
 
 // clang-format off
 static const Flag flags[] = {
@@ -108,6 +108,9 @@ bool flags_parse(Context *c, Invocation *invocation) {
     } else if (!only_files && word[0] == '-' && word[1]) {
       PUSH(c, invocation->settings, parse_setting(c, invocation, &at));
       if (flag_value(invocation, "help")) return false;
+    } else if (invocation->file && invocation->command->verb & TAKES_ENTRIES &&
+               !strchr(word, '[')) {
+      PUSH(c, invocation->others, word);
     } else if (invocation->file) {
       MISUSE(c, invocation, "expected one file, but got '%s' and '%s'%s", invocation->file, word,
              strchr(word, '[') ? "; put all of --input-shapes in one pair of quotes" : "");

@@ -12,7 +12,8 @@ static const Subcommand commands[] = {
     {"compile", VERB_COMPILE, command_compile, "MODEL -o OUT.so",
      "compile a model to a native library",
      "Compiles a model to a library that needs only libc, with a C header beside it.\n"
-     "Dimensions that no flag sets stay symbolic, and the library serves every size."},
+     "Dimensions that no flag sets stay symbolic, and the library serves every size.\n"
+     "Several models, given as NAME=MODEL, become entries of one library and share equal weights."},
     {"run", VERB_RUN, command_run, "OUT.so|MODEL", "run, time or profile a model",
      "Runs a compiled model. A MODEL is first compiled to a temporary file.\n"
      "Without --inputs, the inputs are random."},

@@ -1,4 +1,4 @@
-// Compiles a model to files. What can be found wrong cheaply is looked at first: the model, the
+// Compiles models to files. What can be found wrong cheaply is looked at first: the model, the
 // place for the output, the C compiler. The outputs take their names only when all of them are
 // whole.
 #include <string.h>
@@ -17,21 +17,40 @@ enum { MAX_KERNEL_FILES = 16 };
 // Code reaches its data by 32-bit offsets, so a library cannot be much larger than this.
 #define MAX_WEIGHTS_INSIDE (INT64_C(1) << 30)
 
+static Sources describe_entries(Context *c, EntryJobList entries) {
+  Sources sources = {c, .name = entries.items[0].job.options->name};
+  FOR_EACH (entry, entries) {
+    const Graph *graph = LAST(module_flatten_tuples(c, entry.passage.progress.module)->graphs);
+    PUSH(c, sources.entries, signature_of(c, graph, sources.name, entry.name));
+    PUSH(c, sources.models, path_base(entry.job.model));
+  }
+  return sources;
+}
+
 // A variant goes to the toolchain, if there is one, as soon as it is lowered.
-static Sources prepare(const Job *job, Passage passage, Signature signature, Toolchain *toolchain) {
-  Context *c = job->c;
-  Sources sources = sources_create(c, signature, path_base(job->model));
+static void add_variant(Sources *sources, const EntryJob *entry, Weights *weights,
+                        Toolchain *toolchain) {
+  const Job *job = &entry->job;
+  Lowered lowered = job_lower(job, entry->passage, weights);
+  job_progress(job, "emitting C", 0, 0);
+  const Variant *variant = sources_add_variant(sources, job->target, lowered);
+  if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(sources, variant, 1).items[0]);
+  if (!toolchain) return;
+  StringList files = sources_kernels(sources, variant, MAX_KERNEL_FILES);
+  FOR_RANGE (i, files.count)
+    toolchain_add(toolchain,
+                  (Unit){format(job->c, "kernels%d%s", i, variant->suffix), files.items[i],
+                         .flags = job->target->compiler_flags, .generated = true});
+}
+
+static Sources prepare(EntryJobList entries, Sources sources, Toolchain *toolchain) {
+  const Job *job = &entries.items[0].job;
   Weights weights = {0};
-  for (Job part = *job; part.target; part.target = part.target->fallback) {
-    Lowered lowered = job_lower(&part, passage, &weights);
-    job_progress(job, "emitting C", 0, 0);
-    const Variant *variant = sources_add_variant(&sources, part.target, lowered);
-    if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(&sources, variant, 1).items[0]);
-    if (!toolchain) continue;
-    StringList files = sources_kernels(&sources, variant, MAX_KERNEL_FILES);
-    FOR_RANGE (i, files.count)
-      toolchain_add(toolchain, (Unit){format(c, "kernels%d%s", i, variant->suffix), files.items[i],
-                                      .flags = part.target->compiler_flags, .generated = true});
+  for (const Target *target = job->target; target; target = target->fallback) {
+    FOR_EACH (entry, entries) {
+      entry.job.target = target;
+      add_variant(&sources, &entry, &weights, toolchain);
+    }
   }
   int64_t most_inside = job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE;
   sources.separate_weights = sources.weight_bytes > most_inside;
@@ -60,10 +79,11 @@ static void write_weights(const Job *job, Toolchain *toolchain, WeightList parts
   }
 }
 
-static PendingFile *begin_output(const Job *job, const char *path) {
-  if (file_same(path, job->model))
-    fail(job->c, ERROR_INVALID, "'%s' is the model itself; name another output", path);
-  return file_begin(job->c, path);
+static PendingFile *begin_output(Context *c, EntryJobList entries, const char *path) {
+  FOR_EACH (entry, entries)
+    if (file_same(path, entry.job.model))
+      fail(c, ERROR_INVALID, "'%s' is the model itself; name another output", path);
+  return file_begin(c, path);
 }
 
 static void check_library_name(Context *c, const char *output) {
@@ -76,30 +96,31 @@ static void check_library_name(Context *c, const char *output) {
          output, path_with_extension(c, output, ".so"));
 }
 
-static void write_library(const Job *job, Passage passage, Signature signature,
-                          const char *output) {
+static void write_library(EntryJobList entries, Sources sources, const char *output) {
+  const Job *job = &entries.items[0].job;
   Context *c = job->c;
   check_library_name(c, output);
-  PendingFile *library = begin_output(job, output);
-  PendingFile *header = begin_output(job, path_with_extension(c, output, ".h"));
+  PendingFile *library = begin_output(c, entries, output);
+  PendingFile *header = begin_output(c, entries, path_with_extension(c, output, ".h"));
   Toolchain *toolchain = toolchain_open(job);
-  toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, signature.name)});
+  toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, sources.name)});
 
-  Sources sources = prepare(job, passage, signature, toolchain);
+  sources = prepare(entries, sources, toolchain);
   toolchain_add(toolchain,
                 (Unit){"wrapper", .source = sources_wrapper(&sources), .generated = true});
 
   const char *place = sources.separate_weights
                           ? path_with_extension(c, output, ".weights")
                           : format(c, "%s/weights", toolchain_folder(toolchain));
-  PendingFile *weights = begin_output(job, place);
+  PendingFile *weights = begin_output(c, entries, place);
   write_weights(job, toolchain, sources.weights, weights);
   if (sources.weight_bytes && !sources.separate_weights) {
     file_commit(c, weights);
     toolchain_add(toolchain,
                   (Unit){"weights", sources_weights(&sources, place), .includes_files = true});
   }
-  file_append(c, header, sources.header, strlen(sources.header));
+  const char *declarations = sources_header(&sources);
+  file_append(c, header, declarations, strlen(declarations));
   toolchain_link(toolchain, file_pending_path(library));
 
   job_progress(job, "finishing", 0, 0);
@@ -108,14 +129,13 @@ static void write_library(const Job *job, Passage passage, Signature signature,
   file_commit(c, library);
 }
 
-static void write_sources(const Job *job, Passage passage, Signature signature,
-                          const char *folder) {
+static void write_sources(EntryJobList entries, Sources sources, const char *folder) {
+  const Job *job = &entries.items[0].job;
   Context *c = job->c;
-  Sources sources = prepare(job, passage, signature, NULL);
-  StringList names =
-      LIST_OF(c, StringList, format(c, "%s.h", signature.name), "wrapper.c", "host.c");
-  StringList texts = LIST_OF(c, StringList, sources.header, sources_wrapper(&sources),
-                             sources_host(c, signature.name));
+  sources = prepare(entries, sources, NULL);
+  StringList names = LIST_OF(c, StringList, format(c, "%s.h", sources.name), "wrapper.c", "host.c");
+  StringList texts = LIST_OF(c, StringList, sources_header(&sources), sources_wrapper(&sources),
+                             sources_host(c, sources.name));
   FOR_EACH (variant, sources.variants) {
     PUSH(c, names, format(c, "kernels%s.c", variant->suffix));
     PUSH(c, texts, sources_kernels(&sources, variant, 1).items[0]);
@@ -124,30 +144,29 @@ static void write_sources(const Job *job, Passage passage, Signature signature,
   folder_make(c, folder);
   LIST(PendingFile *) files = {0};
   FOR_RANGE (i, names.count) {
-    PUSH(c, files, begin_output(job, format(c, "%s/%s", folder, names.items[i])));
+    PUSH(c, files, begin_output(c, entries, format(c, "%s/%s", folder, names.items[i])));
     file_append(c, LAST(files), texts.items[i], strlen(texts.items[i]));
   }
   FOR_EACH (file, files) file_commit(c, file);
 }
 
 typedef struct Order {
-  const Job *job;
-  Passage passage;
+  EntryJobList entries;
   const char *output;
 } Order;
 
 static void write_artifact(Context *c, void *data) {
   const Order *order = data;
-  const Job *job = order->job;
-  Passage passage = order->passage;
-  const Graph *entry = LAST(module_flatten_tuples(c, passage.progress.module)->graphs);
-  Signature signature = signature_of(c, entry, job->options->name);
-  switch (job->options->format) {
-  case FORMAT_LIBRARY: write_library(job, passage, signature, order->output); break;
-  case FORMAT_SOURCE: write_sources(job, passage, signature, order->output); break;
+  Sources sources = describe_entries(c, order->entries);
+  switch (order->entries.items[0].job.options->format) {
+  case FORMAT_LIBRARY: write_library(order->entries, sources, order->output); break;
+  case FORMAT_SOURCE: write_sources(order->entries, sources, order->output); break;
   }
 }
 
-void job_compile(const Job *job, Passage passage, const char *output) {
-  job_blame_dump(job, passage, write_artifact, &(Order){job, passage, output});
+void job_compile(EntryJobList entries, const char *output) {
+  EntryJob suspect = entries.items[0];
+  FOR_EACH (entry, entries)
+    if (entry.passage.resumed_after) suspect = entry;
+  job_blame_dump(&suspect.job, suspect.passage, write_artifact, &(Order){entries, output});
 }

@@ -57,7 +57,19 @@ typedef struct Lowered {
 // Runs the rest of the pipeline. `weights` is as in PassContext.
 Lowered job_lower(const Job *job, Passage passage, Weights *weights);
 
-void job_compile(const Job *job, Passage passage, const char *output);
+// A model that is to be one entry of an artifact.
+typedef struct EntryJob {
+  const char *name; // NULL for a lone model
+  Job job;
+  Passage passage;
+} EntryJob;
+
+typedef LIST(EntryJob) EntryJobList;
+
+// Starts each model with those of the job's options that concern it.
+EntryJobList job_start_entries(const Job *job, const TenonEntrySource *sources, int count);
+// Their options differ only in what concerns one model.
+void job_compile(EntryJobList entries, const char *output);
 void job_inspect(const Job *job, bool values);
 
 #endif

@@ -45,7 +45,8 @@ static void narrow(Context *c, Symbol *symbol, int64_t low, int64_t high) {
   if (high < symbol->high) symbol->high = high;
 }
 
-static void apply_range(Context *c, SymbolList symbols, DimensionRange range) {
+// These two return whether the graph has what the option names.
+static bool apply_range(Context *c, SymbolList symbols, DimensionRange range) {
   StringList names = {0};
   FOR_RANGE (i, symbols.count) {
     Symbol *symbol = &symbols.items[i];
@@ -53,19 +54,21 @@ static void apply_range(Context *c, SymbolList symbols, DimensionRange range) {
     if (!string_equal(LAST(names), range.name) && !string_equal(symbol->variable->name, range.name))
       continue;
     narrow(c, symbol, range.low, range.high);
-    return;
+    return true;
   }
+  if (range.optional) return false;
   fail(c, ERROR_INVALID, "--dim names '%s', but the symbolic dimensions are: %s", range.name,
        names.count ? join(c, names, ", ") : "none");
 }
 
-static void apply_shape(Context *c, const Graph *graph, InputShape shape) {
+static bool apply_shape(Context *c, const Graph *graph, InputShape shape) {
   StringList names = {0};
   const Type *type = NULL;
   FOR_EACH (input, graph->parameters) {
     PUSH(c, names, value_label(input));
     if (string_equal(LAST(names), shape.name)) type = input->type;
   }
+  if (!type && shape.optional) return false;
   if (!type)
     fail(c, ERROR_INVALID, "--input-shapes names '%s', but the inputs are: %s", shape.name,
          names.count ? join(c, names, ", ") : "none");
@@ -82,12 +85,15 @@ static void apply_shape(Context *c, const Graph *graph, InputShape shape) {
   if (!fits)
     fail(c, ERROR_INVALID, "--input-shapes does not fit '%s', which is %s", shape.name,
          spell_tensor(c, type->element, type->shape));
+  return true;
 }
 
 static void apply_options(Context *c, Graph *entry, const void *data) {
   const ImportOptions *options = data;
-  FOR_EACH (range, options->dimensions) apply_range(c, entry->symbols, range);
-  FOR_EACH (shape, options->input_shapes) apply_shape(c, entry, shape);
+  FOR_EACH (range, options->dimensions)
+    if (apply_range(c, entry->symbols, range)) import_note_found(c, options, range.name);
+  FOR_EACH (shape, options->input_shapes)
+    if (apply_shape(c, entry, shape)) import_note_found(c, options, shape.name);
 }
 
 static Port port_of(Context *c, const char *name, const Value *value) {

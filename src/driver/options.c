@@ -44,8 +44,12 @@ static void set_cross_compiler_options(Context *c, Options *options, const char 
   options->cross_compiler_options = earlier ? format(c, "%s %s", earlier, value) : value;
 }
 
+bool options_is_identifier(const char *name) {
+  return strspn(name, LETTERS) && !name[strspn(name, LETTERS DIGITS "_")];
+}
+
 static void set_name(Context *c, Options *options, const char *value) {
-  if (!strspn(value, LETTERS) || value[strspn(value, LETTERS DIGITS "_")])
+  if (!options_is_identifier(value))
     refuse(c, "--name", "a C identifier: a letter, then letters, digits and underscores", value);
   if (string_equal(value, "tenon") || !strncmp(value, "tenon_", strlen("tenon_")))
     refuse(c, "--name", "a name that Tenon's own functions do not start with", value);

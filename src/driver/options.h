@@ -28,6 +28,9 @@ typedef struct Options {
   InstrumentList instruments; // the user's
 } Options;
 
+// Whether it can start the name of a C function.
+bool options_is_identifier(const char *name);
+
 Options options_default(Context *c);
 // Takes the names and the syntax that tenon/compiler.h lists. A failure changes nothing.
 void options_set(Context *c, Options *options, const char *option, const char *value);

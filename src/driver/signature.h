@@ -1,4 +1,4 @@
-// A model's inputs, outputs and sizes, as C sees them, and the header that declares them.
+// A model's inputs, outputs and sizes, as C sees them.
 #ifndef TENON_DRIVER_SIGNATURE_H
 #define TENON_DRIVER_SIGNATURE_H
 
@@ -14,21 +14,17 @@ typedef struct Argument {
 typedef LIST(Argument) ArgumentList;
 
 typedef struct Signature {
-  const char *name; // starts the name of each function
+  const char *name, *entry; // the artifact's, and this model's within it
+  const char *prefix;       // of the functions that are this model's alone
   SymbolList symbols;
   ArgumentList sizes, inputs, outputs;
 } Signature;
 
-// Fails if a type or a shape cannot cross into C.
-Signature signature_of(Context *c, const Graph *graph, const char *name);
+typedef LIST(Signature) SignatureList;
+
+// `entry` is NULL for a lone model. Fails if a type or a shape cannot cross into C.
+Signature signature_of(Context *c, const Graph *graph, const char *name, const char *entry);
 // An extent in the model's own words.
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent);
-
-// The heads of NAME_output_shapes, NAME_workspace_bytes and NAME_run.
-const char *signature_shapes_function(Context *c, const Signature *s);
-const char *signature_workspace_function(Context *c, const Signature *s);
-const char *signature_run_function(Context *c, const Signature *s);
-// `model` is the name of its file.
-const char *signature_header(Context *c, const Signature *s, const char *model);
 
 #endif

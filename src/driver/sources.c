@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "driver/header.h"
 #include "emit/emit.h"
 #include "lower/storage.h"
 #include "text/text.h"
@@ -21,11 +22,17 @@ static const EmbeddedFile embedded[] = {
     {"context.h", (const char[]){
 #include "embedded/runtime/embed/context.h.inc"
     }},
+    {"packed.h", (const char[]){
+#include "embedded/runtime/embed/packed.h.inc"
+    }},
     {"artifact.h", (const char[]){
 #include "embedded/runtime/embed/artifact.h.inc"
     }},
     {"host.h", (const char[]){
 #include "embedded/runtime/embed/host.h.inc"
+    }},
+    {"call.c", (const char[]){
+#include "embedded/runtime/embed/call.c.inc"
     }},
     {"cpu.c", (const char[]){
 #include "embedded/runtime/embed/cpu.c.inc"
@@ -89,14 +96,14 @@ const char *sources_weights(const Sources *s, const char *path) {
                     "$N_weights:\n"
                     ".incbin \"$P\"\n"
                     ".popsection\n",
-                    "NP", LIST_OF(c, StringList, s->signature.name, text_string(&escaped)));
+                    "NP", LIST_OF(c, StringList, s->name, text_string(&escaped)));
   return format(c, "__asm__(%s);\n", emit_string(c, assembly));
 }
 
 // A kernel that stores `values` to its one parameter.
-static const Kernel *table_kernel(const Sources *s, Name name, DType type, ExprList values) {
-  Context *c = s->c;
-  SymbolList symbols = s->signature.symbols;
+static const Kernel *table_kernel(Context *c, const Variant *v, Name name, DType type,
+                                  ExprList values) {
+  SymbolList symbols = v->signature->symbols;
   PUSH(c, symbols, symbol_workers(c));
   const Type *row = type_tensor(c, type, LIST_OF(c, ExprList, expr_index(c, values.count)));
   Parameter table = storage_parameter(c, "table.values", row, ROLE_OUTPUT);
@@ -122,14 +129,13 @@ static const Expr *bytes_touched(Context *c, const Kernel *kernel) {
   return bytes;
 }
 
-Sources sources_create(Context *c, Signature signature, const char *model) {
-  return (Sources){c, signature, .header = signature_header(c, &signature, model)};
+const char *sources_header(const Sources *s) {
+  return header_text(s->c, s->entries, s->models, s->externals);
 }
 
-static void add_tables(const Sources *s, Variant *v) {
-  Context *c = s->c;
+static void add_tables(Context *c, Variant *v) {
   ExprList extents = {0}, costs = {0};
-  FOR_EACH (output, s->signature.outputs) APPEND(c, extents, output.type->shape);
+  FOR_EACH (output, v->signature->outputs) APPEND(c, extents, output.type->shape);
   PUSH(c, extents, v->program.workspace_bytes);
 
   Namer namer = {0};
@@ -140,8 +146,8 @@ static void add_tables(const Sources *s, Variant *v) {
     PUSH(c, costs, kernel->work ? kernel->work : expr_index(c, 0));
     PUSH(c, costs, bytes_touched(c, kernel));
   }
-  v->extents = table_kernel(s, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
-  v->costs = table_kernel(s, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
+  v->extents = table_kernel(c, v, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
+  v->costs = table_kernel(c, v, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
 }
 
 static void add_listing(Context *c, Variant *v, const Map *definitions) {
@@ -162,12 +168,16 @@ static void add_listing(Context *c, Variant *v, const Map *definitions) {
 const Variant *sources_add_variant(Sources *s, const Target *target, Lowered lowered) {
   Context *c = s->c;
   Variant *v = NEW(c, Variant);
-  bool alone = !s->variants.count && !target->fallback;
+  int entry = s->variants.count % s->entries.count;
+  bool one_target = s->variants.count < s->entries.count && !target->fallback;
+  v->signature = &s->entries.items[entry];
   v->target = target;
-  v->suffix = alone ? "" : format(c, "_%s", join(c, string_split(c, target->name, "-"), "_"));
-  v->prefix = format(c, "%s%s", s->signature.name, v->suffix);
+  v->suffix =
+      format(c, "%s%s", s->entries.count == 1 ? "" : format(c, "_%d", entry),
+             one_target ? "" : format(c, "_%s", join(c, string_split(c, target->name, "-"), "_")));
+  v->prefix = format(c, "%s%s", s->name, v->suffix);
   v->program = program_of(c, lowered.module);
-  add_tables(s, v);
+  add_tables(c, v);
   add_listing(c, v, &lowered.definitions);
   PUSH(c, s->variants, v);
 

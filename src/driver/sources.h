@@ -7,8 +7,9 @@
 #include "driver/signature.h"
 #include "lower/program.h"
 
-// The generated code for one instruction set.
+// The generated code of one entry, for one instruction set.
 typedef struct Variant {
+  const Signature *signature;
   const Target *target;
   const char *suffix; // keeps its names apart from those of the others; empty if it is alone
   const char *prefix; // of its kernels' symbols
@@ -20,23 +21,26 @@ typedef struct Variant {
   Listing listing;
 } Variant;
 
+typedef LIST(const Variant *) VariantList;
+
 typedef struct Sources {
   Context *c;
-  Signature signature;
-  const char *header;
-  LIST(const Variant *) variants; // each is the fallback of the one before
-  WeightList weights;             // of all of them, in the order of their offsets
+  const char *name;
+  SignatureList entries;
+  StringList models;    // the name of each entry's file
+  VariantList variants; // those of one target, entry by entry, and then those of its fallback
+  StringList externals; // the functions that they look up
+  WeightList weights;   // of all of them, in the order of their offsets
   int64_t weight_bytes;
   bool separate_weights;
 } Sources;
 
-// With no variant yet. `model` is the name of the model's file.
-Sources sources_create(Context *c, Signature signature, const char *model);
-// The variants were lowered in this order, and with the same Weights.
+// Adds the next variant. All were lowered in this order, and with the same Weights.
 const Variant *sources_add_variant(Sources *s, const Target *target, Lowered lowered);
 
 // A variant's code, as at most `limit` files of about the same size.
 StringList sources_kernels(const Sources *s, const Variant *v, int limit);
+const char *sources_header(const Sources *s);
 const char *sources_wrapper(const Sources *s);
 const char *sources_host(Context *c, const char *name);
 // Defines the weights as the bytes of the file at `path`.

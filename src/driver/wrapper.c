@@ -2,6 +2,7 @@
 // through which the host reaches generated code, and the functions of its header.
 #include <inttypes.h>
 
+#include "driver/header.h"
 #include "driver/sources.h"
 #include "emit/emit.h"
 
@@ -18,9 +19,9 @@ static int element_code(DType type) {
   return 6;
 }
 
-static int symbol_position(const Sources *s, const Expr *variable) {
-  FOR_RANGE (i, s->signature.symbols.count)
-    if (s->signature.symbols.items[i].variable == variable) return i;
+static int symbol_position(const Variant *v, const Expr *variable) {
+  FOR_RANGE (i, v->signature->symbols.count)
+    if (v->signature->symbols.items[i].variable == variable) return i;
   return -1;
 }
 
@@ -34,31 +35,28 @@ static const char *table(Context *c, const char *type, StringList rows) {
   return format(c, "(const %s[]){\n        %s}", type, join(c, rows, ",\n        "));
 }
 
-static const char *symbol_table(const Sources *s) {
-  Context *c = s->c;
+static const char *symbol_table(Context *c, const Variant *v) {
   StringList rows = {0};
-  FOR_RANGE (i, s->signature.symbols.count) {
-    Symbol symbol = s->signature.symbols.items[i];
-    const char *label = emit_string(c, s->signature.sizes.items[i].label);
+  FOR_RANGE (i, v->signature->symbols.count) {
+    Symbol symbol = v->signature->symbols.items[i];
+    const char *label = emit_string(c, v->signature->sizes.items[i].label);
     PUSH(c, rows, format(c, "{%s, %" PRId64 ", %" PRId64 "}", label, symbol.low, symbol.high));
   }
   return table(c, "TenonSymbol", rows);
 }
 
-static const char *dimension(const Sources *s, const Expr *extent) {
-  Context *c = s->c;
+static const char *dimension(Context *c, const Variant *v, const Expr *extent) {
   if (expr_is_constant(extent))
     return format(c, "{%" PRId64 ", -1, NULL}", extent->constant.integer);
-  const char *text = emit_string(c, signature_extent(c, &s->signature, extent));
-  return format(c, "{-1, %d, %s}", symbol_position(s, extent), text);
+  const char *text = emit_string(c, signature_extent(c, v->signature, extent));
+  return format(c, "{-1, %d, %s}", symbol_position(v, extent), text);
 }
 
-static const char *port_table(const Sources *s, ArgumentList ports) {
-  Context *c = s->c;
+static const char *port_table(Context *c, const Variant *v, ArgumentList ports) {
   StringList rows = {0};
   FOR_EACH (port, ports) {
     StringList shape = {0};
-    FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(s, extent));
+    FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(c, v, extent));
     DType element = port.type->element;
     PUSH(c, rows,
          format(c, "{%s, {%d, %d, 1}, %d, %s}", emit_string(c, port.label), element_code(element),
@@ -68,20 +66,17 @@ static const char *port_table(const Sources *s, ArgumentList ports) {
 }
 
 // A call of generated code, from a function that has `context` and `sizes`.
-static const char *call(const Sources *s, const Variant *v, const Kernel *kernel,
-                        StringList pointers) {
-  Context *c = s->c;
+static const char *call(Context *c, const Variant *v, const Kernel *kernel, StringList pointers) {
   StringList arguments = LIST_OF(c, StringList, "context");
   APPEND(c, arguments, pointers);
   FOR_EACH (size, kernel->sizes) {
-    int position = symbol_position(s, size.variable);
+    int position = symbol_position(v, size.variable);
     PUSH(c, arguments, position < 0 ? "context->workers" : format(c, "sizes[%d]", position));
   }
   return format(c, "%s(%s)", emit_symbol(c, v->prefix, kernel), join(c, arguments, ", "));
 }
 
-static void add_measure(const Sources *s, const Variant *v, Text *text) {
-  Context *c = s->c;
+static void add_measure(Context *c, const Variant *v, Text *text) {
   int count = v->extents->body.count - 1;
   text_format(
       c, text,
@@ -90,7 +85,7 @@ static void add_measure(const Sources *s, const Variant *v, Text *text) {
       "  (void)sizes;\n",
       v->suffix);
   if (v->program.guard)
-    text_format(c, text, "  if (%s) return 1;\n", call(s, v, v->program.guard, (StringList){0}));
+    text_format(c, text, "  if (%s) return 1;\n", call(c, v, v->program.guard, (StringList){0}));
   text_format(c, text,
               "  int64_t values[%d];\n"
               "  %s;\n"
@@ -98,11 +93,10 @@ static void add_measure(const Sources *s, const Variant *v, Text *text) {
               "  *workspace_bytes = values[%d];\n"
               "  return 0;\n"
               "}\n\n",
-              count + 1, call(s, v, v->extents, LIST_OF(c, StringList, "values")), count, count);
+              count + 1, call(c, v, v->extents, LIST_OF(c, StringList, "values")), count, count);
 }
 
-static void add_entry(const Sources *s, const Variant *v, Text *text) {
-  Context *c = s->c;
+static void add_run(Context *c, const Variant *v, Text *text) {
   StringList pointers = {0};
   int inputs = 0, outputs = 0;
   FOR_EACH (parameter, v->program.entry->parameters) {
@@ -113,20 +107,18 @@ static void add_entry(const Sources *s, const Variant *v, Text *text) {
     case ROLE_SCRATCH: PUSH(c, pointers, "context->workspace"); break;
     }
   }
-  text_format(
-      c, text,
-      "static int32_t entry%s(TenonContext *context, const int64_t *sizes, const void *const "
-      "*inputs,\n"
-      "                     void **outputs, int64_t *extents) {\n"
-      "  (void)sizes, (void)inputs, (void)extents;\n"
-      "  return %s;\n"
-      "}\n\n",
-      v->suffix, call(s, v, v->program.entry, pointers));
+  text_format(c, text,
+              "static int32_t run%s(TenonContext *context, const int64_t *sizes, const void *const "
+              "*inputs,\n"
+              "                   void **outputs, int64_t *extents) {\n"
+              "  (void)sizes, (void)inputs, (void)extents;\n"
+              "  return %s;\n"
+              "}\n\n",
+              v->suffix, call(c, v, v->program.entry, pointers));
 }
 
 // Adds the function that gives the cost of each kernel, and returns the table of calls.
-static const char *add_costs(const Sources *s, const Variant *v, Text *text) {
-  Context *c = s->c;
+static const char *add_costs(Context *c, const Variant *v, Text *text) {
   if (!v->calls.count) return "NULL";
   text_format(c, text,
               "static TenonCost cost%s(int kernel, const int64_t *sizes) {\n"
@@ -137,7 +129,7 @@ static const char *add_costs(const Sources *s, const Variant *v, Text *text) {
               "  return (TenonCost){values[2 * kernel], values[2 * kernel + 1]};\n"
               "}\n\n",
               v->suffix, v->costs->body.count,
-              call(s, v, v->costs, LIST_OF(c, StringList, "values")));
+              call(c, v, v->costs, LIST_OF(c, StringList, "values")));
   Map numbers = {0};
   int count = 0;
   FOR_EACH (kernel, v->program.kernels) {
@@ -167,50 +159,102 @@ static const char *byte_rows(Context *c, Bytes bytes) {
   return format(c, "\"%s\"", text_string(&text));
 }
 
-static bool has_weights_inside(const Sources *s) { return s->weight_bytes && !s->separate_weights; }
-
-static void add_artifact(const Sources *s, const Variant *v, const Variant *fallback, Text *text) {
-  Context *c = s->c;
-  const Signature *signature = &s->signature;
-  const char *name = signature->name, *calls = add_costs(s, v, text);
-  Bytes listing = listing_pack(c, v->listing);
-  text_format(c, text,
-              "\nstatic const TenonArtifact artifact%s = {\n"
-              "    .abi_version = TENON_ABI_VERSION,\n"
-              "    .name = \"%s\",\n"
-              "    .target = %s,\n"
-              "    .cpu_features = %s,\n",
-              v->suffix, name, emit_string(c, v->target->name),
-              emit_string(c, join(c, v->target->features, " ")));
-  const char *counted = "    .%1$s_count = %2$d,\n    .%1$ss = %3$s,\n";
-  text_format(c, text, counted, "symbol", signature->symbols.count, symbol_table(s));
-  text_format(c, text, counted, "input", signature->inputs.count, port_table(s, signature->inputs));
-  text_format(c, text, counted, "output", signature->outputs.count,
-              port_table(s, signature->outputs));
-  text_format(c, text, counted, "call", v->calls.count, calls);
-  text_format(c, text,
-              "    .weights = %s,\n"
-              "    .weight_bytes = %" PRId64 ",\n"
-              "    .measure = measure%s,\n"
-              "    .entry = entry%s,\n"
-              "    .host = &%s_host,\n",
-              has_weights_inside(s) ? format(c, "%s_weights", name) : "NULL", s->weight_bytes,
-              v->suffix, v->suffix, name);
-  if (fallback) text_format(c, text, "    .fallback = &artifact%s,\n", fallback->suffix);
-  text_format(c, text, "    .listing_bytes = %zu,\n    .listing = %s,\n};\n\n", listing.size,
-              byte_rows(c, listing));
-}
-
-static void add_variant(const Sources *s, const Variant *v, const Variant *fallback, Text *text) {
-  Context *c = s->c;
+// Adds the variant's functions, and returns its row in the table of entries.
+static const char *add_entry(Context *c, const Variant *v, Text *text) {
   FOR_EACH (kernel,
             LIST_OF(c, KernelList, v->program.guard, v->program.entry, v->extents, v->costs))
     if (kernel) text_format(c, text, "%s;\n", emit_prototype(c, v->prefix, kernel));
   text_add(c, text, "\n");
-  add_measure(s, v, text);
-  add_entry(s, v, text);
-  add_artifact(s, v, fallback, text);
+  add_measure(c, v, text);
+  add_run(c, v, text);
+  const char *calls = add_costs(c, v, text);
+
+  const Signature *s = v->signature;
+  const char *counted = "    .%1$s_count = %2$d,\n    .%1$ss = %3$s,\n";
+  Bytes listing = listing_pack(c, v->listing);
+  Text row = {0};
+  text_format(c, &row, "{\n    .name = \"%s\",\n", s->entry);
+  text_format(c, &row, counted, "symbol", s->symbols.count, symbol_table(c, v));
+  text_format(c, &row, counted, "input", s->inputs.count, port_table(c, v, s->inputs));
+  text_format(c, &row, counted, "output", s->outputs.count, port_table(c, v, s->outputs));
+  text_format(c, &row, counted, "call", v->calls.count, calls);
+  text_format(c, &row, "    .measure = measure%1$s,\n    .run = run%1$s,\n", v->suffix);
+  text_format(c, &row, "    .listing_bytes = %zu,\n    .listing = %s,\n}", listing.size,
+              byte_rows(c, listing));
+  return text_string(&row);
 }
+
+static bool has_weights_inside(const Sources *s) { return s->weight_bytes && !s->separate_weights; }
+
+// Describes the code for the target of that number. The next one is its fallback.
+static void add_artifact(const Sources *s, int number, Text *text) {
+  Context *c = s->c;
+  int begin = number * s->entries.count, end = begin + s->entries.count;
+  const Target *target = s->variants.items[begin]->target;
+  StringList rows = {0}, externals = {0};
+  for (int i = begin; i < end; i++) PUSH(c, rows, add_entry(c, s->variants.items[i], text));
+  FOR_EACH (external, s->externals) PUSH(c, externals, emit_string(c, external));
+  text_format(c, text, "\nstatic const TenonEntry entries%d[] = {%s};\n\n", number,
+              join(c, rows, ", "));
+  text_format(c, text,
+              "static const TenonArtifact artifact%d = {\n"
+              "    .abi_version = TENON_ABI_VERSION,\n"
+              "    .name = \"%s\",\n"
+              "    .target = %s,\n"
+              "    .cpu_features = %s,\n",
+              number, s->name, emit_string(c, target->name),
+              emit_string(c, join(c, target->features, " ")));
+  text_format(c, text, "    .entry_count = %d,\n    .entries = entries%d,\n", rows.count, number);
+  text_format(c, text, "    .external_count = %d,\n    .externals = %s,\n", externals.count,
+              array(c, "const char *const", externals, ", "));
+  text_format(c, text, "    .weights = %s,\n    .weight_bytes = %" PRId64 ",\n",
+              has_weights_inside(s) ? format(c, "%s_weights", s->name) : "NULL", s->weight_bytes);
+  if (end < s->variants.count) text_format(c, text, "    .fallback = &artifact%d,\n", number + 1);
+  text_format(c, text, "    .host = &%s_host,\n};\n\n", s->name);
+}
+
+// The header's functions.
+
+static const char of_an_instance[] =
+    "const TenonArtifact *tenon_artifact(void) { return &artifact0; }\n\n"
+    "$N_instance *$N_open(int threads) {\n"
+    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL);\n"
+    "}\n\n"
+    "void $N_free(void *data) { $N_host.free(data); }\n"
+    "const char *$N_error(void) { return $N_host.error(); }\n"
+    "void $N_close($N_instance *instance) { $N_host.close((TenonInstance *)instance); }\n";
+
+static const char providing[] =
+    "\nint $N_provide($N_instance *instance, const char *name,\n"
+    "    int (*call)(void *, const void *, int32_t, void *), void *self) {\n"
+    "  typedef int Packed(void *, const TenonArgument *, int32_t, TenonArgument *);\n"
+    "  return $N_host.provide((TenonInstance *)instance, name, (TenonCallee){(Packed *)call, "
+    "self});\n"
+    "}\n";
+
+// A name that ends with an underscore is no parameter's.
+static const char of_an_entry[] =
+    "\n$S {\n"
+    "  return $N_host.measure(&(TenonCaller){(TenonInstance *)instance, .entry = $E}, $n,\n"
+    "      $s, NULL);\n"
+    "}\n\n"
+    "$W {\n"
+    "  int64_t bytes_ = -1;\n"
+    "  $N_host.measure(&(TenonCaller){(TenonInstance *)instance, .entry = $E}, $n, NULL, "
+    "&bytes_);\n"
+    "  return bytes_;\n"
+    "}\n\n"
+    "$R {\n"
+    "  return $N_host.run(&(TenonCaller){(TenonInstance *)instance, .entry = $E}, $n,\n"
+    "      $i,\n"
+    "      $o, NULL);\n"
+    "}\n\n"
+    "$L {\n"
+    "  const TenonLoan *loan_ = (const TenonLoan *)resources;\n"
+    "  return $N_host.run(&(TenonCaller){(TenonInstance *)instance, $E, .loan = loan_}, $n,\n"
+    "      $i,\n"
+    "      $o, NULL);\n"
+    "}\n";
 
 static const char *identifiers(Context *c, const char *type, ArgumentList arguments) {
   StringList names = {0};
@@ -218,57 +262,34 @@ static const char *identifiers(Context *c, const char *type, ArgumentList argume
   return array(c, type, names, ", ");
 }
 
-static void add_functions(const Sources *s, Text *text) {
-  static const char form[] =
-      "const TenonArtifact *tenon_artifact(void) { return &artifact$v; }\n\n"
-      "$N_instance *$N_open(int threads) {\n"
-      "  return ($N_instance *)$N_host.open(&artifact$v, threads, NULL);\n"
-      "}\n\n"
-      "$S {\n"
-      "  return $N_host.measure((const TenonInstance *)instance, $n,\n"
-      "      $s, NULL);\n"
-      "}\n\n"
-      "$W {\n"
-      "  int64_t bytes_ = -1;\n"
-      "  $N_host.measure((const TenonInstance *)instance, $n, NULL, &bytes_);\n"
-      "  return bytes_;\n"
-      "}\n\n"
-      "$R {\n"
-      "  return $N_host.run((TenonInstance *)instance, $n,\n"
-      "      $i,\n"
-      "      $o, NULL);\n"
-      "}\n\n"
-      "void $N_free(void *data) { $N_host.free(data); }\n"
-      "const char *$N_error(void) { return $N_host.error(); }\n"
-      "void $N_close($N_instance *instance) { $N_host.close((TenonInstance *)instance); }\n";
-  Context *c = s->c;
-  const Signature *signature = &s->signature;
+static const char *entry_functions(Context *c, const Signature *s, int number) {
   StringList shapes = {0};
-  FOR_EACH (output, signature->outputs)
+  FOR_EACH (output, s->outputs)
     PUSH(c, shapes, output.shape_identifier ? output.shape_identifier : "NULL");
-  StringList parts = LIST_OF(
-      c, StringList, signature->name, s->variants.items[0]->suffix,
-      signature_shapes_function(c, signature), signature_workspace_function(c, signature),
-      signature_run_function(c, signature), identifiers(c, "int64_t", signature->sizes),
-      array(c, "int64_t *", shapes, ", "), identifiers(c, "const void *", signature->inputs),
-      identifiers(c, "void *", signature->outputs));
-  text_add(c, text, string_expand(c, form, "NvSWRnsio", parts));
+  Heads heads = header_heads(c, s);
+  StringList parts =
+      LIST_OF(c, StringList, s->name, format(c, "%d", number), heads.output_shapes,
+              heads.workspace_bytes, heads.run, heads.run_with, identifiers(c, "int64_t", s->sizes),
+              array(c, "int64_t *", shapes, ", "), identifiers(c, "const void *", s->inputs),
+              identifiers(c, "void *", s->outputs));
+  return string_expand(c, of_an_entry, "NESWRLnsio", parts);
 }
 
 const char *sources_wrapper(const Sources *s) {
   Context *c = s->c;
   Text text = {0};
-  text_format(c, &text, "%s\n%s\n", sources_embedded(c, "context.h"),
-              sources_embedded(c, "artifact.h"));
+  FOR_EACH (file, LIST_OF(c, StringList, "context.h", "packed.h", "artifact.h"))
+    text_format(c, &text, "%s\n", sources_embedded(c, file));
   text_format(c, &text, "#pragma GCC visibility push(default)\n%s#pragma GCC visibility pop\n\n",
-              s->header);
-  const char *name = s->signature.name;
-  text_format(c, &text, "extern TENON_HIDDEN const TenonHost %s_host;\n", name);
+              sources_header(s));
+  text_format(c, &text, "extern TENON_HIDDEN const TenonHost %s_host;\n", s->name);
   if (has_weights_inside(s))
-    text_format(c, &text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", name);
-  const Variant *fallback = NULL;
-  for (int i = s->variants.count; i-- > 0; fallback = s->variants.items[i])
-    add_variant(s, s->variants.items[i], fallback, &text);
-  add_functions(s, &text);
+    text_format(c, &text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", s->name);
+  for (int i = s->variants.count / s->entries.count; i-- > 0;) add_artifact(s, i, &text);
+
+  StringList name = LIST_OF(c, StringList, s->name);
+  text_add(c, &text, string_expand(c, of_an_instance, "N", name));
+  if (s->externals.count) text_add(c, &text, string_expand(c, providing, "N", name));
+  FOR_RANGE (i, s->entries.count) text_add(c, &text, entry_functions(c, &s->entries.items[i], i));
   return text_string(&text);
 }

@@ -8,12 +8,14 @@
 typedef struct InputShape {
   const char *name;
   IntegerList extents;
+  bool optional; // a model that lacks the input ignores it
 } InputShape;
 
 // The values that a dimension may take, inclusive. It is fixed if they are equal.
 typedef struct DimensionRange {
   const char *name;
   int64_t low, high;
+  bool optional;
 } DimensionRange;
 
 typedef LIST(InputShape) InputShapeList;
@@ -24,7 +26,12 @@ typedef struct ImportOptions {
   InputShapeList input_shapes;
   DimensionRangeList dimensions;
   StringList input_names, output_names; // values at which to cut the graph
+  Map *found; // gets the Name of each shape and dimension that the model has; or NULL
 } ImportOptions;
+
+static inline void import_note_found(Context *c, const ImportOptions *options, const char *name) {
+  if (options->found) map_put(c, options->found, name_of(c, name), name);
+}
 
 // A value of the model, and its type in words: "float32[batch, 3]".
 typedef struct Port {

@@ -21,7 +21,8 @@ SAME_PLACE(byte_offset, byte_offset);
 struct TenonModel {
   TenonLibrary library;
   const TenonHost *host;
-  TenonInstance *instance;
+  TenonCaller caller;
+  const TenonEntry *entry;
   TenonSignature signature;
   TenonPhrase targets;
   TenonTensorInfo *tensors;
@@ -64,44 +65,47 @@ static TenonStatus describe_port(const TenonPort *port, TenonTensorInfo *info) {
 
 static TenonStatus read_signature(TenonModel *model) {
   const TenonArtifact *artifact = model->library.artifact;
-  int32_t inputs = artifact->input_count, ports = inputs + artifact->output_count;
+  model->entry = artifact->entries;
+  int32_t inputs = model->entry->input_count, ports = inputs + model->entry->output_count;
   model->tensors = calloc((size_t)ports + 1, sizeof *model->tensors);
-  model->symbols = calloc((size_t)artifact->symbol_count + 1, sizeof *model->symbols);
+  model->symbols = calloc((size_t)model->entry->symbol_count + 1, sizeof *model->symbols);
   if (!model->tensors || !model->symbols) return out_of_memory();
   for (int32_t i = 0; i < ports; i++) {
-    const TenonPort *port = i < inputs ? &artifact->inputs[i] : &artifact->outputs[i - inputs];
+    const TenonPort *port =
+        i < inputs ? &model->entry->inputs[i] : &model->entry->outputs[i - inputs];
     TenonStatus status = describe_port(port, &model->tensors[i]);
     if (status) return status;
   }
-  for (int32_t i = 0; i < artifact->symbol_count; i++) {
-    const TenonSymbol *symbol = &artifact->symbols[i];
+  for (int32_t i = 0; i < model->entry->symbol_count; i++) {
+    const TenonSymbol *symbol = &model->entry->symbols[i];
     model->symbols[i] = (TenonSymbolInfo){symbol->name, symbol->min, symbol->max};
   }
   const TenonArtifact *least = artifact;
   while (least->fallback) least = least->fallback;
   model->targets = tenon_cpu_targets(model->library.first);
   model->signature = (TenonSignature){.name = artifact->name,
+                                      .entry = model->entry->name,
                                       .target = artifact->target,
                                       .cpu_features = least->cpu_features,
                                       .input_count = inputs,
-                                      .output_count = artifact->output_count,
-                                      .symbol_count = artifact->symbol_count,
-                                      .call_count = artifact->call_count,
+                                      .output_count = model->entry->output_count,
+                                      .symbol_count = model->entry->symbol_count,
+                                      .call_count = model->entry->call_count,
                                       .inputs = model->tensors,
                                       .outputs = model->tensors + inputs,
                                       .symbols = model->symbols,
                                       .weight_bytes = artifact->weight_bytes,
                                       .targets = model->targets.text,
-                                      .listing = artifact->listing,
-                                      .listing_bytes = artifact->listing_bytes};
+                                      .listing = model->entry->listing,
+                                      .listing_bytes = model->entry->listing_bytes};
   return TENON_OK;
 }
 
 static TenonStatus open_instance(TenonModel *model, int32_t threads) {
   TenonThreads shared = tenon_pool_threads(&shared_pool);
   model->host = model->library.artifact->host;
-  model->instance = model->host->open(model->library.first, threads, &shared);
-  if (!model->instance) return host_error(model);
+  model->caller.instance = model->host->open(model->library.first, threads, &shared);
+  if (!model->caller.instance) return host_error(model);
   atomic_fetch_add(&open_models, 1);
   return TENON_OK;
 }
@@ -118,8 +122,8 @@ TenonStatus tenon_model_load(const char *path, int32_t threads, TenonModel **mod
 
 void tenon_model_close(TenonModel *model) {
   if (!model) return;
-  if (model->instance) {
-    model->host->close(model->instance);
+  if (model->caller.instance) {
+    model->host->close(model->caller.instance);
     if (atomic_fetch_sub(&open_models, 1) == 1) tenon_pool_stop(&shared_pool);
   }
   tenon_library_close(&model->library);
@@ -131,7 +135,7 @@ void tenon_model_close(TenonModel *model) {
 const TenonSignature *tenon_model_signature(const TenonModel *model) { return &model->signature; }
 
 int32_t tenon_model_threads(const TenonModel *model) {
-  return model->host->threads(model->instance);
+  return model->host->threads(model->caller.instance);
 }
 
 void tenon_model_free(const TenonModel *model, void *data) { model->host->free(data); }
@@ -158,7 +162,7 @@ static TenonStatus check_outputs(const TenonModel *model, int32_t count) {
 static TenonStatus bind_sizes(const TenonModel *model, const DLTensor *inputs, int32_t count,
                               int64_t *sizes) {
   if (check_inputs(model, count)) return TENON_ERROR_INVALID;
-  if (model->host->bind(model->instance, (const TenonTensorView *)inputs, sizes))
+  if (model->host->bind(&model->caller, (const TenonTensorView *)inputs, sizes))
     return host_error(model);
   return TENON_OK;
 }
@@ -176,14 +180,14 @@ TenonStatus tenon_model_describe_outputs(const TenonModel *model, const DLTensor
     outputs[i] = (DLTensor){
         .device = {kDLCPU, 0}, .ndim = info->rank, .dtype = info->dtype, .shape = shapes[i]};
   }
-  return model->host->measure(model->instance, sizes, shapes, NULL) ? host_error(model) : TENON_OK;
+  return model->host->measure(&model->caller, sizes, shapes, NULL) ? host_error(model) : TENON_OK;
 }
 
 TenonStatus tenon_model_workspace_bytes(const TenonModel *model, const DLTensor *inputs,
                                         int32_t input_count, int64_t *bytes) {
   int64_t sizes[model->signature.symbol_count + 1];
   if (bind_sizes(model, inputs, input_count, sizes)) return TENON_ERROR_INVALID;
-  return model->host->measure(model->instance, sizes, NULL, bytes) ? host_error(model) : TENON_OK;
+  return model->host->measure(&model->caller, sizes, NULL, bytes) ? host_error(model) : TENON_OK;
 }
 
 static TenonArgument pack_tensor(const DLTensor *tensor) {
@@ -194,7 +198,7 @@ static TenonStatus call_packed(TenonModel *model, TenonCaller caller, const DLTe
                                int32_t input_count, DLTensor *outputs, int32_t output_count) {
   if (check_inputs(model, input_count) || check_outputs(model, output_count))
     return TENON_ERROR_INVALID;
-  const TenonPort *ports = model->library.artifact->outputs;
+  const TenonPort *ports = model->entry->outputs;
   TenonArgument arguments[input_count + output_count + 1], result;
   int32_t count = 0;
   for (int32_t i = 0; i < input_count; i++) arguments[count++] = pack_tensor(&inputs[i]);
@@ -207,7 +211,7 @@ static TenonStatus call_packed(TenonModel *model, TenonCaller caller, const DLTe
     }
   }
 
-  caller.instance = model->instance;
+  caller.instance = model->caller.instance;
   if (model->host->packed(&caller, arguments, count, &result)) return host_error(model);
   if (result.code == TENON_VALUE_NONE) return TENON_OK;
 
@@ -251,13 +255,12 @@ static void time_call(void *observer, int32_t number, int64_t tasks) {
 
 TenonStatus tenon_model_describe_calls(const TenonModel *model, const DLTensor *inputs,
                                        int32_t input_count, TenonCallProfile *calls) {
-  const TenonArtifact *artifact = model->library.artifact;
-  int64_t sizes[artifact->symbol_count + 1];
+  int64_t sizes[model->entry->symbol_count + 1];
   if (bind_sizes(model, inputs, input_count, sizes)) return TENON_ERROR_INVALID;
   // The cost functions may count on the sizes being in range.
-  if (model->host->measure(model->instance, sizes, NULL, NULL)) return host_error(model);
-  for (int32_t i = 0; i < artifact->call_count; i++) {
-    const TenonCall *call = &artifact->calls[i];
+  if (model->host->measure(&model->caller, sizes, NULL, NULL)) return host_error(model);
+  for (int32_t i = 0; i < model->entry->call_count; i++) {
+    const TenonCall *call = &model->entry->calls[i];
     TenonCost cost = call->cost(sizes);
     calls[i] = (TenonCallProfile){.kernel = call->kernel,
                                   .nodes = call->nodes,
@@ -274,7 +277,7 @@ TenonStatus tenon_model_profile(TenonModel *model, const DLTensor *inputs, int32
   clock_gettime(CLOCK_MONOTONIC, &watch.origin);
   TenonCaller caller = {.observe = time_call, .observer = &watch};
   TenonStatus status = call_packed(model, caller, inputs, input_count, outputs, output_count);
-  for (int32_t i = 0; i < model->library.artifact->call_count; i++) {
+  for (int32_t i = 0; i < model->entry->call_count; i++) {
     calls[i].operations *= (double)calls[i].runs;
     calls[i].bytes *= (double)calls[i].runs;
   }

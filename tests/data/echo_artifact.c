@@ -28,8 +28,8 @@ static int32_t measure(TenonContext *context, const int64_t *sizes, int64_t *ext
   return 0;
 }
 
-static int32_t entry(TenonContext *context, const int64_t *sizes, const void *const *inputs,
-                     void **outputs, int64_t *extents) {
+static int32_t run(TenonContext *context, const int64_t *sizes, const void *const *inputs,
+                   void **outputs, int64_t *extents) {
   (void)context, (void)extents;
   for (int i = 0; i < PORTS; i++)
     memcpy(outputs[i], inputs[i],
@@ -40,18 +40,21 @@ static int32_t entry(TenonContext *context, const int64_t *sizes, const void *co
 extern TENON_HIDDEN const TenonHost echo_host;
 
 const TenonArtifact *tenon_artifact(void) {
+  static const TenonEntry entry = {.name = "main",
+                                   .symbol_count = 3,
+                                   .input_count = PORTS,
+                                   .output_count = PORTS,
+                                   .symbols = symbols,
+                                   .inputs = ports,
+                                   .outputs = ports,
+                                   .measure = measure,
+                                   .run = run};
   static const TenonArtifact artifact = {.abi_version = TENON_ABI_VERSION,
                                          .name = "echo",
                                          .target = "c",
                                          .cpu_features = "",
-                                         .symbol_count = 3,
-                                         .input_count = PORTS,
-                                         .output_count = PORTS,
-                                         .symbols = symbols,
-                                         .inputs = ports,
-                                         .outputs = ports,
-                                         .measure = measure,
-                                         .entry = entry,
+                                         .entry_count = 1,
+                                         .entries = &entry,
                                          .host = &echo_host};
   return &artifact;
 }

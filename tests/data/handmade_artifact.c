@@ -49,8 +49,8 @@ static int32_t measure(TenonContext *context, const int64_t *sizes, int64_t *ext
   return 0;
 }
 
-static int32_t entry(TenonContext *context, const int64_t *sizes, const void *const *inputs,
-                     void **outputs, int64_t *extents) {
+static int32_t run(TenonContext *context, const int64_t *sizes, const void *const *inputs,
+                   void **outputs, int64_t *extents) {
   GatherAdd task = {context, inputs[0], inputs[1], (float *)context->workspace};
   tenon_observe(context, 0, 0);
   tenon_launch(context, gather_add, &task, sizes[0]);
@@ -90,13 +90,8 @@ static const TenonPort outputs[] = {
 static const TenonCall calls[] = {{"gather_add", "pick, shift", cost},
                                   {"scale", "double, \"keep\"", cost}};
 
-extern TENON_HIDDEN const TenonHost scores_host;
-
-static const TenonArtifact artifact = {
-    .abi_version = ABI_VERSION,
-    .name = "scores",
-    .target = "c",
-    .cpu_features = CPU_FEATURES,
+static const TenonEntry entry = {
+    .name = "main",
     .symbol_count = 1,
     .input_count = 2,
     .output_count = 2,
@@ -105,10 +100,21 @@ static const TenonArtifact artifact = {
     .inputs = inputs,
     .outputs = outputs,
     .calls = calls,
+    .measure = measure,
+    .run = run,
+};
+
+extern TENON_HIDDEN const TenonHost scores_host;
+
+static const TenonArtifact artifact = {
+    .abi_version = ABI_VERSION,
+    .name = "scores",
+    .target = "c",
+    .cpu_features = CPU_FEATURES,
+    .entry_count = 1,
+    .entries = &entry,
     .weights = (const unsigned char *)table,
     .weight_bytes = sizeof table,
-    .measure = measure,
-    .entry = entry,
     .host = &scores_host,
 };
 
@@ -120,14 +126,15 @@ scores_instance *scores_open(int threads) {
 
 int scores_output_shapes(const scores_instance *instance, int64_t batch, int64_t y_shape[2],
                          int64_t positive_shape[1]) {
-  return scores_host.measure((const TenonInstance *)instance, (int64_t[]){batch},
-                             (int64_t *[]){y_shape, positive_shape}, NULL);
+  return scores_host.measure(&(TenonCaller){.instance = (TenonInstance *)instance},
+                             (int64_t[]){batch}, (int64_t *[]){y_shape, positive_shape}, NULL);
 }
 
 int scores_run(scores_instance *instance, int64_t batch, const float *x, const int64_t *rows,
                float *y, float **positive, int64_t positive_shape[1]) {
-  return scores_host.run((TenonInstance *)instance, (int64_t[]){batch}, (const void *[]){x, rows},
-                         (void *[]){y, positive}, (int64_t *[]){NULL, positive_shape});
+  return scores_host.run(&(TenonCaller){.instance = (TenonInstance *)instance}, (int64_t[]){batch},
+                         (const void *[]){x, rows}, (void *[]){y, positive},
+                         (int64_t *[]){NULL, positive_shape});
 }
 
 void scores_free(void *data) { scores_host.free(data); }

@@ -128,6 +128,8 @@ typedef struct Request {
   TenonCompiler *compiler;
   const char *model, *output;
   bool values;
+  const TenonEntrySource *entries;
+  int count;
 } Request;
 
 static TenonStatus serve(void (*action)(Context *, void *), Request request) {
@@ -141,11 +143,17 @@ static void compile(Context *c, void *data) {
   const Request *request = data;
   const char *output = api_string(c, request->output, "the output's path");
   Job job = api_job(c, request->compiler, request->model);
-  job_compile(&job, job_start(&job, NULL), output);
+  job_compile(job_start_entries(&job, request->entries, request->count), output);
 }
 
 TenonStatus tenon_compiler_compile(TenonCompiler *compiler, const char *model, const char *output) {
-  return serve(compile, (Request){compiler, model, .output = output});
+  TenonEntrySource lone = {.model = model};
+  return serve(compile, (Request){compiler, model, output, .entries = &lone, .count = 1});
+}
+
+TenonStatus tenon_compiler_compile_entries(TenonCompiler *compiler, const TenonEntrySource *entries,
+                                           int count, const char *output) {
+  return serve(compile, (Request){compiler, "", output, .entries = entries, .count = count});
 }
 
 static void inspect(Context *c, void *data) {

@@ -133,7 +133,8 @@ TenonStatus tenon_ir_save(TenonIr *ir, const char *path) {
 static void compile(Context *c, void *data) {
   const Call *call = data;
   Job job = api_job(c, call->ir->compiler, call->ir->model);
-  job_compile(&job, call->ir->passage, api_string(c, call->argument, "the output's path"));
+  EntryJob lone = {.job = job, .passage = call->ir->passage};
+  job_compile(LIST_OF(c, EntryJobList, lone), api_string(c, call->argument, "the output's path"));
 }
 
 TenonStatus tenon_ir_compile(TenonIr *ir, const char *output) {

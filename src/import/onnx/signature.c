@@ -33,7 +33,7 @@ static bool names_dimension(Context *c, const char *word, Name dimension) {
 }
 
 static DimensionRange given_range(const Importer *im, Name dimension) {
-  DimensionRange found = {dimension, 0, INT64_MAX};
+  DimensionRange found = {dimension, .high = INT64_MAX};
   FOR_EACH (range, im->options->dimensions)
     if (names_dimension(im->c, range.name, dimension)) found = range;
   return found;
@@ -157,13 +157,17 @@ void importer_add_inputs(Importer *im, OnnxDeclarationList inputs) {
 void importer_check_options(const Importer *im, NameList inputs, NameList dimensions) {
   Context *c = im->c;
   FOR_EACH (shape, im->options->input_shapes)
-    if (!CONTAINS(inputs, name_of(c, shape.name)))
+    if (CONTAINS(inputs, name_of(c, shape.name)))
+      import_note_found(c, im->options, shape.name);
+    else if (!shape.optional)
       fail(c, ERROR_INVALID, "--input-shapes: the model has no input '%s'; %s", shape.name,
            diagnose_choices(c, shape.name, inputs));
   FOR_EACH (range, im->options->dimensions) {
     bool found = false;
     FOR_EACH (dimension, dimensions) found |= names_dimension(c, range.name, dimension);
-    if (!found)
+    if (found)
+      import_note_found(c, im->options, range.name);
+    else if (!range.optional)
       fail(c, ERROR_INVALID, "--dim: the model has no symbolic dimension '%s'; %s", range.name,
            diagnose_choices(c, range.name, dimensions));
   }

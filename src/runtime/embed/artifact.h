@@ -1,19 +1,20 @@
 // How an artifact describes itself. These structs are the ABI between an artifact and the loader:
-// a change to them, or to context.h, raises TENON_ABI_VERSION.
+// a change to them, to context.h or to packed.h raises TENON_ABI_VERSION.
 //
 // An artifact is linked from three kinds of C file, in which `#include "..."` lines are dropped:
 //
 //   kernels   context.h, then generated code. Only these are built with the target's instructions.
-//   host      `#define TENON_HOST NAME_host`, `#define _GNU_SOURCE`, context.h, this file, host.h,
-//             then every .c file of this folder in any order. It depends on NAME alone.
-//   wrapper   context.h, this file, NAME.h, the tables below, and one line for each function of
-//             NAME.h. tests/data/handmade_artifact.c is a complete example.
+//   host      `#define TENON_HOST NAME_host`, `#define _GNU_SOURCE`, the headers of this folder,
+//             then its .c files in any order. It depends on NAME alone.
+//   wrapper   context.h, packed.h, this file, NAME.h, the tables below, and one line for each
+//             function of NAME.h. tests/data/handmade_artifact.c is a complete example.
 #ifndef TENON_RUNTIME_EMBED_ARTIFACT_H
 #define TENON_RUNTIME_EMBED_ARTIFACT_H
 
 #include "runtime/embed/context.h"
+#include "runtime/embed/packed.h"
 
-#define TENON_ABI_VERSION 3
+#define TENON_ABI_VERSION 4
 
 #define TENON_EXPORT __attribute__((visibility("default")))
 #define TENON_HIDDEN __attribute__((visibility("hidden")))
@@ -31,12 +32,6 @@ typedef struct {
   int32_t symbol;
   const char *text;
 } TenonDimension;
-
-// Has the layout and the codes of DLPack's DLDataType: int 0, uint 1, float 2, bfloat 4, bool 6.
-typedef struct {
-  uint8_t code, bits;
-  uint16_t lanes;
-} TenonElement;
 
 // An input or an output, dense and in row-major order.
 typedef struct {
@@ -66,31 +61,40 @@ typedef int32_t TenonMeasure(TenonContext *context, const int64_t *sizes, int64_
                              int64_t *workspace_bytes);
 // The core entry. `extents` is as TenonMeasure left it. An output sized by data comes from the
 // context's allocator: the entry stores its address in `outputs` and completes `extents`.
-typedef int32_t TenonEntry(TenonContext *context, const int64_t *sizes, const void *const *inputs,
-                           void **outputs, int64_t *extents);
+typedef int32_t TenonRun(TenonContext *context, const int64_t *sizes, const void *const *inputs,
+                         void **outputs, int64_t *extents);
+
+// One model of an artifact.
+typedef struct {
+  const char *name;
+  int32_t symbol_count, input_count, output_count, call_count;
+  const TenonSymbol *symbols; // each is a dimension of some input
+  const TenonPort *inputs, *outputs;
+  const TenonCall *calls;
+
+  TenonMeasure *measure;
+  TenonRun *run;
+
+  const void *listing; // the kernels as text, for reports; driver/listing.h gives the format
+  int64_t listing_bytes;
+} TenonEntry;
 
 // A library with code for several instruction sets has one of these for each. They share the
-// name, the signature, the weights and the host.
+// names, the signatures, the weights and the host.
 typedef struct TenonArtifact {
   int32_t abi_version; // first in every version
   const char *name;
   const char *target;
   const char *cpu_features; // separated by spaces, as in GCC's -m options: "avx2 fma"
 
-  int32_t symbol_count, input_count, output_count, call_count;
-  const TenonSymbol *symbols; // each is a dimension of some input
-  const TenonPort *inputs, *outputs;
-  const TenonCall *calls;
+  int32_t entry_count, external_count;
+  const TenonEntry *entries;
+  const char *const *externals; // the functions that the entries look up
 
   const unsigned char *weights; // NULL if they lie in a file beside the library
   int64_t weight_bytes;
 
-  TenonMeasure *measure;
-  TenonEntry *entry;
   const struct TenonHost *host;
-
-  const void *listing; // the kernels as text, for reports; driver/listing.h gives the format
-  int64_t listing_bytes;
   const struct TenonArtifact *fallback; // for a CPU that lacks these features; or NULL
 } TenonArtifact;
 
@@ -98,29 +102,6 @@ typedef struct TenonArtifact {
 TENON_EXPORT __attribute__((weak)) const TenonArtifact *tenon_artifact(void);
 
 // The rest is the interface of the host: the hand-written part of an artifact.
-
-// Has the layout of DLPack's DLTensor.
-typedef struct {
-  void *data;
-  int32_t device_type, device_id;
-  int32_t rank;
-  TenonElement type;
-  int64_t *shape, *strides;
-  uint64_t byte_offset;
-} TenonTensorView;
-
-enum { TENON_VALUE_NONE = 0, TENON_VALUE_POINTER = 4, TENON_VALUE_TENSOR = 7 };
-
-// An argument or result of a packed function, in the layout and codes of Apache tvm-ffi.
-typedef struct {
-  int32_t code;
-  uint32_t zero;
-  union {
-    int64_t integer;
-    double real;
-    void *pointer;
-  } as;
-} TenonArgument;
 
 // Threads that a call borrows. `acquire` returns how many workers the call gets, at most `wanted`;
 // if that is more than one, `release` follows.
@@ -131,11 +112,24 @@ typedef struct {
   void *self;
 } TenonThreads;
 
+// What the program lends to one call; each may be NULL. Has the layout of tenon/runtime.h's
+// TenonResources. The workers of `parallel_for` are numbered below the instance's thread count.
+typedef struct {
+  void *workspace;
+  int64_t workspace_bytes;
+  TenonParallelFor *parallel_for;
+  void *parallel_self;
+  void *stream;
+} TenonLoan;
+
+// An opened artifact. Its weights, threads and workspaces serve all the entries.
 typedef struct TenonInstance TenonInstance;
 
-// What a packed function gets as `self`.
+// Who calls what. A packed function gets one as `self`.
 typedef struct {
   TenonInstance *instance;
+  int32_t entry;
+  const TenonLoan *loan; // optional
   TenonObserve *observe; // optional
   void *observer;
 } TenonCaller;
@@ -148,16 +142,18 @@ typedef struct TenonHost {
                          const TenonThreads *shared);
   void (*close)(TenonInstance *instance);
   int32_t (*threads)(const TenonInstance *instance);
+  // Supplies one of the artifact's `externals`. No call of the instance may be under way.
+  int32_t (*provide)(TenonInstance *instance, const char *name, TenonCallee callee);
 
   // Reads the sizes from the inputs' shapes, after checking those and their types.
-  int32_t (*bind)(const TenonInstance *instance, const TenonTensorView *inputs, int64_t *sizes);
+  int32_t (*bind)(const TenonCaller *caller, const TenonTensorView *inputs, int64_t *sizes);
   // `shapes` has an array for each output. It, any of its arrays, or `workspace_bytes` may be NULL.
-  int32_t (*measure)(const TenonInstance *instance, const int64_t *sizes, int64_t *const *shapes,
+  int32_t (*measure)(const TenonCaller *caller, const int64_t *sizes, int64_t *const *shapes,
                      int64_t *workspace_bytes);
 
   // For an output sized by data, `outputs` has the address of a pointer and `shapes` an array, both
   // to be filled. `shapes` may be NULL in a model that has no such output.
-  int32_t (*run)(TenonInstance *instance, const int64_t *sizes, const void *const *inputs,
+  int32_t (*run)(const TenonCaller *caller, const int64_t *sizes, const void *const *inputs,
                  void *const *outputs, int64_t *const *shapes);
   // The packed function. Takes the inputs, then the outputs of known size. If there are others,
   // `result` points to an array of their views; the caller frees it and the data of each.

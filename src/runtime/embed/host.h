@@ -101,11 +101,10 @@ TENON_PRIVATE void tenon_workspace_clear(TenonWorkspaces *cache);
 TENON_PRIVATE const char *tenon_element_name(TenonElement type);
 TENON_PRIVATE bool tenon_port_is_sized_by_data(const TenonPort *port);
 // The ranks of all the outputs, summed.
-TENON_PRIVATE int32_t tenon_signature_extent_count(const TenonArtifact *artifact);
-TENON_PRIVATE int32_t tenon_signature_bind(const TenonArtifact *artifact,
-                                           const TenonTensorView *inputs, int64_t *sizes);
-TENON_PRIVATE int32_t tenon_signature_check_sizes(const TenonArtifact *artifact,
-                                                  const int64_t *sizes);
+TENON_PRIVATE int32_t tenon_signature_extent_count(const TenonEntry *entry);
+TENON_PRIVATE int32_t tenon_signature_bind(const TenonEntry *entry, const TenonTensorView *inputs,
+                                           int64_t *sizes);
+TENON_PRIVATE int32_t tenon_signature_check_sizes(const TenonEntry *entry, const int64_t *sizes);
 // Checks that an argument has the type and the shape that its port has in this call.
 TENON_PRIVATE int32_t tenon_signature_check_output(const TenonPort *port, const int64_t *extents,
                                                    const TenonTensorView *output);
@@ -128,14 +127,28 @@ struct TenonInstance {
   TenonThreads threads;
   TenonPool *own_pool;
   TenonWorkspaces workspaces;
+  TenonCallee callees[]; // one for each of the artifact's externals
 };
 
-TENON_PRIVATE int32_t tenon_instance_measure(const TenonInstance *instance, const int64_t *sizes,
-                                             int64_t *extents, int64_t *workspace_bytes);
-// Runs the core entry, whose `outputs` and `extents` these are.
-TENON_PRIVATE int32_t tenon_instance_call(const TenonCaller *caller, const int64_t *sizes,
-                                          const void *const *inputs, void **outputs,
-                                          int64_t *extents);
+// call.c
+
+static inline const TenonEntry *tenon_caller_entry(const TenonCaller *caller) {
+  return &caller->instance->artifact->entries[caller->entry];
+}
+
+// One call of the core entry, with the arguments that it takes.
+typedef struct {
+  const int64_t *sizes;
+  const void *const *inputs;
+  void **outputs;
+  int64_t *extents;
+  int64_t workspace_bytes;
+} TenonFrame;
+
+// Checks the frame's sizes, and fills in its extents and the size of its workspace.
+TENON_PRIVATE int32_t tenon_call_measure(const TenonCaller *caller, TenonFrame *frame);
+// Runs a frame that has been measured.
+TENON_PRIVATE int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame);
 
 // packed.c
 

@@ -18,20 +18,20 @@ static int32_t unpack(const TenonArgument *arguments, int32_t count, TenonTensor
   return 0;
 }
 
-static int32_t take_inputs(const TenonArtifact *artifact, const TenonTensorView *views,
-                           int64_t *sizes, const void **inputs) {
-  if (tenon_signature_bind(artifact, views, sizes)) return 1;
-  for (int32_t i = 0; i < artifact->input_count; i++) {
-    if (tenon_signature_check_memory("input", &artifact->inputs[i], &views[i])) return 1;
+static int32_t take_inputs(const TenonEntry *entry, const TenonTensorView *views, int64_t *sizes,
+                           const void **inputs) {
+  if (tenon_signature_bind(entry, views, sizes)) return 1;
+  for (int32_t i = 0; i < entry->input_count; i++) {
+    if (tenon_signature_check_memory("input", &entry->inputs[i], &views[i])) return 1;
     inputs[i] = view_address(&views[i]);
   }
   return 0;
 }
 
-static int32_t take_outputs(const TenonArtifact *artifact, const TenonTensorView *views,
+static int32_t take_outputs(const TenonEntry *entry, const TenonTensorView *views,
                             const int64_t *extents, void **outputs) {
-  for (int32_t i = 0; i < artifact->output_count; extents += artifact->outputs[i++].rank) {
-    const TenonPort *port = &artifact->outputs[i];
+  for (int32_t i = 0; i < entry->output_count; extents += entry->outputs[i++].rank) {
+    const TenonPort *port = &entry->outputs[i];
     outputs[i] = NULL;
     if (tenon_port_is_sized_by_data(port)) continue;
     if (tenon_signature_check_output(port, extents, views) ||
@@ -43,11 +43,11 @@ static int32_t take_outputs(const TenonArtifact *artifact, const TenonTensorView
 }
 
 // Fills one block with the views of the outputs that the entry allocated, followed by their shapes.
-static void describe_allocated(const TenonArtifact *artifact, void *const *outputs,
+static void describe_allocated(const TenonEntry *entry, void *const *outputs,
                                const int64_t *extents, TenonTensorView *views, int32_t count) {
   int64_t *shape = (int64_t *)(views + count);
-  for (int32_t i = 0; i < artifact->output_count; extents += artifact->outputs[i++].rank) {
-    const TenonPort *port = &artifact->outputs[i];
+  for (int32_t i = 0; i < entry->output_count; extents += entry->outputs[i++].rank) {
+    const TenonPort *port = &entry->outputs[i];
     if (!tenon_port_is_sized_by_data(port)) continue;
     *views++ = (TenonTensorView){.data = outputs[i],
                                  .device_type = 1,
@@ -60,34 +60,34 @@ static void describe_allocated(const TenonArtifact *artifact, void *const *outpu
 
 int tenon_packed_call(void *caller, const TenonArgument *arguments, int32_t count,
                       TenonArgument *result) {
-  const TenonInstance *instance = ((const TenonCaller *)caller)->instance;
-  const TenonArtifact *artifact = instance->artifact;
-  int32_t allocated = 0, extent_count = tenon_signature_extent_count(artifact);
-  for (int32_t i = 0; i < artifact->output_count; i++)
-    allocated += tenon_port_is_sized_by_data(&artifact->outputs[i]);
-  int32_t expected = artifact->input_count + artifact->output_count - allocated;
+  const TenonEntry *entry = tenon_caller_entry(caller);
+  int32_t allocated = 0, extent_count = tenon_signature_extent_count(entry);
+  for (int32_t i = 0; i < entry->output_count; i++)
+    allocated += tenon_port_is_sized_by_data(&entry->outputs[i]);
+  int32_t expected = entry->input_count + entry->output_count - allocated;
   if (count != expected)
     return tenon_error_set("the model takes %" PRId32 " tensors, inputs and then outputs, but got "
                            "%" PRId32,
                            expected, count);
 
   TenonTensorView views[count + 1];
-  int64_t sizes[artifact->symbol_count + 1], extents[extent_count + 1], workspace_bytes;
-  const void *inputs[artifact->input_count + 1];
-  void *outputs[artifact->output_count + 1];
-  if (unpack(arguments, count, views) || take_inputs(artifact, views, sizes, inputs) ||
-      tenon_instance_measure(instance, sizes, extents, &workspace_bytes) ||
-      take_outputs(artifact, views + artifact->input_count, extents, outputs))
+  int64_t sizes[entry->symbol_count + 1], extents[extent_count + 1];
+  const void *inputs[entry->input_count + 1];
+  void *outputs[entry->output_count + 1];
+  TenonFrame frame = {sizes, inputs, outputs, .extents = extents};
+  if (unpack(arguments, count, views) || take_inputs(entry, views, sizes, inputs) ||
+      tenon_call_measure(caller, &frame) ||
+      take_outputs(entry, views + entry->input_count, extents, outputs))
     return 1;
 
   TenonTensorView *returned = NULL;
   if (allocated && !(returned = malloc((size_t)allocated * sizeof *returned + sizeof extents)))
     return tenon_error_set("out of memory");
-  if (tenon_instance_call(caller, sizes, inputs, outputs, extents)) {
+  if (tenon_call_run(caller, &frame)) {
     free(returned);
     return 1;
   }
-  if (returned) describe_allocated(artifact, outputs, extents, returned, allocated);
+  if (returned) describe_allocated(entry, outputs, extents, returned, allocated);
   *result = (TenonArgument){.code = returned ? TENON_VALUE_POINTER : TENON_VALUE_NONE,
                             .as.pointer = returned};
   return 0;

@@ -1,4 +1,4 @@
-// Checks a caller's tensors and sizes against an artifact's signature.
+// Checks a caller's tensors and sizes against an entry's signature.
 #include <inttypes.h>
 #include <string.h>
 
@@ -26,9 +26,9 @@ bool tenon_port_is_sized_by_data(const TenonPort *port) {
   return false;
 }
 
-int32_t tenon_signature_extent_count(const TenonArtifact *artifact) {
+int32_t tenon_signature_extent_count(const TenonEntry *entry) {
   int32_t count = 0;
-  for (int32_t i = 0; i < artifact->output_count; i++) count += artifact->outputs[i].rank;
+  for (int32_t i = 0; i < entry->output_count; i++) count += entry->outputs[i].rank;
   return count;
 }
 
@@ -73,13 +73,13 @@ static int32_t check_input(const TenonPort *port, const TenonTensorView *input) 
                          wanted.text);
 }
 
-int32_t tenon_signature_bind(const TenonArtifact *artifact, const TenonTensorView *inputs,
+int32_t tenon_signature_bind(const TenonEntry *entry, const TenonTensorView *inputs,
                              int64_t *sizes) {
-  const char *bound_by[artifact->symbol_count + 1];
+  const char *bound_by[entry->symbol_count + 1];
   memset(bound_by, 0, sizeof bound_by);
-  for (int32_t i = 0; i < artifact->symbol_count; i++) sizes[i] = artifact->symbols[i].min;
-  for (int32_t i = 0; i < artifact->input_count; i++) {
-    const TenonPort *port = &artifact->inputs[i];
+  for (int32_t i = 0; i < entry->symbol_count; i++) sizes[i] = entry->symbols[i].min;
+  for (int32_t i = 0; i < entry->input_count; i++) {
+    const TenonPort *port = &entry->inputs[i];
     if (check_input(port, &inputs[i])) return 1;
     for (int32_t axis = 0; axis < port->rank; axis++) {
       int32_t symbol = port->shape[axis].symbol;
@@ -88,7 +88,7 @@ int32_t tenon_signature_bind(const TenonArtifact *artifact, const TenonTensorVie
       if (bound_by[symbol] && sizes[symbol] != extent)
         return tenon_error_set(
             "%s is %" PRId64 " in input '%s' but %" PRId64 " in input '%s'; the two must be equal",
-            artifact->symbols[symbol].name, sizes[symbol], bound_by[symbol], extent, port->name);
+            entry->symbols[symbol].name, sizes[symbol], bound_by[symbol], extent, port->name);
       bound_by[symbol] = port->name;
       sizes[symbol] = extent;
     }
@@ -96,9 +96,9 @@ int32_t tenon_signature_bind(const TenonArtifact *artifact, const TenonTensorVie
   return 0;
 }
 
-int32_t tenon_signature_check_sizes(const TenonArtifact *artifact, const int64_t *sizes) {
-  for (int32_t i = 0; i < artifact->symbol_count; i++) {
-    const TenonSymbol *symbol = &artifact->symbols[i];
+int32_t tenon_signature_check_sizes(const TenonEntry *entry, const int64_t *sizes) {
+  for (int32_t i = 0; i < entry->symbol_count; i++) {
+    const TenonSymbol *symbol = &entry->symbols[i];
     if (sizes[i] >= symbol->min && sizes[i] <= symbol->max) continue;
     TenonPhrase upper = {" or more"};
     if (symbol->max != INT64_MAX) {
