@@ -226,6 +226,18 @@ static IntegerList find_lines(Context *c, const char *text) {
   return lines;
 }
 
+LineMark line_mark_at(Context *c, const char *text) {
+  static const char word[] = "#line ";
+  if (strncmp(text, word, strlen(word)) != 0) return (LineMark){0};
+  char *rest;
+  long number = strtol(text + strlen(word), &rest, 10);
+  size_t size = strcspn(rest, "\r\n");
+  if (number < 1 || number > INT_MAX / 2 || size < 4 || rest[0] != ' ' || rest[1] != '"' ||
+      rest[size - 1] != '"')
+    return (LineMark){0};
+  return (LineMark){.number = (int)number, .file = name_of_bytes(c, rest + 2, size - 3)};
+}
+
 Lexer lexer_open(Context *c, const char *name, const char *text) {
   static const char byte_order_mark[] = "\xef\xbb\xbf";
   if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
@@ -233,6 +245,11 @@ Lexer lexer_open(Context *c, const char *name, const char *text) {
   if (size >= INT_MAX / 2) fail(c, ERROR_UNSUPPORTED, "%s: the text is larger than 1 GiB", name);
   Source source = {
       .name = name_of(c, name), .text = allocate_copy(c, text, size + 1), find_lines(c, text)};
+  FOR_RANGE (i, source.lines.count) {
+    LineMark mark = line_mark_at(c, text + source.lines.items[i]);
+    mark.line = i + 1;
+    if (mark.file) PUSH(c, source.marks, mark);
+  }
   Lexer lexer = {.c = c, .source = CLONE(c, &source)};
   lexer_advance(&lexer);
   return lexer;

@@ -90,11 +90,25 @@ static int line_of(const Syntax *s) {
   return low;
 }
 
+// The last one above the line; or else one that stands for the start of the source.
+static LineMark mark_of(const Source *source, int line) {
+  int low = 0, high = source->marks.count;
+  while (low < high) {
+    int middle = (low + high) / 2;
+    if (source->marks.items[middle].line <= line)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low ? source->marks.items[low - 1] : (LineMark){0, 1, source->name};
+}
+
 const char *syntax_place(Context *c, const Syntax *s) {
   int line = line_of(s), column = 1;
   for (int64_t i = s->source->lines.items[line]; i < s->begin; i++)
     column += !continues_character(s->source->text[i]);
-  return format(c, "%s:%d:%d", s->source->name, line + 1, column);
+  LineMark mark = mark_of(s->source, line);
+  return format(c, "%s:%d:%d", mark.file, mark.number + line - mark.line, column);
 }
 
 static _Noreturn void fail_at(Context *c, ErrorKind kind, const Syntax *at, const char *message) {
@@ -112,7 +126,7 @@ void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {
 
 void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data) {
   if (attempt(c, action, data)) return;
-  const char *error = c->error, *place = format(c, "\n%s:", at->source->name);
+  const char *error = c->error, *place = format(c, "\n%s:", mark_of(at->source, line_of(at)).file);
   if (strstr(format(c, "\n%s", error), place)) fail(c, c->error_kind, "%s", error);
   if (*error && error[strlen(error) - 1] == '^') // it points into another file
     fail(c, c->error_kind, "%s\n%s: reached from here", error, syntax_place(c, at));

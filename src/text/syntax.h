@@ -11,10 +11,18 @@ typedef struct PythonImport {
   Name module, alias; // import numpy as np
 } PythonImport;
 
+// A line `#line 12 "model.py"` tells where the lines after it were written.
+typedef struct LineMark {
+  int line; // the first of those, counted from 0
+  int number;
+  Name file;
+} LineMark;
+
 typedef struct Source {
   const char *name, *text;
   IntegerList lines; // the offset at which each begins
   LIST(PythonImport) imports;
+  LIST(LineMark) marks;
 } Source;
 
 typedef enum SyntaxKind {
@@ -70,6 +78,10 @@ struct Syntax {
   const Syntax *value, *left, *right, *condition, *annotation;
   SyntaxList items, body, otherwise, decorators;
 };
+
+// Reads the mark that the text starts with, but for its `line`. Its `file` is NULL if there is
+// none.
+LineMark line_mark_at(Context *c, const char *text);
 
 SyntaxList syntax_parse(Context *c, const char *name, const char *text);
 const Syntax *syntax_parse_expression(Context *c, const char *name, const char *text);

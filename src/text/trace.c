@@ -22,6 +22,7 @@ static const char *copy_lines(Context *c, SyntaxList steps, const char *source, 
     if (start >= end && !(*start == '#' && depth)) break;
     line = start + strcspn(start, "\r\n");
     Name text = name_of_bytes(c, start, (size_t)(line - start));
+    if (line_mark_at(c, text).file) continue;
     int extra = depth > margin && trace.size ? depth - margin : 0;
     if (extra || !string_equal(text, "pass")) text_format(c, &trace, "%*s%s\n", extra, "", text);
   }

@@ -145,7 +145,10 @@ static Term call_conversion(GraphReader *r, const char *name, Call call) {
     *x = term_number(x->at, type->elements.items[0]);
     return fold_call(r, name, call);
   }
-  Term converted = compute_call(r, name, call);
+  // A float64 is Python's float already, and a kernel would store that as a float32.
+  bool is_exact =
+      string_equal(name, "float") && term_dtype(*x) == DTYPE_FLOAT64 && !type->shape.count;
+  Term converted = is_exact ? *x : compute_call(r, name, call);
   converted.weak = true;
   return converted;
 }
