@@ -33,8 +33,6 @@ struct TenonModel {
 static TenonPool shared_pool;
 static atomic_int open_models;
 
-const char *tenon_last_error(void) { return tenon_error_get(); }
-
 static TenonStatus host_error(const TenonModel *model) {
   tenon_error_set("%s", model->host->error());
   return TENON_ERROR_INVALID;
