@@ -62,8 +62,9 @@ static TenonStatus check_alike(const DLTensor *from, const DLTensor *to) {
     return tenon_set_error(TENON_ERROR_INVALID, "cannot copy %s to %s; the types must be equal",
                            tenon_dtype_name(from->dtype), tenon_dtype_name(to->dtype));
   if (from->ndim != to->ndim)
-    return tenon_set_error(TENON_ERROR_INVALID, "cannot copy %d axes to %d; the shapes must be equal",
-                           from->ndim, to->ndim);
+    return tenon_set_error(TENON_ERROR_INVALID,
+                           "cannot copy %d axes to %d; the shapes must be equal", from->ndim,
+                           to->ndim);
   for (int axis = 0; axis < to->ndim; axis++)
     if (from->shape[axis] != to->shape[axis])
       return tenon_set_error(TENON_ERROR_INVALID,

@@ -46,7 +46,8 @@ TenonStatus tenon_function_call(TenonFunction *function, const TenonValue *argum
     status = tenon_set_error(TENON_ERROR_INVALID, "%s: `%s` is NULL", __func__,
                              function ? "arguments" : "function");
   } else if (count < 0) {
-    status = tenon_set_error(TENON_ERROR_INVALID, "a call cannot have %" PRId32 " arguments", count);
+    status =
+        tenon_set_error(TENON_ERROR_INVALID, "a call cannot have %" PRId32 " arguments", count);
   } else {
     uint64_t errors_before = tenon_error_serial();
     int code = function->call(function->self, arguments, count, &returned);

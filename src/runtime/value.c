@@ -13,22 +13,14 @@ struct TenonString {
 };
 
 static const char *const type_names[] = {
-    [TENON_TYPE_NONE] = "none",
-    [TENON_TYPE_INT] = "int",
-    [TENON_TYPE_BOOL] = "bool",
-    [TENON_TYPE_FLOAT] = "float",
-    [TENON_TYPE_POINTER] = "pointer",
-    [TENON_TYPE_DTYPE] = "dtype",
-    [TENON_TYPE_DEVICE] = "device",
-    [TENON_TYPE_DLTENSOR] = "DLTensor",
-    [TENON_TYPE_STRING] = "string",
-    [TENON_TYPE_BYTES] = "bytes",
-    [TENON_TYPE_OWNED_STRING] = "string",
-    [TENON_TYPE_OWNED_BYTES] = "bytes",
-    [TENON_TYPE_TENSOR] = "tensor",
-    [TENON_TYPE_ARRAY] = "array",
-    [TENON_TYPE_FUNCTION] = "function",
-    [TENON_TYPE_MODULE] = "module",
+    [TENON_TYPE_NONE] = "none",           [TENON_TYPE_INT] = "int",
+    [TENON_TYPE_BOOL] = "bool",           [TENON_TYPE_FLOAT] = "float",
+    [TENON_TYPE_POINTER] = "pointer",     [TENON_TYPE_DTYPE] = "dtype",
+    [TENON_TYPE_DEVICE] = "device",       [TENON_TYPE_DLTENSOR] = "DLTensor",
+    [TENON_TYPE_STRING] = "string",       [TENON_TYPE_BYTES] = "bytes",
+    [TENON_TYPE_OWNED_STRING] = "string", [TENON_TYPE_OWNED_BYTES] = "bytes",
+    [TENON_TYPE_TENSOR] = "tensor",       [TENON_TYPE_ARRAY] = "array",
+    [TENON_TYPE_FUNCTION] = "function",   [TENON_TYPE_MODULE] = "module",
 };
 
 static bool is_known(int32_t code) {
