@@ -63,7 +63,7 @@ lint: configure-tests venv
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	cmake --build $(BUILD) --target embedded
+	cmake --build $(BUILD) --target tenon_embedded
 	find src tests/unit -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet
 
 format: venv

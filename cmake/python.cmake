@@ -1,9 +1,7 @@
 # Builds the extension `tenon._native`, and lays out a package that can be imported from
 # BUILD/python: the extension, and links to the Python sources and to the compiler's library.
-if(NOT TENON_SHARED)
-  message(FATAL_ERROR "The Python package loads libtenon.so, so TENON_PYTHON needs TENON_SHARED")
-endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+tenon_require(Python_FOUND "Python 3.11 or later, with its headers" python3-dev)
 
 set(python_package ${PROJECT_BINARY_DIR}/python/tenon)
 
@@ -18,8 +16,10 @@ add_dependencies(tenon_python tenon_shared)
 
 file(GLOB python_sources CONFIGURE_DEPENDS python/tenon/*.py python/tenon/*.pyi
      python/tenon/py.typed)
-file(MAKE_DIRECTORY ${python_package})
+file(MAKE_DIRECTORY ${python_package}/lib)
 foreach(file IN LISTS python_sources ITEMS ${PROJECT_BINARY_DIR}/libtenon.so)
   get_filename_component(name ${file} NAME)
   file(CREATE_LINK ${file} ${python_package}/${name} SYMBOLIC)
 endforeach()
+set(soname libtenon.so.${PROJECT_VERSION_MAJOR})
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/${soname} ${python_package}/lib/${soname} SYMBOLIC)

@@ -1,5 +1,6 @@
 # Each tests/unit/NAME_test.c becomes the cmocka program tests/NAME_test in the build folder.
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka)
+tenon_require(CMOCKA_LIBRARY "cmocka for the unit tests, or else -DTENON_TESTS=OFF" libcmocka-dev)
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*_test.c)
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
