@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 
 set(libraries tenon_shared tenon_static tenon_runtime_shared tenon_runtime_static)
 set(templates ${CMAKE_CURRENT_LIST_DIR}/package)
-set(staged ${PROJECT_BINARY_DIR}/package)
+set(staged ${PROJECT_BINARY_DIR}/installable)
 
 set_target_properties(tenon_shared PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS tenon EXPORT Tenon)
