@@ -3,13 +3,11 @@
 // whole.
 #include <string.h>
 
-#include "base/integer.h"
 #include "base/system.h"
 #include "driver/sources.h"
 #include "driver/toolchain.h"
+#include "driver/weights_file.h"
 #include "graph/passes.h"
-#include "ir/interpret.h"
-#include "lower/storage.h"
 
 // The split does not depend on this machine's CPUs, so neither does the library.
 enum { MAX_KERNEL_FILES = 16 };
@@ -57,28 +55,6 @@ static Sources prepare(EntryJobList entries, Sources sources, Toolchain *toolcha
   return sources;
 }
 
-// Data goes straight from the model's file. Any other constant exists only while it is written.
-static void write_weights(const Job *job, Toolchain *toolchain, WeightList parts,
-                          PendingFile *file) {
-  static const char padding[STORAGE_ALIGNMENT];
-  Context *c = job->c;
-  int64_t largest = 0;
-  FOR_EACH (part, parts)
-    if (part.constant->definition->kind != BINDING_DATA) largest = integer_max(largest, part.bytes);
-  void *room = allocate(c, largest);
-
-  FOR_RANGE (i, parts.count) {
-    job_progress(job, "packing weights", i, parts.count);
-    Weight part = parts.items[i];
-    const Binding *definition = part.constant->definition;
-    const void *bytes = definition->kind == BINDING_DATA ? definition->data.bytes : room;
-    if (bytes == room) constant_evaluate(c, part.constant, memset(room, 0, part.bytes));
-    file_append(c, file, bytes, part.bytes);
-    file_append(c, file, padding, integer_floor_mod(-part.bytes, STORAGE_ALIGNMENT));
-    toolchain_tend(toolchain);
-  }
-}
-
 static PendingFile *begin_output(Context *c, EntryJobList entries, const char *path) {
   FOR_EACH (entry, entries)
     if (file_same(path, entry.job.model))
@@ -113,7 +89,7 @@ static void write_library(EntryJobList entries, Sources sources, const char *out
                           ? path_with_extension(c, output, ".weights")
                           : format(c, "%s/weights", toolchain_folder(toolchain));
   PendingFile *weights = begin_output(c, entries, place);
-  write_weights(job, toolchain, sources.weights, weights);
+  weights_file_write(job, &sources, toolchain, weights);
   if (sources.weight_bytes && !sources.separate_weights) {
     file_commit(c, weights);
     toolchain_add(toolchain,

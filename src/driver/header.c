@@ -153,7 +153,9 @@ static const char opening[] =
     "  void *stream; // unused on the CPU\n"
     "} $N_resources;\n\n"
     "// `threads` is 0 for TENON_NUM_THREADS, or else every CPU allowed. Returns NULL on failure.\n"
-    "$N_instance *$N_open(int threads);\n\n";
+    "$N_instance *$N_open(int threads);\n"
+    "// The same with the weights in that file, such as `tenon repack` writes.\n"
+    "$N_instance *$N_open_with_weights(int threads, const char *path);\n\n";
 
 static const char providing[] =
     "// Before a run, supply each function that the model calls, as a packed function:\n"

@@ -62,7 +62,8 @@ Signature signature_of(Context *c, const Graph *graph, const char *name, const c
                  .symbols = graph->symbols};
   Namer namer = {0};
   FOR_EACH (word, string_split(c, reserved, " ")) namer_reserve(c, &namer, word);
-  FOR_EACH (word, string_split(c, "instance resources host open free error close", " "))
+  FOR_EACH (word,
+            string_split(c, "instance resources host open open_with_weights free error close", " "))
     namer_reserve(c, &namer, name_format(c, "%s_%s", name, word));
   FOR_EACH (word, string_split(c, "output_shapes workspace_bytes run run_with", " "))
     namer_reserve(c, &namer, name_format(c, "%s_%s", s.prefix, word));

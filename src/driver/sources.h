@@ -2,6 +2,7 @@
 #ifndef TENON_DRIVER_SOURCES_H
 #define TENON_DRIVER_SOURCES_H
 
+#include "driver/fingerprint.h"
 #include "driver/job.h"
 #include "driver/listing.h"
 #include "driver/signature.h"
@@ -33,6 +34,7 @@ typedef struct Sources {
   WeightList weights;   // of all of them, in the order of their offsets
   int64_t weight_bytes;
   bool separate_weights;
+  Fingerprint fingerprint;
 } Sources;
 
 // Adds the next variant. All were lowered in this order, and with the same Weights.

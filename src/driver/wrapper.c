@@ -209,6 +209,7 @@ static void add_artifact(const Sources *s, int number, Text *text) {
               array(c, "const char *const", externals, ", "));
   text_format(c, text, "    .weights = %s,\n    .weight_bytes = %" PRId64 ",\n",
               has_weights_inside(s) ? format(c, "%s_weights", s->name) : "NULL", s->weight_bytes);
+  text_format(c, text, "    .fingerprint = 0x%016" PRIx64 "u,\n", s->fingerprint.hash);
   if (end < s->variants.count) text_format(c, text, "    .fallback = &artifact%d,\n", number + 1);
   text_format(c, text, "    .host = &%s_host,\n};\n\n", s->name);
 }
@@ -218,7 +219,10 @@ static void add_artifact(const Sources *s, int number, Text *text) {
 static const char of_an_instance[] =
     "const TenonArtifact *tenon_artifact(void) { return &artifact0; }\n\n"
     "$N_instance *$N_open(int threads) {\n"
-    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL);\n"
+    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, NULL);\n"
+    "}\n\n"
+    "$N_instance *$N_open_with_weights(int threads, const char *path) {\n"
+    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, path);\n"
     "}\n\n"
     "void $N_free(void *data) { $N_host.free(data); }\n"
     "const char *$N_error(void) { return $N_host.error(); }\n"

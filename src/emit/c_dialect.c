@@ -120,7 +120,7 @@ static void print_failure(Printer *p, const char *condition, Message message, St
   FOR_EACH (value, message.values)
     PUSH(c, values, printer_expr(p, expr_cast(c, DTYPE_INDEX, value)).text);
   printer_line(p, "if (%s) return tenon_fail(%s, %s, %s);", condition, c_context(p).text,
-               emit_string(c, message.text),
+               emit_string(c, p->anonymous ? "" : message.text),
                values.count ? format(c, "(const int64_t[]){%s}", join(c, values, ", ")) : "NULL");
 }
 
@@ -187,7 +187,7 @@ static const char *print_arguments(Printer *p, const Stmt *s) {
 
 static void print_call(Printer *p, const Stmt *s) {
   Context *c = p->c;
-  const Kernel *callee = s->call.kernel;
+  const Kernel *callee = printer_callee(p, s->call.kernel);
   const char *context = c_context(p).text, *arguments = print_arguments(p, s);
   if (callee->kind == KERNEL_HOST) {
     if (printer_lacks(p, "TENON_TRY"))
@@ -312,6 +312,15 @@ const char *emit_c(Context *c, const Target *target, const char *prefix, KernelL
   Printer p = {c, target, &c_dialect, prefix, .next_call = first_call};
   FOR_EACH (kernel, kernels) print_function(&p, kernel);
   return format(c, "%s%s%s%s", prologue, text_string(&p.preamble), text_string(&p.helpers),
+                text_string(&p.functions));
+}
+
+const char *emit_c_anonymous(Context *c, const Target *target, const Kernel *kernel) {
+  Printer p = {c, target, &c_dialect, "model", .anonymous = true};
+  Kernel nameless = *kernel;
+  nameless.name = "self";
+  print_function(&p, &nameless);
+  return format(c, "%s%s%s", text_string(&p.preamble), text_string(&p.helpers),
                 text_string(&p.functions));
 }
 

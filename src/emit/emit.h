@@ -16,6 +16,9 @@ const char *emit_c(Context *c, const Target *target, const char *prefix, KernelL
 // The functions that such a file has for one kernel, without the types and helpers that they use.
 const char *emit_c_functions(Context *c, const Target *target, const char *prefix,
                              const Kernel *kernel);
+// One kernel with its helpers, in which variables and callees are numbered and messages are empty.
+// So what a model calls its nodes and values leaves no mark.
+const char *emit_c_anonymous(Context *c, const Target *target, const Kernel *kernel);
 const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);
 const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel);
 

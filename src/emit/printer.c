@@ -95,12 +95,19 @@ static bool name_is_risky(Printer *p, const char *name) {
 static const char *printer_name(Printer *p, Name name) {
   const char *printed = map_get(&p->names, name);
   if (printed) return printed;
-  const char *wish = printer_identifier(p->c, name);
+  const char *wish = p->anonymous ? "v" : printer_identifier(p->c, name);
   if (wish[0] == '_' || wish[0] <= '9') wish = format(p->c, "v%s", wish);
   if (name_is_risky(p, wish)) wish = format(p->c, "%s_", wish);
   printed = namer_fresh(p->c, &p->namer, wish);
   map_put(p->c, &p->names, name, printed);
   return printed;
+}
+
+const Kernel *printer_callee(Printer *p, const Kernel *callee) {
+  if (!p->anonymous) return callee;
+  Kernel *numbered = CLONE(p->c, callee);
+  numbered->name = printer_name(p, name_format(p->c, "%s()", callee->name));
+  return numbered;
 }
 
 Local *printer_declare(Printer *p, Name name, Local draft) {

@@ -98,6 +98,7 @@ struct Printer {
   Text preamble, helpers, functions;
   Map defined;
   int next_call;
+  bool anonymous; // names are numbered, and messages are empty
 
   // The kernel being printed.
   const Kernel *kernel;
@@ -122,6 +123,8 @@ const char *printer_identifier(Context *c, const char *text);
 bool printer_lacks(Printer *p, const char *name);
 void printer_line(Printer *p, const char *pattern, ...) PRINTF_LIKE(2, 3);
 void printer_begin_kernel(Printer *p, const Kernel *kernel);
+// The kernel under the name that this file has for it.
+const Kernel *printer_callee(Printer *p, const Kernel *callee);
 // Brings a name into scope. Its declaration is the next line to be printed.
 Local *printer_declare(Printer *p, Name name, Local draft);
 // Finds what a name stands for. Unless it is only assigned, that counts as a use.

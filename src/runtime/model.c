@@ -102,7 +102,7 @@ static TenonStatus read_signature(TenonModel *model) {
 static TenonStatus open_instance(TenonModel *model, int32_t threads) {
   TenonThreads shared = tenon_pool_threads(&shared_pool);
   model->host = model->library.artifact->host;
-  model->caller.instance = model->host->open(model->library.first, threads, &shared);
+  model->caller.instance = model->host->open(model->library.first, threads, &shared, NULL);
   if (!model->caller.instance) return host_error(model);
   atomic_fetch_add(&open_models, 1);
   return TENON_OK;

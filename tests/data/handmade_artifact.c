@@ -121,7 +121,7 @@ static const TenonArtifact artifact = {
 const TenonArtifact *tenon_artifact(void) { return &artifact; }
 
 scores_instance *scores_open(int threads) {
-  return (scores_instance *)scores_host.open(&artifact, threads, NULL);
+  return (scores_instance *)scores_host.open(&artifact, threads, NULL, NULL);
 }
 
 int scores_output_shapes(const scores_instance *instance, int64_t batch, int64_t y_shape[2],

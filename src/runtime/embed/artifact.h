@@ -93,10 +93,22 @@ typedef struct TenonArtifact {
 
   const unsigned char *weights; // NULL if they lie in a file beside the library
   int64_t weight_bytes;
+  uint64_t fingerprint; // of the generated code and the weights' layout
 
   const struct TenonHost *host;
   const struct TenonArtifact *fallback; // for a CPU that lacks these features; or NULL
 } TenonArtifact;
+
+#define TENON_WEIGHTS_MAGIC "TENONWTS"
+#define TENON_WEIGHTS_VERSION 1
+
+// A file of weights is this, and then the artifact's `weight_bytes`.
+typedef struct {
+  char magic[8];
+  uint32_t version, zero;
+  uint64_t fingerprint;
+  uint64_t spare[5];
+} TenonWeightsHeader;
 
 // What the loader looks for. It is weak so that several artifacts link into one program.
 TENON_EXPORT __attribute__((weak)) const TenonArtifact *tenon_artifact(void);
@@ -137,9 +149,10 @@ typedef struct {
 // A function that fails returns NULL or non-zero, and leaves a message for `error`.
 typedef struct TenonHost {
   // `threads` is 0 for the default. Without `shared`, the instance has a pool of its own.
-  // It runs the artifact, or the first of its fallbacks that suits the CPU.
-  TenonInstance *(*open)(const TenonArtifact *artifact, int32_t threads,
-                         const TenonThreads *shared);
+  // It runs the artifact, or the first of its fallbacks that suits the CPU. `weights` is the
+  // path of a file to use in place of its own; or NULL.
+  TenonInstance *(*open)(const TenonArtifact *artifact, int32_t threads, const TenonThreads *shared,
+                         const char *weights);
   void (*close)(TenonInstance *instance);
   int32_t (*threads)(const TenonInstance *instance);
   // Supplies one of the artifact's `externals`. No call of the instance may be under way.

@@ -114,7 +114,7 @@ TENON_PRIVATE int32_t tenon_signature_check_memory(const char *role, const Tenon
 
 // weights.c
 
-TENON_PRIVATE int32_t tenon_weights_open(const TenonArtifact *artifact,
+TENON_PRIVATE int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
                                          const unsigned char **weights);
 TENON_PRIVATE void tenon_weights_close(const TenonArtifact *artifact, const unsigned char *weights);
 

@@ -5,12 +5,12 @@
 #include "runtime/embed/host.h"
 
 static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threads,
-                                    const TenonThreads *shared) {
+                                    const TenonThreads *shared, const char *path) {
   artifact = tenon_cpu_pick(artifact);
   if (!artifact) return NULL;
   int32_t thread_count = tenon_cpu_threads(threads);
   const unsigned char *weights = NULL;
-  if (!thread_count || tenon_weights_open(artifact, &weights)) return NULL;
+  if (!thread_count || tenon_weights_open(artifact, path, &weights)) return NULL;
 
   TenonInstance *instance =
       calloc(1, sizeof *instance + (size_t)artifact->external_count * sizeof(TenonCallee));

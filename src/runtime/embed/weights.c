@@ -1,4 +1,5 @@
-// Weights that are too large to link lie beside the library, as `model.weights` beside `model.so`.
+// Finds an instance's weights: in the file that the program names, or else inside the library, or
+// else beside it, as `model.weights` beside `model.so`. A file is mapped, and only its header read.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -6,40 +7,69 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/embed/host.h"
 
-static bool weights_are_separate(const TenonArtifact *artifact) {
-  return !artifact->weights && artifact->weight_bytes;
+static size_t weights_file_bytes(const TenonArtifact *artifact) {
+  return sizeof(TenonWeightsHeader) + (size_t)artifact->weight_bytes;
 }
 
-int32_t tenon_weights_open(const TenonArtifact *artifact, const unsigned char **weights) {
+static int32_t weights_check(const TenonArtifact *artifact, const char *path, int file) {
+  TenonWeightsHeader header = {0};
+  ssize_t got = read(file, &header, sizeof header);
+  long long size = lseek(file, 0, SEEK_END), wanted = (long long)weights_file_bytes(artifact);
+  if (got < 0 || size < 0) return tenon_error_set("cannot read '%s': %s", path, strerror(errno));
+  if (memcmp(header.magic, TENON_WEIGHTS_MAGIC, sizeof header.magic))
+    return tenon_error_set("'%s' is not a weights file; tenon compile and tenon repack write one",
+                           path);
+  bool has_header = got == sizeof header;
+  if (has_header && header.version != TENON_WEIGHTS_VERSION)
+    return tenon_error_set("'%s' is a weights file of version %u, and the library reads version %d",
+                           path, (unsigned)header.version, TENON_WEIGHTS_VERSION);
+  if (has_header && header.fingerprint != artifact->fingerprint)
+    return tenon_error_set("'%s' holds weights for another graph, target or set of options; "
+                           "tenon repack makes them for this library",
+                           path);
+  if (size == wanted) return 0;
+  return tenon_error_set("'%s' is %s: it has %lld bytes, not %lld", path,
+                         size < wanted ? "truncated" : "too long", size, wanted);
+}
+
+static int32_t weights_map(const TenonArtifact *artifact, const char *path, const char *advice,
+                           const unsigned char **weights) {
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return tenon_error_set("cannot read '%s': %s%s", path, strerror(errno), advice);
+  int32_t status = weights_check(artifact, path, file);
+  if (!status) {
+    unsigned char *start =
+        mmap(NULL, weights_file_bytes(artifact), PROT_READ, MAP_PRIVATE, file, 0);
+    if (start == MAP_FAILED)
+      status = tenon_error_set("cannot map '%s': %s", path, strerror(errno));
+    else
+      *weights = start + sizeof(TenonWeightsHeader);
+  }
+  close(file);
+  return status;
+}
+
+int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
+                           const unsigned char **weights) {
   *weights = artifact->weights;
-  if (!weights_are_separate(artifact)) return 0;
+  if (path) return weights_map(artifact, path, "", weights);
+  if (artifact->weights || !artifact->weight_bytes) return 0;
+
   Dl_info library;
   if (!dladdr(artifact, &library)) return tenon_error_set("cannot tell where the library lies");
   const char *name = library.dli_fname, *slash = strrchr(name, '/');
   const char *base = slash ? slash + 1 : name, *dot = strrchr(base, '.');
-  char path[PATH_MAX + sizeof ".weights"];
-  snprintf(path, sizeof path, "%.*s.weights", dot && dot != base ? (int)(dot - name) : PATH_MAX,
+  char beside[PATH_MAX + sizeof ".weights"];
+  snprintf(beside, sizeof beside, "%.*s.weights", dot && dot != base ? (int)(dot - name) : PATH_MAX,
            name);
-
-  struct stat status;
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0)
-    return tenon_error_set("cannot read '%s': %s; keep it beside the library", path,
-                           strerror(errno));
-  bool fits = !fstat(file, &status) && status.st_size == artifact->weight_bytes;
-  void *memory = fits ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  const char *reason = fits ? strerror(errno) : "it is truncated, or is another model's";
-  close(file);
-  if (memory == MAP_FAILED) return tenon_error_set("cannot read '%s': %s", path, reason);
-  *weights = memory;
-  return 0;
+  return weights_map(artifact, beside, "; keep it beside the library", weights);
 }
 
 void tenon_weights_close(const TenonArtifact *artifact, const unsigned char *weights) {
-  if (weights && weights_are_separate(artifact)) munmap((void *)weights, artifact->weight_bytes);
+  if (weights != artifact->weights)
+    munmap((void *)(weights - sizeof(TenonWeightsHeader)), weights_file_bytes(artifact));
 }
