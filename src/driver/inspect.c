@@ -87,6 +87,8 @@ static void add_costs(Context *c, Table *facts, const Program *program) {
              work.per_iteration ? ", with one iteration of each loop that the data ends" : ""));
   TABLE_ROW(c, *facts, "kernels",
             format(c, "%d, in %d call%s", kernels, calls, calls == 1 ? "" : "s"));
+  if (program->externals.count)
+    TABLE_ROW(c, *facts, "external functions", join(c, program->externals, ", "));
 }
 
 void job_inspect(const Job *job, bool values) {

@@ -25,6 +25,9 @@ static const EmbeddedFile embedded[] = {
     {"packed.h", (const char[]){
 #include "embedded/runtime/embed/packed.h.inc"
     }},
+    {"external.h", (const char[]){
+#include "embedded/runtime/embed/external.h.inc"
+    }},
     {"artifact.h", (const char[]){
 #include "embedded/runtime/embed/artifact.h.inc"
     }},
@@ -181,6 +184,7 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
   add_listing(c, v, &lowered.definitions);
   fingerprint_add(c, &s->fingerprint, v->signature, target, &v->program, v->extents);
   PUSH(c, s->variants, v);
+  FOR_EACH (function, v->program.externals) PUSH_UNIQUE(c, s->externals, function);
 
   FOR_EACH (part, v->program.weights)
     if (part.offset >= s->weight_bytes) PUSH(c, s->weights, part);
@@ -204,6 +208,9 @@ StringList sources_kernels(const Sources *s, const Variant *v, int limit) {
   int64_t share = integer_max(total / limit + 1, LEAST_STATEMENTS), size = 0;
 
   const char *context = sources_embedded(c, "context.h");
+  if (v->program.externals.count)
+    context = format(c, "%s\n%s\n%s", context, sources_embedded(c, "packed.h"),
+                     sources_embedded(c, "external.h"));
   StringList files = {0};
   for (int begin = 0, end = 1, first_call = 0; begin < kernels.count; end++) {
     size += count_statements(c, kernels.items[end - 1]->body);

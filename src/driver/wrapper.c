@@ -6,19 +6,6 @@
 #include "driver/sources.h"
 #include "emit/emit.h"
 
-// DLPack's code for each class of element.
-static int element_code(DType type) {
-  switch (dtype_class(type)) {
-  case CLASS_INDEX:
-  case CLASS_SIGNED: return 0;
-  case CLASS_UNSIGNED: return 1;
-  case CLASS_FLOAT: return type == DTYPE_BFLOAT16 ? 4 : 2;
-  case CLASS_HANDLE: return 3;
-  case CLASS_BOOL: break;
-  }
-  return 6;
-}
-
 static int symbol_position(const Variant *v, const Expr *variable) {
   FOR_RANGE (i, v->signature->symbols.count)
     if (v->signature->symbols.items[i].variable == variable) return i;
@@ -57,10 +44,10 @@ static const char *port_table(Context *c, const Variant *v, ArgumentList ports) 
   FOR_EACH (port, ports) {
     StringList shape = {0};
     FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(c, v, extent));
-    DType element = port.type->element;
     PUSH(c, rows,
-         format(c, "{%s, {%d, %d, 1}, %d, %s}", emit_string(c, port.label), element_code(element),
-                dtype_bits(element), shape.count, array(c, "const TenonDimension", shape, ", ")));
+         format(c, "{%s, %s, %d, %s}", emit_string(c, port.label),
+                emit_element(c, port.type->element), shape.count,
+                array(c, "const TenonDimension", shape, ", ")));
   }
   return table(c, "TenonPort", rows);
 }

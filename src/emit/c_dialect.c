@@ -198,6 +198,10 @@ static void print_call(Printer *p, const Stmt *s) {
     return;
   }
   printer_line(p, "%s(%s, %d%s);", define_observed(p, callee), context, p->next_call++, arguments);
+  if (callee->external) {
+    c_external_failure(p, s);
+    return;
+  }
   MessageList faults = s->call.site.faults;
   FOR_RANGE (i, faults.count) {
     const char *check = i + 1 < faults.count ? format(c, " && context->failed_check == %d", i) : "";
@@ -280,7 +284,10 @@ static void print_function(Printer *p, const Kernel *kernel) {
     PUSH(c, parameters, parameter_declaration(p, local, (LocalList){0}));
 
   function_begin(p);
-  printer_statements(p, kernel->body);
+  if (kernel->external)
+    c_external_body(p);
+  else
+    printer_statements(p, kernel->body);
   if (kernel->kind == KERNEL_HOST) printer_line(p, "return 0;");
   function_end(p, format(c, "TENON_KERNEL %s", function_head(c, p->prefix, kernel, parameters)));
 }

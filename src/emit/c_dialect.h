@@ -49,4 +49,8 @@ Code c_load(Printer *p, Access access);
 Code c_store(Printer *p, Access access, Code value);
 Code c_atomic_add(Printer *p, Code pointer, Code value);
 
+// The statements of the external kernel that is being printed; and those that follow a call of one.
+void c_external_body(Printer *p);
+void c_external_failure(Printer *p, const Stmt *call);
+
 #endif

@@ -12,6 +12,22 @@ static const char *form_name(Context *c, Form form) {
   return form.lanes > 1 ? format(c, "%sx%d", element, form.lanes) : element;
 }
 
+static int dlpack_code(DType type) {
+  switch (dtype_class(type)) {
+  case CLASS_INDEX:
+  case CLASS_SIGNED: return 0;
+  case CLASS_UNSIGNED: return 1;
+  case CLASS_FLOAT: return type == DTYPE_BFLOAT16 ? 4 : 2;
+  case CLASS_HANDLE: return 3;
+  case CLASS_BOOL: break;
+  }
+  return 6;
+}
+
+const char *emit_element(Context *c, DType type) {
+  return format(c, "{%d, %d, 1}", dlpack_code(type), dtype_bits(type));
+}
+
 const char *emit_stored_type(DType type) {
   switch (type) {
   case DTYPE_INT8: return "int8_t";

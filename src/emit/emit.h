@@ -10,6 +10,7 @@
 // context, a pointer for each parameter, and an int64_t for each size. A host function returns 0,
 // or else has left a message in the context. Calls of compute kernels are numbered from
 // `first_call` in the order printed.
+// A file that defines or calls an external kernel also needs packed.h and external.h.
 // The kernels have no blocks, and their scratch has addresses.
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
                    int first_call);
@@ -24,6 +25,8 @@ const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel)
 
 // The C type that holds an element in memory, or NULL if there is none.
 const char *emit_stored_type(DType type);
+// The initialiser of a TenonElement, which is DLPack's DLDataType.
+const char *emit_element(Context *c, DType type);
 // Any text as a C string literal.
 const char *emit_string(Context *c, const char *text);
 

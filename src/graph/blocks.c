@@ -2,7 +2,9 @@
 #include "graph/blocks.h"
 
 static const Block *only_block(Context *c, const Kernel *kernel) {
-  if (kernel->trace || kernel->body.count != 1 || kernel_outputs(c, kernel).count != 1) return NULL;
+  if (kernel->external || kernel->trace || kernel->body.count != 1 ||
+      kernel_outputs(c, kernel).count != 1)
+    return NULL;
   BlockList blocks = kernel_plain_blocks(c, kernel);
   return blocks.count ? blocks.items[0] : NULL;
 }
@@ -26,7 +28,7 @@ const Value *call_value(const Binding *call, const Buffer *buffer) {
 bool call_keeps_strides(Context *c, const Binding *call) {
   if (call->kind != BINDING_KERNEL) return false;
   const Kernel *kernel = call->kernel;
-  if (kernel->trace || stmts_have_marks(c, kernel->body)) return true;
+  if (kernel->external || kernel->trace || stmts_have_marks(c, kernel->body)) return true;
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_ALLOCATE))
     if (s->allocate.address) return true;
   return false;

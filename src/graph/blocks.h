@@ -11,7 +11,8 @@ const Block *call_block(Context *c, Map *known, const Binding *call);
 // The argument or result that one of the kernel's parameters stands for.
 const Value *call_value(const Binding *call, const Buffer *buffer);
 
-// Whether a call's kernel was written or scheduled by hand for the strides that it declares.
+// Whether a call's kernel is external, or was written or scheduled by hand for the strides that it
+// declares.
 bool call_keeps_strides(Context *c, const Binding *call);
 // The draft of a call, with its kernel's buffers given the strides of its arguments and of those
 // results that have a type.

@@ -16,6 +16,10 @@ static void visit(Builder *b, const Binding *old, void *data) {
                    .kernel = instance->kernel};
   FOR_EACH (position, instance->arguments)
     PUSH(b->c, draft.arguments, builder_current(b, old->arguments.items[position]));
+  // An external function writes the results that nobody takes, too.
+  int outputs = instance->kernel->external ? kernel_outputs(b->c, instance->kernel).count : 0;
+  while (draft.results.count < outputs)
+    APPEND(b->c, draft.results, builder_draft(b, "unused", NULL, NULL));
   builder_add_for(b, old, draft_with_roles(b->c, draft));
 }
 

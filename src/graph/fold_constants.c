@@ -7,6 +7,7 @@
 // A call that would make a large constant of small ones stays, to keep the artifact small.
 #include "graph/drafts.h"
 #include "graph/passes.h"
+#include "ir/external.h"
 
 static const ConfigKey free_bytes = {"fold-constants.free-bytes", CONFIG_INTEGER, "65536",
                                      "Results of this many bytes fold, however small the arguments",
@@ -37,7 +38,7 @@ static bool is_foldable(const PassContext *context, Builder *b, const Binding *o
   const Kernel *kernel = old->kind == BINDING_KERNEL ? old->kernel : old->call.instance->kernel;
   int64_t bytes = total_bytes(b->c, old->results);
   double growth = config_get(b->c, context->config, &max_growth).real;
-  return !kernel->sizes.count && bytes >= 0 &&
+  return !kernel->sizes.count && !kernel_needs_function(kernel) && bytes >= 0 &&
          (double)(bytes - config_get(b->c, context->config, &free_bytes).integer) <=
              growth * (double)total_bytes(b->c, old->arguments);
 }

@@ -113,7 +113,8 @@ static PieceList pieces_of(Context *c, Separator *separator, const Kernel *kerne
 
 static void separate(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
-  PieceList pieces = old->kind == BINDING_KERNEL ? pieces_of(c, data, old->kernel) : (PieceList){0};
+  bool is_ours = old->kind == BINDING_KERNEL && !old->kernel->external;
+  PieceList pieces = is_ours ? pieces_of(c, data, old->kernel) : (PieceList){0};
   if (!pieces.count) {
     builder_keep(b, old);
     return;

@@ -34,7 +34,7 @@ static bool asserts(Context *c, const Binding *binding, Map *searched) {
     FOR_EACH (inner, graph->bindings)
       if (asserts(c, inner, searched)) return true;
   if (binding->kind == BINDING_KERNEL)
-    return stmts_find(c, binding->kernel->body, STMT_CHECK).count;
+    return !binding->kernel->external && stmts_find(c, binding->kernel->body, STMT_CHECK).count;
   return binding->kind == BINDING_CHECK;
 }
 

@@ -210,7 +210,9 @@ void plan_run(Machine *m, const Plan *plan, MemoryList memory) {
       tensor_measure(m, tensor);
       tensor->data = memory.items[i];
     } else {
-      EXPECT(m->c, plan->kernel->parameters.items[i].role == ROLE_SCRATCH);
+      // Scratch, or an output of an external function that the call does not take.
+      EXPECT(m->c,
+             plan->kernel->parameters.items[i].role == ROLE_SCRATCH || plan->kernel->external);
       tensor_allocate(m, tensor);
     }
   }

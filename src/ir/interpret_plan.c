@@ -1,5 +1,6 @@
 // Plans a kernel for the interpreter. A block becomes its predicate, lets and stores, and its init
 // becomes a nest of its own before the first reduction loop.
+#include "ir/external.h"
 #include "ir/interpret_machine.h"
 
 static void *find(Planner *p, const Map *map, Name name) {
@@ -308,6 +309,11 @@ const Plan *plan_kernel(Machine *m, const Kernel *kernel) {
   Plan *plan = map_get(&m->plans, kernel);
   if (plan) return plan;
   Context *c = m->c;
+  if (kernel_needs_function(kernel))
+    fail(c, ERROR_UNSUPPORTED,
+         "only compiled code can call the external function '%s'; give its declaration a body to "
+         "interpret",
+         kernel->external->function);
   Planner p = {.m = m};
   plan = CLONE(c, &(Plan){.kernel = kernel});
   FOR_EACH (size, kernel->sizes) PUSH(c, plan->sizes, plan_variable(&p, size.variable));

@@ -49,6 +49,7 @@ typedef struct Kernel {
   StmtList body;
   const char *trace; // schedule steps still to be applied, a line each; or NULL
   const Expr *work;  // arithmetic operations of one call, as defined; NULL until it is scheduled
+  const struct External *external; // the function that does its work, see ir/external.h; or NULL
 } Kernel;
 
 typedef LIST(const Kernel *) KernelList;

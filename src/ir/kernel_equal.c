@@ -1,8 +1,8 @@
 // Compares and hashes kernels. Expressions, buffers and names are interned, so they count by their
 // addresses. The builder asks about every call of a graph, so nothing here allocates.
-#include "ir/kernel.h"
-
 #include <string.h>
+
+#include "ir/external.h"
 
 static uint64_t hash_list(uint64_t hash, StmtList list) {
   FOR_EACH (s, list) {
@@ -91,5 +91,5 @@ static bool same_signatures(const Kernel *a, const Kernel *b) {
 bool kernel_equal(const Kernel *a, const Kernel *b) {
   bool same_traces = a->trace && b->trace ? string_equal(a->trace, b->trace) : a->trace == b->trace;
   return a->kind == b->kind && a->work == b->work && same_traces && same_signatures(a, b) &&
-         same_lists(a->body, b->body);
+         external_equal(a->external, b->external) && same_lists(a->body, b->body);
 }

@@ -18,7 +18,8 @@ typedef struct Operator {
   // A user's operator has these instead of a signature and a definition; see text/extension.h.
   const struct Syntax *def, *schedule; // the second may be NULL
   const struct Extension *file;
-  Name node; // what ONNX calls it, with its domain: "com.example.Swish"
+  Name node;     // what ONNX calls it, with its domain: "com.example.Swish"
+  Name external; // the function that computes it at run time; or NULL
 } Operator;
 
 typedef LIST(const Operator *) OperatorList;
@@ -63,7 +64,8 @@ typedef LIST(Requirement) RequirementList;
 typedef struct Instance {
   // Allocations and plain nests (`block_nest`), over row-major buffers. Each block stores whole
   // buffers at exactly its spatial variables, in order, and each buffer has one such block. Only a
-  // script's block is different: it is opaque.
+  // script's block is different: it is opaque. An external kernel has all of its function's
+  // outputs, of which the call may take only the first few.
   const Kernel *kernel;
   IntegerList arguments; // for each input of the kernel, the argument that it is
   TypeList results;

@@ -1,4 +1,5 @@
 // Checks a module's graphs and constants against the rules of ir/graph.h, in one walk.
+#include "ir/external.h"
 #include "ir/operator.h"
 #include "ir/spell.h"
 #include "ir/verify_module.h"
@@ -102,10 +103,18 @@ static void verify_sizes(const ModuleVerifier *m, const Kernel *kernel) {
   }
 }
 
+static void verify_computable(const Verifier *v, const Binding *call, const Kernel *kernel) {
+  REQUIRE(v, !call->constant || !kernel_needs_function(kernel),
+          "the external function '%s' runs only with the model, so it makes no constant; call it "
+          "in a function, or give its declaration a body",
+          kernel->external->function);
+}
+
 static void verify_kernel_call(const ModuleVerifier *m, const Binding *call) {
   const Verifier *v = &m->verifier;
   const Kernel *kernel = call->kernel;
   verify_known(m, kernel);
+  verify_computable(v, call, kernel);
   int inputs = kernel_inputs(v->c, kernel).count, outputs = kernel_outputs(v->c, kernel).count;
   REQUIRE(v, inputs == call->arguments.count && outputs == call->results.count,
           "`%s` takes %d values and gives %d, not %d and %d", kernel->name, inputs, outputs,
@@ -122,6 +131,7 @@ static void verify_operator_call(ModuleVerifier *m, const Binding *call) {
   const char *name = call->call.op->name;
   REQUIRE(v, instance && instance->results.count == call->results.count,
           "a call of %s is not typed", name);
+  verify_computable(v, call, instance->kernel);
   FOR_RANGE (i, call->results.count) {
     const Type *type = call->results.items[i]->type, *given = instance->results.items[i];
     REQUIRE(v, type->element == given->element && indices_agree(m, type->shape, given->shape),

@@ -1,5 +1,6 @@
 // Checks a kernel against the rules of ir/kernel.h and ir/stmt.h, in one walk.
 #include "ir/dot.h"
+#include "ir/external.h"
 #include "ir/spell.h"
 #include "ir/verifier.h"
 
@@ -272,6 +273,32 @@ static void verify_parameters(KernelVerifier *k) {
   }
 }
 
+static void verify_external(const Verifier *v, const Kernel *kernel) {
+  const External *external = kernel->external;
+  REQUIRE(v, *external->function, "an external function needs a name");
+  REQUIRE(v, kernel->kind == KERNEL_COMPUTE, "a host function cannot be external");
+  REQUIRE(v, !kernel->trace, "an external kernel has no schedule");
+  REQUIRE(v, kernel_outputs(v->c, kernel).count, "an external kernel needs an output");
+  FOR_EACH (parameter, kernel->parameters) {
+    const Buffer *buffer = parameter.buffer;
+    REQUIRE(v,
+            parameter.role != ROLE_SCRATCH && external_takes_elements(buffer->type) &&
+                type_is_row_major(v->c, type_of_buffer(v->c, buffer)),
+            "`%s` must be a row-major input or output, of bools or numbers of 8 to 64 bits",
+            buffer->name);
+  }
+  FOR_EACH (attribute, external->attributes)
+    REQUIRE(v, external_takes_attribute(attribute.kind),
+            "the attribute `%s` must be a number, a string or a list of numbers", attribute.name);
+  int count = kernel->parameters.count + external->attributes.count + external->omitted.count;
+  int64_t previous = -1;
+  FOR_EACH (position, external->omitted) {
+    REQUIRE(v, previous < position && position < count,
+            "the omitted positions must ascend, and lie among the %d arguments", count);
+    previous = position;
+  }
+}
+
 void verify_kernel(Context *c, const Kernel *kernel, ErrorKind blame) {
   const char *place = format(c, "kernel `%s`", kernel->name);
   KernelVerifier k = {.verifier = {.c = c, .blame = blame, .place = place}, .kernel = kernel};
@@ -280,6 +307,7 @@ void verify_kernel(Context *c, const Kernel *kernel, ErrorKind blame) {
   verifier_bind_symbols(v, kernel->sizes);
   if (kernel->work) verify_typed(v, kernel->work, DTYPE_INDEX);
   verify_parameters(&k);
+  if (kernel->external) verify_external(v, kernel);
   verify_list(&k, kernel->body);
   REQUIRE(v, !k.has_blocks || !k.repeated, "two loops or blocks are named `%s`", k.repeated);
 }

@@ -1,6 +1,8 @@
 // Reads a lowered graph.
 #include "lower/program.h"
 
+#include "ir/external.h"
+
 static void add_with_callees(Context *c, Program *program, Map *seen, const Kernel *kernel) {
   if (map_get(seen, kernel)) return;
   map_put(c, seen, kernel, kernel);
@@ -8,6 +10,7 @@ static void add_with_callees(Context *c, Program *program, Map *seen, const Kern
     FOR_EACH (s, stmts_find(c, kernel->body, STMT_CALL))
       add_with_callees(c, program, seen, s->call.kernel);
   PUSH(c, program->kernels, kernel);
+  if (kernel->external) PUSH_UNIQUE(c, program->externals, name_of(c, kernel->external->function));
 }
 
 Program program_of(Context *c, const Module *module) {

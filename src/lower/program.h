@@ -12,7 +12,8 @@ typedef struct Program {
   const Expr *workspace_bytes;
   WeightList weights;
   int64_t weight_bytes;
-  KernelList kernels; // all that run at run time, callees first
+  KernelList kernels;   // all that run at run time, callees first
+  StringList externals; // the functions that those call, each once
 } Program;
 
 // Of the module's entry.

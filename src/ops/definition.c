@@ -53,7 +53,7 @@ static void make_kernel(Definition *d, Instance *instance) {
   Kernel kernel = {.name = name_of(c, spell_identifier(c, string_lower(c, d->op->name)))};
   FOR_RANGE (i, d->inputs.count) {
     const Buffer *input = d->inputs.items[i];
-    if (!input || !map_get(&needed, input)) continue;
+    if (!input || !(map_get(&needed, input) || d->op->external)) continue;
     PUSH(c, kernel.parameters, (Parameter){input, ROLE_INPUT});
     PUSH(c, instance->arguments, i);
   }
@@ -68,13 +68,19 @@ static void make_kernel(Definition *d, Instance *instance) {
     bool inlined = map_get(&d->inlined, block->name);
     APPEND(c, kernel.body, inlined ? block->body : stmt_list(c, block_nest(c, *block)));
   }
+  if (d->op->external) {
+    kernel.external = user_external(d);
+    kernel.work = kernel_work(c, &kernel); // nothing will schedule it
+  }
   instance->kernel = kernel_close(c, kernel, d->symbols);
 }
 
 static const Type *result_type(Definition *d, const Buffer *result) {
   const Type *type = type_tensor(d->c, result->type, result->shape);
   ExprList elements = {0};
-  return known_elements(d, result, &elements) ? type_with_elements(d->c, type, elements) : type;
+  return !d->op->external && known_elements(d, result, &elements)
+             ? type_with_elements(d->c, type, elements)
+             : type;
 }
 
 const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
@@ -94,13 +100,17 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
   FOR_RANGE (i, d.arguments.count) PUSH(c, d.inputs, make_input(&d, i));
   if (op->schedule) return user_instantiate_scheduled(&d);
 
-  (op->def ? user_yield : op->build ? op->build : formula_yield)(&d);
+  (op->external ? user_yield_external
+   : op->def    ? user_yield
+   : op->build  ? op->build
+                : formula_yield)(&d);
   if (d.results.count < result_count)
     invalid(&d, "%s is asked for %d outputs; it has %d", op->name, result_count, d.results.count);
 
   Instance *instance = NEW(c, Instance);
   make_kernel(&d, instance);
-  FOR_EACH (result, d.results) PUSH(c, instance->results, result_type(&d, result));
+  FOR_EACH (result, SLICE(d.results, 0, result_count))
+    PUSH(c, instance->results, result_type(&d, result));
   instance->requirements = d.requirements;
   instance->faults = d.faults;
   return instance;

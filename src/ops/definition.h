@@ -105,6 +105,10 @@ Tensor script_call(Definition *d, const char *name, TensorList tensors, DType ty
 
 // Yields the results of a user's operator.
 void user_yield(Definition *d);
+// An external function gives all of its results, however few the call asks for. The second says
+// how it is called, once those exist.
+void user_yield_external(Definition *d);
+const struct External *user_external(Definition *d);
 // One with a schedule is its script's kernel as it stands, for the steps to find their names.
 const Instance *user_instantiate_scheduled(Definition *d);
 

@@ -59,7 +59,12 @@ Operand operand_known(Context *c, Argument argument);
 ScriptCall user_scope(Formula *f, const Syntax *at, OperandList *tensors);
 Argument user_argument(Formula *f, Operand operand, OperandList *tensors);
 
-// user_body.c. Runs a function whose parameters are locals already.
+// user_operator.c. A formula whose locals are the parameters of the call.
+Formula user_formula(Definition *d);
+
+// user_body.c. Both take a function whose parameters are locals already. The first holds those to
+// their types, and binds the sizes that the types name; the second then runs the body too.
+void user_hold_to_types(Formula *f, const Syntax *def);
 Operand user_run(Formula *f, const Syntax *def);
 
 // user_call.c. `count` results are asked for. The first returns false if the callee is no operator,

@@ -49,7 +49,8 @@ void signature_check_type(Context *c, const char *what, DType type) {
          what, dtype_name(type));
 }
 
-static void check_argument(Context *c, const Formals *signature, ValueList arguments, int i) {
+static void check_argument(Context *c, const Operator *op, ValueList arguments, int i) {
+  const Formals *signature = signature_read(c, op);
   Formal formal = signature->arguments.items[signature->variadic ? 0 : i];
   if (!arguments.items[i]) {
     if (formal.required) fail(c, ERROR_INVALID, "the input '%s' may not be left out", formal.name);
@@ -58,7 +59,8 @@ static void check_argument(Context *c, const Formals *signature, ValueList argum
   const Type *type = arguments.items[i]->type;
   if (type->kind != TYPE_TENSOR)
     fail(c, ERROR_UNSUPPORTED, "'%s' is not a tensor; only tensors are supported", formal.name);
-  signature_check_type(c, formal.name, type->element);
+  if (!op->external || !dtype_is_half(type->element))
+    signature_check_type(c, formal.name, type->element);
   const char *actual = dtype_name(type->element);
   if (!(formal.family->classes >> dtype_class(type->element) & 1))
     fail(c, ERROR_INVALID, "'%s' is %s; it must be %s", formal.name, actual,
@@ -113,7 +115,7 @@ AttributeList signature_bind(Context *c, const Binding *call) {
   FOR_EACH (attribute, call->call.attributes) PUSH(c, names, attribute.name);
   MismatchList mismatches = ops_check_call(c, call->call.op, count, names);
   if (mismatches.count) fail(c, mismatches.items[0].kind, "%s", mismatches.items[0].text);
-  FOR_RANGE (i, count) check_argument(c, signature, call->arguments, i);
+  FOR_RANGE (i, count) check_argument(c, call->call.op, call->arguments, i);
 
   AttributeList bound = {0};
   FOR_EACH (formal, signature->attributes) {

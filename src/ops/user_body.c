@@ -147,11 +147,15 @@ static void run_annotation(Context *c, void *data) {
   }
 }
 
-Operand user_run(Formula *f, const Syntax *def) {
-  Context *c = f->d->c;
+void user_hold_to_types(Formula *f, const Syntax *def) {
   FOR_EACH (parameter, def->items)
     if (signature_is_type(parameter->annotation))
-      syntax_blame(c, parameter, run_annotation, &(Step){f, parameter, NULL});
+      syntax_blame(f->d->c, parameter, run_annotation, &(Step){f, parameter, NULL});
+}
+
+Operand user_run(Formula *f, const Syntax *def) {
+  Context *c = f->d->c;
+  user_hold_to_types(f, def);
   const Operand *returned = run_statements(f, def->body);
   if (!returned) syntax_fail(c, def, "`%s` ends without returning a value", def->word);
   return *returned;

@@ -97,6 +97,7 @@ static BufferList read_arguments(Formula *f, const Syntax *call, const Operator 
 static Operand call_operator(Formula *f, const Syntax *call, const Operator *op, int count) {
   Definition *d = f->d;
   Context *c = d->c;
+  operator_check_inlined(c, call, op);
   Binding draft = {BINDING_OPERATOR, .call.op = op};
   BufferList buffers = read_arguments(f, call, op), inputs = {0};
   FOR_EACH (buffer, buffers) PUSH(c, draft.arguments, buffer ? value_of(d, buffer) : NULL);

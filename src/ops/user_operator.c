@@ -9,24 +9,25 @@ static Operand bind_argument(Definition *d, int position) {
   return operand_typed(tensor_load(d, input));
 }
 
-static void bind_call(Formula *f) {
-  Definition *d = f->d;
+Formula user_formula(Definition *d) {
   Context *c = d->c;
+  Formula f = {.d = d, .file = d->op->file};
   FormalList arguments = d->signature->arguments;
   FOR_RANGE (i, arguments.count) {
     Operand operand = d->signature->variadic ? (Operand){0} : bind_argument(d, i);
     FOR_RANGE (k, d->signature->variadic ? d->inputs.count : 0)
       PUSH(c, operand.parts, bind_argument(d, k));
     operand.name = arguments.items[i].name;
-    formula_define(f, operand.name, operand);
+    formula_define(&f, operand.name, operand);
   }
   FOR_EACH (formal, d->signature->attributes) {
     const Attribute *attribute = call_attribute(d, formal.name);
     Operand operand = operand_known(c, attribute ? argument_of_attribute(c, *attribute)
                                                  : (Argument){.kind = ARGUMENT_NONE});
     operand.name = formal.name;
-    formula_define(f, formal.name, operand);
+    formula_define(&f, formal.name, operand);
   }
+  return f;
 }
 
 // The function as the reader of scripts knows it. The signature has been held to already, but for
@@ -57,8 +58,7 @@ static ScriptCall script_call_of(Formula *f, OperandList *tensors) {
 
 const Instance *user_instantiate_scheduled(Definition *d) {
   Context *c = d->c;
-  Formula f = {.d = d, .file = d->op->file};
-  bind_call(&f);
+  Formula f = user_formula(d);
   OperandList tensors = {0};
   ScriptCall call = script_call_of(&f, &tensors);
   call.trace = trace_read(c, d->op->schedule);
@@ -81,8 +81,7 @@ static Operand run_script(Formula *f, const Syntax *def) {
 
 void user_yield(Definition *d) {
   const Syntax *def = d->op->def;
-  Formula f = {.d = d, .file = d->op->file};
-  bind_call(&f);
+  Formula f = user_formula(d);
   Operand result = syntax_defines_script(def) ? run_script(&f, def) : user_run(&f, def);
   FOR_EACH (part, result.parts.count ? result.parts : LIST_OF(d->c, OperandList, result)) {
     if (!part.tensor.value || part.untyped)

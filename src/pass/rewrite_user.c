@@ -1,6 +1,7 @@
 // Evaluates the condition of a user's rule, and the numbers and lists of its replacement. They are
 // expressions as in scripts, over the names of the pattern. The functions that only rules have are
 // worked out first, and each call of one becomes one more name.
+#include "ir/external.h"
 #include "pass/rewrite_engine.h"
 #include "text/extension.h"
 #include "text/reader.h"
@@ -15,7 +16,8 @@ static bool will_be_constant(const Value *value, int depth) {
   if (!call || call->kind != BINDING_OPERATOR || depth == MAX_FOLDED) return false;
   FOR_EACH (argument, call->arguments)
     if (!will_be_constant(argument, depth + 1)) return false;
-  return !call->call.instance->kernel->sizes.count;
+  const Kernel *kernel = call->call.instance->kernel;
+  return !kernel->sizes.count && !kernel_needs_function(kernel);
 }
 
 static Argument truth(Context *c, bool value) {

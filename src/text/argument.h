@@ -19,6 +19,8 @@ typedef struct OperatorCall {
   AttributeList attributes;
 } OperatorCall;
 
+// Refuses an operator whose work cannot become a part of another kernel.
+void operator_check_inlined(Context *c, const Syntax *at, const Operator *op);
 OperatorCall operator_call_begin(Context *c, const Operator *op, const Syntax *at);
 // An input or an attribute, by position or by name. `Concat([a, b])` is `Concat(a, b)`.
 void operator_call_add(Context *c, OperatorCall *call, Argument argument);

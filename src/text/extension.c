@@ -24,9 +24,14 @@ const Extension *extension_of_rule(Context *c, const Syntax *rule) {
   fail(c, ERROR_INTERNAL, "a rule belongs to no file");
 }
 
+static bool is_decorator(const Syntax *s, const char *word) {
+  return syntax_is_name(s, word) || syntax_is_call(s, word);
+}
+
+// An external function is an operator too.
 static const Syntax *operator_decorator(const Syntax *s) {
   FOR_EACH (decorator, s->decorators)
-    if (syntax_is_name(decorator, "operator") || syntax_is_call(decorator, "operator"))
+    if (is_decorator(decorator, "operator") || is_decorator(decorator, "external"))
       return decorator;
   return NULL;
 }
@@ -105,12 +110,26 @@ void extension_mark(Context *c, const Extension *file, const Syntax *statement, 
   mark(&(Marking){c, needed, NULL}, file, statement);
 }
 
+static Name read_external(Context *c, const Syntax *def, const Syntax *function) {
+  if (!function || !*literal_string(c, function))
+    syntax_fail(c, def->decorators.items[0],
+                "this needs the name of a function, as in `@external(\"blas.matmul\")`");
+  if (!def->annotation)
+    syntax_fail(c, def, "an external function states its results, as in `-> float32[m, n]`");
+  return literal_string(c, function);
+}
+
 static Operator read_decorator(Context *c, const Syntax *def) {
   const Syntax *decorator = def->decorators.items[0];
   if (def->decorators.count > 1) syntax_fail(c, decorator, "an operator has one decorator");
   Operator op = {.name = def->word, .since = 1, .def = def, .node = def->word};
-  if (decorator->kind != SYNTAX_CALL) return op;
-  const Syntax **given = call_arguments(c, decorator, "*, domain=, name=, since=");
+  bool is_external = is_decorator(decorator, "external");
+  if (decorator->kind != SYNTAX_CALL)
+    decorator = CLONE(c, (&(Syntax){SYNTAX_CALL, .value = decorator}));
+  const Syntax **given = call_arguments(c, decorator,
+                                        is_external ? "function=, *, domain=, name=, since="
+                                                    : "*, domain=, name=, since=");
+  if (is_external) op.external = read_external(c, def, *given++);
   const char *domain = given[0] ? literal_string(c, given[0]) : "";
   if (given[1]) op.node = literal_string(c, given[1]);
   if (given[2]) op.since = (int)literal_integer(c, given[2], 1, INT_MAX);
@@ -147,6 +166,7 @@ static void define_operator(Context *c, const Extension *file, const Syntax *def
   draft.file = file;
   FOR_EACH (s, file->statements) {
     if (scheduled_operator(file->statements, s) != def) continue;
+    if (draft.external) syntax_fail(c, s, "`%s` is external, so it has no schedule", def->word);
     if (draft.schedule) syntax_fail(c, s, "`%s` has a schedule already", def->word);
     if (!syntax_defines_script(def))
       syntax_fail(c, s, "`%s` is a formula, and only a script has a schedule; use --schedule",
@@ -220,5 +240,7 @@ void extension_include(Context *c, const char *path, RuleList *rules) {
                   suggest(c, syntax_text(c, s->value), LIST_OF(c, StringList, "rewrite")));
   if (others.count == statements.count)
     fail(c, ERROR_INVALID,
-         "'%s' has nothing to include: no function under `@operator`, and no `rewrite(...)`", path);
+         "'%s' has nothing to include: no function under `@operator` or `@external`, and no "
+         "`rewrite(...)`",
+         path);
 }

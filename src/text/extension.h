@@ -1,5 +1,5 @@
-// What a user's text adds to the compiler: `@operator` functions, which become rows of the operator
-// table, and `rewrite(...)` rules, which a module holds until their pass runs.
+// What a user's text adds to the compiler: `@operator` and `@external` functions, which become rows
+// of the operator table, and `rewrite(...)` rules, which a module holds until their pass runs.
 //
 // Both stay text, since they are read anew at each use. So a module prints the lines that it still
 // needs as they were written, with their file and line, and messages do not change on the way:

@@ -85,6 +85,14 @@ void operator_check_input(Context *c, const Syntax *at, const Operator *op, Argu
   }
 }
 
+void operator_check_inlined(Context *c, const Syntax *at, const Operator *op) {
+  if (op->external)
+    syntax_fail(c, at,
+                "`%s` is external, so it cannot be a part of a script or an operator; call it "
+                "from a graph function, or in the replacement of a `rewrite`",
+                op->name);
+}
+
 OperatorCall operator_call_begin(Context *c, const Operator *op, const Syntax *at) {
   const Formals *formals = c->operators->signature(c, op);
   OperatorCall call = {op, {at, op->name, .next = 0}, .inputs = {0}};

@@ -1,6 +1,7 @@
 // Prints kernels and host functions, leaving out whatever the reader would assume.
 #include <string.h>
 
+#include "ir/external.h"
 #include "ir/spell.h"
 #include "text/function.h"
 
@@ -161,10 +162,29 @@ static void print_trace(Printer *p, const Kernel *kernel) {
   if (!has_step) print_line(p, "    pass");
 }
 
+static StringList external_arguments(Context *c, const External *external) {
+  StringList attributes = {0}, arguments = {0};
+  FOR_EACH (attribute, external->attributes) PUSH(c, attributes, print_attribute(c, attribute));
+  Attribute omitted = {"omitted", ATTRIBUTE_INTEGERS, .integers = external->omitted};
+  PUSH(c, arguments, format(c, "external=%s", spell_string(c, external->function)));
+  if (attributes.count)
+    PUSH(c, arguments, format(c, "attributes=%s", print_call(c, "dict", attributes)));
+  if (omitted.integers.count) PUSH(c, arguments, print_attribute(c, omitted));
+  return arguments;
+}
+
+static void print_decorator(Printer *p, const Kernel *kernel) {
+  Context *c = p->c;
+  const char *word = kernel->kind == KERNEL_HOST ? "host" : "kernel";
+  StringList arguments =
+      kernel->external ? external_arguments(c, kernel->external) : (StringList){0};
+  if (kernel->work) PUSH(c, arguments, format(c, "work=%s", spell_expr(c, kernel->work)));
+  print_line(p, "@%s", arguments.count ? print_call(c, word, arguments) : word);
+}
+
 void print_kernel_to(Printer *p, const Kernel *kernel) {
   Context *c = p->c;
-  const char *work = kernel->work ? format(c, "(work=%s)", spell_expr(c, kernel->work)) : "";
-  print_line(p, "@%s%s", kernel->kind == KERNEL_HOST ? "host" : "kernel", work);
+  print_decorator(p, kernel);
   print_sizes(p, kernel->sizes, parameter_extents(c, kernel->parameters));
   StringList parameters = {0};
   FOR_EACH (parameter, kernel->parameters) {

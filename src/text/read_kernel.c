@@ -1,4 +1,5 @@
 // Reads the decorators and parameters of a kernel that is written as exact IR.
+#include "ir/external.h"
 #include "text/kernel_reader.h"
 
 static const char *const role_words[] = ROLE_WORDS;
@@ -25,6 +26,29 @@ static Parameter read_parameter(KernelReader *r, const Syntax *s) {
   return (Parameter){bind_buffer(r, s, read_buffer(r, s->annotation, NULL, NULL)), ROLE_INPUT};
 }
 
+static const External *read_external(Names *names, const Syntax *function, const Syntax *attributes,
+                                     const Syntax *omitted) {
+  Context *c = names->c;
+  External external = {.function = literal_string(c, function)};
+  if (attributes && (!syntax_is_call(attributes, "dict") || syntax_positional(attributes).count))
+    syntax_fail(c, attributes, "expected names and values, as in `dict(alpha=1.0)`");
+  FOR_EACH (keyword, attributes ? attributes->items : (SyntaxList){0})
+    PUSH(c, external.attributes, read_attribute(names, keyword));
+  FOR_EACH (position, omitted ? literal_items(c, omitted) : (SyntaxList){0})
+    PUSH(c, external.omitted, literal_integer(c, position, 0, INT32_MAX));
+  return CLONE(c, &external);
+}
+
+static void read_decorator(Names *names, const Syntax *call, Kernel *kernel) {
+  const Syntax **given =
+      call_arguments(names->c, call, "*, work=, external=, attributes=, omitted=");
+  if (given[0]) kernel->work = read_index(names, given[0]);
+  if (given[1])
+    kernel->external = read_external(names, given[1], given[2], given[3]);
+  else if (given[2] || given[3])
+    syntax_fail(names->c, call, "only a kernel with `external=` has `attributes=` and `omitted=`");
+}
+
 Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes, ExprList values) {
   Context *c = module->c;
   KernelReader r = {.c = c, .module = module, .names = {.c = c, .declares_sizes = true}};
@@ -38,10 +62,7 @@ Kernel read_kernel(ModuleReader *module, const KernelText *text, ExprList sizes,
   kernel.sizes = sizes_complete(c, declared, parameter_extents(c, kernel.parameters));
   r.names.declares_sizes = false;
 
-  if (decorator->kind == SYNTAX_CALL) {
-    const Syntax *work = call_arguments(c, decorator, "*, work=")[0];
-    if (work) kernel.work = read_index(&r.names, work);
-  }
+  if (decorator->kind == SYNTAX_CALL) read_decorator(&r.names, decorator, &kernel);
   FOR_EACH (s, def->body) read_statement(&r, s, &kernel.body);
   return kernel;
 }

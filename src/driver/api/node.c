@@ -183,6 +183,7 @@ static const char *text_of(Context *c, TenonNode *node) {
   case SORT_VALUE: return spell_name(c, ((const Value *)data)->name);
   case SORT_BUFFER: return spell_name(c, ((const Buffer *)data)->name);
   case SORT_OUTPUT: return spell_name(c, ((const Output *)data)->value->name);
+  case SORT_EXTERNAL:
   case SORT_SYMBOL:
   case SORT_PARAMETER:
   case SORT_AXIS: return text_of(c, node_parts(node).items[0]);

@@ -17,6 +17,7 @@ typedef enum Sort {
   SORT_STATEMENT,
   SORT_EXPRESSION,
   SORT_BUFFER,
+  SORT_EXTERNAL,
   SORT_OPERATOR, // shown as its name
   SORT_STRING,
   // Held in place.

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "driver/api/node.h"
+#include "ir/external.h"
 
 #define FIELD(type, name, member, sort, flags)                                                     \
   { name, SORT_##sort, offsetof(type, member), flags }
@@ -190,7 +191,12 @@ static Shape shape_of(Context *c, Sort sort, const void *data) {
                                     MANY(Kernel, "sizes", sizes, SYMBOL),
                                     MANY(Kernel, "parameters", parameters, PARAMETER),
                                     MANY(Kernel, "body", body, STATEMENT),
-                                    ONE(Kernel, "trace", trace, STRING))};
+                                    ONE(Kernel, "trace", trace, STRING),
+                                    FIXED(Kernel, "external", external, EXTERNAL))};
+  case SORT_EXTERNAL:
+    return (Shape){"external", FIELDS(ONE(External, "function", function, STRING),
+                                      MANY(External, "attributes", attributes, ATTRIBUTE),
+                                      MANY(External, "omitted", omitted, INTEGER))};
   case SORT_BUFFER:
     return (Shape){"buffer", FIELDS(ONE(Buffer, "name", name, STRING),
                                     ONE(Buffer, "dtype", type, DTYPE),
@@ -246,6 +252,7 @@ size_t sort_size(Sort sort) {
       [SORT_EXPRESSION] = sizeof(Expr),     [SORT_OUTPUT] = sizeof(Output),
       [SORT_ATTRIBUTE] = sizeof(Attribute), [SORT_SYMBOL] = sizeof(Symbol),
       [SORT_PARAMETER] = sizeof(Parameter), [SORT_AXIS] = sizeof(Axis),
-      [SORT_INTEGER] = sizeof(int64_t),     [SORT_REAL] = sizeof(double)};
+      [SORT_INTEGER] = sizeof(int64_t),     [SORT_REAL] = sizeof(double),
+      [SORT_EXTERNAL] = sizeof(External)};
   return sizes[sort];
 }

@@ -105,6 +105,7 @@ static const Operator *find_operator(ScriptReader *r, const Syntax *at, const ch
     if (is_opset(actual)) opset = as_constant(r, actual.at, actual.value);
   const Operator *op = opset > 0 && opset <= INT_MAX ? operator_find(r->c, name, (int)opset) : NULL;
   if (!op) syntax_fail(r->c, at, "there is no operator `%s` at that opset", name);
+  operator_check_inlined(r->c, at, op);
   return op;
 }
 

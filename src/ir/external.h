@@ -1,0 +1,29 @@
+// An external kernel is one whose work is done by a function that the program supplies at run time.
+// Passes leave it as it is: its parameters stay dense and row-major, and it joins no group.
+//
+// Its body, if it has one, is a reference definition. The interpreter runs that, and no code is
+// generated from it.
+#ifndef TENON_IR_EXTERNAL_H
+#define TENON_IR_EXTERNAL_H
+
+#include "ir/graph.h"
+
+// The function gets the kernel's parameters and then the attributes, with a none at each of the
+// positions `omitted`.
+typedef struct External {
+  Name function;
+  AttributeList attributes; // numbers, strings and lists of numbers
+  IntegerList omitted;      // ascending
+} External;
+
+// Either may be NULL. Floats compare by their bits.
+bool external_equal(const External *a, const External *b);
+// Whether a function can be passed elements of this type, and an attribute of this kind.
+bool external_takes_elements(DType type);
+bool external_takes_attribute(AttributeKind kind);
+// Whether nothing but a call of its function can compute the kernel's outputs.
+static inline bool kernel_needs_function(const Kernel *kernel) {
+  return kernel->external && !kernel->body.count;
+}
+
+#endif
