@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "driver/cache.h"
+#include "driver/glibc.h"
 
 enum { POLL_MILLISECONDS = 50, MAX_QUOTED_BYTES = 2000 };
 
@@ -11,6 +12,7 @@ enum { POLL_MILLISECONDS = 50, MAX_QUOTED_BYTES = 2000 };
 static const char common_flags[] =
     "-O2 -ffp-contract=off -fPIC -fvisibility=hidden -fno-math-errno";
 
+// What one run of the compiler makes.
 typedef struct Object {
   const char *path, *key;
   const Command *command; // NULL once the object is ready
@@ -91,9 +93,14 @@ static void check_generated(const Toolchain *t, const Command *command) {
          join(c, t->compiler, " "), command->status, t->job->target->name, quotation(c, command));
 }
 
+static void await(const Toolchain *t, const char *stage, const Command *command) {
+  while (batch_advance(t->job->c, t->batch, POLL_MILLISECONDS) && !command->finished)
+    job_progress(t->job, stage, 0, 0);
+}
+
 static const char *run(const Toolchain *t, const char *stage, StringList arguments) {
   const Command *command = start(t, arguments);
-  while (batch_advance(t->job->c, t->batch, POLL_MILLISECONDS)) job_progress(t->job, stage, 0, 0);
+  await(t, stage, command);
   check(t, command);
   return command->output;
 }
@@ -173,6 +180,26 @@ static int collect(Toolchain *t, int milliseconds) {
 
 void toolchain_tend(Toolchain *toolchain) { collect(toolchain, 0); }
 
+static const char *write_text(const Toolchain *t, const char *name, const char *text) {
+  const char *path = format(t->job->c, "%s/%s", t->folder, name);
+  file_write(t->job->c, path, text, strlen(text));
+  return path;
+}
+
+// All that decides what the compiler makes of `input`.
+static const char *cache_key(const Toolchain *t, StringList arguments, const char *name,
+                             const char *input) {
+  Context *c = t->job->c;
+  return format(c, "%s\n%s\n%s %s\n%s", t->version, join(c, t->compiler, " "),
+                join(c, arguments, " "), name, input);
+}
+
+static bool restore(const Toolchain *t, Object object) {
+  Bytes cached = object.key ? cache_find(t->job->c, object.key) : (Bytes){0};
+  if (cached.data) file_write(t->job->c, object.path, cached.data, cached.size);
+  return cached.data;
+}
+
 void toolchain_add(Toolchain *toolchain, Unit unit) {
   Context *c = toolchain->job->c;
   StringList arguments = string_split(c, common_flags, " ");
@@ -181,19 +208,12 @@ void toolchain_add(Toolchain *toolchain, Unit unit) {
   // checks.
   APPEND(c, arguments, toolchain->job->target->baseline_flags);
   APPEND(c, arguments, unit.flags);
+  const char *name = format(c, "%s.c", unit.name);
   Object object = {.path = format(c, "%s/%s.o", toolchain->folder, unit.name),
                    .generated = unit.generated};
-  if (!unit.includes_files)
-    object.key =
-        format(c, "%s\n%s\n%s %s.c\n%s", toolchain->version, join(c, toolchain->compiler, " "),
-               join(c, arguments, " "), unit.name, unit.source);
-
-  Bytes cached = object.key ? cache_find(c, object.key) : (Bytes){0};
-  if (cached.data) {
-    file_write(c, object.path, cached.data, cached.size);
-  } else {
-    const char *path = path_with_extension(c, object.path, ".c");
-    file_write(c, path, unit.source, strlen(unit.source));
+  if (!unit.includes_files) object.key = cache_key(toolchain, arguments, name, unit.source);
+  if (!restore(toolchain, object)) {
+    const char *path = write_text(toolchain, name, unit.source);
     APPEND(c, arguments, LIST_OF(c, StringList, "-c", path, "-o", object.path));
     object.command = start(toolchain, arguments);
   }
@@ -201,17 +221,88 @@ void toolchain_add(Toolchain *toolchain, Unit unit) {
   toolchain_tend(toolchain);
 }
 
+static const char *preprocess(const Toolchain *t, const char *source) {
+  Context *c = t->job->c;
+  StringList arguments = t->options;
+  APPEND(c, arguments, LIST_OF(c, StringList, "-E", "-P"));
+  const char *key = cache_key(t, arguments, "probe.c", source);
+  Bytes cached = cache_find(c, key);
+  if (cached.data) return name_of_bytes(c, (const char *)cached.data, cached.size);
+  PUSH(c, arguments, write_text(t, "probe.c", source));
+  const char *output = run(t, "compiling C", arguments);
+  cache_store(c, key, (Bytes){(const unsigned char *)output, strlen(output)});
+  return output;
+}
+
+static void add_stand_in(Toolchain *t, StandIn stand_in) {
+  Context *c = t->job->c;
+  StringList arguments = t->options;
+  APPEND(c, arguments, string_split(c, "-shared -fPIC -fno-builtin -w", " "));
+  PUSH(c, arguments, format(c, "-Wl,-soname,%s", stand_in.soname));
+  // Not under its own name, or a linker would take it for the real one's file.
+  const char *name = format(c, "old-%s", stand_in.soname);
+  Object library = {.path = format(c, "%s/%s", t->folder, name),
+                    .key = cache_key(t, arguments, stand_in.version_script, stand_in.source)};
+  if (!restore(t, library)) {
+    const char *script = write_text(t, format(c, "%s.map", name), stand_in.version_script);
+    const char *source = write_text(t, format(c, "%s.c", name), stand_in.source);
+    APPEND(c, arguments,
+           LIST_OF(c, StringList, "-Xlinker", format(c, "--version-script=%s", script), "-o",
+                   library.path, source));
+    library.command = start(t, arguments);
+  }
+  PUSH(c, t->objects, library);
+}
+
+// Waits for every file, and returns their paths.
+static StringList finish_objects(Toolchain *t) {
+  for (int ready = 0, total = t->objects.count; ready < total;) {
+    ready = collect(t, POLL_MILLISECONDS);
+    job_progress(t->job, "compiling C", ready, total);
+  }
+  StringList paths = {0};
+  FOR_EACH (object, t->objects) PUSH(t->job->c, paths, object.path);
+  return paths;
+}
+
 // The library gets no soname. A program then finds it by the path that it was linked with, as in
 // `cc main.c ./model.so`, or by the usual search; and its bytes do not depend on its file's name.
 void toolchain_link(Toolchain *toolchain, const char *output) {
   Context *c = toolchain->job->c;
-  for (int ready = 0, total = toolchain->objects.count; ready < total;) {
-    ready = collect(toolchain, POLL_MILLISECONDS);
-    job_progress(toolchain->job, "compiling C", ready, total);
-  }
+  FOR_EACH (stand_in, glibc_stand_ins(c, preprocess(toolchain, glibc_probe)))
+    add_stand_in(toolchain, stand_in);
   StringList arguments = LIST_OF(c, StringList, "-shared", "-o", output);
-  FOR_EACH (object, toolchain->objects) PUSH(c, arguments, object.path);
+  APPEND(c, arguments, finish_objects(toolchain));
   APPEND(c, arguments, toolchain->options);
-  APPEND(c, arguments, LIST_OF(c, StringList, "-lm", "-pthread"));
+  APPEND(c, arguments, LIST_OF(c, StringList, "-lm", "-ldl", "-pthread"));
   run(toolchain, "linking", arguments);
+}
+
+// A cross compiler knows the archiver that goes with it.
+static const char *find_archiver(const Toolchain *t) {
+  Context *c = t->job->c;
+  StringList arguments = t->options;
+  PUSH(c, arguments, "-print-prog-name=ar");
+  StringList lines = string_split(c, run(t, "archiving", arguments), "\n");
+  return lines.count ? LAST(lines) : "ar";
+}
+
+// It is made in our own folder, since `ar` leaves temporary files beside it when interrupted.
+void toolchain_archive(Toolchain *toolchain, PendingFile *output) {
+  Context *c = toolchain->job->c;
+  StringList objects = finish_objects(toolchain);
+  const char *archiver = find_archiver(toolchain);
+  const char *path = format(c, "%s/archive.a", toolchain->folder);
+  StringList words = LIST_OF(c, StringList, archiver, "rcsD", path); // D: no times or owners
+  APPEND(c, words, objects);
+  const Command *command = batch_add(c, toolchain->batch, words);
+  await(toolchain, "archiving", command);
+  if (command->status == COMMAND_NOT_STARTED)
+    fail(c, ERROR_INVALID, "cannot run the archiver '%s': %s; install it (apt install binutils)",
+         archiver, command->output);
+  if (command->status)
+    fail(c, ERROR_INVALID, "the archiver '%s' failed with status %d%s", archiver, command->status,
+         quotation(c, command));
+  Bytes archive = file_map(c, path);
+  file_append(c, output, archive.data, archive.size);
 }

@@ -2,6 +2,7 @@
 #ifndef TENON_DRIVER_TOOLCHAIN_H
 #define TENON_DRIVER_TOOLCHAIN_H
 
+#include "base/system.h"
 #include "driver/job.h"
 
 typedef struct Toolchain Toolchain;
@@ -22,7 +23,9 @@ const char *toolchain_folder(const Toolchain *toolchain); // a temporary one
 void toolchain_add(Toolchain *toolchain, Unit unit);
 // Keeps the compilers busy; it does not wait.
 void toolchain_tend(Toolchain *toolchain);
-// Waits for every file, and links them as a shared library.
+// Waits for every file, and links them as a shared library that loads on glibc 2.28 and later.
 void toolchain_link(Toolchain *toolchain, const char *output);
+// The same, as a static archive.
+void toolchain_archive(Toolchain *toolchain, PendingFile *output);
 
 #endif
