@@ -138,14 +138,6 @@ class TestRun:
         (tenon.folder / "-a b").write_bytes(scores.read_bytes())
         assert "float32[1, 4]" in tenon("run", "--", "-a b").stdout
 
-    def test_inspect(self, tenon, scores):
-        text = tenon("inspect", scores, "--dim", "batch=1000", "--values").stdout
-        words = " ".join(text.split())
-        for fact in ["input x float32[batch, 4]", "positive float32[?]", "batch 1 to 100000"]:
-            assert fact in words
-        for fact in ["weights 48 B", "workspace 16 kB", "arithmetic 8 kFLOP", "pick, shift"]:
-            assert fact in words
-
 
 class TestBadInputs:
     @pytest.mark.parametrize(
@@ -214,7 +206,6 @@ class TestBadInputs:
     def test_spoilt_artifacts(self, tenon, scores, spoil, words):
         (tenon.folder / "bad.so").write_bytes(spoil(scores.read_bytes()))
         assert words in tenon.error("run", "bad.so")
-        assert words in tenon.error("inspect", "bad.so")
 
     @pytest.mark.parametrize(
         ("flag", "words"),

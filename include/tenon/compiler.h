@@ -47,6 +47,7 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   include         ops.tns: a file of operators and rewrite rules; set it once for each file
 //   dump-code       any of graph,trace,loop,c: stages to send to the text callback
 //   weights         separate: in OUT.weights beside the library, as they always are above 1 GB
+//   abi             tvm-ffi: export each entry for Apache tvm-ffi too
 //   output-format   so (the default): a library, with its header beside it
 //                   source: a folder of the emitted C, for reading; without weights, it does not
 //                   link

@@ -122,7 +122,7 @@ const char *elf_processor(Context *c, const ElfFile *file) {
   if (!file->objects.count) return "no processor";
   Span first = {c, file->path, file->objects.items[0]};
   int machine = READ(Elf64_Ehdr, first, 0).e_machine;
-  if (machine == EM_X86_64) return "x86-64";
+  if (machine == EM_X86_64) return "x86_64";
   return machine == EM_AARCH64 ? "aarch64" : format(c, "ELF machine %d", machine);
 }
 

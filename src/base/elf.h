@@ -18,7 +18,7 @@ ElfFile elf_open(Context *c, const char *path);
 
 // The first section of this name, in whichever member has one. Returns no data if there is none.
 Bytes elf_section(Context *c, const ElfFile *file, const char *name);
-// "x86-64", "aarch64", or the number that ELF has for another processor.
+// "x86_64", "aarch64", or the number that ELF has for another processor.
 const char *elf_processor(Context *c, const ElfFile *file);
 
 // What a shared library asks of the dynamic linker: "libm.so.6", and "GLIBC_2.27".

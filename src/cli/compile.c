@@ -5,16 +5,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/system.h"
+#include "base/elf.h"
 
 bool command_is_artifact(const char *path) {
-  if (string_equal(path_extension(path), ".so")) return true;
+  const char *extension = path_extension(path);
+  if (string_equal(extension, ".so") || string_equal(extension, ".a")) return true;
   // Opening a pipe could wait for ever.
   struct stat status;
-  char magic[5] = "";
+  unsigned char start[8];
   FILE *file = !stat(path, &status) && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
   if (!file) return false;
-  bool is_library = fgets(magic, sizeof magic, file) && string_equal(magic, "\177ELF");
+  bool is_library = elf_recognizes((Bytes){start, fread(start, 1, sizeof start, file)});
   fclose(file);
   return is_library;
 }

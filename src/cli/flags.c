@@ -12,10 +12,11 @@ enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN, TAKES_ENTRIES = COMPILE };
 
 // clang-format off
 static const Flag flags[] = {
-  {"output",        'o', "OUT.so",  COMPILE, false, "the library to write; OUT.h goes beside it"},
+  {"output",        'o', "OUT.so",  COMPILE, false, "the library, or OUT.a; OUT.h goes beside it"},
   {"output-format", 'f', "FORMAT",  COMPILE, true,  "so (the default), or source: a folder of C"},
   {"name",          0,   "NAME",    COMPILE, true,  "starts the C functions' names (default: model)"},
   {"weights",       0,   "WHERE",   COMPILE, true,  "separate: in OUT.weights, as above 1 GB"},
+  {"abi",           0,   "ABI",     COMPILE, true,  "tvm-ffi: for tvm_ffi.load_module too"},
   {"cross-compiler", 0,  "CC",      COMPILE, true,  "the C compiler for the target, instead of $CC"},
   {"cross-compiler-options", 0, "OPTIONS", COMPILE, true, "more arguments for the C compiler"},
 
@@ -32,6 +33,7 @@ static const Flag flags[] = {
   {"json",          0,   NULL,      RUN, false, "print one JSON object instead of text"},
 
   {"values",        0,   NULL,      INSPECT, false, "list a model's values, or an artifact's calls"},
+  {"threads",       0,   "N",       INSPECT, false, "for an artifact's workspace (default: 1)"},
 
   {"output",        'o', "OUT.tns", OPT, false, "the file to write; large constants go beside it"},
   {"passes",        0,   "A,B",     OPT, false, "the passes to run, in order (default: none)"},

@@ -16,7 +16,8 @@ enum { MAX_KERNEL_FILES = 16 };
 #define MAX_WEIGHTS_INSIDE (INT64_C(1) << 30)
 
 static Sources describe_entries(Context *c, EntryJobList entries) {
-  Sources sources = {c, .name = entries.items[0].job.options->name};
+  const Options *options = entries.items[0].job.options;
+  Sources sources = {c, .name = options->name, .tvm_ffi = options->tvm_ffi};
   FOR_EACH (entry, entries) {
     const Graph *graph = LAST(module_flatten_tuples(c, entry.passage.progress.module)->graphs);
     PUSH(c, sources.entries, signature_of(c, graph, sources.name, entry.name));
@@ -64,9 +65,6 @@ static PendingFile *begin_output(Context *c, EntryJobList entries, const char *p
 
 static void check_library_name(Context *c, const char *output) {
   const char *extension = path_extension(output);
-  if (string_equal(extension, ".a"))
-    fail(c, ERROR_UNSUPPORTED, "cannot write '%s': libraries are shared; name it '%s'", output,
-         path_with_extension(c, output, ".so"));
   if (string_equal(extension, ".h") || string_equal(extension, ".weights"))
     fail(c, ERROR_INVALID, "'%s' is the name of a file that goes beside the library; use '%s'",
          output, path_with_extension(c, output, ".so"));
@@ -79,7 +77,7 @@ static void write_library(EntryJobList entries, Sources sources, const char *out
   PendingFile *library = begin_output(c, entries, output);
   PendingFile *header = begin_output(c, entries, path_with_extension(c, output, ".h"));
   Toolchain *toolchain = toolchain_open(job);
-  toolchain_add(toolchain, (Unit){"host", .source = sources_host(c, sources.name)});
+  toolchain_add(toolchain, (Unit){"host", .source = sources_host(&sources)});
 
   sources = prepare(entries, sources, toolchain);
   toolchain_add(toolchain,
@@ -97,7 +95,10 @@ static void write_library(EntryJobList entries, Sources sources, const char *out
   }
   const char *declarations = sources_header(&sources);
   file_append(c, header, declarations, strlen(declarations));
-  toolchain_link(toolchain, file_pending_path(library));
+  if (path_has_extension(output, ".a"))
+    toolchain_archive(toolchain, library);
+  else
+    toolchain_link(toolchain, file_pending_path(library));
 
   job_progress(job, "finishing", 0, 0);
   if (sources.separate_weights) file_commit(c, weights);
@@ -111,7 +112,7 @@ static void write_sources(EntryJobList entries, Sources sources, const char *fol
   sources = prepare(entries, sources, NULL);
   StringList names = LIST_OF(c, StringList, format(c, "%s.h", sources.name), "wrapper.c", "host.c");
   StringList texts = LIST_OF(c, StringList, sources_header(&sources), sources_wrapper(&sources),
-                             sources_host(c, sources.name));
+                             sources_host(&sources));
   FOR_EACH (variant, sources.variants) {
     PUSH(c, names, format(c, "kernels%s.c", variant->suffix));
     PUSH(c, texts, sources_kernels(&sources, variant, 1).items[0]);

@@ -110,6 +110,11 @@ static void set_format(Context *c, Options *options, const char *value) {
   options->format = (OutputFormat)chosen;
 }
 
+static void set_abi(Context *c, Options *options, const char *value) {
+  if (!string_equal(value, "tvm-ffi")) refuse(c, "--abi", "tvm-ffi", value);
+  options->tvm_ffi = true;
+}
+
 static void set_weights(Context *c, Options *options, const char *value) {
   if (!string_equal(value, "separate")) refuse(c, "--weights", "separate", value);
   options->separate_weights = true;
@@ -216,6 +221,7 @@ static const struct {
     {"dump-code", set_dumps},
     {"output-format", set_format},
     {"weights", set_weights},
+    {"abi", set_abi},
     {"schedule", set_schedule},
     {"include", set_include},
     {"disabled-pass", set_disabled},

@@ -16,6 +16,7 @@ typedef struct Options {
   ImportOptions import;
   unsigned dumps;
   OutputFormat format;
+  bool tvm_ffi;          // the artifact exports functions for Apache tvm-ffi too
   bool separate_weights; // however small they are
   StringList includes;   // the paths of files with operators and rules
   const char *schedule;  // the path of a file of traces, or NULL

@@ -58,6 +58,9 @@ static const EmbeddedFile embedded[] = {
     {"signature.c", (const char[]){
 #include "embedded/runtime/embed/signature.c.inc"
     }},
+    {"tvm_ffi.h", (const char[]){
+#include "embedded/runtime/embed/tvm_ffi.h.inc"
+    }},
     {"weights.c", (const char[]){
 #include "embedded/runtime/embed/weights.c.inc"
     }},
@@ -76,12 +79,15 @@ const char *sources_embedded(Context *c, const char *name) {
   return text_string(&text);
 }
 
-const char *sources_host(Context *c, const char *name) {
+const char *sources_host(const Sources *s) {
+  Context *c = s->c;
   Text text = {0};
-  text_format(c, &text, "#define TENON_HOST %s_host\n", name);
+  text_format(c, &text, "#define TENON_HOST %s_host\n", s->name);
   text_add(c, &text, "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n");
   FOR_RANGE (i, COUNT_OF(embedded))
-    text_format(c, &text, "\n%s", sources_embedded(c, embedded[i].name));
+    if (!string_equal(embedded[i].name, "tvm_ffi.h"))
+      text_format(c, &text, "\n%s", sources_embedded(c, embedded[i].name));
+  if (s->tvm_ffi) text_add(c, &text, sources_tvm_ffi(s));
   return text_string(&text);
 }
 

@@ -33,7 +33,7 @@ typedef struct Sources {
   StringList externals; // the functions that they look up
   WeightList weights;   // of all of them, in the order of their offsets
   int64_t weight_bytes;
-  bool separate_weights;
+  bool separate_weights, tvm_ffi;
   Fingerprint fingerprint;
 } Sources;
 
@@ -44,7 +44,8 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
 StringList sources_kernels(const Sources *s, const Variant *v, int limit);
 const char *sources_header(const Sources *s);
 const char *sources_wrapper(const Sources *s);
-const char *sources_host(Context *c, const char *name);
+const char *sources_host(const Sources *s);    // needs no variant
+const char *sources_tvm_ffi(const Sources *s); // a part of the host
 // Defines the weights as the bytes of the file at `path`.
 const char *sources_weights(const Sources *s, const char *path);
 

@@ -2,6 +2,7 @@
 // through which the host reaches generated code, and the functions of its header.
 #include <inttypes.h>
 
+#include "driver/description.h"
 #include "driver/header.h"
 #include "driver/sources.h"
 #include "emit/emit.h"
@@ -204,7 +205,8 @@ static void add_artifact(const Sources *s, int number, Text *text) {
 // The header's functions.
 
 static const char of_an_instance[] =
-    "const TenonArtifact *tenon_artifact(void) { return &artifact0; }\n\n"
+    "const TenonArtifact *tenon_artifact(void) { return &artifact0; }\n"
+    "TENON_HIDDEN const TenonArtifact *const $N_artifact = &artifact0;\n\n"
     "$N_instance *$N_open(int threads) {\n"
     "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, NULL);\n"
     "}\n\n"
@@ -282,5 +284,6 @@ const char *sources_wrapper(const Sources *s) {
   text_add(c, &text, string_expand(c, of_an_instance, "N", name));
   if (s->externals.count) text_add(c, &text, string_expand(c, providing, "N", name));
   FOR_RANGE (i, s->entries.count) text_add(c, &text, entry_functions(c, &s->entries.items[i], i));
+  text_add(c, &text, description_source(s));
   return text_string(&text);
 }

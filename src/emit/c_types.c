@@ -12,7 +12,7 @@ static const char *form_name(Context *c, Form form) {
   return form.lanes > 1 ? format(c, "%sx%d", element, form.lanes) : element;
 }
 
-static int dlpack_code(DType type) {
+int emit_element_code(DType type) {
   switch (dtype_class(type)) {
   case CLASS_INDEX:
   case CLASS_SIGNED: return 0;
@@ -25,7 +25,7 @@ static int dlpack_code(DType type) {
 }
 
 const char *emit_element(Context *c, DType type) {
-  return format(c, "{%d, %d, 1}", dlpack_code(type), dtype_bits(type));
+  return format(c, "{%d, %d, 1}", emit_element_code(type), dtype_bits(type));
 }
 
 const char *emit_stored_type(DType type) {

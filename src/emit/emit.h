@@ -27,6 +27,7 @@ const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel)
 const char *emit_stored_type(DType type);
 // The initialiser of a TenonElement, which is DLPack's DLDataType.
 const char *emit_element(Context *c, DType type);
+int emit_element_code(DType type); // its first field
 // Any text as a C string literal.
 const char *emit_string(Context *c, const char *text);
 

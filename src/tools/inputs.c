@@ -152,7 +152,7 @@ static DLTensor describe_at_sizes(const Gathering *g, const TenonTensorInfo *por
   return input;
 }
 
-DLTensor *inputs_gather(Context *c, const TenonSignature *signature, const InputRequest *request,
+static Gathering gather(Context *c, const TenonSignature *signature, const InputRequest *request,
                         StringList *notes) {
   Gathering g = {.c = c, .signature = signature, .notes = notes};
   g.inputs = NEW_ARRAY(c, DLTensor, signature->input_count);
@@ -164,6 +164,17 @@ DLTensor *inputs_gather(Context *c, const TenonSignature *signature, const Input
   FOR_EACH (shape, request->shapes) apply_shape(&g, shape);
   FOR_EACH (size, request->sizes) apply_size(&g, size);
   assume_sizes(&g);
+  return g;
+}
+
+const int64_t *inputs_sizes(Context *c, const TenonSignature *signature,
+                            const InputRequest *request, StringList *notes) {
+  return gather(c, signature, request, notes).sizes;
+}
+
+DLTensor *inputs_gather(Context *c, const TenonSignature *signature, const InputRequest *request,
+                        StringList *notes) {
+  Gathering g = gather(c, signature, request, notes);
   FOR_RANGE (i, signature->input_count)
     if (!g.inputs[i].shape) g.inputs[i] = describe_at_sizes(&g, &signature->inputs[i]);
   return g.inputs;

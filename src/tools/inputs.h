@@ -18,6 +18,9 @@ typedef struct InputRequest {
 // that, and about anything else that the user may not have meant.
 DLTensor *inputs_gather(Context *c, const TenonSignature *signature, const InputRequest *request,
                         StringList *notes);
+// Only the size of each symbol.
+const int64_t *inputs_sizes(Context *c, const TenonSignature *signature,
+                            const InputRequest *request, StringList *notes);
 void inputs_fill(Context *c, const TenonSignature *signature, DLTensor *inputs, FillMode mode);
 
 #endif

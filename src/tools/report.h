@@ -2,6 +2,7 @@
 #ifndef TENON_TOOLS_REPORT_H
 #define TENON_TOOLS_REPORT_H
 
+#include "tools/inputs.h"
 #include "tools/roofs.h"
 #include "tools/session.h"
 
@@ -21,8 +22,16 @@ const char *report_trace(Context *c, const Report *report);
 // An HTML page that needs no other file. `roofs` may be NULL.
 const char *report_page(Context *c, const Report *report, const char *title, const Roofs *roofs);
 
-// The signature, and the arithmetic and memory at the inputs' shapes. `calls` lists each one.
-const char *report_artifact(Context *c, const Session *session, const DLTensor *inputs, bool calls);
+typedef struct ArtifactQuery {
+  InputRequest sizes;
+  int threads;
+  bool lists_calls;
+} ArtifactQuery;
+
+// What a library or an archive needs, and each entry's signature, arithmetic and memory. `notes`
+// gets the sizes that had to be assumed.
+const char *report_artifact(Context *c, const char *path, const ArtifactQuery *query,
+                            StringList *notes);
 
 // The top elements are found in each row of an output: each entry of the first axis, which is the
 // batch, or the whole of a vector.

@@ -1,87 +1,203 @@
-// What an artifact says about itself, for `tenon inspect`.
+// What an artifact says about itself, for `tenon inspect`. The file is read and never loaded.
 #include "tools/report.h"
 
 #include <inttypes.h>
 
 #include "base/table.h"
+#include "driver/glibc.h"
+#include "runtime/embed/artifact.h"
+#include "tools/figures.h"
 
-static const char *describe_range(Context *c, const TenonSymbolInfo *symbol) {
-  if (symbol->max == INT64_MAX) return format(c, "%" PRId64 " or more", symbol->min);
-  return format(c, "%" PRId64 " to %" PRId64, symbol->min, symbol->max);
+typedef struct Inspection {
+  Context *c;
+  const ArtifactQuery *query;
+  ElfFile file;
+  Description description;
+  const DescribedTarget *target; // whose figures are shown
+  StringList *notes;
+  Text out;
+} Inspection;
+
+static const char *counted(Context *c, int count, const char *noun) {
+  return format(c, "%d %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-static void print_signature(Context *c, Text *out, const TenonSignature *signature) {
-  Table table = {.alignment = "lll"};
-  FOR_RANGE (i, signature->input_count)
-    TABLE_ROW(c, table, "input", signature->inputs[i].name,
-              array_port_text(c, &signature->inputs[i]));
-  FOR_RANGE (i, signature->output_count)
-    TABLE_ROW(c, table, "output", signature->outputs[i].name,
-              array_port_text(c, &signature->outputs[i]));
-  FOR_RANGE (i, signature->symbol_count)
-    TABLE_ROW(c, table, "dimension", signature->symbols[i].name,
-              describe_range(c, &signature->symbols[i]));
-  table_print(c, out, &table);
+static void print_table(Inspection *s, const Table *table) {
+  if (s->out.size) text_add(s->c, &s->out, "\n");
+  table_print(s->c, &s->out, table);
 }
 
-static int count_kernels(Context *c, const TenonCallProfile *calls, int count) {
-  NameList kernels = {0};
-  FOR_RANGE (i, count) PUSH_UNIQUE(c, kernels, name_of(c, calls[i].kernel));
-  return kernels.count;
+// The artifact as a whole.
+
+static bool suits(Context *c, const DescribedTarget *target, const Target *native) {
+  NameList present = {0};
+  FOR_EACH (feature, native->features) PUSH(c, present, name_of(c, feature));
+  FOR_EACH (feature, target->features)
+    if (!CONTAINS(present, name_of(c, feature))) return false;
+  return true;
 }
 
-static void add_costs(Context *c, Table *facts, const Session *session,
-                      const TenonCallProfile *calls, int64_t workspace) {
-  int count = session->signature->call_count, threads = tenon_model_threads(session->model);
-  double operations = 0;
-  FOR_RANGE (i, count) operations += calls[i].operations;
-  TABLE_ROW(c, *facts, "workspace",
-            format(c, "%s on %d thread%s", table_quantity(c, (double)workspace, "B"), threads,
-                   threads == 1 ? "" : "s"));
-  TABLE_ROW(c, *facts, "arithmetic", table_quantity(c, operations, "FLOP"));
+// The one that opening would pick on this machine, or NULL.
+static const DescribedTarget *target_here(const Inspection *s) {
+  Context *c = s->c;
+  const Target *native = target_parse(c, "native");
+  if (native->architecture && !string_equal(native->architecture, elf_processor(c, &s->file)))
+    return NULL;
+  const char *cap = system_variable("TENON_MAX_TARGET");
+  const DescribedTarget *best = NULL;
+  for (int i = s->description.targets.count; i-- > 0;) {
+    const DescribedTarget *target = &s->description.targets.items[i];
+    if (suits(c, target, native)) best = target;
+    if (cap && string_equal(cap, target->name)) break;
+  }
+  return best;
+}
+
+static void add_targets(Inspection *s, Table *facts) {
+  Context *c = s->c;
+  const Description *d = &s->description;
+  StringList names = {0}, features = LAST(d->targets).features;
+  FOR_EACH (target, d->targets) PUSH(c, names, target.name);
+  const DescribedTarget *here = target_here(s);
+  s->target = here ? here : d->targets.items;
+  TABLE_ROW(c, *facts, "target",
+            format(c, "%s%s", names.count > 1 ? "portable: " : "", join(c, names, ", ")));
+  if (!here) TABLE_ROW(c, *facts, "runs here", "no");
+  if (here && names.count > 1) TABLE_ROW(c, *facts, "runs here as", here->name);
+  TABLE_ROW(c, *facts, "CPU needs",
+            format(c, "%s%s%s", elf_processor(c, &s->file), features.count ? " with " : "",
+                   join(c, features, " ")));
+}
+
+static void add_system(const Inspection *s, Table *facts) {
+  Context *c = s->c;
+  if (s->file.is_archive) {
+    TABLE_ROW(c, *facts, "glibc needs", "what the program is linked with");
+    TABLE_ROW(c, *facts, "link with", "-lm -ldl -pthread");
+    return;
+  }
+  const char *glibc = glibc_needed(c, elf_needed_versions(c, &s->file));
+  TABLE_ROW(c, *facts, "glibc needs", glibc ? format(c, "%s or later", glibc) : "no version");
+  TABLE_ROW(c, *facts, "libraries", join(c, elf_needed_libraries(c, &s->file), " "));
+}
+
+static void print_artifact(Inspection *s) {
+  Context *c = s->c;
+  const Description *d = &s->description;
+  Table facts = {.alignment = "ll"};
+  TABLE_ROW(c, facts, "name", d->name);
+  const char *ours =
+      d->abi_version == TENON_ABI_VERSION ? "" : format(c, " (loads here: %d)", TENON_ABI_VERSION);
   TABLE_ROW(
-      c, *facts, "kernels",
-      format(c, "%d, in %d call%s", count_kernels(c, calls, count), count, count == 1 ? "" : "s"));
+      c, facts, "ABI version",
+      format(c, "%" PRId64 "%s%s", d->abi_version, ours, d->has_tvm_ffi ? ", and tvm-ffi" : ""));
+  add_targets(s, &facts);
+  add_system(s, &facts);
+  TABLE_ROW(c, facts, "weights",
+            format(c, "%s%s", table_quantity(c, (double)d->weight_bytes, "B"),
+                   d->has_separate_weights ? ", in a file of their own" : ""));
+  if (d->externals.count) TABLE_ROW(c, facts, "external functions", join(c, d->externals, ", "));
+  print_table(s, &facts);
 }
 
-static void print_calls(Context *c, Text *out, const TenonCallProfile *calls, int count) {
+// Its entries.
+
+static bool has_input(const DescribedEntry *entry, const char *name) {
+  FOR_EACH (input, entry->inputs)
+    if (string_equal(input.name, name)) return true;
+  return false;
+}
+
+static bool has_symbol(const DescribedEntry *entry, const char *name) {
+  FOR_EACH (symbol, entry->symbols)
+    if (string_equal(symbol.info.name, name)) return true;
+  return false;
+}
+
+// An entry ignores a name that is only another's. One that is nobody's stays, to be refused.
+static bool concerns(const Inspection *s, const DescribedEntry *entry, const char *name,
+                     bool (*has)(const DescribedEntry *, const char *)) {
+  bool is_known = false;
+  FOR_EACH (other, s->target->entries) is_known |= has(&other, name);
+  return !is_known || has(entry, name);
+}
+
+static const int64_t *choose_sizes(const Inspection *s, const DescribedEntry *entry) {
+  Context *c = s->c;
+  InputRequest request = {0};
+  FOR_EACH (shape, s->query->sizes.shapes)
+    if (concerns(s, entry, shape.name, has_input)) PUSH(c, request.shapes, shape);
+  FOR_EACH (size, s->query->sizes.sizes)
+    if (concerns(s, entry, size.name, has_symbol)) PUSH(c, request.sizes, size);
+  LIST(TenonSymbolInfo) symbols = {0};
+  FOR_EACH (symbol, entry->symbols) PUSH(c, symbols, symbol.info);
+  TenonSignature signature = {.input_count = entry->inputs.count,
+                              .inputs = entry->inputs.items,
+                              .symbol_count = symbols.count,
+                              .symbols = symbols.items};
+  return inputs_sizes(c, &signature, &request, s->notes);
+}
+
+static const char *describe_range(Context *c, TenonSymbolInfo symbol) {
+  if (symbol.max == INT64_MAX) return format(c, "%" PRId64 " or more", symbol.min);
+  return format(c, "%" PRId64 " to %" PRId64, symbol.min, symbol.max);
+}
+
+static void print_signature(Inspection *s, const DescribedEntry *entry) {
+  Context *c = s->c;
+  Table table = {.alignment = "lll"};
+  TABLE_ROW(c, table, "entry", entry->name, "");
+  FOR_EACH (port, entry->inputs) TABLE_ROW(c, table, "input", port.name, array_port_text(c, &port));
+  FOR_EACH (port, entry->outputs)
+    TABLE_ROW(c, table, "output", port.name, array_port_text(c, &port));
+  FOR_EACH (symbol, entry->symbols)
+    TABLE_ROW(c, table, "dimension", symbol.info.name, describe_range(c, symbol.info));
+  print_table(s, &table);
+}
+
+static void print_calls(Inspection *s, const DescribedEntry *entry, const Figures *figures) {
+  Context *c = s->c;
   Table table = {.alignment = "rlrrl"};
   TABLE_ROW(c, table, "call", "kernel", "arithmetic", "memory", "nodes");
-  FOR_RANGE (i, count)
-    TABLE_ROW(c, table, format(c, "%d", i), calls[i].kernel,
-              table_quantity(c, calls[i].operations, "FLOP"),
-              table_quantity(c, calls[i].bytes, "B"), calls[i].nodes);
-  text_add(c, out, "\n");
-  table_print(c, out, &table);
+  FOR_RANGE (i, entry->calls.count) {
+    DescribedCall call = entry->calls.items[i];
+    TABLE_ROW(c, table, format(c, "%d", i), entry->kernels.items[call.kernel].name,
+              table_quantity(c, figures->operations[call.kernel], "FLOP"),
+              table_quantity(c, figures->bytes[call.kernel], "B"), call.nodes);
+  }
+  print_table(s, &table);
 }
 
-const char *report_artifact(Context *c, const Session *session, const DLTensor *inputs,
-                            bool calls) {
-  const TenonSignature *signature = session->signature;
+// Sizes that the model refuses spoil only the figures that depend on them.
+static void print_figures(Inspection *s, const DescribedEntry *entry) {
+  Context *c = s->c;
+  int threads = s->query->threads;
+  Figures figures = figures_at(c, entry, choose_sizes(s, entry), threads);
   Table facts = {.alignment = "ll"};
-  TABLE_ROW(c, facts, "name", signature->name);
-  bool has_choice = !string_equal(signature->target, signature->targets);
-  TABLE_ROW(c, facts, "target",
-            has_choice ? format(c, "portable: %s", signature->targets) : signature->target);
-  if (has_choice) TABLE_ROW(c, facts, "runs here as", signature->target);
-  TABLE_ROW(c, facts, "CPU needs", *signature->cpu_features ? signature->cpu_features : "nothing");
-  TABLE_ROW(c, facts, "weights", table_quantity(c, (double)signature->weight_bytes, "B"));
+  if (figures.refusal) {
+    TABLE_ROW(c, facts, "workspace", format(c, "unknown, because %s", figures.refusal));
+  } else {
+    double operations = 0;
+    FOR_EACH (call, entry->calls) operations += figures.operations[call.kernel];
+    TABLE_ROW(c, facts, "workspace",
+              format(c, "%s on %s", table_quantity(c, figures.workspace_bytes, "B"),
+                     counted(c, threads, "thread")));
+    TABLE_ROW(c, facts, "arithmetic", table_quantity(c, operations, "FLOP"));
+  }
+  TABLE_ROW(c, facts, "kernels",
+            format(c, "%d, in %s", entry->kernels.count, counted(c, entry->calls.count, "call")));
+  print_table(s, &facts);
+  if (s->query->lists_calls && !figures.refusal) print_calls(s, entry, &figures);
+}
 
-  // Sizes that the model refuses spoil only the figures that depend on them.
-  TenonCallProfile *costs = NEW_ARRAY(c, TenonCallProfile, signature->call_count);
-  int64_t workspace = 0;
-  bool measured =
-      !tenon_model_workspace_bytes(session->model, inputs, signature->input_count, &workspace) &&
-      !tenon_model_describe_calls(session->model, inputs, signature->input_count, costs);
-  if (measured)
-    add_costs(c, &facts, session, costs, workspace);
-  else
-    TABLE_ROW(c, facts, "workspace", format(c, "unknown, because %s", tenon_last_error()));
-
-  Text out = {0};
-  print_signature(c, &out, signature);
-  text_add(c, &out, "\n");
-  table_print(c, &out, &facts);
-  if (calls && measured) print_calls(c, &out, costs, signature->call_count);
-  return text_string(&out);
+const char *report_artifact(Context *c, const char *path, const ArtifactQuery *query,
+                            StringList *notes) {
+  Inspection s = {c, query, elf_open(c, path), .notes = notes};
+  s.description = description_read(c, &s.file);
+  print_artifact(&s);
+  FOR_EACH (entry, s.target->entries) {
+    print_signature(&s, &entry);
+    print_figures(&s, &entry);
+  }
+  return text_string(&s.out);
 }

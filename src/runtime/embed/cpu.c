@@ -115,6 +115,9 @@ const TenonArtifact *tenon_cpu_pick(const TenonArtifact *artifact) {
   return NULL;
 }
 
+// strtoll by its own name, which the headers of glibc 2.38 would change to one that is new.
+long long tenon_strtoll(const char *text, char **end, int base) __asm__("strtoll");
+
 // The number at `position` in the first line of a control file, or 0 ("max", or no such file).
 static int64_t read_control(const char *group, const char *name, int position) {
   char path[PATH_MAX], line[64];
@@ -124,7 +127,7 @@ static int64_t read_control(const char *group, const char *name, int position) {
   char *cursor = fgets(line, sizeof line, file);
   fclose(file);
   int64_t number = 0;
-  for (int i = 0; cursor && i <= position; i++) number = strtoll(cursor, &cursor, 10);
+  for (int i = 0; cursor && i <= position; i++) number = tenon_strtoll(cursor, &cursor, 10);
   return number;
 }
 
@@ -167,7 +170,7 @@ static int64_t default_threads(void) {
   const char *setting = getenv("TENON_NUM_THREADS");
   if (setting && *setting) {
     char *end;
-    int64_t count = strtoll(setting, &end, 10);
+    int64_t count = tenon_strtoll(setting, &end, 10);
     if (!*end && count > 0) return count;
     tenon_error_set("TENON_NUM_THREADS is '%s'; set it to a number from 1 up, or unset it",
                     setting);

@@ -1,11 +1,13 @@
 // Finds an instance's weights: in the file that the program names, or else inside the library, or
 // else beside it, as `model.weights` beside `model.so`. A file is mapped, and only its header read.
+// A program that holds an archive's artifacts has `NAME.weights` beside it for each.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -53,6 +55,30 @@ static int32_t weights_map(const TenonArtifact *artifact, const char *path, cons
   return status;
 }
 
+// dladdr knows nothing in a static program, and calls any other by its argv[0].
+static bool find_library(const TenonArtifact *artifact, Dl_info *library) {
+  Dl_info program;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds addresses as integers
+  const void *inside_program = (const void *)getauxval(AT_ENTRY);
+  return dladdr(artifact, library) &&
+         !(dladdr(inside_program, &program) && program.dli_fbase == library->dli_fbase);
+}
+
+static int32_t weights_map_beside_program(const TenonArtifact *artifact,
+                                          const unsigned char **weights) {
+  char program[PATH_MAX] = "", path[PATH_MAX];
+  TenonPhrase advice = {""};
+  tenon_phrase_add(&advice, "; keep it beside the program, or call %s_open_with_weights",
+                   artifact->name);
+  const char *slash =
+      readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
+  if (!slash || snprintf(path, sizeof path, "%.*s/%s.weights", (int)(slash - program), program,
+                         artifact->name) >= (int)sizeof path)
+    return tenon_error_set("cannot tell where the program lies; call %s_open_with_weights",
+                           artifact->name);
+  return weights_map(artifact, path, advice.text, weights);
+}
+
 int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
                            const unsigned char **weights) {
   *weights = artifact->weights;
@@ -60,7 +86,7 @@ int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
   if (artifact->weights || !artifact->weight_bytes) return 0;
 
   Dl_info library;
-  if (!dladdr(artifact, &library)) return tenon_error_set("cannot tell where the library lies");
+  if (!find_library(artifact, &library)) return weights_map_beside_program(artifact, weights);
   const char *name = library.dli_fname, *slash = strrchr(name, '/');
   const char *base = slash ? slash + 1 : name, *dot = strrchr(base, '.');
   char beside[PATH_MAX + sizeof ".weights"];

@@ -1,0 +1,144 @@
+// Calls an entry as Apache tvm-ffi does. Only an artifact built with `--abi tvm-ffi` has this file.
+// Its values are ours already, but for tensors that are objects; what differs is that it has no
+// instance, and takes errors through functions of its own. Those are looked up when needed, so the
+// artifact loads without them.
+#ifndef TENON_RUNTIME_EMBED_TVM_FFI_H
+#define TENON_RUNTIME_EMBED_TVM_FFI_H
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/embed/host.h"
+
+enum { FFI_FIRST_OBJECT = 64, FFI_TENSOR = 70, FFI_OBJECT_HEADER_BYTES = 24, FFI_FAILED = -1 };
+
+typedef struct {
+  const char *data;
+  size_t size;
+} FfiBytes;
+
+typedef void FfiErrorSetRaisedFromCStr(const char *kind, const char *message);
+typedef void FfiErrorSetRaised(void *error);
+typedef void FfiErrorMoveFromRaised(void **error);
+typedef int FfiFunctionGetGlobal(const FfiBytes *name, void **function);
+typedef int FfiFunctionCall(void *function, const TenonArgument *arguments, int32_t count,
+                            TenonArgument *result);
+typedef int FfiObjectDecRef(void *object);
+
+// An instance that the first call opens. All zeros is one that no call has.
+typedef struct {
+  _Atomic(TenonInstance *) instance;
+  atomic_int calls; // that are under way
+} TenonLazyInstance;
+
+#define FFI(name) ((Ffi##name *)dlsym(RTLD_DEFAULT, "TVMFFI" #name))
+
+// Without tvm-ffi in the process, the message is still there for NAME_error.
+static int ffi_raise(const char *kind) {
+  FfiErrorSetRaisedFromCStr *set = FFI(ErrorSetRaisedFromCStr);
+  if (set) set(kind, tenon_error_get());
+  return FFI_FAILED;
+}
+
+// An external function is the one of its name in tvm-ffi's registry.
+static int ffi_call_global(void *self, const TenonArgument *arguments, int32_t count,
+                           TenonArgument *result) {
+  (void)result;
+  const char *name = self;
+  FfiFunctionGetGlobal *get = FFI(FunctionGetGlobal);
+  void *function = NULL;
+  if (get && get(&(FfiBytes){name, strlen(name)}, &function)) return FFI_FAILED;
+  if (!function) {
+    tenon_error_set("the model calls '%s'; register it with tvm_ffi.register_global_func", name);
+    return ffi_raise("RuntimeError");
+  }
+  TenonArgument returned = {0};
+  int status = FFI(FunctionCall)(function, arguments, count, &returned);
+  FFI(ObjectDecRef)(function);
+  if (status || returned.code == TENON_VALUE_NONE) return status;
+  if (returned.code >= FFI_FIRST_OBJECT) FFI(ObjectDecRef)(returned.as.pointer);
+  tenon_error_set("'%s' returned a value; it must write its outputs in place", name);
+  return ffi_raise("RuntimeError");
+}
+
+// Whether an external function has left an error, which then reaches the caller as it is.
+static bool ffi_has_raised(void) {
+  FfiErrorMoveFromRaised *take = FFI(ErrorMoveFromRaised);
+  void *error = NULL;
+  if (take) take(&error);
+  if (!error) return false;
+  FFI(ErrorSetRaised)(error);
+  FFI(ObjectDecRef)(error);
+  return true;
+}
+
+// Threads that race each open one, and all but the first close theirs. That needs no lock, which a
+// fork could catch held.
+static TenonInstance *ffi_instance(TenonLazyInstance *lazy, const TenonArtifact *artifact) {
+  TenonInstance *first = atomic_load(&lazy->instance);
+  if (first) return first;
+  TenonInstance *instance = TENON_HOST.open(artifact, 0, NULL, NULL);
+  if (!instance) return NULL;
+  for (int32_t i = 0; i < artifact->external_count; i++)
+    instance->callees[i] = (TenonCallee){ffi_call_global, (void *)artifact->externals[i]};
+  if (atomic_compare_exchange_strong(&lazy->instance, &first, instance)) return instance;
+  TENON_HOST.close(instance);
+  return first;
+}
+
+// A process may exit while another of its threads is inside a call.
+static void tenon_tvm_ffi_close(TenonLazyInstance *lazy) {
+  TenonInstance *instance = atomic_exchange(&lazy->instance, NULL);
+  if (!atomic_load(&lazy->calls)) TENON_HOST.close(instance);
+}
+
+// The number of arguments, their kinds and their elements make a TypeError, as they do in NumPy.
+static bool ffi_is_mistyped(const TenonEntry *entry, const TenonArgument *tensors, int32_t count) {
+  for (int32_t i = 0; i < count; i++) {
+    const TenonPort *port =
+        i < entry->input_count ? &entry->inputs[i] : &entry->outputs[i - entry->input_count];
+    const TenonTensorView *view = tensors[i].as.pointer;
+    if (tensors[i].code != TENON_VALUE_TENSOR || !view ||
+        memcmp(&view->type, &port->type, sizeof port->type) != 0)
+      return true;
+  }
+  return false;
+}
+
+static int ffi_run(TenonCaller caller, const TenonArgument *arguments, int32_t count,
+                   TenonArgument *result) {
+  const TenonEntry *entry = tenon_caller_entry(&caller);
+  if (count != entry->input_count + entry->output_count) {
+    tenon_error_set("'%s' takes %" PRId32 " tensors, inputs and then outputs, but got %" PRId32,
+                    entry->name, entry->input_count + entry->output_count, count);
+    return ffi_raise("TypeError");
+  }
+  TenonArgument tensors[count + 1];
+  for (int32_t i = 0; i < count; i++) {
+    tensors[i] = arguments[i];
+    if (tensors[i].code != FFI_TENSOR || !tensors[i].as.pointer) continue;
+    tensors[i].code = TENON_VALUE_TENSOR;
+    tensors[i].as.pointer = (char *)tensors[i].as.pointer + FFI_OBJECT_HEADER_BYTES;
+  }
+  if (!tenon_packed_call(&caller, tensors, count, result)) return 0;
+  if (ffi_is_mistyped(entry, tensors, count)) return ffi_raise("TypeError");
+  if (caller.instance->artifact->external_count && ffi_has_raised()) return FFI_FAILED;
+  static const char exhausted[] = "out of memory";
+  return ffi_raise(strncmp(tenon_error_get(), exhausted, strlen(exhausted)) ? "ValueError"
+                                                                            : "MemoryError");
+}
+
+// A caller that has no instance gets the lazy one.
+static int tenon_tvm_ffi_call(TenonLazyInstance *lazy, const TenonArtifact *artifact,
+                              TenonCaller caller, const TenonArgument *arguments, int32_t count,
+                              TenonArgument *result) {
+  atomic_fetch_add(&lazy->calls, 1);
+  if (!caller.instance) caller.instance = ffi_instance(lazy, artifact);
+  int status =
+      caller.instance ? ffi_run(caller, arguments, count, result) : ffi_raise("RuntimeError");
+  atomic_fetch_sub(&lazy->calls, 1);
+  return status;
+}
+
+#endif
