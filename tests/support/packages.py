@@ -1,0 +1,88 @@
+"""Installs Tenon, and uses what is installed as a stranger to the checkout would."""
+
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .command import Tenon, run_program
+from .reference import assert_close, assert_outputs_close, run_onnxruntime
+
+USER_PROJECT = Path(__file__).parents[1] / "data/packages"
+
+
+@dataclass
+class Classifier:
+    """A model that takes one batch of images, and an input for it."""
+
+    path: Path
+    inputs: dict
+
+    def __post_init__(self):
+        [(name, self.image)] = self.inputs.items()
+        self.shapes = f"{name}:{list(self.image.shape)}".replace(" ", "")
+        self.outputs = run_onnxruntime(self.path, self.inputs)
+        [self.scores] = self.outputs.values()
+
+    def check_printed(self, *words):
+        printed = run_program(*words).stdout
+        assert_close(np.float32(printed.split()), self.scores.ravel())
+
+
+def install(build, folder):
+    """Returns a prefix that has a space in it, and is not the one that was installed to."""
+    run_program("cmake", "--install", build, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved prefix")
+
+
+def build_project(source, build, *flags):
+    run_program("cmake", "-S", source, "-B", build, *flags)
+    return run_program("cmake", "--build", build).stdout
+
+
+def check_command(command, model, folder):
+    tenon = Tenon(command, folder)
+    assert_outputs_close(tenon.run(tenon.compile(model.path), model.inputs), model.outputs)
+
+
+def check_programs(programs, model):
+    """Compiles and runs with what was built from compile.c and load.c, in both their forms."""
+    model.image.tofile(programs / "input")
+    for form in ("shared", "static"):
+        artifact = programs / f"{form}.so"
+        run_program(programs / f"compile_{form}", model.path, artifact)
+        load = programs / f"load_{form}"
+        model.check_printed(load, artifact, programs / "input", *model.image.shape)
+        for program in (programs / f"compile_{form}", load):
+            needs_tenon = "[libtenon" in run_program("readelf", "--dynamic", program).stdout
+            assert needs_tenon == (form == "shared")
+
+
+def check_cmake_package(version, model, folder, *flags):
+    source, build = folder / "user project", folder / "user build"
+    shutil.copytree(USER_PROJECT, source)
+    settings = [f"-DVERSION={version}", f"-DMODEL={model.path}", f"-DSHAPES={model.shapes}"]
+    build_project(source, build, "-GNinja", *settings, *flags)
+    check_programs(build, model)
+    model.check_printed(build / "linked", build / "input")
+
+
+def check_pkg_config(version, model, folder, search_path):
+    def ask(*words):
+        env = {"PKG_CONFIG_PATH": str(search_path)}
+        return shlex.split(run_program("pkg-config", *words, env=env).stdout)
+
+    for name, package in (("compile", "tenon"), ("load", "tenon-runtime")):
+        assert ask("--modversion", package) == [version]
+        cc = ["cc", USER_PROJECT / f"{name}.c", USER_PROJECT / "own_names.c"]
+        shared = [*ask("--cflags", "--libs", package), f"-Wl,-rpath,{search_path.parent}"]
+        run_program(*cc, *shared, "-o", folder / f"{name}_shared")
+        # The C library stays shared, since the runtime loads artifacts.
+        static = [
+            f"-l:lib{flag[2:]}.a" if flag.startswith("-ltenon") else flag
+            for flag in ask("--cflags", "--libs", "--static", package)
+        ]
+        run_program(*cc, *static, "-o", folder / f"{name}_static")
+    check_programs(folder, model)
