@@ -5,7 +5,11 @@
 #   make test         the unit tests and the Python tests
 #   make test-quick   the same, with only a few random graphs, stopping at the first failure
 #   make test-targets a few random graphs on each lesser x86 instruction set
-#   make test-full    adds the benchmark's models, which need PyTorch and downloads, and a browser
+#   make test-packages  installs, builds the .deb and the wheel, and uses each from outside
+#   make test-full    all of those, the benchmark's models (PyTorch, downloads) and a browser
+#   make install      the command, libraries, headers and CMake package, under PREFIX
+#   make deb          a Debian package, in dist/
+#   make wheel        the Python wheel and sdist, in dist/
 #   make bench        measures Tenon beside its peers; pass options in BENCH_FLAGS
 #   make lint         clang-format, clang-tidy, ruff and mypy
 #   make format       rewrites the sources in the project's format
@@ -13,28 +17,43 @@
 BUILD ?= build
 VENV ?= .venv
 VENV_FULL ?= .venv-full
+# Whether the tests build the Python package, which a sanitizer's build cannot serve.
+EXTENSION ?= ON
+PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 export TENON := $(abspath $(BUILD))/tenon
 CONFIGURE = cmake -G Ninja -B $(BUILD) -DCMAKE_BUILD_TYPE=Release --log-level=WARNING $(CMAKE_FLAGS)
-PYTEST = -m pytest --numprocesses $(JOBS) $(PYTEST_FLAGS)
+WITH_PYTHON = -DTENON_PYTHON=$(EXTENSION) -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+PYTEST = -m pytest --numprocesses $(JOBS) --dist worksteal $(PYTEST_FLAGS)
 # Those that this CPU runs.
 X86_LEVELS = $(shell grep -qw sse4_2 /proc/cpuinfo && echo x86-64-v2) \
              $(shell grep -qw avx2 /proc/cpuinfo && echo x86-64-v3)
-C_FILES = $(shell find bench examples include src tests -name '*.[ch]')
+C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 
-.PHONY: all demo test test-quick test-targets test-full bench lint format clean
-.PHONY: packages emulators configure-tests unit-tests venv venv-full
+.PHONY: all demo install deb wheel test test-quick test-targets test-packages test-full
+.PHONY: bench lint format clean
+.PHONY: packages packagers emulators python-headers configure-tests unit-tests venv venv-full
 .NOTPARALLEL:
 
 all: packages
-	$(CONFIGURE) -DTENON_TESTS=OFF
+	$(CONFIGURE) -DTENON_TESTS=OFF -DTENON_PYTHON=OFF
 	cmake --build $(BUILD)
 
 demo: all
 	$(TENON) compile examples/digits/digits.onnx -o $(BUILD)/digits.so --name digits
 	$(CC) -O2 -I$(BUILD) examples/digits/main.c $(abspath $(BUILD))/digits.so -o $(BUILD)/digits
 	$(BUILD)/digits examples/digits/samples.txt
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)" --strip
+
+deb: all packagers
+	cd $(BUILD) && cpack
+	mkdir -p dist && mv $(BUILD)/tenon_*.deb dist
+
+wheel: packages python-headers
+	scripts/build-wheel $(VENV) dist
 
 test: unit-tests venv emulators
 	$(VENV)/bin/python $(PYTEST)
@@ -48,7 +67,14 @@ test-targets: all venv
 	    $(VENV)/bin/python $(PYTEST) tests/test_random_graphs.py::test_random_graph || exit; \
 	done
 
-test-full: unit-tests venv-full emulators
+# The wheel's builds get the same flags as this one, so that ccache can serve them.
+test-packages test-full: export CMAKE_C_COMPILER_LAUNCHER = ccache
+test-packages test-full: export CMAKE_ARGS = $(CMAKE_FLAGS)
+test-packages: packagers all python-headers emulators
+	$(VENV)/bin/python $(PYTEST) -m "packages and not slow" --dist loadscope \
+	  tests/test_packages.py tests/test_add_model.py
+
+test-full: packagers unit-tests venv-full emulators
 	@scripts/install-packages chromium
 	$(VENV_FULL)/bin/python -m bench.models
 	TENON_TEST_SEEDS=$${TENON_TEST_SEEDS:-128} $(VENV_FULL)/bin/python $(PYTEST) -m ""
@@ -64,7 +90,7 @@ lint: configure-tests venv
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	cmake --build $(BUILD) --target tenon_embedded
-	find src tests/unit -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet
+	find python src tests/unit -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet
 
 format: venv
 	@scripts/install-packages clang-format
@@ -78,13 +104,20 @@ clean:
 packages:
 	@scripts/install-packages gcc libc6-dev cmake ninja-build zlib1g-dev libdlpack-dev
 
+packagers:
+	@scripts/install-packages dpkg-dev file ccache git pkg-config
+
+python-headers: venv
+	@test -f "$$($(VENV)/bin/python -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h" \
+	  || scripts/install-packages python3-dev
+
 emulators:
 	@[ "$$(uname -m)" != x86_64 ] || \
 	  scripts/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
-configure-tests: packages
+configure-tests: packages python-headers
 	@scripts/install-packages libcmocka-dev
-	$(CONFIGURE) -DTENON_TESTS=ON
+	$(CONFIGURE) -DTENON_TESTS=ON $(WITH_PYTHON)
 
 unit-tests: configure-tests
 	cmake --build $(BUILD)

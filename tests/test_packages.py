@@ -109,29 +109,30 @@ class TestInstalledTree:
         assert "apt install zlib1g-dev" in " ".join(message.split())
 
 
+@pytest.fixture(scope="class")
+def deb(tenon_path, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deb")
+    run_program("cpack", "--config", tenon_path.with_name("CPackConfig.cmake"), "-B", folder)
+    [deb] = folder.glob("*.deb")
+    return deb
+
+@pytest.fixture(scope="class")
+def usr(deb):
+    """Installs the package for real, unless that needs rights or would replace another."""
+    known = subprocess.run(["dpkg", "--status", "tenon"], capture_output=True).returncode == 0
+    if known or os.geteuid() != 0:
+        run_program("dpkg-deb", "--extract", deb, deb.with_name("root"))
+        yield deb.with_name("root") / "usr"
+        return
+    try:
+        run_program("dpkg", "--install", deb)
+        yield Path("/usr")
+    finally:
+        run_program("dpkg", "--purge", "tenon")
+
+
 @pytest.mark.skipif(not shutil.which("dpkg"), reason="needs a system of Debian's family")
 class TestDeb:
-    @pytest.fixture(scope="class")
-    def deb(self, tenon_path, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("deb")
-        run_program("cpack", "--config", tenon_path.with_name("CPackConfig.cmake"), "-B", folder)
-        [deb] = folder.glob("*.deb")
-        return deb
-
-    @pytest.fixture(scope="class")
-    def usr(self, deb):
-        """Installs the package for real, unless that needs rights or would replace another."""
-        known = subprocess.run(["dpkg", "--status", "tenon"], capture_output=True).returncode == 0
-        if known or os.geteuid() != 0:
-            run_program("dpkg-deb", "--extract", deb, deb.with_name("root"))
-            yield deb.with_name("root") / "usr"
-            return
-        try:
-            run_program("dpkg", "--install", deb)
-            yield Path("/usr")
-        finally:
-            run_program("dpkg", "--purge", "tenon")
-
     def test_what_it_says_and_holds(self, deb, version):
         def field(name):
             return run_program("dpkg-deb", "--field", deb, name).stdout.strip()
@@ -184,36 +185,37 @@ def check_python(venv_bin, version, model, folder):
     assert Path(runtime).is_relative_to(venv_bin.parent)
 
 
+@pytest.fixture(scope="class")
+def dist(tmp_path_factory):
+    """The sdist, and the wheel that is built from it."""
+    folder = tmp_path_factory.mktemp("wheel")
+    script = ROOT / "scripts/build-wheel"
+    run_program(script, sys.prefix, folder / "dist", env=build_settings(folder))
+    return folder / "dist"
+
+@pytest.fixture(scope="class")
+def wheel(dist):
+    [wheel] = dist.glob("*.whl")
+    return wheel
+
+@pytest.fixture(scope="class")
+def from_wheel(wheel):
+    return pip_install(wheel.parents[1], wheel)
+
+@pytest.fixture(scope="class")
+def from_git(dist, tmp_path_factory):
+    """The repository is made from the sdist, so it has the changes that are not committed."""
+    folder = tmp_path_factory.mktemp("git")
+    run_program("tar", "--extract", "--no-same-owner", "-f", *dist.glob("*.tar.gz"), cwd=folder)
+    [repository] = folder.iterdir()
+    (repository / "PKG-INFO").unlink()
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@invalid"]
+    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "All"]):
+        run_program(*git, *words)
+    return pip_install(folder, f"git+{repository.as_uri()}")
+
+
 class TestPythonPackage:
-    @pytest.fixture(scope="class")
-    def dist(self, tmp_path_factory):
-        """The sdist, and the wheel that is built from it."""
-        folder = tmp_path_factory.mktemp("wheel")
-        script = ROOT / "scripts/build-wheel"
-        run_program(script, sys.prefix, folder / "dist", env=build_settings(folder))
-        return folder / "dist"
-
-    @pytest.fixture(scope="class")
-    def wheel(self, dist):
-        [wheel] = dist.glob("*.whl")
-        return wheel
-
-    @pytest.fixture(scope="class")
-    def from_wheel(self, wheel):
-        return pip_install(wheel.parents[1], wheel)
-
-    @pytest.fixture(scope="class")
-    def from_git(self, dist, tmp_path_factory):
-        """The repository is made from the sdist, so it has the changes that are not committed."""
-        folder = tmp_path_factory.mktemp("git")
-        run_program("tar", "--extract", "--no-same-owner", "-f", *dist.glob("*.tar.gz"), cwd=folder)
-        [repository] = folder.iterdir()
-        (repository / "PKG-INFO").unlink()
-        git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@invalid"]
-        for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "All"]):
-            run_program(*git, *words)
-        return pip_install(folder, f"git+{repository.as_uri()}")
-
     @pytest.mark.parametrize("origin", ["from_wheel", "from_git"])
     def test_python_and_the_command(self, request, origin, version, model, tmp_path):
         venv_bin = request.getfixturevalue(origin)

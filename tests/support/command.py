@@ -32,7 +32,8 @@ def run_program(*words, status=0, env=None, cwd=None):
     if process.returncode != status:
         raise AssertionError(
             f"{shlex.join(command)}\n"
-            f"exited with {process.returncode}, not {status}:\n{process.stderr}"
+            f"exited with {process.returncode}, not {status}:\n"
+            f"{process.stdout[-2000:]}{process.stderr}"
         )
     return process
 
