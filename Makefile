@@ -1,18 +1,19 @@
 # The way in from a fresh checkout. Each target first installs whatever it lacks.
 #
-#   make              build/tenon and the libraries, optimised
-#   make demo         compiles the digits model and runs it from C
-#   make test         the unit tests and the Python tests
-#   make test-quick   the same, with only a few random graphs, stopping at the first failure
-#   make test-targets a few random graphs on each lesser x86 instruction set
-#   make test-packages  installs, builds the .deb and the wheel, and uses each from outside
-#   make test-full    all of those, the benchmark's models (PyTorch, downloads) and a browser
-#   make install      the command, libraries, headers and CMake package, under PREFIX
-#   make deb          a Debian package, in dist/
-#   make wheel        the Python wheel and sdist, in dist/
-#   make bench        measures Tenon beside its peers; pass options in BENCH_FLAGS
-#   make lint         clang-format, clang-tidy, ruff and mypy
-#   make format       rewrites the sources in the project's format
+#   make                build/tenon and the libraries, optimised
+#   make demo           compiles the digits model and runs it from C
+#   make install        the command, libraries, headers and CMake package, under PREFIX
+#   make deb            a Debian package, in dist/
+#   make wheel          the Python wheel and sdist, in dist/
+#   make extension      adds the Python package, to be imported from build/python
+#   make test           the unit tests and the Python tests
+#   make test-quick     the same, with only a few random graphs, stopping at the first failure
+#   make test-targets   a few random graphs on each lesser x86 instruction set
+#   make test-packages  uses an installed tree, the .deb and the wheel from outside the checkout
+#   make test-full      adds the benchmark's models (PyTorch, downloads), packages and a browser
+#   make bench          measures Tenon beside its peers; pass options in BENCH_FLAGS
+#   make lint           clang-format, clang-tidy, ruff and mypy
+#   make format         rewrites the sources in the project's format
 
 BUILD ?= build
 VENV ?= .venv
@@ -31,8 +32,8 @@ X86_LEVELS = $(shell grep -qw sse4_2 /proc/cpuinfo && echo x86-64-v2) \
              $(shell grep -qw avx2 /proc/cpuinfo && echo x86-64-v3)
 C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 
-.PHONY: all demo install deb wheel test test-quick test-targets test-packages test-full
-.PHONY: bench lint format clean
+.PHONY: all demo install deb wheel extension
+.PHONY: test test-quick test-targets test-packages test-full bench lint format clean
 .PHONY: packages packagers emulators python-headers configure-tests unit-tests venv venv-full
 .NOTPARALLEL:
 
@@ -49,11 +50,15 @@ install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)" --strip
 
 deb: all packagers
-	cd $(BUILD) && cpack
-	mkdir -p dist && mv $(BUILD)/tenon_*.deb dist
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+	mkdir -p dist && mv $(BUILD)/deb/*.deb dist
 
 wheel: packages python-headers
 	scripts/build-wheel $(VENV) dist
+
+extension: packages python-headers
+	$(CONFIGURE) -DTENON_TESTS=OFF $(WITH_PYTHON)
+	cmake --build $(BUILD)
 
 test: unit-tests venv emulators
 	$(VENV)/bin/python $(PYTEST)
@@ -69,6 +74,7 @@ test-targets: all venv
 
 # The wheel's builds get the same flags as this one, so that ccache can serve them.
 test-packages test-full: export CMAKE_C_COMPILER_LAUNCHER = ccache
+test-packages test-full: export CCACHE_BASEDIR = $(CURDIR)
 test-packages test-full: export CMAKE_ARGS = $(CMAKE_FLAGS)
 test-packages: packagers all python-headers emulators
 	$(VENV)/bin/python $(PYTEST) -m "packages and not slow" --dist loadscope \
@@ -79,7 +85,7 @@ test-full: packagers unit-tests venv-full emulators
 	$(VENV_FULL)/bin/python -m bench.models
 	TENON_TEST_SEEDS=$${TENON_TEST_SEEDS:-128} $(VENV_FULL)/bin/python $(PYTEST) -m ""
 
-bench: all venv-full
+bench: extension venv-full
 	@scripts/install-packages time
 	$(VENV_FULL)/bin/python -m bench $(BENCH_FLAGS)
 
@@ -108,15 +114,15 @@ packagers:
 	@scripts/install-packages dpkg-dev file ccache git pkg-config
 
 python-headers: venv
-	@test -f "$$($(VENV)/bin/python -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h" \
-	  || scripts/install-packages python3-dev
+	@folder=$$($(VENV)/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))'); \
+	  [ -f "$$folder/Python.h" ] || scripts/install-packages python3-dev
 
 emulators:
 	@[ "$$(uname -m)" != x86_64 ] || \
 	  scripts/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 configure-tests: packages python-headers
-	@scripts/install-packages libcmocka-dev
+	@scripts/install-packages libcmocka-dev g++
 	$(CONFIGURE) -DTENON_TESTS=ON $(WITH_PYTHON)
 
 unit-tests: configure-tests

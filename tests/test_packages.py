@@ -116,6 +116,7 @@ def deb(tenon_path, tmp_path_factory):
     [deb] = folder.glob("*.deb")
     return deb
 
+
 @pytest.fixture(scope="class")
 def usr(deb):
     """Installs the package for real, unless that needs rights or would replace another."""
@@ -193,14 +194,17 @@ def dist(tmp_path_factory):
     run_program(script, sys.prefix, folder / "dist", env=build_settings(folder))
     return folder / "dist"
 
+
 @pytest.fixture(scope="class")
 def wheel(dist):
     [wheel] = dist.glob("*.whl")
     return wheel
 
+
 @pytest.fixture(scope="class")
 def from_wheel(wheel):
     return pip_install(wheel.parents[1], wheel)
+
 
 @pytest.fixture(scope="class")
 def from_git(dist, tmp_path_factory):
