@@ -35,7 +35,7 @@ extern "C" {
 #endif
 
 // Errors. A function that fails returns a status other than TENON_OK, and records it with a message
-// for the calling thread.
+// for the calling thread. The message lasts until that thread's next failure.
 
 TENON_API const char *tenon_last_error(void);
 TENON_API TenonStatus tenon_last_error_kind(void);
@@ -198,8 +198,14 @@ TENON_API TenonStatus tenon_device_synchronise(DLDevice device, void *stream);
 // With `threads` at 0, the module uses TENON_NUM_THREADS, or else every CPU that the process may.
 // Loading runs the file's code, as for any shared library.
 TENON_API TenonStatus tenon_module_load(const char *path, int32_t threads, TenonModule **module);
+// `weights` is a file from `tenon repack`, to use in place of the artifact's own; or NULL.
+TENON_API TenonStatus tenon_module_load_with_weights(const char *path, const char *weights,
+                                                     int32_t threads, TenonModule **module);
 TENON_API int32_t tenon_module_entry_count(const TenonModule *module);
 TENON_API const char *tenon_module_entry_name(const TenonModule *module, int32_t entry);
+// The functions that its generated code calls by name. Both kinds of name are NULL out of range.
+TENON_API int32_t tenon_module_external_count(const TenonModule *module);
+TENON_API const char *tenon_module_external_name(const TenonModule *module, int32_t external);
 // Finds an entry of the module or else of its imports; NULL names a module's only entry. The
 // function keeps its module alive. It takes the inputs, then the outputs of known size; any others
 // are its result, as a tensor or an array of them. Given only the inputs, it allocates and returns
@@ -244,8 +250,7 @@ typedef struct {
   const TenonSymbolInfo *symbols;
   int64_t weight_bytes;
   const char *targets; // all that the artifact has code for, the fastest first, joined by ", "
-  // A zlib stream of four strings for each kernel, each ending with a NUL: its name, definition,
-  // schedule trace and C.
+  // The kernels' text, in a form that may change; tenon_module_source reads it.
   const void *listing;
   int64_t listing_bytes;
 } TenonSignature;

@@ -1,5 +1,5 @@
 // The text of an artifact's kernels, which it carries so that a profile can show them. Packed, it
-// is a zlib stream of each kernel's four strings, with a NUL after each.
+// has the form that runtime/listing.h describes.
 #ifndef TENON_DRIVER_LISTING_H
 #define TENON_DRIVER_LISTING_H
 

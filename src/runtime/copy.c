@@ -87,14 +87,7 @@ static TenonStatus copy_strided(const DLTensor *from, const DLTensor *to) {
 }
 
 static bool is_dense(const DLTensor *tensor) {
-  bool dense = true;
-  uint64_t stride = 1;
-  for (int axis = tensor->ndim - 1; tensor->strides && axis >= 0; axis--) {
-    if (tensor->shape[axis] == 0) return true;
-    dense &= tensor->shape[axis] == 1 || (uint64_t)tensor->strides[axis] == stride;
-    stride *= (uint64_t)tensor->shape[axis];
-  }
-  return dense;
+  return tenon_view_is_dense((const TenonTensorView *)tensor);
 }
 
 static TenonPlace place_of(const DLTensor *tensor) {

@@ -1,27 +1,28 @@
-// Each thread's latest error.
+// Each thread's latest error. It is kept as an artifact keeps its own.
 #include "runtime/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <assert.h>
 
 #include "runtime/embed/host.h"
 
+static_assert((int)TENON_FAILURE_INVALID == TENON_ERROR_INVALID &&
+                  (int)TENON_FAILURE_UNSUPPORTED == TENON_ERROR_UNSUPPORTED,
+              "an artifact's kinds of failure are statuses");
+
 static _Thread_local uint64_t serial;
-static _Thread_local TenonStatus latest_kind;
 
 uint64_t tenon_error_serial(void) { return serial; }
 
 const char *tenon_last_error(void) { return tenon_error_get(); }
 
-TenonStatus tenon_last_error_kind(void) { return latest_kind; }
+TenonStatus tenon_last_error_kind(void) { return (TenonStatus)tenon_error_kind(); }
 
 TenonStatus tenon_set_error(TenonStatus kind, const char *format, ...) {
-  char message[TENON_ERROR_CAPACITY];
+  if (!kind) kind = TENON_ERROR_INVALID; // a failure must not pass for a success
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format ? format : "", arguments);
+  tenon_error_write(kind, "", format ? format : "", arguments);
   va_end(arguments);
-  tenon_error_set("%s", message);
   serial++;
-  return latest_kind = kind ? kind : TENON_ERROR_INVALID;
+  return kind;
 }

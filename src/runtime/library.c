@@ -1,5 +1,8 @@
 // Opens an artifact's file. The file is examined before dlopen sees it, because the dynamic linker
 // crashes on a truncated library and calls one for another processor missing.
+//
+// dlopen gives back a loaded library whose name matches, without looking at the file. So each file
+// is opened under a spelling of its path that no other file gets.
 #include "runtime/library.h"
 
 #include <dlfcn.h>
@@ -14,6 +17,7 @@
 #include <unistd.h>
 
 #include "runtime/embed/host.h"
+#include "runtime/error.h"
 
 #if defined(__x86_64__)
 enum { THIS_MACHINE = EM_X86_64 };
@@ -23,9 +27,11 @@ enum { THIS_MACHINE = EM_AARCH64 };
 #error "Tenon's loader runs on x86-64 and AArch64"
 #endif
 
+// A path that `open` accepts is shorter than PATH_MAX, and spell_uniquely adds 96 bits to it.
+enum { NAME_CAPACITY = PATH_MAX + 2 + 2 * 96 };
+
 static TenonStatus refuse(TenonStatus status, const char *path, const char *reason) {
-  tenon_error_set("cannot load '%s': %s", path, reason);
-  return status;
+  return tenon_set_error(status, "cannot load '%s': %s", path, reason);
 }
 
 static bool holds_every_segment(int file, const ElfW(Ehdr) * header, uint64_t size) {
@@ -39,18 +45,17 @@ static bool holds_every_segment(int file, const ElfW(Ehdr) * header, uint64_t si
   return true;
 }
 
-static TenonStatus examine(const char *path, int file) {
-  struct stat status;
-  if (fstat(file, &status)) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
+static TenonStatus examine(const char *path, int file, struct stat *status) {
+  if (fstat(file, status)) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
   ElfW(Ehdr) header = {0};
-  ssize_t length = S_ISREG(status.st_mode) ? pread(file, &header, sizeof header, 0) : 0;
+  ssize_t length = S_ISREG(status->st_mode) ? pread(file, &header, sizeof header, 0) : 0;
   if (memcmp(header.e_ident, ELFMAG, SELFMAG))
     return refuse(TENON_ERROR_INVALID, path,
                   "it is not a compiled model; make one with `tenon compile MODEL -o OUT.so`");
   if (length == sizeof header && header.e_machine != THIS_MACHINE)
     return refuse(TENON_ERROR_UNSUPPORTED, path,
                   "it was built for another kind of processor; compile the model for this one");
-  if (length != sizeof header || !holds_every_segment(file, &header, (uint64_t)status.st_size))
+  if (length != sizeof header || !holds_every_segment(file, &header, (uint64_t)status->st_size))
     return refuse(TENON_ERROR_INVALID, path, "the file is truncated; copy or compile it again");
   return TENON_OK;
 }
@@ -63,31 +68,58 @@ static TenonStatus find_artifact(const char *path, TenonLibrary *library) {
                   "it is a shared library, but not one that `tenon compile` made");
   library->first = describe();
   int32_t version = library->first->abi_version;
-  if (version != TENON_ABI_VERSION) {
-    tenon_error_set("cannot load '%s': it has ABI version %" PRId32 " and this Tenon reads version "
-                    "%d; %scompile the model again",
-                    path, version, TENON_ABI_VERSION,
-                    version > TENON_ABI_VERSION ? "upgrade Tenon, or " : "");
-    return TENON_ERROR_UNSUPPORTED;
-  }
+  if (version != TENON_ABI_VERSION)
+    return tenon_set_error(TENON_ERROR_UNSUPPORTED,
+                           "cannot load '%s': it has ABI version %" PRId32 " and this Tenon reads "
+                           "version %d; %scompile the model again",
+                           path, version, TENON_ABI_VERSION,
+                           version > TENON_ABI_VERSION ? "upgrade Tenon, or " : "");
   library->artifact = tenon_cpu_pick(library->first);
-  return library->artifact ? TENON_OK : refuse(TENON_ERROR_UNSUPPORTED, path, tenon_error_get());
+  return library->artifact ? TENON_OK : refuse(tenon_last_error_kind(), path, tenon_last_error());
+}
+
+// Writes the bits of the file's inode and device between its folder and its name, as "./" for a
+// one and "/" for a zero. No other file can have those numbers while this one is mapped.
+static void spell_uniquely(const char *path, const struct stat *file, char name[NAME_CAPACITY]) {
+  const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
+  // Given a bare file name, dlopen would search the system's folders instead of this one.
+  name = slash ? mempcpy(name, path, (size_t)(base - path)) : stpcpy(name, "./");
+  for (unsigned __int128 bits = (unsigned __int128)file->st_ino << 32 | (uint32_t)file->st_dev;
+       bits; bits >>= 1)
+    name = stpcpy(name, bits & 1 ? "./" : "/");
+  memcpy(name, base, strlen(base) + 1);
+}
+
+static TenonStatus map_library(const char *path, const struct stat *file, TenonLibrary *library) {
+  char name[NAME_CAPACITY];
+  spell_uniquely(path, file, name);
+  library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (library->handle) return TENON_OK;
+  const char *reason = dlerror();
+  size_t length = strlen(name);
+  if (!strncmp(reason, name, length) && reason[length] == ':') reason += length + strlen(": ");
+  return refuse(TENON_ERROR_INVALID, path, reason);
+}
+
+// Leaves the library closed, with no error, if the path came to name another file meanwhile.
+static TenonStatus try_open(const char *path, TenonLibrary *library) {
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
+  struct stat before, after;
+  TenonStatus status = examine(path, file, &before);
+  if (!status) status = map_library(path, &before, library);
+  if (!status && !stat(path, &after) &&
+      (after.st_ino != before.st_ino || after.st_dev != before.st_dev))
+    tenon_library_close(library);
+  close(file);
+  return status;
 }
 
 TenonStatus tenon_library_open(const char *path, TenonLibrary *library) {
   *library = (TenonLibrary){0};
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
-  TenonStatus status = examine(path, file);
-  close(file);
-  if (status) return status;
-
-  // Given a bare file name, dlopen would search the system's folders instead of this one.
-  char local[PATH_MAX + 2];
-  snprintf(local, sizeof local, "%s%s", strchr(path, '/') ? "" : "./", path);
-  library->handle = dlopen(local, RTLD_NOW | RTLD_LOCAL);
-  if (!library->handle) return refuse(TENON_ERROR_INVALID, path, dlerror());
-  status = find_artifact(path, library);
+  TenonStatus status = TENON_OK;
+  while (!status && !library->handle) status = try_open(path, library);
+  if (!status) status = find_artifact(path, library);
   if (status) tenon_library_close(library);
   return status;
 }

@@ -75,7 +75,7 @@ typedef struct {
   TenonMeasure *measure;
   TenonRun *run;
 
-  const void *listing; // the kernels as text, for reports; driver/listing.h gives the format
+  const void *listing; // the kernels as text, for reports; runtime/listing.h gives the format
   int64_t listing_bytes;
 } TenonEntry;
 
@@ -146,6 +146,14 @@ typedef struct {
   void *observer;
 } TenonCaller;
 
+// The values of tenon/status.h.
+enum { TENON_FAILURE_INVALID = 1, TENON_FAILURE_UNSUPPORTED = 2 };
+
+typedef struct {
+  int32_t kind; // one of those, or what an external function returned
+  char text[];
+} TenonFailure;
+
 // A function that fails returns NULL or non-zero, and leaves a message for `error`.
 typedef struct TenonHost {
   // `threads` is 0 for the default. Without `shared`, the instance has a pool of its own.
@@ -172,8 +180,10 @@ typedef struct TenonHost {
   // `result` points to an array of their views; the caller frees it and the data of each.
   int (*packed)(void *caller, const TenonArgument *arguments, int32_t count, TenonArgument *result);
 
-  void (*free)(void *block);
+  void (*free)(void *block);  // the C library's, which may be called after an unload
   const char *(*error)(void); // of this thread's latest failure
+  // Hands that failure over, to be freed, so that an unload leaves none behind; or gives NULL.
+  TenonFailure *(*take_error)(void);
 } TenonHost;
 
 #endif

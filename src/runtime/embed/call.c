@@ -5,15 +5,48 @@
 
 #include "runtime/embed/host.h"
 
+// A context, and what the functions in it need to know. They get this as `host` or as `threads`.
+typedef struct {
+  TenonContext context;
+  TenonInstance *instance;
+  const TenonLoan *loan;
+  int32_t granted; // the workers that the pool has given; 0 while it has not been asked
+  bool lacks_memory;
+  atomic_bool misled; // by the lent parallel-for
+  char no_error[1];   // `error`, until a failure needs room
+} Call;
+
+static void context_grow_error(TenonContext *context, size_t capacity) {
+  char *grown = malloc(capacity);
+  if (!grown) return;
+  memcpy(grown, context->error, strlen(context->error) + 1);
+  if (context->error_capacity > 1) free(context->error);
+  context->error = grown;
+  context->error_capacity = capacity;
+}
+
+// Makes the generated code's message this thread's error.
+static int32_t report_failure(const Call *call) {
+  const TenonContext *context = &call->context;
+  bool has_text = context->error_capacity > 1;
+  int32_t kind = context->error_kind ? context->error_kind : TENON_FAILURE_INVALID;
+  tenon_error_set_kind(call->lacks_memory || !has_text ? TENON_FAILURE_UNSUPPORTED : kind, "%s",
+                       has_text ? context->error : "out of memory");
+  if (has_text) free(context->error);
+  return 1;
+}
+
 // The workspace is sized for all of the instance's threads, even for a call that gets fewer.
 int32_t tenon_call_measure(const TenonCaller *caller, TenonFrame *frame) {
   const TenonEntry *entry = tenon_caller_entry(caller);
   if (tenon_signature_check_sizes(entry, frame->sizes)) return 1;
-  char error[TENON_ERROR_CAPACITY];
-  TenonContext context = {
-      .workers = caller->instance->thread_count, .error = error, .error_capacity = sizeof error};
-  if (!entry->measure(&context, frame->sizes, frame->extents, &frame->workspace_bytes)) return 0;
-  return tenon_error_set("%s", error);
+  Call call = {.context = {.workers = caller->instance->thread_count,
+                           .error = call.no_error,
+                           .error_capacity = sizeof call.no_error,
+                           .grow_error = context_grow_error}};
+  if (!entry->measure(&call.context, frame->sizes, frame->extents, &frame->workspace_bytes))
+    return 0;
+  return report_failure(&call);
 }
 
 // Only an empty tensor may have no address.
@@ -22,7 +55,7 @@ static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame)
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
     bool excused = frame->inputs[i] != NULL;
-    for (int32_t axis = 0; axis < port->rank; axis++) {
+    for (int32_t axis = 0; !excused && axis < port->rank; axis++) {
       const TenonDimension *dimension = &port->shape[axis];
       excused |= (dimension->symbol < 0 ? dimension->extent : sizes[dimension->symbol]) == 0;
     }
@@ -37,9 +70,52 @@ static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame)
   return 0;
 }
 
+// The pool is taken at the first launch, so a model that has none never pays for it.
+static void launch_on_pool(void *self, TenonTask *task, void *data, int64_t count) {
+  Call *call = self;
+  const TenonThreads *threads = &call->instance->threads;
+  if (!call->granted) call->granted = threads->acquire(threads->self, call->context.workers);
+  if (call->granted > 1)
+    threads->parallel_for(threads->self, task, data, count);
+  else
+    task(data, 0, count, 0);
+}
+
+static void leave_pool(Call *call) {
+  const TenonThreads *threads = &call->instance->threads;
+  if (call->granted > 1) threads->release(threads->self);
+  call->granted = 0;
+}
+
+typedef struct {
+  Call *call;
+  TenonTask *task;
+  void *data;
+  int64_t count;
+} LentLaunch;
+
+// A worker beyond the instance's count would have its scratch outside the workspace.
+static void run_lent_task(void *self, int64_t begin, int64_t end, int32_t worker) {
+  const LentLaunch *launch = self;
+  if (worker < 0 || worker >= launch->call->context.workers || begin < 0 || end > launch->count)
+    atomic_store(&launch->call->misled, true);
+  else if (begin < end)
+    launch->task(launch->data, begin, end, worker);
+}
+
+// Once it has gone wrong, the call must fail; but later kernels still get whole inputs.
+static void launch_on_loan(void *self, TenonTask *task, void *data, int64_t count) {
+  Call *call = self;
+  LentLaunch launch = {call, task, data, count};
+  if (!atomic_load(&call->misled))
+    call->loan->parallel_for(call->loan->parallel_self, run_lent_task, &launch, count);
+  if (atomic_load(&call->misled)) task(data, 0, count, 0);
+}
+
 static void *context_allocate(void *host, int64_t bytes) {
-  (void)host;
-  return tenon_memory_allocate(bytes);
+  void *block = tenon_memory_allocate(bytes);
+  if (!block) ((Call *)host)->lacks_memory = true;
+  return block;
 }
 
 static void context_release(void *host, void *block) {
@@ -47,8 +123,11 @@ static void context_release(void *host, void *block) {
   free(block);
 }
 
+// An external function may call another model, have threads of its own, or fork. So the pool is
+// given back before each.
 static void *context_lookup(void *host, const char *function) {
-  TenonInstance *instance = host;
+  leave_pool(host);
+  TenonInstance *instance = ((Call *)host)->instance;
   for (int32_t i = 0; i < instance->artifact->external_count; i++)
     if (instance->callees[i].call && !strcmp(instance->artifact->externals[i], function))
       return &instance->callees[i];
@@ -67,27 +146,31 @@ static int32_t check_workspace(const TenonLoan *loan, int64_t bytes) {
 static int32_t run_on_threads(const TenonCaller *caller, const TenonLoan *loan,
                               const TenonFrame *frame, void *workspace) {
   TenonInstance *instance = caller->instance;
-  const TenonThreads *own = loan->parallel_for ? NULL : &instance->threads;
-  char error[TENON_ERROR_CAPACITY];
-  TenonContext context = {.weights = instance->weights,
-                          .workspace = workspace,
-                          .workers = own ? own->acquire(own->self, instance->thread_count)
-                                         : instance->thread_count,
-                          .parallel_for = own ? own->parallel_for : loan->parallel_for,
-                          .threads = own ? own->self : loan->parallel_self,
-                          .allocate = context_allocate,
-                          .release = context_release,
-                          .lookup = context_lookup,
-                          .host = instance,
-                          .stream = loan->stream,
-                          .observe = caller->observe,
-                          .observer = caller->observer,
-                          .error = error,
-                          .error_capacity = sizeof error};
-  int32_t status = tenon_caller_entry(caller)->run(&context, frame->sizes, frame->inputs,
+  Call call = {.instance = instance,
+               .loan = loan,
+               .context = {.weights = instance->weights,
+                           .workspace = workspace,
+                           .workers = instance->thread_count,
+                           .parallel_for = loan->parallel_for ? launch_on_loan : launch_on_pool,
+                           .threads = &call,
+                           .allocate = context_allocate,
+                           .release = context_release,
+                           .lookup = context_lookup,
+                           .host = &call,
+                           .stream = loan->stream,
+                           .observe = caller->observe,
+                           .observer = caller->observer,
+                           .error = call.no_error,
+                           .error_capacity = sizeof call.no_error,
+                           .grow_error = context_grow_error}};
+  int32_t status = tenon_caller_entry(caller)->run(&call.context, frame->sizes, frame->inputs,
                                                    frame->outputs, frame->extents);
-  if (own && context.workers > 1) own->release(own->self);
-  return status ? tenon_error_set("%s", error) : 0;
+  leave_pool(&call);
+  if (status) report_failure(&call);
+  if (!atomic_load(&call.misled)) return status;
+  return tenon_error_set("the parallel-for gave a task iterations that its loop lacks, or a worker "
+                         "outside 0 to %" PRId32 "; load the model with as many threads as it has",
+                         instance->thread_count - 1);
 }
 
 int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame) {
@@ -97,13 +180,16 @@ int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame) {
   TenonWorkspaces *cache = &caller->instance->workspaces;
   int64_t bytes = frame->workspace_bytes;
   if (check_addresses(entry, frame) || (loan->workspace && check_workspace(loan, bytes))) return 1;
-  void *workspace = loan->workspace ? loan->workspace : tenon_workspace_take(cache, bytes);
-  if (!workspace)
-    return tenon_error_set("out of memory for a workspace of %" PRId64 " bytes; use smaller inputs",
-                           bytes);
+  bool is_cached = !loan->workspace && bytes;
+  void *workspace = is_cached ? tenon_workspace_take(cache, bytes) : loan->workspace;
+  if (is_cached && !workspace)
+    return tenon_error_set_kind(
+        TENON_FAILURE_UNSUPPORTED,
+        "out of memory for a workspace of %" PRId64 " bytes; use smaller inputs", bytes);
 
-  int32_t status = run_on_threads(caller, loan, frame, workspace);
-  if (!loan->workspace) tenon_workspace_return(cache, workspace);
+  static _Alignas(TENON_ALIGNMENT) char empty[1];
+  int32_t status = run_on_threads(caller, loan, frame, workspace ? workspace : empty);
+  if (is_cached) tenon_workspace_return(cache, workspace);
   for (int32_t i = 0; status && i < entry->output_count; i++)
     if (tenon_port_is_sized_by_data(&entry->outputs[i])) free(frame->outputs[i]);
   return status;

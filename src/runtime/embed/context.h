@@ -56,6 +56,9 @@ typedef struct TenonContext {
 
   char *error;
   size_t error_capacity; // at least 1
+  // Optional. Tries to give `error` this capacity, and keeps its text.
+  void (*grow_error)(struct TenonContext *context, size_t capacity);
+  int32_t error_kind; // what an external function returned when it failed; or 0
 } TenonContext;
 
 TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
@@ -92,9 +95,17 @@ TENON_HELPER int32_t tenon_has_failed(const TenonContext *context) {
 #endif
 }
 
+TENON_HELPER void tenon_reserve_error(TenonContext *context, size_t capacity) {
+  if (capacity > context->error_capacity && context->grow_error)
+    context->grow_error(context, capacity);
+}
+
 // Sets the error to `text` with the next of `values` in each {}, and returns 1. A literal brace is
 // written twice.
 TENON_HELPER int32_t tenon_fail(TenonContext *context, const char *text, const int64_t *values) {
+  size_t capacity = 1; // an opening brace may stand for 20 digits
+  for (const char *each = text; *each; each++) capacity += *each == '{' ? 20 : 1;
+  tenon_reserve_error(context, capacity);
   char *out = context->error, *const end = out + context->error_capacity - 1;
   for (; *text && out < end; text++) {
     if (text[0] == '{' && text[1] == '}') {

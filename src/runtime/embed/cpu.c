@@ -108,9 +108,10 @@ const TenonArtifact *tenon_cpu_pick(const TenonArtifact *artifact) {
     TenonPhrase missing = missing_features(artifact);
     if (!*missing.text) return artifact;
     if (!artifact->fallback)
-      tenon_error_set("this CPU lacks %s, which the model needs; compile it again on this "
-                      "machine, or with a --target that this CPU has",
-                      missing.text);
+      tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED,
+                           "this CPU lacks %s, which the model needs; compile it again on this "
+                           "machine, or with a --target that this CPU has",
+                           missing.text);
   }
   return NULL;
 }

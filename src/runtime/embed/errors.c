@@ -1,6 +1,5 @@
-// The message of each thread's latest failure. It hangs from a pthread key, because _Thread_local
+// Each thread's latest failure. It hangs from a pthread key, because _Thread_local
 // would make every artifact depend on the dynamic linker's own library.
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,31 +20,70 @@ __attribute__((destructor)) static void delete_error_key(void) {
   pthread_key_delete(error_key);
 }
 
-static char *error_buffer(void) {
+static TenonFailure *latest_failure(void) {
   pthread_once(&error_once, create_error_key);
-  if (!error_key_exists) return NULL;
-  char *buffer = pthread_getspecific(error_key);
-  if (buffer) return buffer;
-  buffer = calloc(1, TENON_ERROR_CAPACITY);
-  if (!pthread_setspecific(error_key, buffer)) return buffer;
-  free(buffer);
-  return NULL;
+  return error_key_exists ? pthread_getspecific(error_key) : NULL;
+}
+
+// Where memory has run out, an older record is reused to say so, rather than left to mislead.
+void tenon_error_write(int32_t kind, const char *start, const char *format, va_list arguments) {
+  static const char no_memory[] = "out of memory";
+  va_list again;
+  va_copy(again, arguments);
+  int length = vsnprintf(NULL, 0, format, again);
+  va_end(again);
+  size_t kept = strlen(start), room = (length < 0 ? 0 : (size_t)length) + sizeof no_memory;
+  TenonFailure *previous = latest_failure(), *failure = calloc(1, sizeof *failure + kept + room);
+  if (failure && error_key_exists && !pthread_setspecific(error_key, failure)) {
+    failure->kind = kind;
+    vsnprintf(mempcpy(failure->text, start, kept), room, format, arguments);
+    free(previous);
+    return;
+  }
+  free(failure);
+  if (!previous) return;
+  previous->kind = TENON_FAILURE_UNSUPPORTED;
+  memcpy(previous->text, no_memory, sizeof no_memory);
 }
 
 int32_t tenon_error_set(const char *format, ...) {
-  char message[TENON_ERROR_CAPACITY]; // an argument may be the previous message
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
+  tenon_error_write(TENON_FAILURE_INVALID, "", format, arguments);
   va_end(arguments);
-  char *buffer = error_buffer();
-  if (buffer) memcpy(buffer, message, strlen(message) + 1);
+  return 1;
+}
+
+int32_t tenon_error_set_kind(int32_t kind, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  tenon_error_write(kind, "", format, arguments);
+  va_end(arguments);
+  return 1;
+}
+
+int32_t tenon_error_add(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  tenon_error_write(tenon_error_kind(), tenon_error_get(), format, arguments);
+  va_end(arguments);
   return 1;
 }
 
 const char *tenon_error_get(void) {
-  const char *buffer = error_buffer();
-  return buffer ? buffer : "out of memory";
+  const TenonFailure *failure = latest_failure();
+  return failure ? failure->text : "";
+}
+
+int32_t tenon_error_kind(void) {
+  const TenonFailure *failure = latest_failure();
+  return failure ? failure->kind : 0;
+}
+
+TenonFailure *tenon_error_take(void) {
+  TenonFailure *failure = latest_failure();
+  if (failure) pthread_setspecific(error_key, NULL);
+  return failure;
 }
 
 void tenon_phrase_add(TenonPhrase *phrase, const char *format, ...) {

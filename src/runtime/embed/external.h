@@ -10,6 +10,7 @@
 
 // Puts `text` before the context's error, whose end is cut off if need be, and returns 1.
 TENON_HELPER int32_t tenon_fail_after(TenonContext *context, const char *text) {
+  tenon_reserve_error(context, strlen(text) + strlen(context->error) + 1);
   const size_t room = context->error_capacity - 1;
   const size_t length = strlen(text) < room ? strlen(text) : room;
   const size_t kept =
@@ -25,7 +26,8 @@ TENON_HELPER void tenon_call_external(TenonContext *context, const char *name,
                                       const TenonArgument *arguments, int32_t count) {
   const TenonCallee *callee = context->lookup ? context->lookup(context->host, name) : NULL;
   TenonArgument result = {TENON_VALUE_NONE, 0, {0}};
-  if (callee && !callee->call(callee->self, arguments, count, &result)) return;
+  if (callee) context->error_kind = callee->call(callee->self, arguments, count, &result);
+  if (callee && !context->error_kind) return;
   const int has_message = result.code == TENON_VALUE_STRING && result.as.pointer;
   context->failed = 1;
   context->error[0] = '\0';

@@ -3,8 +3,10 @@
 #ifndef TENON_RUNTIME_EMBED_HOST_H
 #define TENON_RUNTIME_EMBED_HOST_H
 
+#include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -22,20 +24,28 @@ extern TENON_HIDDEN const TenonHost TENON_HOST;
 
 // errors.c
 
-#define TENON_ERROR_CAPACITY 1024
+#define TENON_PRINTF(format, first) __attribute__((__format__(printf, format, first)))
 
-// Sets this thread's message, and returns 1.
-TENON_PRIVATE __attribute__((format(printf, 1, 2))) int32_t tenon_error_set(const char *format,
-                                                                            ...);
+// Makes `start` and then the formatted text this thread's error. Either may be the previous one.
+TENON_PRIVATE TENON_PRINTF(3, 0) void tenon_error_write(int32_t kind, const char *start,
+                                                        const char *format, va_list arguments);
+// These three return 1. The first records invalid input, and the last adds to the latest message.
+TENON_PRIVATE TENON_PRINTF(1, 2) int32_t tenon_error_set(const char *format, ...);
+TENON_PRIVATE TENON_PRINTF(2, 3) int32_t
+    tenon_error_set_kind(int32_t kind, const char *format, ...);
+TENON_PRIVATE TENON_PRINTF(1, 2) int32_t tenon_error_add(const char *format, ...);
+// The message lasts until this thread's next failure.
 TENON_PRIVATE const char *tenon_error_get(void);
+TENON_PRIVATE int32_t tenon_error_kind(void);
+TENON_PRIVATE TenonFailure *tenon_error_take(void);
 
-// A piece of a message. What does not fit is dropped.
+// A piece of a message, for text that holds no name from a model. What does not fit is dropped.
 typedef struct {
   char text[256];
 } TenonPhrase;
 
-TENON_PRIVATE __attribute__((format(printf, 2, 3))) void tenon_phrase_add(TenonPhrase *phrase,
-                                                                          const char *format, ...);
+TENON_PRIVATE TENON_PRINTF(2, 3) void tenon_phrase_add(TenonPhrase *phrase, const char *format,
+                                                       ...);
 
 // cpu.c
 
@@ -108,12 +118,19 @@ TENON_PRIVATE int32_t tenon_signature_check_sizes(const TenonEntry *entry, const
 // Checks that an argument has the type and the shape that its port has in this call.
 TENON_PRIVATE int32_t tenon_signature_check_output(const TenonPort *port, const int64_t *extents,
                                                    const TenonTensorView *output);
+TENON_PRIVATE bool tenon_view_is_dense(const TenonTensorView *tensor);
 // Checks that a tensor is on the CPU, dense and aligned.
 TENON_PRIVATE int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
                                                    const TenonTensorView *tensor);
 
 // weights.c
 
+#define TENON_WEIGHTS_PATH_CAPACITY (PATH_MAX + sizeof ".weights")
+
+TENON_PRIVATE bool tenon_weights_are_separate(const TenonArtifact *artifact);
+// Where the separate weights of a library lie. Returns `path`.
+TENON_PRIVATE const char *tenon_weights_beside(const char *library,
+                                               char path[TENON_WEIGHTS_PATH_CAPACITY]);
 TENON_PRIVATE int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
                                          const unsigned char **weights);
 TENON_PRIVATE void tenon_weights_close(const TenonArtifact *artifact, const unsigned char *weights);

@@ -19,7 +19,7 @@ static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threa
     free(instance);
     free(pool);
     tenon_weights_close(artifact, weights);
-    tenon_error_set("out of memory");
+    tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED, "out of memory");
     return NULL;
   }
   if (pool) memset(pool, 0, sizeof *pool);
@@ -49,15 +49,16 @@ static int32_t check_open(const TenonInstance *instance) {
 static int32_t instance_provide(TenonInstance *instance, const char *name, TenonCallee callee) {
   if (check_open(instance)) return 1;
   const TenonArtifact *artifact = instance->artifact;
-  TenonPhrase names = {""};
   for (int32_t i = 0; i < artifact->external_count; i++) {
-    tenon_phrase_add(&names, "%s'%s'", i ? ", " : "", artifact->externals[i]);
     if (!name || strcmp(artifact->externals[i], name)) continue;
     instance->callees[i] = callee;
     return 0;
   }
-  return tenon_error_set("the model calls no function '%s'; it calls %s", name ? name : "",
-                         *names.text ? names.text : "none");
+  tenon_error_set("the model calls no function '%s'; it calls %s", name ? name : "",
+                  artifact->external_count ? "" : "none");
+  for (int32_t i = 0; i < artifact->external_count; i++)
+    tenon_error_add("%s'%s'", i ? ", " : "", artifact->externals[i]);
+  return 1;
 }
 
 static int32_t instance_bind(const TenonCaller *caller, const TenonTensorView *inputs,
@@ -118,4 +119,5 @@ const TenonHost TENON_HOST = {.open = instance_open,
                               .run = instance_run,
                               .packed = tenon_packed_call,
                               .free = free,
-                              .error = tenon_error_get};
+                              .error = tenon_error_get,
+                              .take_error = tenon_error_take};

@@ -82,7 +82,7 @@ int tenon_packed_call(void *caller, const TenonArgument *arguments, int32_t coun
 
   TenonTensorView *returned = NULL;
   if (allocated && !(returned = malloc((size_t)allocated * sizeof *returned + sizeof extents)))
-    return tenon_error_set("out of memory");
+    return tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED, "out of memory");
   if (tenon_call_run(caller, &frame)) {
     free(returned);
     return 1;

@@ -1,4 +1,4 @@
-// The thread pool. A call holds it from its first kernel to its last, and works as worker 0.
+// The thread pool. A call holds it from its first launch to its end, and works as worker 0.
 //
 // A launch cuts the iterations into one contiguous share for each worker, always in the same way,
 // so that a worker tends to read what it wrote in the kernel before. Everyone claims chunks of

@@ -32,27 +32,26 @@ int32_t tenon_signature_extent_count(const TenonEntry *entry) {
   return count;
 }
 
-static TenonPhrase describe_extents(TenonElement type, int32_t rank, const int64_t *extents) {
-  TenonPhrase phrase = {""};
-  tenon_phrase_add(&phrase, "%s[", tenon_element_name(type));
-  for (int32_t axis = 0; axis < rank; axis++)
-    tenon_phrase_add(&phrase, "%s%" PRId64, axis ? ", " : "", extents[axis]);
-  tenon_phrase_add(&phrase, "]");
-  return phrase;
+// Adds a type such as float32[batch, 4] to the error. Without `extents`, they are the port's.
+static int32_t add_type(TenonElement type, int32_t rank, const int64_t *extents,
+                        const TenonPort *port) {
+  tenon_error_add("%s[", tenon_element_name(type));
+  for (int32_t axis = 0; axis < rank; axis++) {
+    const char *comma = axis ? ", " : "";
+    if (port && port->shape[axis].text)
+      tenon_error_add("%s%s", comma, port->shape[axis].text);
+    else
+      tenon_error_add("%s%" PRId64, comma, port ? port->shape[axis].extent : extents[axis]);
+  }
+  return tenon_error_add("]");
 }
 
-static TenonPhrase describe_input(const TenonPort *port) {
-  TenonPhrase phrase = {""};
-  tenon_phrase_add(&phrase, "%s[", tenon_element_name(port->type));
-  for (int32_t axis = 0; axis < port->rank; axis++) {
-    const TenonDimension *dimension = &port->shape[axis];
-    if (dimension->text)
-      tenon_phrase_add(&phrase, "%s%s", axis ? ", " : "", dimension->text);
-    else
-      tenon_phrase_add(&phrase, "%s%" PRId64, axis ? ", " : "", dimension->extent);
-  }
-  tenon_phrase_add(&phrase, "]");
-  return phrase;
+static void start_mismatch(const char *role, const TenonPort *port, const TenonTensorView *given) {
+  tenon_error_set("%s '%s' is ", role, port->name);
+  if (given->rank < 0)
+    tenon_error_add("of rank %" PRId32, given->rank);
+  else
+    add_type(given->type, given->rank, given->shape, NULL);
 }
 
 static bool has_type_and_rank(const TenonTensorView *tensor, const TenonPort *port) {
@@ -67,10 +66,9 @@ static int32_t check_input(const TenonPort *port, const TenonTensorView *input) 
     fits = port->shape[axis].extent < 0 ? input->shape[axis] >= 0
                                         : input->shape[axis] == port->shape[axis].extent;
   if (fits) return 0;
-  TenonPhrase given = describe_extents(input->type, input->rank, input->shape);
-  TenonPhrase wanted = describe_input(port);
-  return tenon_error_set("input '%s' is %s, but the model takes %s", port->name, given.text,
-                         wanted.text);
+  start_mismatch("input", port, input);
+  tenon_error_add(", but the model takes ");
+  return add_type(port->type, port->rank, NULL, port);
 }
 
 int32_t tenon_signature_bind(const TenonEntry *entry, const TenonTensorView *inputs,
@@ -100,13 +98,10 @@ int32_t tenon_signature_check_sizes(const TenonEntry *entry, const int64_t *size
   for (int32_t i = 0; i < entry->symbol_count; i++) {
     const TenonSymbol *symbol = &entry->symbols[i];
     if (sizes[i] >= symbol->min && sizes[i] <= symbol->max) continue;
-    TenonPhrase upper = {" or more"};
-    if (symbol->max != INT64_MAX) {
-      *upper.text = '\0';
-      tenon_phrase_add(&upper, " to %" PRId64, symbol->max);
-    }
-    return tenon_error_set("%s is %" PRId64 ", but the model was compiled for %" PRId64 "%s",
-                           symbol->name, sizes[i], symbol->min, upper.text);
+    tenon_error_set("%s is %" PRId64 ", but the model was compiled for %" PRId64, symbol->name,
+                    sizes[i], symbol->min);
+    return symbol->max == INT64_MAX ? tenon_error_add(" or more")
+                                    : tenon_error_add(" to %" PRId64, symbol->max);
   }
   return 0;
 }
@@ -119,14 +114,13 @@ int32_t tenon_signature_check_output(const TenonPort *port, const int64_t *exten
   for (int32_t axis = 0; fits && axis < port->rank; axis++)
     fits = output->shape[axis] == extents[axis];
   if (fits) return 0;
-  TenonPhrase given = describe_extents(output->type, output->rank, output->shape);
-  TenonPhrase wanted = describe_extents(port->type, port->rank, extents);
-  return tenon_error_set("output '%s' is %s, but these inputs give %s", port->name, given.text,
-                         wanted.text);
+  start_mismatch("output", port, output);
+  tenon_error_add(", but these inputs give ");
+  return add_type(port->type, port->rank, extents, NULL);
 }
 
 // The stride of an axis of extent 1 is never used, and neither is any stride of an empty tensor.
-static bool is_dense(const TenonTensorView *tensor) {
+bool tenon_view_is_dense(const TenonTensorView *tensor) {
   bool dense = true;
   uint64_t stride = 1;
   for (int32_t axis = tensor->rank - 1; tensor->strides && axis >= 0; axis--) {
@@ -143,10 +137,10 @@ int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
   if (tensor->device_type != CPU && tensor->device_type != PINNED_BY_CUDA)
     return tenon_error_set("%s '%s' is on DLPack device type %" PRId32 "; copy it to the CPU", role,
                            port->name, tensor->device_type);
-  if (!is_dense(tensor))
+  if (!tenon_view_is_dense(tensor))
     return tenon_error_set("%s '%s' is strided; pass a dense, row-major copy", role, port->name);
-  unsigned alignment = (port->type.bits + 7U) / 8;
-  if (((uintptr_t)tensor->data + tensor->byte_offset) % alignment)
+  unsigned alignment = (port->type.bits + 7U) / 8; // a power of two
+  if (((uintptr_t)tensor->data + tensor->byte_offset) & (alignment - 1))
     return tenon_error_set("%s '%s' must start at a multiple of %u bytes", role, port->name,
                            alignment);
   return 0;

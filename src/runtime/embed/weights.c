@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -79,20 +78,30 @@ static int32_t weights_map_beside_program(const TenonArtifact *artifact,
   return weights_map(artifact, path, advice.text, weights);
 }
 
+bool tenon_weights_are_separate(const TenonArtifact *artifact) {
+  return !artifact->weights && artifact->weight_bytes;
+}
+
+const char *tenon_weights_beside(const char *library, char path[TENON_WEIGHTS_PATH_CAPACITY]) {
+  const char *slash = strrchr(library, '/');
+  const char *base = slash ? slash + 1 : library, *dot = strrchr(base, '.');
+  snprintf(path, TENON_WEIGHTS_PATH_CAPACITY, "%.*s.weights",
+           dot && dot != base ? (int)(dot - library) : PATH_MAX, library);
+  return path;
+}
+
 int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
                            const unsigned char **weights) {
   *weights = artifact->weights;
-  if (path) return weights_map(artifact, path, "", weights);
-  if (artifact->weights || !artifact->weight_bytes) return 0;
+  bool separate = tenon_weights_are_separate(artifact);
+  const char *advice = separate ? "; keep it beside the library, or give its path" : "";
+  if (path) return weights_map(artifact, path, advice, weights);
+  if (!separate) return 0;
 
   Dl_info library;
   if (!find_library(artifact, &library)) return weights_map_beside_program(artifact, weights);
-  const char *name = library.dli_fname, *slash = strrchr(name, '/');
-  const char *base = slash ? slash + 1 : name, *dot = strrchr(base, '.');
-  char beside[PATH_MAX + sizeof ".weights"];
-  snprintf(beside, sizeof beside, "%.*s.weights", dot && dot != base ? (int)(dot - name) : PATH_MAX,
-           name);
-  return weights_map(artifact, beside, "; keep it beside the library", weights);
+  char beside[TENON_WEIGHTS_PATH_CAPACITY];
+  return weights_map(artifact, tenon_weights_beside(library.dli_fname, beside), advice, weights);
 }
 
 void tenon_weights_close(const TenonArtifact *artifact, const unsigned char *weights) {
