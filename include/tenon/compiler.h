@@ -32,7 +32,8 @@ TENON_API TenonCompiler *tenon_compiler_new(void);
 TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 
 // Sets an option, with the name and syntax of the `tenon` command's flag. The value is copied.
-// Its syntax is checked here, and the names in it when there is a model to check them against.
+// Its syntax is checked here, and the names in it when there is a model to check them against. A
+// model's name for a value or a dimension may stand in double quotes, with \" and \\ inside.
 //
 //   target          native (the default), portable, x86-64-v2, -v3, -v4 or aarch64; or as TVM
 //                   spells it: llvm -mcpu=haswell
@@ -58,6 +59,14 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   print-ir-changed, print-pass-times, verify-each   true or false
 TENON_API TenonStatus tenon_compiler_set(TenonCompiler *compiler, const char *option,
                                          const char *value);
+
+// Wherever this compiler would read the file `path`, be it a model, an include, a schedule or data,
+// it reads these bytes. They are not copied, and must outlive it.
+TENON_API TenonStatus tenon_compiler_add_file(TenonCompiler *compiler, const char *path,
+                                              const void *bytes, size_t size);
+// The same for a script or IR text, which is copied. Its path may have any extension.
+TENON_API TenonStatus tenon_compiler_add_text(TenonCompiler *compiler, const char *path,
+                                              const char *text);
 
 // Receives dumps and reports, in pieces that are not NUL-terminated.
 typedef void TenonTextCallback(void *user, const char *text, size_t length);
@@ -108,6 +117,10 @@ TENON_API TenonStatus tenon_ir_load(TenonCompiler *compiler, const char *model, 
 TENON_API TenonStatus tenon_ir_parse(TenonCompiler *compiler, const char *name, const char *text,
                                      TenonIr **ir);
 TENON_API void tenon_ir_free(TenonIr *ir);
+
+// As tenon_compiler_add_text, with the module as it is now. So a compiler with other options and
+// passes can take it onward. Its constants are not copied, and `ir` must outlive their use.
+TENON_API TenonStatus tenon_compiler_add_ir(TenonCompiler *compiler, const char *path, TenonIr *ir);
 
 // Runs the passes "a,b" in order, each after those that it needs.
 TENON_API TenonStatus tenon_ir_run(TenonIr *ir, const char *passes);

@@ -4,6 +4,7 @@
 #define TENON_BASE_CONTEXT_H
 
 #include <setjmp.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,10 +29,11 @@ typedef struct Context {
   jmp_buf *handler;
   ErrorKind error_kind;
   const char *error;
+  const atomic_bool *interrupted; // another thread or a signal handler may set it; or NULL
 
   // Tables that later folders keep here, so that the compiler has no globals.
   struct Set *names, *expressions, *buffers;
-  struct Map *quotations;
+  struct Map *quotations, *held_files;
   const struct OperatorTable *operators;
   const struct Target *target; // what a script asks for `max_num_threads`; or NULL
   bool keeps_border_tests;     // a script's sum skips its border, instead of multiplying zeros
@@ -56,6 +58,11 @@ void *allocate_copy(Context *c, const void *source, size_t size);
 bool attempt(Context *c, void (*action)(Context *, void *), void *data);
 // Jumps to the innermost `attempt`.
 _Noreturn void fail(Context *c, ErrorKind kind, const char *pattern, ...) PRINTF_LIKE(3, 4);
+
+// Fails if the work has been interrupted. Loops that can take long call it at each step.
+static inline void context_poll(Context *c) {
+  if (c->interrupted && atomic_load(c->interrupted)) fail(c, ERROR_INVALID, "interrupted");
+}
 
 // States what the compiler itself must have ensured.
 #define EXPECT(c, condition)                                                                       \

@@ -62,6 +62,15 @@ const char *path_absolute(Context *c, const char *path) {
 
 // Reading.
 
+void file_hold(Context *c, const HeldFile *file) {
+  if (!c->held_files) c->held_files = NEW(c, Map);
+  map_put(c, c->held_files, name_of(c, file->path), file);
+}
+
+const HeldFile *file_held(Context *c, const char *path) {
+  return c->held_files ? map_get(c->held_files, name_of(c, path)) : NULL;
+}
+
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }
 
 bool file_same(const char *a, const char *b) {
@@ -75,6 +84,8 @@ static void unmap(void *resource) {
 }
 
 Bytes file_map(Context *c, const char *path) {
+  const HeldFile *held = file_held(c, path);
+  if (held) return held->bytes;
   struct stat status;
   if (stat(path, &status)) refuse(c, "read", path, errno);
   if (S_ISDIR(status.st_mode)) refuse(c, "read", path, EISDIR);
@@ -253,7 +264,9 @@ const Command *batch_add(Context *c, Batch *batch, StringList arguments) {
   return command;
 }
 
-// The process leads a group of its own, so that stopping it stops its children too.
+// The process leads a group of its own, so that stopping it stops its children too. It inherits no
+// signal that the host program ignores or blocks: it could then neither be stopped, nor wait for
+// those children.
 static int spawn(pid_t *process, char *const *arguments, int output) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -262,7 +275,13 @@ static int spawn(pid_t *process, char *const *arguments, int output) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   int code = posix_spawnp(process, arguments[0], &actions, &attributes, arguments, environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);

@@ -21,6 +21,20 @@ typedef struct Bytes {
   size_t size;
 } Bytes;
 
+// Memory that is read in place of the file at `path`, whether or not there is one.
+typedef struct HeldFile {
+  const char *path;
+  Bytes bytes;
+  bool is_text;       // IR text, whatever its extension
+  const char *origin; // a real file that has these bytes at `offset`; or NULL
+  int64_t offset;
+} HeldFile;
+
+typedef LIST(HeldFile) HeldFileList;
+
+void file_hold(Context *c, const HeldFile *file);
+const HeldFile *file_held(Context *c, const char *path); // or NULL
+
 bool file_exists(const char *path);
 bool file_same(const char *a, const char *b);
 // Read-only. `data` is never NULL.

@@ -138,7 +138,8 @@ static ModelSummary summarise(Context *c, const Module *module) {
 
 static const Module *load_model(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
-  if (!job->text && !path_has_extension(job->model, ".tns"))
+  const HeldFile *held = file_held(c, job->model);
+  if (!job->text && !(held && held->is_text) && !path_has_extension(job->model, ".tns"))
     return import_model(c, job->model, &job->options->import, summary);
 
   const ImportOptions *given = &job->options->import;

@@ -80,8 +80,12 @@ static void set_dimension(Context *c, Options *options, const char *value) {
 
 static void add_names(Context *c, StringList *names, const char *option, const char *value) {
   int before = names->count;
-  FOR_EACH (word, string_split(c, value, ",")) {
-    const char *name = trimmed(c, word, word + strlen(word));
+  for (const char *cursor = value; *(cursor += strspn(cursor, "," BLANKS));) {
+    const char *name = shapes_accept_quoted(c, &cursor), *word = cursor;
+    cursor += strcspn(cursor, ",");
+    const char *bare = trimmed(c, word, cursor);
+    if (name && *bare) refuse(c, option, "a comma after a name in quotes", value);
+    if (!name) name = bare;
     if (CONTAINS(*names, name)) fail(c, ERROR_INVALID, "%s has '%s' twice; keep one", option, name);
     if (*name) PUSH(c, *names, name);
   }

@@ -21,6 +21,19 @@ static bool accept_size(const char **cursor, int64_t *size) {
   return true;
 }
 
+const char *shapes_accept_quoted(Context *c, const char **cursor) {
+  const char *next = *cursor;
+  if (!accept(&next, "\"")) return NULL;
+  Text name = {0};
+  for (; *next != '"'; next++) {
+    next += *next == '\\';
+    if (!*next) return NULL;
+    text_add_bytes(c, &name, next, 1);
+  }
+  *cursor = next + 1;
+  return name_of(c, text_string(&name));
+}
+
 // Reads from just after the opening bracket through the closing one.
 static bool accept_extents(Context *c, const char **cursor, IntegerList *extents) {
   while (!accept(cursor, "]")) {
@@ -33,8 +46,11 @@ static bool accept_extents(Context *c, const char **cursor, IntegerList *extents
   return true;
 }
 
-// The name runs up to the first colon that a bracket follows.
+// A name without quotes runs up to the first colon that a bracket follows.
 static bool accept_shape(Context *c, const char **cursor, InputShape *shape) {
+  shape->name = shapes_accept_quoted(c, cursor);
+  if (shape->name)
+    return accept(cursor, ":") && accept(cursor, "[") && accept_extents(c, cursor, &shape->extents);
   const char *start = *cursor;
   for (const char *colon = strchr(start, ':'); colon; colon = strchr(colon + 1, ':')) {
     *cursor = colon + 1;
@@ -70,6 +86,8 @@ DimensionRange shapes_parse_dimension(Context *c, const char *text) {
   if (!read || *cursor || range.low > range.high)
     fail(c, ERROR_INVALID, "cannot read the dimension '%s'; write it as batch=1 or seq=1..512",
          text);
-  range.name = format(c, "%.*s", (int)(equals - text), text);
+  cursor = text;
+  range.name = shapes_accept_quoted(c, &cursor);
+  if (cursor != equals) range.name = format(c, "%.*s", (int)(equals - text), text);
   return range;
 }

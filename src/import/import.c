@@ -22,7 +22,7 @@ const Module *import_model(Context *c, const char *path, const ImportOptions *op
                            ModelSummary *summary) {
   if (!summary) summary = NEW(c, ModelSummary);
   *summary = (ModelSummary){0};
-  if (*path && file_exists(format(c, "%s/.", path)))
+  if (*path && !file_held(c, path) && file_exists(format(c, "%s/.", path)))
     fail(c, ERROR_INVALID, "'%s' is a folder; give the model's file in it, such as model.onnx",
          path);
   Opening opening = {.path = path, .bytes = file_map(c, path)};

@@ -175,6 +175,8 @@ void nest_run(Machine *m, const Nest *nest) {
     return;
   }
   int row = by_rows ? choose_row(nest, extents) : nest->levels.count - 1;
-  do run_loop(m, nest, nest->levels.items[row].variable, extents[row], by_rows);
-  while (advance(nest, extents, row));
+  do {
+    context_poll(m->c);
+    run_loop(m, nest, nest->levels.items[row].variable, extents[row], by_rows);
+  } while (advance(nest, extents, row));
 }

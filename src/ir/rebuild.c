@@ -83,7 +83,10 @@ static void rewrite_regions(Builder *b, Stale stale, const Rewriter *rewriter);
 // Builds the new graph, whose parameters exist, and then the regions that it has taken over.
 static void rewrite_body(Builder *b, const Graph *graph, const Rewriter *rewriter) {
   if (rewriter->enter) rewriter->enter(b, graph, rewriter->data);
-  FOR_EACH (binding, graph->bindings) rewriter->visit(b, binding, rewriter->data);
+  FOR_EACH (binding, graph->bindings) {
+    context_poll(b->c);
+    rewriter->visit(b, binding, rewriter->data);
+  }
   FOR_EACH (output, graph->outputs)
     builder_output(b, output.label, builder_current(b, output.value));
   if (rewriter->leave) rewriter->leave(b, graph, rewriter->data);
@@ -162,6 +165,7 @@ const Module *module_change_kernels(Context *c, const Module *module, KernelChan
   Map changed = {0};
   bool any = false;
   FOR_EACH (kernel, kernels) {
+    context_poll(c);
     const Kernel *after = change(c, kernel, data);
     map_put(c, &changed, kernel, after);
     // A trace that is equal may still point into another file.

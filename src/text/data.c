@@ -31,6 +31,17 @@ static const char *print_numbers(Context *c, DType type, const void *bytes, int6
   return format(c, "[%s%s]", text_string(&text), folded ? ",\n" : "");
 }
 
+// The constant as a file in memory, which is named after its address.
+static HeldFile held_data(Context *c, const Binding *data, Bytes bytes) {
+  HeldFile file = {format(c, "/memory/%p-%zu", (const void *)bytes.data, bytes.size), bytes,
+                   .offset = data->data.offset};
+  if (!data->data.path) return file;
+  const HeldFile *whole = file_held(c, data->data.path);
+  file.origin = whole ? whole->origin : path_absolute(c, data->data.path);
+  file.offset += whole ? whole->offset : 0;
+  return file;
+}
+
 void print_data(Printer *p, StringList *arguments, const Binding *data) {
   Context *c = p->c;
   const Type *type = data->results.items[0]->type;
@@ -39,9 +50,15 @@ void print_data(Printer *p, StringList *arguments, const Binding *data) {
   if (count <= MAX_LISTED) {
     const char *numbers = print_numbers(c, type->element, bytes.data, count);
     PUSH(c, *arguments, numbers ? numbers : format(c, "hex=%s", print_hex(c, &bytes, 1)));
-  } else if (data->data.path && !p->section.folder) {
-    PUSH(c, *arguments, format(c, "file=%s", spell_string(c, path_absolute(c, data->data.path))));
-    PUSH(c, *arguments, format(c, "offset=%" PRId64, data->data.offset));
+    return;
+  }
+  HeldFile file = held_data(c, data, bytes);
+  if (p->lent) {
+    PUSH(c, *p->lent, file);
+    PUSH(c, *arguments, format(c, "file=%s", spell_string(c, file.path)));
+  } else if (file.origin && !p->section.folder) {
+    PUSH(c, *arguments, format(c, "file=%s", spell_string(c, file.origin)));
+    PUSH(c, *arguments, format(c, "offset=%" PRId64, file.offset));
   } else {
     PUSH(c, *arguments, format(c, "offset=%" PRId64, section_add(c, &p->section, bytes)));
   }

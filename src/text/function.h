@@ -79,6 +79,7 @@ typedef struct Printer {
   Text text;
   int depth; // of indentation
   Section section;
+  HeldFileList *lent; // gets the large constants instead, as files in memory; or NULL
 } Printer;
 
 void print_line(Printer *p, const char *pattern, ...) PRINTF_LIKE(2, 3);

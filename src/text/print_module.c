@@ -194,12 +194,8 @@ const char *print_graph_alone(Context *c, const Module *module, const Graph *gra
   return text_string(&p.text);
 }
 
-const char *print_module(Context *c, const Module *module) {
-  return print_module_into(c, module, NULL);
-}
-
-const char *print_module_into(Context *c, const Module *module, const char *folder) {
-  Printer p = {.c = c, .section.folder = folder};
+static const char *print_whole(Printer p, const Module *module) {
+  Context *c = p.c;
   Map functions = kernels_by_name(c, module);
   print_line(&p, "tenon(version=%d%s)", TEXT_VERSION,
              module->after ? format(c, ", after=\"%s\"", module->after) : "");
@@ -217,4 +213,16 @@ const char *print_module_into(Context *c, const Module *module, const char *fold
   }
   section_print(c, &p.section, &p.text);
   return text_string(&p.text);
+}
+
+const char *print_module(Context *c, const Module *module) {
+  return print_whole((Printer){.c = c}, module);
+}
+
+const char *print_module_into(Context *c, const Module *module, const char *folder) {
+  return print_whole((Printer){.c = c, .section.folder = folder}, module);
+}
+
+const char *print_module_lending(Context *c, const Module *module, HeldFileList *files) {
+  return print_whole((Printer){.c = c, .lent = files}, module);
 }

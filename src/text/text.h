@@ -2,6 +2,7 @@
 #ifndef TENON_TEXT_TEXT_H
 #define TENON_TEXT_TEXT_H
 
+#include "base/system.h"
 #include "ir/graph.h"
 #include "text/syntax.h"
 
@@ -51,6 +52,8 @@ const char *print_module(Context *c, const Module *module);
 // The text for a file in `folder`. All large constants are written to one file there, which is
 // named after its contents, so the two can be moved together and equal modules print alike.
 const char *print_module_into(Context *c, const Module *module, const char *folder);
+// Text for another context of this process. Large constants stay where they are, as `files`.
+const char *print_module_lending(Context *c, const Module *module, HeldFileList *files);
 const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, if it has one
 
 // A formula over expressions: quote(c, "_1 + _2 if _1 < 0 else _1", index, extent). A bare number

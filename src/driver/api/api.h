@@ -2,12 +2,14 @@
 #ifndef TENON_DRIVER_API_API_H
 #define TENON_DRIVER_API_API_H
 
+#include "base/system.h"
 #include "driver/job.h"
 
 struct TenonCompiler {
   Context *c; // owns the options, the user's passes and the latest error
   Options options;
   Listener listener;
+  HeldFileList files;
   const char *error;
 };
 
@@ -22,6 +24,10 @@ TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Contex
 Job api_job(Context *c, const TenonCompiler *compiler, const char *model);
 // Fails if a string that must be given is NULL.
 const char *api_string(Context *c, const char *string, const char *what);
+
+// memory.c
+
+TenonStatus api_hold(TenonCompiler *compiler, HeldFile file);
 
 // user_pass.c
 

@@ -16,7 +16,7 @@ void job_say(const Job *job, const char *text) {
 void job_progress(const Job *job, const char *stage, int done, int total) {
   const Listener *listener = job->listener;
   if (listener->on_progress) listener->on_progress(listener->progress_user, stage, done, total);
-  if (atomic_load(&listener->interrupted)) fail(job->c, ERROR_INVALID, "interrupted");
+  context_poll(job->c);
 }
 
 const char *tenon_version(void) { return TENON_VERSION; }
@@ -93,8 +93,11 @@ TenonStatus api_guard(TenonCompiler *compiler, Context *c, void (*action)(Contex
                       void *data) {
   if (!c) return api_report(compiler, ERROR_UNSUPPORTED, "out of memory");
   bool succeeded = api_attempt(c, action, data);
-  if (c != compiler->c) atomic_store(&compiler->listener.interrupted, false);
-  return succeeded ? TENON_OK : api_report(compiler, c->error_kind, c->error);
+  bool interrupted = c != compiler->c && atomic_exchange(&compiler->listener.interrupted, false);
+  if (succeeded) return TENON_OK;
+  // On its way out, an interruption may have been taken for another failure.
+  return interrupted ? api_report(compiler, ERROR_INVALID, "interrupted")
+                     : api_report(compiler, c->error_kind, c->error);
 }
 
 const char *api_string(Context *c, const char *string, const char *what) {
@@ -105,6 +108,8 @@ const char *api_string(Context *c, const char *string, const char *what) {
 Job api_job(Context *c, const TenonCompiler *compiler, const char *model) {
   const Options *options = CLONE(c, &compiler->options);
   if (!c->operators) ops_install(c);
+  c->interrupted = &compiler->listener.interrupted;
+  FOR_RANGE (i, compiler->files.count) file_hold(c, &compiler->files.items[i]);
   return (Job){c, options, target_parse(c, options->target), &compiler->listener,
                .model = api_string(c, model, "the model's path")};
 }

@@ -13,6 +13,8 @@ struct TenonIr {
   Context *c;
   const char *model;
   Passage passage;
+  HeldFileList lent; // the constants of `lent_module`, and then its text
+  const Module *lent_module;
   bool busy; // one of its passes is calling the user
 };
 
@@ -77,7 +79,9 @@ static void run(Context *c, void *data) {
   TenonIr *ir = call->ir;
   Job job = api_job(c, ir->compiler, ir->model);
   const char *names = api_string(c, call->argument, "the list of passes");
-  ir->passage = job_run(&job, ir->passage, pipeline_passes(c, &job.options->pipeline, names));
+  Passage passage = job_run(&job, ir->passage, pipeline_passes(c, &job.options->pipeline, names));
+  context_poll(c); // the last pass may have taken it for a refusal, and done less
+  ir->passage = passage;
 }
 
 TenonStatus tenon_ir_run(TenonIr *ir, const char *passes) {
@@ -94,15 +98,41 @@ const TenonNode *tenon_ir_root(TenonIr *ir) {
   return serve(find_root, &call) ? NULL : call.root;
 }
 
+// Text has no place for traces that still wait for their kernels.
+static const Module *printable_module(Context *c, const TenonIr *ir) {
+  if (ir->passage.schedules)
+    schedule_file_refuse_unused(c, ir->passage.schedules,
+                                "the module has no such kernel before attach-schedules has run");
+  return ir->passage.progress.module;
+}
+
+static void lend(Context *c, void *data) {
+  TenonIr *ir = ((const Call *)data)->ir;
+  const Module *module = printable_module(c, ir);
+  if (module == ir->lent_module) return;
+  HeldFileList files = {0};
+  const char *text = print_module_lending(c, module, &files);
+  PUSH(c, files, (HeldFile){.bytes.data = (const unsigned char *)text, .is_text = true});
+  ir->lent = files;
+  ir->lent_module = module;
+}
+
+TenonStatus tenon_compiler_add_ir(TenonCompiler *compiler, const char *path, TenonIr *ir) {
+  if (serve(lend, &(Call){.ir = ir})) return api_report(compiler, ERROR_INVALID, ir->compiler->error);
+  FOR_EACH (file, ir->lent) {
+    if (file.is_text) file.path = path;
+    TenonStatus status = api_hold(compiler, file);
+    if (status) return status;
+  }
+  return TENON_OK;
+}
+
 static void save(Context *c, void *data) {
   const Call *call = data;
   const TenonIr *ir = call->ir;
   Job job = api_job(c, ir->compiler, ir->model);
-  const Module *module = ir->passage.progress.module;
+  const Module *module = printable_module(c, ir);
   const char *path = call->argument;
-  if (ir->passage.schedules)
-    schedule_file_refuse_unused(c, ir->passage.schedules,
-                                "the module has no such kernel before attach-schedules has run");
   if (!path) {
     job_say(&job, print_module(c, module));
     return;

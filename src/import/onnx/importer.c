@@ -49,6 +49,7 @@ static Importer *begin(Context *c, const OnnxModel *model, const ImportOptions *
 // be typed too. Integers do not, since they may be shapes that those nodes would need to know.
 static void add_nodes(Importer *im, OnnxNodeList nodes) {
   FOR_EACH (node, nodes) {
+    context_poll(im->c);
     if (importer_add_node(im, node) || !im->refusals.count) continue;
     FOR_EACH (output, node->outputs) {
       const OnnxDeclaration *hint = output ? map_get(&im->model->declarations, output) : NULL;

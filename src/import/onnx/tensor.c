@@ -163,7 +163,7 @@ static TensorData external(const Reading *r) {
   Name path = external_path(r);
   const Bytes *file = map_get(r->files, path);
   if (!file) {
-    if (!file_exists(path))
+    if (!file_held(c, path) && !file_exists(path))
       fail(c, ERROR_INVALID,
            "%s has its data in '%s', which is missing; copy or download that file along with the "
            "model",

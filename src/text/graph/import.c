@@ -65,7 +65,7 @@ Term import_function(GraphReader *r, Call call) {
   if (!r->constant) syntax_fail(c, call.at, "import a model at the top level, and call it here");
   if (!r->module->options) syntax_fail(c, call.at, "this text is in no file, so it cannot import");
   const char *path = path_beside(c, r->module->path, name.string);
-  if (!file_exists(path))
+  if (!file_held(c, path) && !file_exists(path))
     syntax_fail(c, name.at, "there is no file '%s'; a relative path starts at this file's folder",
                 path);
   refuse_cycle(r, name.at, path);
