@@ -179,6 +179,7 @@ TENON_API TenonStatus tenon_pass_rewrite(TenonPassContext *context, const char *
 // Gives a status for the callback to return. After this, or any failed call above, the job fails
 // with the first message.
 TENON_API TenonStatus tenon_pass_fail(TenonPassContext *context, const char *message);
+TENON_API const char *tenon_pass_error(const TenonPassContext *context); // that message, or ""
 
 typedef enum TenonPassKind {
   TENON_PASS_MODULE, // is called once, on the module

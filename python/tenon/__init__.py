@@ -4,6 +4,8 @@ model = tenon.load("model.so")
 y = model(x)
 """
 
+from . import ir, passes
+from ._compile import compile, inspect
 from .errors import (
     ArgumentError,
     Error,
@@ -13,6 +15,7 @@ from .errors import (
     UnsupportedError,
 )
 from .model import Model, Port, load
+from .passes import PassContext
 
 __all__ = [
     "ArgumentError",
@@ -21,7 +24,12 @@ __all__ = [
     "InvalidError",
     "Model",
     "NotFoundError",
+    "PassContext",
     "Port",
     "UnsupportedError",
+    "compile",
+    "inspect",
+    "ir",
     "load",
+    "passes",
 ]

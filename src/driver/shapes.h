@@ -5,8 +5,8 @@
 
 #include "import/import.h"
 
-// A name in double quotes, inside which a backslash stands for the character after it. Returns NULL,
-// and leaves the cursor, if none starts there.
+// A name in double quotes, inside which a backslash stands for the character after it. Returns
+// NULL, and leaves the cursor, if none starts there.
 const char *shapes_accept_quoted(Context *c, const char **cursor);
 
 // "x:[1,3,224,224] mask:[1,128]". An extent of -1 or ? is left open.

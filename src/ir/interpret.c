@@ -164,8 +164,10 @@ static void run_if(Machine *m, const Step *step) {
 }
 
 static void run_while(Machine *m, const Step *step) {
-  while (!m->breaking && formula_integer(m, step->branch.condition) && !m->faulted)
+  while (!m->breaking && formula_integer(m, step->branch.condition) && !m->faulted) {
+    context_poll(m->c);
     steps_run(m, step->branch.then);
+  }
   m->breaking = false;
 }
 

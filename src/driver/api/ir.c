@@ -118,7 +118,8 @@ static void lend(Context *c, void *data) {
 }
 
 TenonStatus tenon_compiler_add_ir(TenonCompiler *compiler, const char *path, TenonIr *ir) {
-  if (serve(lend, &(Call){.ir = ir})) return api_report(compiler, ERROR_INVALID, ir->compiler->error);
+  if (serve(lend, &(Call){.ir = ir}))
+    return api_report(compiler, ERROR_INVALID, ir->compiler->error);
   FOR_EACH (file, ir->lent) {
     if (file.is_text) file.path = path;
     TenonStatus status = api_hold(compiler, file);

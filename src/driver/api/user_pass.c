@@ -63,6 +63,10 @@ TenonStatus tenon_pass_fail(TenonPassContext *context, const char *message) {
   return serve(refuse, &(Request){context, .text = message});
 }
 
+const char *tenon_pass_error(const TenonPassContext *context) {
+  return context->error ? context->error : "";
+}
+
 static void read_setting(Context *c, void *data) {
   Request *request = data;
   const ConfigKey *key = config_find(c, request->call->compiler->options.pipeline.keys,
