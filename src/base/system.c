@@ -2,6 +2,7 @@
 #include "base/system.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -340,6 +341,23 @@ int batch_advance(Context *c, Batch *batch, int milliseconds) {
 }
 
 // The rest.
+
+// It stays mapped when closed, since a library may leave threads behind.
+static void close_library(void *library) { dlclose(library); }
+
+void *shared_library_open(Context *c, const char *path) {
+  void *library = dlopen(path_absolute(c, path), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!library) fail(c, ERROR_INVALID, "cannot load '%s': %s", path, dlerror());
+  context_defer(c, close_library, library);
+  return library;
+}
+
+AnyFunction *shared_library_function(void *library, const char *symbol) {
+  void *address = dlsym(library, symbol);
+  AnyFunction *function;
+  memcpy((void *)&function, (const void *)&address, sizeof function);
+  return function;
+}
 
 const char *system_variable(const char *name) {
   const char *value = getenv(name);

@@ -79,6 +79,11 @@ const Command *batch_add(Context *c, Batch *batch, StringList arguments);
 // have not finished.
 int batch_advance(Context *c, Batch *batch, int milliseconds);
 
+// A shared library, loaded by its path; and a function of it, or NULL.
+typedef void AnyFunction(void);
+void *shared_library_open(Context *c, const char *path);
+AnyFunction *shared_library_function(void *library, const char *symbol);
+
 // NULL if the variable is unset or empty.
 const char *system_variable(const char *name);
 // From an arbitrary start; it never runs backwards.

@@ -23,13 +23,15 @@ static void free_outputs(Session *session) {
 static void close_session(void *session) {
   free_outputs(session);
   tenon_model_close(((Session *)session)->model);
+  tenon_release(((Session *)session)->module);
 }
 
 Session *session_open(Context *c, const char *path, int threads) {
   Session *session = NEW(c, Session);
   context_defer(c, close_session, session);
   double start = system_seconds();
-  check(c, tenon_model_load(path, threads, &session->model));
+  check(c, tenon_module_load(path, threads, &session->module));
+  check(c, tenon_module_model(session->module, NULL, &session->model));
   session->load_seconds = system_seconds() - start;
   session->signature = tenon_model_signature(session->model);
   session->sized_by_data = NEW_ARRAY(c, bool, session->signature->output_count);

@@ -5,6 +5,7 @@
 #include "tools/array.h"
 
 typedef struct Session {
+  TenonModule *module;
   TenonModel *model;
   const TenonSignature *signature;
   double load_seconds;
