@@ -8,6 +8,7 @@
 #include "driver/toolchain.h"
 #include "driver/weights_file.h"
 #include "graph/passes.h"
+#include "pass/precedents.h"
 
 // The split does not depend on this machine's CPUs, so neither does the library.
 enum { MAX_KERNEL_FILES = 16 };
@@ -46,9 +47,12 @@ static Sources prepare(EntryJobList entries, Sources sources, Toolchain *toolcha
   const Job *job = &entries.items[0].job;
   Weights weights = {0};
   for (const Target *target = job->target; target; target = target->fallback) {
+    Precedents precedents = {0};
     FOR_EACH (entry, entries) {
       entry.job.target = target;
+      entry.job.precedents = entries.count > 1 ? &precedents : NULL;
       add_variant(&sources, &entry, &weights, toolchain);
+      precedents.entry++;
     }
   }
   int64_t most_inside = job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE;

@@ -23,8 +23,9 @@ typedef struct Job {
   const Options *options;
   const Target *target;
   const Listener *listener;
-  const char *model; // its path
-  const char *text;  // its IR text, if that is not to be read from the path; or NULL
+  const char *model;             // its path
+  const char *text;              // its IR text, if that is not to be read from the path; or NULL
+  struct Precedents *precedents; // as in PassContext
 } Job;
 
 void job_say(const Job *job, const char *text);

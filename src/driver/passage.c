@@ -37,6 +37,7 @@ static PassContext context_of(const Job *job, Passage passage) {
                        options->disabled,
                        options->config,
                        .instruments = instruments,
+                       .precedents = job->precedents,
                        .schedules = passage.schedules,
                        .resumed = passage.resumed_after != NULL};
 }

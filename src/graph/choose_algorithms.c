@@ -9,6 +9,7 @@
 
 #include "base/integer.h"
 #include "graph/passes.h"
+#include "pass/precedents.h"
 
 enum { FEWEST_CHANNELS = 16 };
 
@@ -68,11 +69,19 @@ static int64_t largest_tile(const PassContext *context) {
   return string_equal(config_get(context->c, context->config, &winograd_tile).choice, "2") ? 2 : 4;
 }
 
+static int64_t best_tile(const PassContext *context, const Binding *call) {
+  ValueList weight = SLICE(call->arguments, 1, 2);
+  int64_t best = precedent_find(context->c, context->precedents, "tile", weight);
+  if (best) return best;
+  best = 1;
+  for (int64_t tile = 2; tile <= largest_tile(context); tile += 2)
+    if (cycles_with(context, call, tile) < cycles_with(context, call, best)) best = tile;
+  precedent_set(context->c, context->precedents, "tile", weight, best);
+  return best;
+}
+
 static void visit(Builder *b, const Binding *old, void *data) {
-  const PassContext *context = data;
-  int64_t best = 1;
-  for (int64_t tile = 2; is_plain_3x3(old) && tile <= largest_tile(context); tile += 2)
-    if (cycles_with(context, old, tile) < cycles_with(context, old, best)) best = tile;
+  int64_t best = is_plain_3x3(old) ? best_tile(data, old) : 1;
   if (best == 1) {
     builder_keep(b, old);
     return;

@@ -7,6 +7,19 @@ bool value_is_constant(const Value *value) {
   return value->definition && value->definition->constant;
 }
 
+ValueList constant_sources(Context *c, const Value *constant) {
+  ValueList pending = LIST_OF(c, ValueList, constant), sources = {0};
+  Map seen = {0};
+  FOR_RANGE (i, pending.count) {
+    const Value *value = pending.items[i];
+    if (!value || map_get(&seen, value)) continue;
+    map_put(c, &seen, value, value);
+    APPEND(c, pending, value->definition->arguments);
+    if (value->definition->kind == BINDING_DATA) PUSH(c, sources, value);
+  }
+  return sources;
+}
+
 const Value *value_storage(const Value *value) {
   return value->type->layout.storage ? value->type->layout.storage : value;
 }

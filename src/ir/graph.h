@@ -72,7 +72,8 @@ struct Value {
 
 const char *value_label(const Value *value); // what a message calls it
 bool value_is_constant(const Value *value);
-const Value *value_storage(const Value *value); // itself, if it owns its memory
+ValueList constant_sources(Context *c, const Value *constant); // the data that it is made from
+const Value *value_storage(const Value *value);                // itself, if it owns its memory
 
 typedef enum AttributeKind {
   ATTRIBUTE_INTEGER,

@@ -1,11 +1,13 @@
-// Lays out the weights. No constant is evaluated here: two are equal if they have the same bytes in
-// the model, or come from the same work on equal constants.
+// Lays out the weights. Two constants are equal if they have the same bytes in the model, or come
+// from the same work on equal constants. Only where different work on equal constants gives results
+// of one size, as when two entries pack a weight, are they evaluated and compared.
 #include "lower/weights.h"
 
 #include <string.h>
 
 #include "base/integer.h"
 #include "base/system.h"
+#include "ir/interpret.h"
 #include "lower/storage.h"
 
 // A constant, described in terms of the first of each set of equal constants.
@@ -77,6 +79,7 @@ static bool describe(Context *c, const Weights *weights, Recipe *recipe) {
 void weights_begin(Context *c, Weights *weights, const Module *module) {
   weights->parts = (WeightList){0};
   weights->listed = (Map){0};
+  weights->inherited_bytes = weights->bytes;
   FOR_EACH (binding, module->constants) {
     FOR_RANGE (i, binding->results.count) {
       Recipe recipe = {.value = binding->results.items[i], .result = i};
@@ -91,8 +94,60 @@ void weights_begin(Context *c, Weights *weights, const Module *module) {
   }
 }
 
+// Constants of one size that are made from the same data, by different work.
+typedef struct Kin {
+  int64_t bytes;
+  ValueList sources, members;
+} Kin;
+
+static bool same_kin(const void *stored, const void *candidate) {
+  const Kin *a = stored, *b = candidate;
+  return a->bytes == b->bytes && LISTS_EQUAL(a->sources, b->sources);
+}
+
+static Kin *kin_of(Context *c, Weights *weights, const Value *constant) {
+  Kin kin = {.bytes = constant_bytes(c, constant)};
+  uint64_t hash = (uint64_t)kin.bytes;
+  FOR_EACH (data, constant_sources(c, constant)) {
+    PUSH(c, kin.sources, original(weights, data));
+    hash = hash_pointer(hash, LAST(kin.sources));
+  }
+  Kin *found = (Kin *)set_find(&weights->kin, hash, same_kin, &kin);
+  if (!found) set_add(c, &weights->kin, hash, found = CLONE(c, &kin));
+  return found;
+}
+
+static bool same_bytes(Context *c, Weights *weights, const Value *a, const Value *b,
+                       int64_t bytes) {
+  if (weights->room_bytes < 2 * bytes) {
+    weights->room_bytes = integer_max(2 * bytes, 2 * weights->room_bytes);
+    weights->room = allocate(c, weights->room_bytes);
+  }
+  memset(weights->room, 0, 2 * bytes);
+  constant_evaluate(c, a, weights->room);
+  constant_evaluate(c, b, weights->room + bytes);
+  return !memcmp(weights->room, weights->room + bytes, bytes);
+}
+
+// The constant of an earlier module that has the same bytes, or else this one.
+static const Value *twin(Context *c, Weights *weights, const Value *constant) {
+  Kin *kin = kin_of(c, weights, constant);
+  FOR_EACH (member, kin->members) {
+    const Weight *part = map_get(&weights->offsets, member);
+    if (part->offset < weights->inherited_bytes &&
+        same_bytes(c, weights, member, constant, kin->bytes))
+      return member;
+  }
+  PUSH(c, kin->members, constant);
+  return constant;
+}
+
 int64_t weights_place(Context *c, Weights *weights, const Value *constant) {
   const Value *first = original(weights, constant);
+  if (!map_get(&weights->offsets, first)) {
+    const Value *equal = twin(c, weights, first);
+    if (equal != first) map_put(c, &weights->offsets, first, map_get(&weights->offsets, equal));
+  }
   const Weight *part = map_get(&weights->offsets, first);
   if (!part) {
     Weight added = {first, weights->bytes, constant_bytes(c, first)};
@@ -102,8 +157,8 @@ int64_t weights_place(Context *c, Weights *weights, const Value *constant) {
     map_put(c, &weights->offsets, first, part);
   }
   // The original may be another module's.
-  if (!map_get(&weights->listed, first)) {
-    map_put(c, &weights->listed, first, first);
+  if (!map_get(&weights->listed, part)) {
+    map_put(c, &weights->listed, part, part);
     PUSH(c, weights->parts, (Weight){constant, part->offset, part->bytes});
   }
   return part->offset;

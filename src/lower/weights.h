@@ -13,11 +13,13 @@ typedef LIST(Weight) WeightList;
 
 // `{0}` is empty. Several modules can place their constants in turn, and then share equal ones.
 typedef struct Weights {
-  int64_t bytes;
-  Set recipes;
+  int64_t bytes, inherited_bytes; // the latter are those of the earlier modules
+  Set recipes, kin;
+  char *room; // in which to compare two constants
+  int64_t room_bytes;
   Map originals, offsets;
   WeightList parts; // those that the current module reads, aligned, in the order of first use
-  Map listed;       // their originals
+  Map listed;       // the same, as the first module to use each placed it
 } Weights;
 
 // Makes `module` the current one, and learns which of its constants equal others.

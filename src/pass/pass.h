@@ -34,7 +34,8 @@ struct PassContext {
   PassList required, disabled; // whatever the level says
   Config config;
   InstrumentList instruments;
-  struct Weights *weights; // shared with the other modules of the same artifact; or NULL
+  struct Weights *weights;       // shared with the other modules of the same artifact; or NULL
+  struct Precedents *precedents; // of the artifact's earlier entries; or NULL
   const struct ScheduleFile *schedules; // the user's traces that wait for their kernels; or NULL
   bool resumed;                         // from a dump, which may be edited or have skipped passes
   const Pass *pass;                     // the one that is running

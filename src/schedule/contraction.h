@@ -24,6 +24,8 @@ typedef struct Contraction {
 
 // contraction_sizes.c
 Contraction contraction_describe(Schedule *s, const Stage *stage, Name at);
+// The constants that the kernel's calls pass as the panel operand, if precedents matter.
+ValueList contraction_weights(const Schedule *s, const Stage *stage);
 // Whether the rows that fill no tile of this height had better have a tile of their own.
 bool contraction_peels(int64_t rows, int64_t height);
 bool contraction_wants_slices(const Contraction *p);

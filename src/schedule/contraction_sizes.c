@@ -46,12 +46,26 @@ static double tile_cycles(const Contraction *p, Tile tile) {
   return column * tiles_over(p->column_count, tile.vectors * p->lanes);
 }
 
+ValueList contraction_weights(const Schedule *s, const Stage *stage) {
+  ValueList weights = {0};
+  ParameterList parameters = s->kernel->parameters;
+  FOR_RANGE (i, parameters.count)
+    if (parameters.items[i].buffer == stage->shape.panel->buffer &&
+        parameters.items[i].role == ROLE_CONSTANT)
+      FOR_EACH (call, s->calls) PUSH(s->c, weights, call->arguments.items[i]);
+  return weights;
+}
+
 static Tile best_tile(const Contraction *p) {
-  Tile best = {1, 1};
+  Schedule *s = p->s;
+  int64_t width = precedent_find(s->c, s->precedents, "columns", contraction_weights(s, p->stage));
+  int64_t fixed = width % p->lanes ? 0 : width / p->lanes;
+  int64_t fewest = fixed ? fixed : 1, most = fixed ? fixed : MOST_VECTORS;
+  Tile best = {1, fewest};
   for (int64_t rows = 1; rows <= MOST_ROWS; rows++)
-    for (int64_t vectors = 1; vectors <= MOST_VECTORS; vectors++) {
+    for (int64_t vectors = fewest; vectors <= most; vectors++) {
       // Beside the sums, the panel's vectors and one scalar are live.
-      bool fits = rows * vectors + (rows > 1 ? vectors : 0) + 1 <= p->s->target->vector_registers;
+      bool fits = rows * vectors + (rows > 1 ? vectors : 0) + 1 <= s->target->vector_registers;
       if (fits && tile_cycles(p, (Tile){rows, vectors}) < tile_cycles(p, best))
         best = (Tile){rows, vectors};
     }
@@ -60,7 +74,7 @@ static Tile best_tile(const Contraction *p) {
 
 int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows) {
   const Expr *columns = block_axis(stage->anchor, stage->shape.inner)->extent;
-  Contraction p = {s, .row_count = expr_index(s->c, rows), .column_count = columns,
+  Contraction p = {s, stage, .row_count = expr_index(s->c, rows), .column_count = columns,
                    .lanes = lanes_for(s, stage->anchor, columns)};
   return best_tile(&p).vectors * p.lanes;
 }
@@ -119,19 +133,26 @@ int64_t contraction_block_length(const Contraction *p, bool sliced) {
 
 // Only in slices are the tiles of a panel one task. More blocks of rows would stream the weights
 // more often, and narrower panels make poorer tiles; partial sums cost least.
+static int64_t fewest_parts(const Contraction *p) {
+  if (!contraction_wants_slices(p) || tiles_over(p->row_count, p->tile.rows) < 2) return 1;
+  int64_t length = contraction_block_length(p, true), rows = known_extent(p->row_count);
+  int64_t tasks = integer_ceil_div(known_extent(p->column_count), p->tile.vectors * p->lanes);
+  if (length && rows) tasks *= integer_ceil_div(rows, length * p->tile.rows);
+  FOR_EACH (loop, p->batch) tasks *= known_extent(loop_extent(p->s, loop));
+  double cycles = tile_cycles(p, p->tile) * (double)p->depth;
+  return tasks >= ENOUGH_TASKS || cycles < LONG_KERNEL ? 1 : integer_ceil_div(ENOUGH_TASKS, tasks);
+}
+
 bool contraction_split_sum(Schedule *s, const Stage *stage) {
   if (!stage->anchor || stage->shape.kind != BLOCK_CONTRACTION) return false;
   Context *c = s->c;
   Contraction p = contraction_describe(s, stage, NULL);
-  if (!p.constant || !contraction_wants_slices(&p) || tiles_over(p.row_count, p.tile.rows) < 2)
-    return false;
-  int64_t length = contraction_block_length(&p, true), rows = known_extent(p.row_count);
-  int64_t tasks = integer_ceil_div(known_extent(p.column_count), p.tile.vectors * p.lanes);
-  if (length && rows) tasks *= integer_ceil_div(rows, length * p.tile.rows);
-  FOR_EACH (loop, p.batch) tasks *= known_extent(loop_extent(s, loop));
-  double cycles = tile_cycles(&p, p.tile) * (double)p.depth;
-  if (tasks >= ENOUGH_TASKS || cycles < LONG_KERNEL) return false;
-  int64_t least = integer_ceil_div(ENOUGH_TASKS, tasks);
+  if (!p.constant) return false;
+  ValueList weights = contraction_weights(s, stage);
+  int64_t least = precedent_find(c, s->precedents, "parts", weights);
+  if (!least) least = fewest_parts(&p);
+  precedent_set(c, s->precedents, "parts", weights, least);
+  if (least == 1) return false;
   FOR_EACH (loop, summed_loops(c, stage->anchor, stage->shape.scalar))
     for (int64_t parts = least; parts <= 2 * least; parts++) {
       if (known_extent(loop_extent(s, loop)) % parts) continue;

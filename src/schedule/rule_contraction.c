@@ -93,6 +93,7 @@ NameList rule_contraction(Schedule *s, const Stage *stage, Name at) {
   int64_t lanes = p.lanes;
   Choice width =
       CHOOSE(s, "columns", p.tile.vectors * lanes, lanes, 2 * lanes, 3 * lanes, 4 * lanes);
+  precedent_set(c, s->precedents, "columns", contraction_weights(s, stage), width.value);
   Halves panels = split_loop(s, p.column, width.text, "pad"), rows = {0};
   Halves vectors = split_evenly(s, panels.inner, lanes);
   NameList outer = p.batch, tile = LIST_OF(c, NameList, vectors.outer, vectors.inner);

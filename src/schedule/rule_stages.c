@@ -9,7 +9,7 @@
 // that each thread streams only its own; the stages before them then run first, whole. If that
 // leaves few tasks, every stage runs whole, which costs no more: the weights set the pace.
 #include "base/integer.h"
-#include "schedule/rules.h"
+#include "schedule/contraction.h"
 
 // A band has enough rows for a few tiles of a product, and is long against the edges it repeats.
 enum { FEWEST_ROWS = 12, ROWS_OF_WHOLE_TILES = 24, SHORTEST_WITH_EDGES = 4 };
@@ -206,6 +206,17 @@ static Plan plan_for(Schedule *s, StageList stages) {
 // Whether the values between the stages are too few to make tasks enough out of bands and panels.
 static bool has_few_bands(const Plan *plan) { return 2 * plan->bytes < ENOUGH_TASKS * room(plan); }
 
+// A product that stands alone has its weights in another order.
+static bool wants_stages_alone(const Plan *plan, const Stage *product) {
+  enum { IN_BANDS = 1, ALONE };
+  Schedule *s = plan->s;
+  ValueList weights = contraction_weights(s, product);
+  int64_t way = precedent_find(s->c, s->precedents, "stages", weights);
+  if (!way) way = has_few_bands(plan) ? ALONE : IN_BANDS;
+  precedent_set(s->c, s->precedents, "stages", weights, way);
+  return way == ALONE;
+}
+
 void rule_stages(Schedule *s, StageList stages) {
   Context *c = s->c;
   Plan plan = plan_for(s, stages);
@@ -213,7 +224,8 @@ void rule_stages(Schedule *s, StageList stages) {
   if (panels.axis) {
     plan.streams =
         choose_whether(s, "share panels", plan.weight_bytes > s->target->level2_bytes / 2);
-    if (plan.streams && choose_whether(s, "stages alone", has_few_bands(&plan))) {
+    if (plan.streams &&
+        choose_whether(s, "stages alone", wants_stages_alone(&plan, panels.columns_of))) {
       FOR_EACH (stage, stages) rule_alone(s, &stage);
       return;
     }

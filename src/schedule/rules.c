@@ -179,10 +179,19 @@ static void take_steps(Context *c, void *data) {
   if (job->level >= 2) apply_rules(&job->schedule);
 }
 
-static const Kernel *run(const PassContext *context, const Kernel *definition) {
-  Context *c = context->c;
+typedef struct Chooser {
+  const PassContext *context;
+  Map calls; // a BindingList for each kernel
+} Chooser;
+
+static const Kernel *choose_schedule(Context *c, const Kernel *definition, void *data) {
+  const Chooser *chooser = data;
+  const PassContext *context = chooser->context;
   if (definition->trace) return definition;
   Job job = {schedule_start(c, context->target, definition), context->level};
+  const BindingList *calls = map_get(&chooser->calls, definition);
+  job.schedule.precedents = context->precedents;
+  if (calls) job.schedule.calls = *calls;
   bool scheduled = attempt(c, take_steps, &job);
   // The rules expect what the graph passes make. Of anything else, the plain loops are still right.
   if (!scheduled && context->resumed && c->error_kind != ERROR_UNSUPPORTED) return definition;
@@ -196,10 +205,26 @@ static const Kernel *run(const PassContext *context, const Kernel *definition) {
   return traced;
 }
 
+static void note_calls(Context *c, const Graph *graph, Map *calls) {
+  FOR_EACH (part, graph_with_regions(c, graph))
+    FOR_EACH (binding, part->bindings) {
+      if (binding->kind != BINDING_KERNEL) continue;
+      BindingList *list = map_get(calls, binding->kernel);
+      if (!list) map_put(c, calls, binding->kernel, list = NEW(c, BindingList));
+      PUSH(c, *list, binding);
+    }
+}
+
+static const Module *run(const PassContext *context, const Module *module) {
+  Chooser chooser = {.context = context};
+  if (context->precedents) note_calls(context->c, LAST(module->graphs), &chooser.calls);
+  return module_change_kernels(context->c, module, choose_schedule, &chooser);
+}
+
 const Pass pass_choose_schedules = {
     .name = "choose-schedules",
     .summary = "Gives each kernel without a trace that of the default rules",
     .level = 1,
     .needs = "separate-blocks",
-    .on_kernel = run,
+    .on_module = run,
 };

@@ -5,6 +5,7 @@
 #define TENON_SCHEDULE_SCHEDULE_H
 
 #include "ir/block.h"
+#include "pass/precedents.h"
 #include "target/target.h"
 #include "text/syntax.h"
 
@@ -46,6 +47,9 @@ typedef struct Schedule {
   const Syntax *step; // the one being taken, for errors
   const Facts *facts; // about the sizes
   Map numbers;        // the indices that the trace has given names
+
+  Precedents *precedents; // for the default rules; or NULL
+  BindingList calls;      // of the kernel, if there are precedents
 
   VariantList variants;  // what `specialize` has forked off, in the order in which they are tried
   int *variant_count;    // in the whole kernel
