@@ -39,9 +39,9 @@ static void register_function(Context *c, Name name, LibraryList libraries) {
   context_defer(c, unregister, (void *)name);
 }
 
-void externals_register(Context *c, const TenonSignature *signature, StringList libraries) {
+void externals_register(Context *c, const TenonModule *module, StringList libraries) {
   LibraryList opened = {0};
   FOR_EACH (path, libraries) PUSH(c, opened, shared_library_open(c, path));
-  FOR_RANGE (i, signature->external_count)
-    register_function(c, name_of(c, signature->externals[i]), opened);
+  FOR_RANGE (i, tenon_module_external_count(module))
+    register_function(c, name_of(c, tenon_module_external_name(module, i)), opened);
 }

@@ -7,6 +7,6 @@
 
 // Registers each function that the model calls, until the context ends. "blas.linear" is the packed
 // function `blas_linear` of the first of these shared libraries that has one.
-void externals_register(Context *c, const TenonSignature *signature, StringList libraries);
+void externals_register(Context *c, const TenonModule *module, StringList libraries);
 
 #endif
