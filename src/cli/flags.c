@@ -22,6 +22,8 @@ static const Flag flags[] = {
 
   {"inputs",        'i', "IN.npz",  RUN, false, "arrays, named after the model's inputs"},
   {"outputs",       'o', "OUT.npz", RUN, false, "where to save the outputs"},
+  {"entry",         0,   "NAME",    RUN, false, "which model, in an artifact that has several"},
+  {"weights-file",  0,   "FILE",    RUN, false, "weights from tenon repack, instead of its own"},
   {"fill-mode",     0,   "MODE",    RUN, false, "zeros, ones or random, for inputs not given"},
   {"threads",       0,   "N",       RUN, false, "default: TENON_NUM_THREADS, or every CPU allowed"},
   {"repeat",        0,   "N",       RUN, false, "how many runs (timing's default: a second's worth)"},

@@ -18,7 +18,7 @@ static FillMode parse_fill_mode(Context *c, Invocation *invocation, const char *
 // The temporary artifact is removed as soon as it is loaded, so nothing that ends the run can
 // leave it behind. The model is the `text` of a program or, without that, a file.
 static Session *compile_and_open(Context *c, TenonCompiler *compiler, const char *file,
-                                 const char *text, int threads) {
+                                 const char *text, Opening opening) {
   terminal_defer_signals(compiler);
   const char *folder = folder_temporary(c), *path = format(c, "%s/model.so", folder);
   if (text) {
@@ -26,7 +26,7 @@ static Session *compile_and_open(Context *c, TenonCompiler *compiler, const char
     file_write(c, file, text, strlen(text));
   }
   command_check(c, compiler, tenon_compiler_compile(compiler, file, path));
-  Session *session = session_open(c, path, threads);
+  Session *session = session_open(c, path, opening);
   folder_remove(folder);
   terminal_resume_signals();
   return session;
@@ -45,7 +45,8 @@ static void measure_roofs(Context *c, void *data) {
   TenonCompiler *compiler = command_compiler(c, &(Invocation){0});
   command_check(c, compiler, tenon_compiler_set(compiler, "target", target));
   const char *program = roofs_program(c, target, threads);
-  survey->roofs = roofs_measure(c, compile_and_open(c, compiler, NULL, program, threads));
+  survey->roofs =
+      roofs_measure(c, compile_and_open(c, compiler, NULL, program, (Opening){.threads = threads}));
 }
 
 static void save_text(Context *c, const char *path, const char *text) {
@@ -101,7 +102,9 @@ static InputRequest request_inputs(Context *c, Invocation *invocation, bool is_a
 }
 
 void command_run(Context *c, Invocation *invocation) {
-  int threads = flag_count(c, invocation, "threads"), repeat = flag_count(c, invocation, "repeat");
+  Opening opening = {flag_count(c, invocation, "threads"), flag_value(invocation, "entry"),
+                     flag_value(invocation, "weights-file")};
+  int repeat = flag_count(c, invocation, "repeat");
   Report report = {.top = flag_count(c, invocation, "print-top")};
   StringList taken = {0};
   const char *outputs = result_path(c, invocation, "outputs", &taken);
@@ -113,9 +116,9 @@ void command_run(Context *c, Invocation *invocation) {
   if (is_artifact) flags_refuse_compiler_options(c, invocation);
   InputRequest request = request_inputs(c, invocation, is_artifact);
 
-  Session *session = is_artifact ? session_open(c, invocation->file, threads)
+  Session *session = is_artifact ? session_open(c, invocation->file, opening)
                                  : compile_and_open(c, command_compiler(c, invocation),
-                                                    invocation->file, NULL, threads);
+                                                    invocation->file, NULL, opening);
   StringList notes = {0};
   session_bind(c, session, inputs_gather(c, session->signature, &request, &notes));
   terminal_notes(notes);

@@ -26,12 +26,13 @@ static void close_session(void *session) {
   tenon_release(((Session *)session)->module);
 }
 
-Session *session_open(Context *c, const char *path, int threads) {
+Session *session_open(Context *c, const char *path, Opening opening) {
   Session *session = NEW(c, Session);
   context_defer(c, close_session, session);
   double start = system_seconds();
-  check(c, tenon_module_load(path, threads, &session->module));
-  check(c, tenon_module_model(session->module, NULL, &session->model));
+  check(c,
+        tenon_module_load_with_weights(path, opening.weights, opening.threads, &session->module));
+  check(c, tenon_module_model(session->module, opening.entry, &session->model));
   session->load_seconds = system_seconds() - start;
   session->signature = tenon_model_signature(session->model);
   session->sized_by_data = NEW_ARRAY(c, bool, session->signature->output_count);

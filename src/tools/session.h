@@ -24,8 +24,15 @@ typedef struct Profile {
   const TenonCallProfile *typical_run; // the calls of the one run whose time is the median
 } Profile;
 
-// The context closes it. `threads` is 0 for the default.
-Session *session_open(Context *c, const char *path, int threads);
+// `{0}` has the defaults.
+typedef struct Opening {
+  int threads;
+  const char *entry;
+  const char *weights; // a file to use in place of the artifact's own
+} Opening;
+
+// The context closes it.
+Session *session_open(Context *c, const char *path, Opening opening);
 // Checks the inputs, and makes room for the outputs.
 void session_bind(Context *c, Session *session, DLTensor *inputs);
 void session_run(Context *c, Session *session);
