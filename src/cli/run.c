@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "tools/externals.h"
 #include "tools/npz.h"
 #include "tools/report.h"
 
@@ -101,6 +102,13 @@ static InputRequest request_inputs(Context *c, Invocation *invocation, bool is_a
   return request;
 }
 
+static StringList external_libraries(Context *c, const Invocation *invocation) {
+  StringList paths = {0};
+  FOR_EACH (setting, invocation->settings)
+    if (string_equal(setting.flag->name, "externals")) PUSH(c, paths, setting.value);
+  return paths;
+}
+
 void command_run(Context *c, Invocation *invocation) {
   Opening opening = {flag_count(c, invocation, "threads"), flag_value(invocation, "entry"),
                      flag_value(invocation, "weights-file")};
@@ -119,6 +127,7 @@ void command_run(Context *c, Invocation *invocation) {
   Session *session = is_artifact ? session_open(c, invocation->file, opening)
                                  : compile_and_open(c, command_compiler(c, invocation),
                                                     invocation->file, NULL, opening);
+  externals_register(c, session->module, external_libraries(c, invocation));
   StringList notes = {0};
   session_bind(c, session, inputs_gather(c, session->signature, &request, &notes));
   terminal_notes(notes);
