@@ -231,11 +231,12 @@ LineMark line_mark_at(Context *c, const char *text) {
   if (strncmp(text, word, strlen(word)) != 0) return (LineMark){0};
   char *rest;
   long number = strtol(text + strlen(word), &rest, 10);
+  long column = *rest == ':' ? strtol(rest + 1, &rest, 10) : 0;
   size_t size = strcspn(rest, "\r\n");
-  if (number < 1 || number > INT_MAX / 2 || size < 4 || rest[0] != ' ' || rest[1] != '"' ||
-      rest[size - 1] != '"')
+  bool fits = number > 0 && number < INT_MAX / 2 && column >= 0 && column < INT_MAX;
+  if (!fits || size < 4 || rest[0] != ' ' || rest[1] != '"' || rest[size - 1] != '"')
     return (LineMark){0};
-  return (LineMark){.number = (int)number, .file = name_of_bytes(c, rest + 2, size - 3)};
+  return (LineMark){0, (int)number, (int)column, name_of_bytes(c, rest + 2, size - 3)};
 }
 
 Lexer lexer_open(Context *c, const char *name, const char *text) {

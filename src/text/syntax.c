@@ -100,7 +100,7 @@ static LineMark mark_of(const Source *source, int line) {
     else
       high = middle;
   }
-  return low ? source->marks.items[low - 1] : (LineMark){0, 1, source->name};
+  return low ? source->marks.items[low - 1] : (LineMark){.number = 1, .file = source->name};
 }
 
 const char *syntax_place(Context *c, const Syntax *s) {
@@ -108,6 +108,7 @@ const char *syntax_place(Context *c, const Syntax *s) {
   for (int64_t i = s->source->lines.items[line]; i < s->begin; i++)
     column += !continues_character(s->source->text[i]);
   LineMark mark = mark_of(s->source, line);
+  if (mark.column) return format(c, "%s:%d:%d", mark.file, mark.number, mark.column);
   return format(c, "%s:%d:%d", mark.file, mark.number + line - mark.line, column);
 }
 

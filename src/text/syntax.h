@@ -11,10 +11,11 @@ typedef struct PythonImport {
   Name module, alias; // import numpy as np
 } PythonImport;
 
-// A line `#line 12 "model.py"` tells where the lines after it were written.
+// A line `#line 12 "model.py"` tells where the lines after it were written. With a column, as in
+// `#line 12:5 "model.py"`, they were all made by what stands at that one place.
 typedef struct LineMark {
   int line; // the first of those, counted from 0
-  int number;
+  int number, column;
   Name file;
 } LineMark;
 
