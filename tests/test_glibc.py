@@ -10,15 +10,13 @@ import pytest
 from support import ROOT, assert_close, run_program
 from support.processors import ARM_CC, compiler_flags
 
+AS_IN_NUMPY = "abs sqrt floor ceil round exp expm1 log log1p tanh sin cos"
 FUNCTIONS = {
     "rem(x, 0.375)": lambda x: np.fmod(x, 0.375),
     "power(x, x)": lambda x: x**x,
     "erf(x)": np.vectorize(math.erf),
     "atan(x)": np.arctan,
-    **{
-        f"{name}(x)": getattr(np, name)
-        for name in "abs sqrt floor ceil round exp expm1 log log1p tanh sin cos".split()
-    },
+    **{f"{name}(x)": getattr(np, name) for name in AS_IN_NUMPY.split()},
 }
 
 
@@ -99,7 +97,8 @@ def test_versions(tenon, target, options):
     for symbol in re.findall(r" GLOBAL +DEFAULT +UND (.*)", symbols):
         match = re.fullmatch(r"(\w+)@GLIBC_2\.(\d+)[.\d]* \((\d+)\)", symbol)
         assert match, f"{symbol} has no version; add it to a stand-in in driver/glibc.c"
-        name, minors[match[1]] = match[1], int(match[2])
+        name = match[1]
+        minors[name] = int(match[2])
         if re.match("pthread_|sem_|dl", name):
             assert owners[match[3]] == ("libdl.so.2" if name[0] == "d" else "libpthread.so.0"), name
     assert {"exp", "log", "pow", "fmod", "powf", "pthread_create", "dlsym"} <= set(minors)

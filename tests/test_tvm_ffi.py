@@ -4,13 +4,16 @@ import concurrent.futures
 import ctypes
 import gc
 import os
+import re
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tvm_ffi
 
-from support import Tenon, assert_close, make_model, node, random_array, run_program
+from support import ROOT, Tenon, assert_close, make_model, node, random_array, run_program
 
 TABLE = random_array(10, 64)
 LOOKUP = make_model(
@@ -87,8 +90,7 @@ def test_errors(module, arguments, kind, words):
 
 def test_the_instance_opens_late_and_once_and_closes_at_unloading(library, tmp_path, monkeypatch):
     def mappings(suffix):
-        with open("/proc/self/maps") as maps:
-            return sum(f"{tmp_path}/copy{suffix}" in line for line in maps)
+        return Path("/proc/self/maps").read_text().count(f"{tmp_path}/copy{suffix}")
 
     monkeypatch.setenv("TENON_NUM_THREADS", "3")
     module = tvm_ffi.load_module(shutil.copy(library, tmp_path / "copy.so"), False)
@@ -169,6 +171,14 @@ def test_without_the_package(tenon, library):
     assert_close(np.array(values, np.float32), np.tanh(TABLE[7:9, 0]))
     assert "takes 2 tensors" in message
     assert_close(tenon.run(library, {"rows": ROWS})["y"], np.tanh(TABLE[ROWS]))
+
+
+def test_the_example_in_the_manual(tenon):
+    section = (ROOT / "docs/artifacts.md").read_text().split("## Apache tvm-ffi")[1]
+    command, program = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+    (tenon.folder / "examples").symlink_to(ROOT / "examples")
+    tenon(*command.split()[1:])
+    run_program(sys.executable, "-c", program + "assert scores.any()", cwd=tenon.folder)
 
 
 @pytest.mark.sanitize

@@ -5,6 +5,7 @@
 // is opened under a spelling of its path that no other file gets.
 #include "runtime/library.h"
 
+#include <ar.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -49,6 +50,9 @@ static TenonStatus examine(const char *path, int file, struct stat *status) {
   if (fstat(file, status)) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
   ElfW(Ehdr) header = {0};
   ssize_t length = S_ISREG(status->st_mode) ? pread(file, &header, sizeof header, 0) : 0;
+  if (!memcmp(header.e_ident, ARMAG, SARMAG))
+    return refuse(TENON_ERROR_INVALID, path,
+                  "it is a static archive, which only a linker can use; compile with -o OUT.so");
   if (memcmp(header.e_ident, ELFMAG, SELFMAG))
     return refuse(TENON_ERROR_INVALID, path,
                   "it is not a compiled model; make one with `tenon compile MODEL -o OUT.so`");

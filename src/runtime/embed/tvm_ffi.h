@@ -19,8 +19,6 @@ typedef struct {
 } FfiBytes;
 
 typedef void FfiErrorSetRaisedFromCStr(const char *kind, const char *message);
-typedef void FfiErrorSetRaised(void *error);
-typedef void FfiErrorMoveFromRaised(void **error);
 typedef int FfiFunctionGetGlobal(const FfiBytes *name, void **function);
 typedef int FfiFunctionCall(void *function, const TenonArgument *arguments, int32_t count,
                             TenonArgument *result);
@@ -41,7 +39,8 @@ static int ffi_raise(const char *kind) {
   return FFI_FAILED;
 }
 
-// An external function is the one of its name in tvm-ffi's registry.
+// An external function is the one of its name in tvm-ffi's registry. If it fails, its error has
+// been raised, and reaches the caller as it is.
 static int ffi_call_global(void *self, const TenonArgument *arguments, int32_t count,
                            TenonArgument *result) {
   (void)result;
@@ -60,17 +59,6 @@ static int ffi_call_global(void *self, const TenonArgument *arguments, int32_t c
   if (returned.code >= FFI_FIRST_OBJECT) FFI(ObjectDecRef)(returned.as.pointer);
   tenon_error_set("'%s' returned a value; it must write its outputs in place", name);
   return ffi_raise("RuntimeError");
-}
-
-// Whether an external function has left an error, which then reaches the caller as it is.
-static bool ffi_has_raised(void) {
-  FfiErrorMoveFromRaised *take = FFI(ErrorMoveFromRaised);
-  void *error = NULL;
-  if (take) take(&error);
-  if (!error) return false;
-  FFI(ErrorSetRaised)(error);
-  FFI(ObjectDecRef)(error);
-  return true;
 }
 
 // Threads that race each open one, and all but the first close theirs. That needs no lock, which a
@@ -123,10 +111,10 @@ static int ffi_run(TenonCaller caller, const TenonArgument *arguments, int32_t c
   }
   if (!tenon_packed_call(&caller, tensors, count, result)) return 0;
   if (ffi_is_mistyped(entry, tensors, count)) return ffi_raise("TypeError");
-  if (caller.instance->artifact->external_count && ffi_has_raised()) return FFI_FAILED;
-  static const char exhausted[] = "out of memory";
-  return ffi_raise(strncmp(tenon_error_get(), exhausted, strlen(exhausted)) ? "ValueError"
-                                                                            : "MemoryError");
+  const TenonInstance *instance = caller.instance;
+  int32_t kind = tenon_error_kind();
+  if (kind < 0 && instance->callees[0].call == ffi_call_global) return kind; // an external's own
+  return ffi_raise(kind == TENON_FAILURE_INVALID ? "ValueError" : "RuntimeError");
 }
 
 // A caller that has no instance gets the lazy one.
