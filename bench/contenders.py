@@ -7,6 +7,7 @@ Python interface allows. Each function imports its library itself, in a process 
 
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from . import tenon_runtime
 from .inputs import Arrays
-from .tenon_command import RUNTIME
+from .tenon_command import PYTHON_PATH
+
+sys.path.insert(0, str(PYTHON_PATH))
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,20 @@ class Loaded:
 
 
 def load_tenon(job: Job) -> Loaded:
+    import tenon
 
-    call = tenon_runtime.Call(RUNTIME, job.file, job.inputs, job.threads)
-    return Loaded(call, lambda: call.outputs)
+    model = tenon.load(job.file, job.threads)
+    inputs = [np.ascontiguousarray(job.inputs[port.name]) for port in model.inputs]
+    outputs: Arrays = {}
+
+    def run() -> None:
+        if outputs:
+            model(*inputs, out=outputs)
+        else:  # the first run allocates them, and the later ones reuse them
+            names = [port.name for port in model.outputs]
+            outputs.update(zip(names, model.run(None, job.inputs), strict=True))
+
+    return Loaded(run, lambda: outputs)
 
 
 def load_onnxruntime(job: Job) -> Loaded:
@@ -195,14 +208,14 @@ class Contender:
     title: str
     load: Callable[[Job], Loaded]
     package: str = ""  # on PyPI
-    module: str = "ctypes"  # imported before its time and memory start to count
+    module: str = "numpy"  # imported before its time and memory start to count
     convert: Callable[[Path, Path], None] | None = None  # without one, it loads ONNX itself
     suffix: str = ""  # of the converted file
     specialist: bool = False  # it is measured only on the models that ask for it
 
 
 CONTENDERS = {
-    "tenon": Contender("Tenon", load_tenon),
+    "tenon": Contender("Tenon", load_tenon, module="tenon"),
     "onnxruntime": Contender("ONNX Runtime", load_onnxruntime, "onnxruntime", "onnxruntime"),
     "onnxruntime-fused": Contender(
         "ORT, fused", load_onnxruntime, "onnxruntime", "onnxruntime", fuse_attention, ".onnx", True

@@ -11,7 +11,7 @@ from typing import Any
 from . import BenchError
 
 TENON = Path(os.environ.get("TENON") or Path(__file__).parents[1] / "build/tenon").resolve()
-RUNTIME = Path(os.environ.get("TENON_RUNTIME") or TENON.with_name("libtenon_runtime.so"))
+PYTHON_PATH = TENON.with_name("python")  # where its build lays out the Python package
 
 
 @dataclass(frozen=True)

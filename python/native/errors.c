@@ -8,15 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-// Until the runtime records kinds.
-#define tenon_last_error_kind() TENON_ERROR_INVALID
-#define tenon_set_error(...) (void)0
-
 static _Thread_local Excursion *innermost;
-
-PyObject *text_from_c(const char *text) {
-  return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
-}
 
 static PyObject *from_errors_module(const char *name) {
   PyObject *module = PyImport_ImportModule("tenon.errors");
@@ -58,6 +50,8 @@ PyObject *error_format(const char *kind, const char *format, ...) {
   Py_DECREF(type);
   return NULL;
 }
+
+PyObject *error_not_found(void) { return error_format("NotFoundError", "%s", tenon_last_error()); }
 
 void excursion_begin(Excursion *excursion) {
   excursion->outer = innermost;

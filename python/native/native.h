@@ -12,12 +12,15 @@
 #include "tenon/runtime.h"
 
 // Each file's functions.
-extern PyMethodDef model_methods[];
+extern PyMethodDef device_methods[], function_methods[], model_methods[], module_methods[],
+    tensor_methods[], value_methods[];
 
 // errors.c
 
 // Raises the runtime's last error. Returns NULL.
 PyObject *error_raise(void);
+// The same, after a look-up.
+PyObject *error_not_found(void);
 // Raises the class of that name in tenon.errors. The format is PyErr_Format's. Returns NULL.
 PyObject *error_format(const char *kind, const char *format, ...);
 
@@ -35,7 +38,36 @@ bool excursion_end(Excursion *excursion, TenonStatus status);
 // Makes the exception that is set into the runtime's last error, and returns its kind.
 TenonStatus error_hand_to_c(void);
 
-// Text from a model need not be UTF-8.
+// values.c
+
+// Text from C need not be UTF-8.
 PyObject *text_from_c(const char *text);
+// Takes the reference to `item`, which may be NULL. After a failure the tuple is NULL.
+void tuple_put(PyObject **tuple, Py_ssize_t index, PyObject *item);
+PyObject *tuple_of_extents(const int64_t *extents, int32_t count);
+
+// Makes a capsule, which takes the reference to `object` even if that fails.
+PyObject *handle_wrap(TenonType type, void *object);
+void *handle_object(PyObject *handle, TenonType type);
+
+// The value owns whatever it points to. After a failure it is none.
+bool value_from_python(PyObject *object, TenonValue *value);
+// Converts a tuple's items. Give the result to values_free.
+TenonValue *values_from_python(PyObject *tuple);
+void values_free(TenonValue *values, Py_ssize_t count);
+PyObject *value_to_python(const TenonValue *value);
+// The same, and releases the value.
+PyObject *value_hand_to_python(TenonValue *value);
+
+// Converters for PyArg_ParseTuple's O&, from (code, bits, lanes) and from (type, index).
+int parse_dtype(PyObject *tuple, void *dtype);
+int parse_device(PyObject *tuple, void *device);
+
+// loans.c
+
+// Makes a tensor of one that C only lends. Without `copy`, it points into the lender's memory.
+bool loan_take(const DLTensor *lent, bool writable, bool copy, TenonValue *taken);
+// Brings what was written to a copy back to the lender.
+bool loan_return(const DLTensor *lent, const TenonValue *taken);
 
 #endif

@@ -1,33 +1,158 @@
-"""A model's inputs and outputs, and how values become the dense arrays that they need."""
+"""A model's inputs and outputs, and how other values become the arrays that they need.
 
+The extension takes a dense, aligned NumPy array of the right type as it is, and hands anything else
+to the port's adapter.
+"""
+
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import ArgumentError
+from ._dtypes import DataType, numpy_dtype
+from ._tensor import from_dlpack
+from .errors import ArgumentError, Error, InvalidError, UnsupportedError
+
+_ONNX_NAMES = {"float32": "float", "float64": "double"}
+_MAX_RANK = 64  # NumPy's
 
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output."""
+    """An input or output. An extent is a number, an expression of symbols such as "batch", or
+    None if it depends on data."""
 
     name: str
-    dtype: str
+    dtype: DataType
     shape: list[int | str | None]
+
+    @property
+    def type(self) -> str:
+        """As ONNX Runtime spells it: "tensor(float)"."""
+        return f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype)})"
+
+    def __str__(self) -> str:
+        extents = ("?" if extent is None else str(extent) for extent in self.shape)
+        return f"{self.name}: {self.dtype}[{', '.join(extents)}]"
+
+
+def as_array(value: Any) -> tuple[NDArray[Any], str]:
+    """A view of an array or a DLPack tensor, and the name of its element type.
+
+    Only the name can be relied on: a tensor of bfloat16, which NumPy may lack, is seen as uint16.
+    """
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        tensor = from_dlpack(value)
+        name = tensor.dtype
+        return tensor._view(numpy_dtype("uint16" if name == "bfloat16" else name)), name
+    array = np.asarray(value)
+    if array.dtype.kind in "OSU" and not isinstance(value, np.ndarray):
+        raise ArgumentError(f"a {type(value).__name__} is not an array or a DLPack tensor")
+    return array, array.dtype.name
 
 
 class Adapter:
+    role: str
+
     def __init__(self, port: Port) -> None:
         self.port = port
-        self.dtype = np.dtype(port.dtype)
+        self.dtype: np.dtype[Any] | None = None
+        with contextlib.suppress(UnsupportedError):  # DLPack tensors can still serve
+            self.dtype = numpy_dtype(port.dtype)
 
     def adapt(self, value: object) -> NDArray[Any]:
-        array = np.require(value, requirements="CA")  # type: ignore[call-overload]
-        if array.dtype != self.dtype:
-            raise ArgumentError(f"'{self.port.name}' must be {self.dtype}, not {array.dtype}")
-        return array  # type: ignore[no-any-return]
+        """A dense, aligned array whose bytes are of the port's type."""
+        try:
+            return self.convert(value)
+        except Error as error:
+            error.args = (f"{self.role} '{self.port.name}': {error}",)
+            raise
+
+    def convert(self, value: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+
+class Input(Adapter):
+    role = "input"
+
+    def convert(self, value: Any) -> NDArray[Any]:
+        if isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic):
+            return self.from_numbers(value)
+        array, given = as_array(value)
+        self.check_type(given, value)
+        if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+            return array
+        native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+        try:
+            return array.astype(native, order="C")
+        except MemoryError:
+            raise UnsupportedError(f"no memory for a dense copy of {array.shape}") from None
+
+    def check_type(self, given: str, value: object) -> None:
+        wanted = self.port.dtype
+        if given != wanted:
+            is_torch = type(value).__module__.startswith("torch")
+            fix = f".to(torch.{wanted})" if is_torch else f'.astype("{wanted}")'
+            raise ArgumentError(f"the model takes {wanted}, not {given}; convert it with {fix}")
+
+    def from_numbers(self, value: object) -> NDArray[Any]:
+        """Python's numbers have no width, so they take the port's type if they are of its kind."""
+        self.check_numbers(value, 0)
+        dtype = numpy_dtype(self.port.dtype)
+        try:
+            wide = np.array(value, np.float64)
+            if dtype.kind in "iu":
+                exact, limits = np.array(value, object), np.iinfo(dtype)
+                if not exact.size or limits.min <= exact.min() <= exact.max() <= limits.max:
+                    return exact.astype(dtype)
+            else:
+                with np.errstate(over="ignore"):
+                    narrow = wide.astype(dtype)
+                if np.array_equal(np.isinf(narrow), np.isinf(wide)):
+                    return narrow
+        except OverflowError:
+            pass
+        except ValueError:
+            raise InvalidError("the lists are of unequal lengths or depths") from None
+        raise InvalidError(f"a number is out of the range of {self.port.dtype}")
+
+    def check_numbers(self, value: object, depth: int) -> None:
+        wanted = self.port.dtype
+        if isinstance(value, list | tuple):
+            if depth == _MAX_RANK:
+                raise InvalidError(f"the lists are nested more than {_MAX_RANK} deep")
+            for item in value:
+                self.check_numbers(item, depth + 1)
+        elif isinstance(value, np.generic | np.ndarray):
+            self.check_type(value.dtype.name, value)
+        elif not (
+            isinstance(value, int | float if "float" in wanted else int)
+            and isinstance(value, bool) == (wanted == "bool")
+        ):
+            raise ArgumentError(f"the model takes {wanted}, not Python's {type(value).__name__}")
+
+
+class Output(Adapter):
+    role = "output"
+
+    def convert(self, value: Any) -> NDArray[Any]:
+        if not hasattr(value, "__dlpack__"):
+            raise ArgumentError(f"`out` must be an array or a tensor, not {type(value).__name__}")
+        array, given = as_array(value)
+        if given != self.port.dtype:
+            raise ArgumentError(f"`out` must be {self.port.dtype}, not {given}")
+        if not array.flags.writeable:
+            raise InvalidError("`out` is read-only")
+        if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+            raise InvalidError("`out` must be C-contiguous, aligned and in native byte order")
+        return array
 
     def allocate(self, shape: tuple[int, ...]) -> NDArray[Any]:
-        return np.empty(shape, self.dtype)
+        try:
+            return np.empty(
+                shape, numpy_dtype(self.port.dtype) if self.dtype is None else self.dtype
+            )
+        except (MemoryError, ValueError, UnsupportedError) as error:
+            raise UnsupportedError(f"output '{self.port.name}': {error}") from None

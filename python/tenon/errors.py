@@ -19,6 +19,10 @@ class NotFoundError(InvalidError, KeyError):
     __str__ = Exception.__str__  # KeyError would put the message in quotes
 
 
+class ExportError(InvalidError, BufferError):
+    """A tensor cannot be handed over through DLPack in the way that was asked."""
+
+
 class UnsupportedError(Error, NotImplementedError):
     """The input is right, but Tenon or this machine cannot handle it."""
 
@@ -37,9 +41,9 @@ def from_status(status: int, message: str) -> Error:
 
 def to_status(exception: BaseException) -> tuple[int, str]:
     """The TenonStatus and message with which an exception reaches a caller in C."""
+    text = str(exception).encode(errors="backslashreplace").decode().replace("\0", "\\0")
     for status, kind in _KINDS.items():
         if isinstance(exception, kind):
-            return status, str(exception)
+            return status, text
     unsupported = isinstance(exception, NotImplementedError | MemoryError)
-    message = f"{type(exception).__name__}: {exception}".removesuffix(": ")
-    return 2 if unsupported else 1, message
+    return 2 if unsupported else 1, f"{type(exception).__name__}: {text}".removesuffix(": ")

@@ -26,3 +26,18 @@ def importable_in_subprocesses(monkeypatch):
 def command(tenon_path, tmp_path):
     """The `tenon` fixture, under a name that does not hide the package."""
     return Tenon(tenon_path, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def compile_entries(tenon_path, tmp_path_factory):
+    """Compiles scripts, given by their entries' names, into one artifact. Returns its path."""
+
+    def compile_scripts(*flags, **scripts):
+        folder = tmp_path_factory.mktemp("artifact")
+        for name, text in scripts.items():
+            (folder / f"{name}.tns").write_text(text)
+        entries = [f"{name}={name}.tns" for name in scripts]
+        Tenon(tenon_path, folder)("compile", *entries, "-o", "model.so", *flags)
+        return folder / "model.so"
+
+    return compile_scripts

@@ -11,9 +11,7 @@ static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "a buffer's shape serves as
 
 static const char CAPSULE[] = "tenon.model";
 
-static struct {
-  PyObject *ndarray, *dtype, *adapt, *allocate;
-} known;
+static struct { PyObject *ndarray, *dtype, *adapt, *allocate; } known;
 
 static bool learn_names(void) {
   PyObject *numpy = PyImport_ImportModule("numpy");
@@ -31,34 +29,31 @@ static void close_model(PyObject *capsule) {
 }
 
 static PyObject *model_open(PyObject *Py_UNUSED(self), PyObject *arguments) {
-  const char *path;
-  int threads;
-  if (!PyArg_ParseTuple(arguments, "yi", &path, &threads)) return NULL;
-  if (!known.ndarray && !learn_names()) return NULL;
+  PyObject *handle;
+  const char *entry;
+  if (!PyArg_ParseTuple(arguments, "Os", &handle, &entry)) return NULL;
+  TenonModule *module = handle_object(handle, TENON_TYPE_MODULE);
+  if (!module || (!known.ndarray && !learn_names())) return NULL;
   TenonModel *model;
-  if (tenon_model_load(path, threads, &model)) return error_raise();
+  if (tenon_module_model(module, entry, &model)) return error_raise();
   PyObject *capsule = PyCapsule_New(model, CAPSULE, close_model);
   if (!capsule) tenon_model_close(model);
   return capsule;
-}
-
-// Takes the reference to `item`, which may be NULL. After a failure the tuple is NULL.
-static void put(PyObject **tuple, Py_ssize_t index, PyObject *item) {
-  if (!item || PyTuple_SetItem(*tuple, index, item)) Py_CLEAR(*tuple);
 }
 
 static PyObject *describe_port(const TenonTensorInfo *port) {
   PyObject *shape = PyTuple_New(port->rank);
   for (int32_t axis = 0; shape && axis < port->rank; axis++) {
     const char *name = port->dimension_names[axis];
-    put(&shape, axis, name ? text_from_c(name) : PyLong_FromLongLong(port->shape[axis]));
+    tuple_put(&shape, axis, name ? text_from_c(name) : PyLong_FromLongLong(port->shape[axis]));
   }
   return Py_BuildValue("NsN", text_from_c(port->name), tenon_dtype_name(port->dtype), shape);
 }
 
 static PyObject *describe_ports(const TenonTensorInfo *ports, int32_t count) {
   PyObject *described = PyTuple_New(count);
-  for (int32_t i = 0; described && i < count; i++) put(&described, i, describe_port(&ports[i]));
+  for (int32_t i = 0; described && i < count; i++)
+    tuple_put(&described, i, describe_port(&ports[i]));
   return described;
 }
 
@@ -69,7 +64,7 @@ static PyObject *model_signature(PyObject *Py_UNUSED(self), PyObject *capsule) {
   PyObject *symbols = PyTuple_New(s->symbol_count);
   for (int32_t i = 0; symbols && i < s->symbol_count; i++) {
     long long min = s->symbols[i].min, max = s->symbols[i].max;
-    put(&symbols, i, Py_BuildValue("NLL", text_from_c(s->symbols[i].name), min, max));
+    tuple_put(&symbols, i, Py_BuildValue("NLL", text_from_c(s->symbols[i].name), min, max));
   }
   if (!symbols) return NULL;
   return Py_BuildValue("{ss ss ss ss sL si sN sN sN}", "name", s->name, "entry", s->entry, "target",
@@ -137,10 +132,7 @@ static bool take(const Run *run, int32_t i, PyObject *value) {
 
 // Returns a new array of tensor `i`'s shape, and takes its buffer.
 static PyObject *allocate(const Run *run, int32_t i) {
-  const DLTensor *tensor = &run->tensors[i];
-  PyObject *shape = PyTuple_New(tensor->ndim);
-  for (int axis = 0; shape && axis < tensor->ndim; axis++)
-    put(&shape, axis, PyLong_FromLongLong(tensor->shape[axis]));
+  PyObject *shape = tuple_of_extents(run->tensors[i].shape, run->tensors[i].ndim);
   if (!shape) return NULL;
   PyObject *adapter = PyTuple_GetItem(run->adapters, i);
   PyObject *array = PyObject_CallMethodObjArgs(adapter, known.allocate, shape, NULL);
@@ -271,10 +263,10 @@ static PyObject *model_profile(PyObject *Py_UNUSED(self), PyObject *arguments) {
   PyObject *rows = results ? PyTuple_New(count) : NULL;
   for (int32_t i = 0; rows && i < count; i++) {
     const TenonCallProfile *call = &calls[i];
-    put(&rows, i,
-        Py_BuildValue("sNLddddL", call->kernel, text_from_c(call->nodes), (long long)call->runs,
-                      call->seconds, call->operations, call->bytes, call->start,
-                      (long long)call->tasks));
+    tuple_put(&rows, i,
+              Py_BuildValue("sNLddddL", call->kernel, text_from_c(call->nodes),
+                            (long long)call->runs, call->seconds, call->operations, call->bytes,
+                            call->start, (long long)call->tasks));
   }
   Py_XDECREF(results);
   PyMem_Free(calls);
