@@ -16,13 +16,14 @@ from numpy.testing import assert_array_equal
 
 import tenon
 from support import Tenon, assert_close, make_model, node, random_array, run_program
+from support.handmade import build_handmade
 from support.leaks import assert_no_growth
 
 X, Z, W = random_array(3, 64), random_array(3, 64, seed=1), random_array(64, 256)
 ONNX = make_model(
-    [node("MatMul", "x w", "y"), node("Sub", "x z", "d"), node("NonZero", "z", "where")],
+    [node("MatMul", "x w", "y"), node("Sub", "x z", "d"), node("Less", "x z", "less")],
     dict.fromkeys("xz", ("float32", ["batch", 64])),
-    ["y", "d", "where"],
+    ["y", "d", "less"],
     {"w": W},
 )
 
@@ -49,10 +50,10 @@ def entries_path(compile_entries):
 
 
 def check(outputs):
-    y, d, where = outputs
+    y, d, less = outputs
     assert_close(y, X @ W)
     assert_array_equal(d, X - Z)
-    assert_array_equal(where, np.nonzero(Z))
+    assert_array_equal(less, X < Z, strict=True)
 
 
 def test_every_way_to_call(model):
@@ -62,7 +63,7 @@ def test_every_way_to_call(model):
     check(model.run(None, {"z": Z, "x": X}))
     check(model.run([], {"z": Z, "x": X}, None))
     check(model["main"](X, Z))
-    check(model.run(["where", "d", "y"], {"x": X, "z": Z})[::-1])
+    check(model.run(["less", "d", "y"], {"x": X, "z": Z})[::-1])
     assert type(model(X, Z)) is tuple
 
 
@@ -73,9 +74,7 @@ def test_the_signature_is_onnxruntimes(model):
         return [(port.name, port.type, port.shape) for port in ports]
 
     assert rows(model.get_inputs()) == rows(session.get_inputs())
-    assert rows(model.get_outputs())[:2] == rows(session.get_outputs())[:2]
-    assert str(model.outputs[2]) == "where: int64[2, ?]"
-    assert model.outputs[2].shape == [2, None]
+    assert rows(model.get_outputs()) == rows(session.get_outputs())
     assert model.symbols == {"batch": (0, 4096)}
     assert (model.name, model.threads, model.entries) == ("model", 2, ("main",))
     assert model.weight_bytes >= W.nbytes
@@ -95,7 +94,7 @@ def test_the_signature_is_onnxruntimes(model):
         (lambda m: m.run("y", {"x": X, "z": Z}), TypeError, "must be in a list"),
         (lambda m: m.run(["q"], {"x": X, "z": Z}), KeyError, "no output 'q'; .* 'y', 'd'"),
         (lambda m: m.run(None, {"x": X, "z": Z}, 1), TypeError, "no run options"),
-        (lambda m: m(X[:, :5], Z), ValueError, r"'x'.*\[batch, 64\].*\[3, 5\]"),
+        (lambda m: m(X[:, :5], Z), ValueError, r"'x'.*\[3, 5\].*\[batch, 64\]"),
         (lambda m: m(X[0], Z), ValueError, "'x'"),
         (lambda m: m(X, Z[:2]), ValueError, "batch"),
         (lambda m: m(*[np.zeros((4097, 64), "f")] * 2), ValueError, "4096"),
@@ -143,7 +142,7 @@ def test_bad_out(model):
     y, frozen = np.empty((3, 256), "f"), np.empty_like(X)
     frozen.flags.writeable = False
     for out, words in [
-        (y, "for each of 'y', 'd', 'where'"),
+        (y, "for each of 'y', 'd', 'less'"),
         ({"e": y}, "no output 'e'"),
         ({"d": y}, r"'d'.*\[3, 256\]"),
         ({"d": np.empty(X.shape)}, "'d': `out` must be float32, not float64"),
@@ -152,14 +151,26 @@ def test_bad_out(model):
         ({"d": X.tolist()}, "not list"),
         ({"d": Z}, "'d' overlaps input 'z'"),
         ({"y": y, "d": y.reshape(-1, 64)[-3:]}, "'d' overlaps output 'y'"),
-        ({"where": np.empty((2, 192), np.int64)}, "depends on data"),
     ]:
         with pytest.raises(tenon.InvalidError, match=words):
             model(X, Z, out=out)
 
 
 def test_empty_inputs_and_outputs(model):
-    assert [each.shape for each in model(X[:0], Z[:0])] == [(0, 256), (0, 64), (2, 0)]
+    assert [each.shape for each in model(X[:0], Z[:0])] == [(0, 256), (0, 64), (0, 64)]
+
+
+def test_an_output_sized_by_data(tmp_path):
+    path = build_handmade("handmade_artifact.c", "scores", tmp_path / "scores.so")
+    with tenon.load(path) as model:
+        assert str(model.outputs[1]) == "positive: float32[?]"
+        assert model.outputs[1].shape == [None]
+        some, none = (model([[x] * 4], [0])[1] for x in (-1, -9))
+        with pytest.raises(tenon.InvalidError, match="'positive' depends on data"):
+            model([[0] * 4], [0], out={"positive": some})
+        with pytest.raises(tenon.InvalidError, match="node 'pick': index 3"):
+            model([[0] * 4], [3])
+    assert (some.tolist(), none.tolist()) == ([2, 4], [])
 
 
 def test_source_and_profile(model):

@@ -35,8 +35,8 @@ class OldForeign(Foreign):
 @pytest.fixture(scope="module")
 def path(compile_entries):
     """Each entry returns its input: a matrix, or for `scalar` a number."""
-    scripts = {f"of_{t}": f"def main(x: {t}[m, n]):\n    return Identity(x)\n" for t in DTYPES}
-    scalar = "def main(x: float32[()]):\n    return Identity(x)\n"
+    scripts = {f"of_{t}": f"def main(x: {t}[m, n]):\n    return x\n" for t in DTYPES}
+    scalar = "def main(x: float32[()]):\n    return x\n"
     return compile_entries("-O0", scalar=scalar, **scripts)
 
 

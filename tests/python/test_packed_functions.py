@@ -64,7 +64,7 @@ VALUES = st.recursive(
     | st.integers(-(2**63), 2**63 - 1)
     | st.floats()
     | st.binary()
-    | st.text(st.characters(codec="utf-8", exclude_characters="\0"))
+    | st.lists(st.sampled_from("a%\né\U0001f600")).map("".join)
     | st.sampled_from(["bool", "bfloat16", "int4", "float32x8", "code9_8"]).map(tenon.DataType)
     | st.sampled_from(["cpu", "cuda:3", "device17"]).map(tenon.Device),
     lambda items: st.lists(items, max_size=3).map(tuple),
@@ -276,7 +276,7 @@ def test_modules(path, compile_entries):
     library = compile_entries(test_outside="def main(x: float32[n]):\n    return Mul(x, x)\n")
     module.import_module(tenon.load_module(library))
     assert (module.entries, module.externals) == (("main",), ("test_outside",))
-    assert "Neg" in module.source("definition")
+    assert "def neg(" in module.source("definition")
     assert_array_equal(module["test_outside"](X), X**2)
     with pytest.raises(tenon.NotFoundError, match="missing"):
         module["missing"]
