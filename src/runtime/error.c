@@ -13,9 +13,14 @@ static _Thread_local uint64_t serial;
 
 uint64_t tenon_error_serial(void) { return serial; }
 
-const char *tenon_last_error(void) { return tenon_error_get(); }
+// An error that there was no memory to record is still an error.
+static bool is_lost(void) { return serial && !tenon_error_kind(); }
 
-TenonStatus tenon_last_error_kind(void) { return (TenonStatus)tenon_error_kind(); }
+const char *tenon_last_error(void) { return is_lost() ? "out of memory" : tenon_error_get(); }
+
+TenonStatus tenon_last_error_kind(void) {
+  return is_lost() ? TENON_ERROR_UNSUPPORTED : (TenonStatus)tenon_error_kind();
+}
 
 TenonStatus tenon_set_error(TenonStatus kind, const char *format, ...) {
   if (!kind) kind = TENON_ERROR_INVALID; // a failure must not pass for a success

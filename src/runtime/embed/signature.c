@@ -32,7 +32,7 @@ int32_t tenon_signature_extent_count(const TenonEntry *entry) {
   return count;
 }
 
-// Adds a type such as float32[batch, 4] to the error. Without `extents`, they are the port's.
+// Adds a type such as float32[batch, 4] to the error. With a `port`, the dimensions are its.
 static int32_t add_type(TenonElement type, int32_t rank, const int64_t *extents,
                         const TenonPort *port) {
   tenon_error_add("%s[", tenon_element_name(type));
