@@ -13,14 +13,14 @@ from support.network import small_network
 UNVERIFIED = {"TENON_VERIFY": "0"}
 
 
-def build(source, tenon_path, folder):
+def build(source, tenon_path, folder, *more):
     """Links with the shared library, or with the static ones where that was not built."""
     program, libraries = folder / source.stem, tenon_path.parent
     flags = ["-Wall", "-Wextra", "-Werror", "-I", ROOT / "include", "-L", libraries]
     needed = ["-ltenon", "-ltenon_runtime", "-lz", "-lm", f"-Wl,-rpath,{libraries}"]
     if "TENON_ASAN:BOOL=ON" in (libraries / "CMakeCache.txt").read_text():
         flags.append("-fsanitize=address,undefined")
-    run_program("cc", source, *flags, *needed, "-o", program)
+    run_program("cc", source, *more, *flags, *needed, "-o", program)
     return program
 
 
