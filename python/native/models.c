@@ -1,7 +1,7 @@
-// Runs a model on NumPy arrays, which it reads through the buffer protocol.
+// Runs a model on NumPy arrays, which it reads through the buffer protocol, and on tensors.
 //
-// An array that is dense, aligned and of the port's own dtype object goes straight in. Anything
-// else goes to the port's adapter in _ports.py, which returns such an array or raises.
+// A value that is dense, aligned and of the port's type goes straight in. Anything else goes to the
+// port's adapter in _ports.py, which returns such an array or raises.
 #include "native.h"
 
 #include <assert.h>
@@ -11,12 +11,13 @@ static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "a buffer's shape serves as
 
 static const char CAPSULE[] = "tenon.model";
 
-static struct { PyObject *ndarray, *dtype, *adapt, *allocate; } known;
+static struct { PyObject *ndarray, *dtype, *share, *adapt, *allocate; } known;
 
 static bool learn_names(void) {
   PyObject *numpy = PyImport_ImportModule("numpy");
   if (!numpy) return false;
   bool learnt = (known.dtype = PyUnicode_InternFromString("dtype")) &&
+                (known.share = PyUnicode_InternFromString("share")) &&
                 (known.adapt = PyUnicode_InternFromString("adapt")) &&
                 (known.allocate = PyUnicode_InternFromString("allocate")) &&
                 (known.ndarray = PyObject_GetAttrString(numpy, "ndarray"));
@@ -89,7 +90,6 @@ static const TenonTensorInfo *port_at(const Run *run, int32_t i) {
 }
 
 static bool has_own_dtype(PyObject *array, PyObject *adapter) {
-  if ((PyObject *)Py_TYPE(array) != known.ndarray) return false;
   PyObject *given = PyObject_GetAttr(array, known.dtype);
   PyObject *wanted = given ? PyObject_GetAttr(adapter, known.dtype) : NULL;
   Py_XDECREF(given);
@@ -99,35 +99,62 @@ static bool has_own_dtype(PyObject *array, PyObject *adapter) {
 
 // No format is asked for: bfloat16 has none, and the others cost time.
 static bool take_buffer(const Run *run, int32_t i, PyObject *array) {
-  int flags = PyBUF_C_CONTIGUOUS | (i < run->inputs ? 0 : PyBUF_WRITABLE);
-  return !PyObject_GetBuffer(array, &run->buffers[i], flags);
-}
-
-static bool take_as_it_is(const Run *run, int32_t i, PyObject *value) {
   Py_buffer *buffer = &run->buffers[i];
-  if (has_own_dtype(value, PyTuple_GetItem(run->adapters, i)) && take_buffer(run, i, value)) {
-    if ((uintptr_t)buffer->buf % (uintptr_t)buffer->itemsize == 0) return true;
-    PyBuffer_Release(buffer);
-  }
-  PyErr_Clear();
-  return false;
-}
-
-static bool take(const Run *run, int32_t i, PyObject *value) {
-  if (!take_as_it_is(run, i, value)) {
-    PyObject *adapter = PyTuple_GetItem(run->adapters, i);
-    PyObject *array = PyObject_CallMethodObjArgs(adapter, known.adapt, value, NULL);
-    bool taken = array && take_buffer(run, i, array);
-    Py_XDECREF(array);
-    if (!taken) return false;
-  }
-  const Py_buffer *buffer = &run->buffers[i];
+  int flags = PyBUF_C_CONTIGUOUS | (i < run->inputs ? 0 : PyBUF_WRITABLE);
+  if (PyObject_GetBuffer(array, buffer, flags)) return false;
   run->tensors[i] = (DLTensor){.data = buffer->buf,
                                .device = {kDLCPU, 0},
                                .ndim = buffer->ndim,
                                .dtype = port_at(run, i)->dtype,
                                .shape = (int64_t *)buffer->shape};
   return true;
+}
+
+static bool is_dense(const DLTensor *tensor) {
+  uint64_t expected = 1;
+  for (int axis = tensor->ndim; tensor->strides && axis--; expected *= tensor->shape[axis])
+    if (tensor->shape[axis] != 1 && (uint64_t)tensor->strides[axis] != expected) return false;
+  return true;
+}
+
+// The buffer holds the handle, and says where the data lies.
+static bool take_tensor(const Run *run, int32_t i, PyObject *handle) {
+  const TenonTensor *tensor = handle_object(handle, TENON_TYPE_TENSOR);
+  const DLTensor *view = tensor ? tenon_tensor_view(tensor) : NULL;
+  if (!view || !view->data || view->device.device_type != kDLCPU || !is_dense(view) ||
+      memcmp(&view->dtype, &port_at(run, i)->dtype, sizeof view->dtype) ||
+      (i >= run->inputs && tenon_tensor_is_read_only(tensor)))
+    return false;
+  run->tensors[i] = *view;
+  return !PyBuffer_FillInfo(&run->buffers[i], handle, (char *)view->data + view->byte_offset,
+                            (Py_ssize_t)tenon_tensor_bytes(view), 0, PyBUF_SIMPLE);
+}
+
+static bool keep_if_aligned(const Run *run, int32_t i) {
+  Py_buffer *buffer = &run->buffers[i];
+  if ((uintptr_t)buffer->buf % ((port_at(run, i)->dtype.bits + 7U) / 8) == 0) return true;
+  PyBuffer_Release(buffer);
+  return false;
+}
+
+static bool take(const Run *run, int32_t i, PyObject *value) {
+  PyObject *adapter = PyTuple_GetItem(run->adapters, i);
+  bool taken;
+  if ((PyObject *)Py_TYPE(value) == known.ndarray) {
+    taken = has_own_dtype(value, adapter) && take_buffer(run, i, value);
+  } else {
+    PyObject *handle = PyObject_CallMethodObjArgs(adapter, known.share, value, NULL);
+    if (!handle) return false;
+    taken = handle != Py_None && take_tensor(run, i, handle);
+    Py_DECREF(handle);
+  }
+  if (taken && keep_if_aligned(run, i)) return true;
+
+  PyErr_Clear();
+  PyObject *array = PyObject_CallMethodObjArgs(adapter, known.adapt, value, NULL);
+  taken = array && take_buffer(run, i, array);
+  Py_XDECREF(array);
+  return taken;
 }
 
 // Returns a new array of tensor `i`'s shape, and takes its buffer.
@@ -163,13 +190,9 @@ static bool check_overlap(const Run *run, int32_t i) {
 
 // Returns the array that output `i` is written to, or None if the model allocates it.
 static PyObject *prepare_output(const Run *run, int32_t i, PyObject *given) {
-  if (given == Py_None) {
-    if (is_sized_by_data(&run->tensors[i])) return Py_NewRef(Py_None);
-    PyObject *array = allocate(run, i);
-    if (array) run->tensors[i].data = run->buffers[i].buf;
-    return array;
-  }
-  if (is_sized_by_data(&run->tensors[i]))
+  bool unknown = is_sized_by_data(&run->tensors[i]);
+  if (given == Py_None) return unknown ? Py_NewRef(Py_None) : allocate(run, i);
+  if (unknown)
     return error_format("InvalidError", "the size of '%s' depends on data, so `out` cannot hold it",
                         port_at(run, i)->name);
   return take(run, i, given) && check_overlap(run, i) ? Py_NewRef(given) : NULL;
@@ -180,10 +203,11 @@ static PyObject *collect_outputs(const Run *run, PyObject *results) {
   for (int32_t i = run->inputs; i < run->inputs + run->outputs; i++) {
     const Py_buffer *buffer = &run->buffers[i];
     if (buffer->obj) continue;
+    void *data = run->tensors[i].data;
     PyObject *array = results ? allocate(run, i) : NULL;
-    if (array && buffer->len) memcpy(buffer->buf, run->tensors[i].data, (size_t)buffer->len);
+    if (array && buffer->len) memcpy(buffer->buf, data, (size_t)buffer->len);
     if (!array || PyList_SetItem(results, i - run->inputs, array)) Py_CLEAR(results);
-    tenon_model_free(run->model, run->tensors[i].data);
+    tenon_model_free(run->model, data);
   }
   return results;
 }

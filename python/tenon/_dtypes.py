@@ -27,6 +27,12 @@ def _parse(name: str) -> tuple[int, int, int] | None:
     return (code, bits, lanes) if code < 256 and bits < 256 and lanes < 65536 else None
 
 
+@functools.lru_cache(maxsize=256)
+def numpy_name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to work it out."""
+    return dtype.name
+
+
 class DataType(str):
     """An element type: a name such as "float32", "bool" or "int8x4", or anything that is a dtype to
     NumPy. It is a string, which a packed function receives as a DLDataType."""
@@ -35,7 +41,7 @@ class DataType(str):
 
     def __new__(cls, dtype: object) -> Self:
         is_numpy = isinstance(dtype, np.dtype | type)
-        name = np.dtype(dtype).name if is_numpy else dtype  # type: ignore[call-overload]
+        name = numpy_name(np.dtype(dtype)) if is_numpy else dtype  # type: ignore[call-overload]
         if not isinstance(name, str) or not _parse(name):
             raise ArgumentError(
                 f"{name!r} is not an element type, such as 'float32', 'int8' or 'bool'"

@@ -53,7 +53,7 @@ class Entry:
         return f"input {listed(name for name in names[count:] if name not in named)} is missing"
 
     def output_indices(self, names: Iterable[str]) -> list[int]:
-        if isinstance(names, str) or not isinstance(names, Iterable):
+        if isinstance(names, str) or not hasattr(names, "__iter__"):
             raise ArgumentError(f"the outputs' names must be in a list, or be None; got {names!r}")
         try:
             return [self.output_names.index(name) for name in names]
@@ -65,10 +65,10 @@ class Entry:
 
     def bind_out(self, out: object) -> tuple[object, ...]:
         """An array for each output, or None where one is to be allocated."""
-        if isinstance(out, Mapping):
+        if isinstance(out, dict):
             self.output_indices(out)
-            return tuple(out.get(name) for name in self.output_names)
-        arrays = tuple(out) if isinstance(out, tuple | list) else (out,)
+            return tuple(map(out.get, self.output_names))
+        arrays = tuple(out) if isinstance(out, (tuple, list)) else (out,)
         if len(arrays) != len(self.outputs):
             raise ArgumentError(
                 f"`out` needs an array or None for each of {listed(self.output_names)}, or a dict "

@@ -1,7 +1,7 @@
 """A model's inputs and outputs, and how other values become the arrays that they need.
 
-The extension takes a dense, aligned NumPy array of the right type as it is, and hands anything else
-to the port's adapter.
+The extension takes a dense, aligned array or tensor of the right type as it is, and hands anything
+else to the port's adapter.
 """
 
 import contextlib
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dtypes import DataType, numpy_dtype
+from . import _native
+from ._dtypes import DataType, numpy_dtype, numpy_name
 from ._tensor import from_dlpack
 from .errors import ArgumentError, Error, InvalidError, UnsupportedError
 
@@ -50,7 +51,7 @@ def as_array(value: Any) -> tuple[NDArray[Any], str]:
     array = np.asarray(value)
     if array.dtype.kind in "OSU" and not isinstance(value, np.ndarray):
         raise ArgumentError(f"a {type(value).__name__} is not an array or a DLPack tensor")
-    return array, array.dtype.name
+    return array, numpy_name(array.dtype)
 
 
 class Adapter:
@@ -61,6 +62,15 @@ class Adapter:
         self.dtype: np.dtype[Any] | None = None
         with contextlib.suppress(UnsupportedError):  # DLPack tensors can still serve
             self.dtype = numpy_dtype(port.dtype)
+
+    def share(self, value: object) -> "_native.Handle | None":
+        """The tensor that a value exports, if it does."""
+        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+            return None
+        try:
+            return from_dlpack(value)._handle
+        except Error:
+            return None  # `adapt` reports it
 
     def adapt(self, value: object) -> NDArray[Any]:
         """A dense, aligned array whose bytes are of the port's type."""

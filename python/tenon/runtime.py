@@ -164,6 +164,8 @@ _PLAIN, _POINTER, _DTYPE, _DEVICE, _TENSOR, _FUNCTION, _MODULE = 0, 4, 5, 6, 34,
 
 def _pack(value: Any) -> tuple[int, object]:
     match value:
+        case _ if hasattr(type(value), "__dlpack__"):
+            return _TENSOR, from_dlpack(value)._handle
         case Module():
             return _MODULE, value._handle
         case Device():
@@ -182,8 +184,6 @@ def _pack(value: Any) -> tuple[int, object]:
             return _PLAIN, value.item()
         case np.generic() if "float" in value.dtype.name:
             return _PLAIN, float(value)
-        case _ if hasattr(type(value), "__dlpack__"):
-            return _TENSOR, from_dlpack(value)._handle
         case _ if callable(value):
             return _FUNCTION, Function(value)._handle
     raise ArgumentError(

@@ -148,6 +148,9 @@ def test_bad_out(model):
         ({"d": np.empty(X.shape)}, "'d': `out` must be float32, not float64"),
         ({"d": frozen}, "read-only"),
         ({"d": y[:, :64]}, "C-contiguous"),
+        ({"d": tenon.from_dlpack(frozen)}, "read-only"),
+        ({"d": tenon.from_dlpack(y[:, :64])}, "C-contiguous"),
+        ({"d": tenon.from_dlpack(Z)}, "'d' overlaps input 'z'"),
         ({"d": X.tolist()}, "not list"),
         ({"d": Z}, "'d' overlaps input 'z'"),
         ({"y": y, "d": y.reshape(-1, 64)[-3:]}, "'d' overlaps output 'y'"),
@@ -331,7 +334,7 @@ def test_references(model):
 
     def calls():
         model(x, Z[::-1], out={"y": y})
-        model.profile(x, Z)
+        model.profile(tenon.from_dlpack(x), Z)
         for z, out in [(None, None), (Z[:1], None), (Z, {"y": y, "d": x})]:
             try:
                 model(x, z, out=out)

@@ -70,7 +70,7 @@ def test_every_type_in_every_form(same, dtype):
     assert_array_equal(same[dtype](array.tolist()), array, strict=True)
     if dtype != "bfloat16":
         swapped = array.astype(array.dtype.newbyteorder())
-        for value in (swapped, Foreign(array), OldForeign(array)):
+        for value in (swapped, Foreign(array), OldForeign(array), Foreign(unaligned(array))):
             assert_array_equal(same[dtype](value), array, strict=True)
 
 

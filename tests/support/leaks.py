@@ -4,6 +4,8 @@ import gc
 import sys
 
 REPEATS = 200
+# The cache of attributes keeps thousands of names alive. Python 3.13 renamed this.
+clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
 def assert_no_growth(work, *watched):
@@ -13,6 +15,7 @@ def assert_no_growth(work, *watched):
         for _ in range(REPEATS):
             work()
         gc.collect()
+        clear_caches()
         return [sys.getallocatedblocks(), *map(sys.getrefcount, watched)]
 
     warm = counts_after_calls()
