@@ -94,6 +94,13 @@ TENON_API TenonStatus tenon_compiler_compile_entries(TenonCompiler *compiler,
                                                      const TenonEntrySource *entries, int count,
                                                      const char *output);
 
+// Writes the weights of retrained models for an artifact that exists; it needs no C compiler. The
+// options are those that the artifact records, but passes of your own must have been added to this
+// compiler as they were then. Fails, naming the layer, if the models need other code.
+TENON_API TenonStatus tenon_compiler_repack(TenonCompiler *compiler, const char *artifact,
+                                            const TenonEntrySource *entries, int count,
+                                            const char *output);
+
 // Sends the text callback a report: signature, operators, arithmetic, memory and, with `values`,
 // the name and type of every value. What is unsupported is listed all at once, in the error.
 TENON_API TenonStatus tenon_compiler_inspect(TenonCompiler *compiler, const char *model,

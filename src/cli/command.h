@@ -5,7 +5,13 @@
 #include "tenon/compiler.h"
 #include "tools/inputs.h"
 
-typedef enum Verb { VERB_COMPILE = 1, VERB_RUN = 2, VERB_INSPECT = 4, VERB_OPT = 8 } Verb;
+typedef enum Verb {
+  VERB_COMPILE = 1,
+  VERB_RUN = 2,
+  VERB_INSPECT = 4,
+  VERB_OPT = 8,
+  VERB_REPACK = 16
+} Verb;
 
 typedef struct Flag {
   const char *name;
@@ -70,7 +76,7 @@ void terminal_defer_signals(TenonCompiler *compiler);
 void terminal_resume_signals(void);
 bool terminal_was_interrupted(void);
 
-// compile.c, run.c, inspect.c, opt.c
+// compile.c, run.c, inspect.c, opt.c, repack.c
 
 // Whether a file is compiled already, rather than a model.
 bool command_is_artifact(const char *path);
@@ -85,5 +91,6 @@ void command_compile(Context *c, Invocation *invocation);
 void command_run(Context *c, Invocation *invocation);
 void command_inspect(Context *c, Invocation *invocation);
 void command_opt(Context *c, Invocation *invocation);
+void command_repack(Context *c, Invocation *invocation);
 
 #endif

@@ -7,8 +7,9 @@
 #include "base/table.h"
 #include "driver/shapes.h"
 
-enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, OPT = VERB_OPT, ALL = ~0 };
-enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN, TAKES_ENTRIES = COMPILE };
+enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, OPT = VERB_OPT };
+enum { REPACK = VERB_REPACK, ALL = ~0, MODELS = ALL & ~REPACK };
+enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN, TAKES_ENTRIES = COMPILE | REPACK };
 
 // clang-format off
 static const Flag flags[] = {
@@ -42,13 +43,15 @@ static const Flag flags[] = {
   {"passes",        0,   "A,B",     OPT, false, "the passes to run, in order (default: none)"},
   {"list-passes",   0,   NULL,      OPT, false, "show the passes and their configuration keys"},
 
-  {"input-shapes",  0,   "SHAPES",  ALL, true, "such as \"x:[1,3,224,224] mask:[1,128]\""},
-  {"dim",           0,   "NAME=N",  ALL, true, "sets a dimension; NAME=MIN..MAX bounds a model's"},
-  {"input-names",   0,   "A,B",     ALL, true, "cut the graph: make these values its inputs"},
-  {"output-names",  0,   "C,D",     ALL, true, "cut the graph: make these values its outputs"},
-  {"include",       0,   "FILE",    ALL, true, "a .tns file of your own operators and rewrites"},
-  {"target",        0,   "TARGET",  ALL, true, "native (default), portable, x86-64-v3, aarch64..."},
-  {"opt-level",     'O', "0..3",    ALL, true, "how much to optimise (default: 3)"},
+  {"output",        'o', "NEW.weights", REPACK, false, "the file to write"},
+
+  {"input-shapes",  0,   "SHAPES",  MODELS, true, "such as \"x:[1,3,224,224] mask:[1,128]\""},
+  {"dim",           0,   "NAME=N",  MODELS, true, "sets a dimension; NAME=MIN..MAX bounds a model's"},
+  {"input-names",   0,   "A,B",     MODELS, true, "cut the graph: make these values its inputs"},
+  {"output-names",  0,   "C,D",     MODELS, true, "cut the graph: make these values its outputs"},
+  {"include",       0,   "FILE",    MODELS, true, "a .tns file of your own operators and rewrites"},
+  {"target",        0,   "TARGET",  MODELS, true, "native (default), portable, x86-64-v3, aarch64..."},
+  {"opt-level",     'O', "0..3",    MODELS, true, "how much to optimise (default: 3)"},
   {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},
 
   {"schedule",      0,   "FILE",    PASSES, true, "traces for kernels, as --dump-code trace prints"},

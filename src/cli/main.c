@@ -24,6 +24,10 @@ static const Subcommand commands[] = {
     {"opt", VERB_OPT, command_opt, "MODEL", "run passes and print the IR",
      "Runs passes, each after those that it needs, and prints the module as IR text.\n"
      "That text can be edited, and compiled onward."},
+    {"repack", VERB_REPACK, command_repack, "OUT.so MODEL -o NEW.weights",
+     "pack retrained weights for a library",
+     "Packs a retrained model's weights for a library that exists, without a C compiler.\n"
+     "The options are the library's own. For several entries, give each as NAME=MODEL."},
 };
 
 static const char *overview(Context *c) {

@@ -19,6 +19,7 @@ enum { MAX_KERNEL_FILES = 16 };
 static Sources describe_entries(Context *c, EntryJobList entries) {
   const Options *options = entries.items[0].job.options;
   Sources sources = {c, .name = options->name, .tvm_ffi = options->tvm_ffi};
+  sources.record = record_start(c, entries);
   FOR_EACH (entry, entries) {
     const Graph *graph = LAST(module_flatten_tuples(c, entry.passage.progress.module)->graphs);
     PUSH(c, sources.entries, signature_of(c, graph, sources.name, entry.name));
@@ -57,7 +58,12 @@ static Sources prepare(EntryJobList entries, Sources sources, Toolchain *toolcha
   }
   int64_t most_inside = job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE;
   sources.separate_weights = sources.weight_bytes > most_inside;
+  sources.record.weights_inside = sources.weight_bytes && !sources.separate_weights;
   return sources;
+}
+
+Sources job_generate(EntryJobList entries) {
+  return prepare(entries, describe_entries(entries.items[0].job.c, entries), NULL);
 }
 
 static PendingFile *begin_output(Context *c, EntryJobList entries, const char *path) {

@@ -35,11 +35,23 @@ void job_progress(const Job *job, const char *stage, int done, int total);
 // Reads the model as a module with a graph for its entry. `summary` is as for `import_model`.
 const Module *job_load(const Job *job, ModelSummary *summary);
 
+typedef struct TextFile {
+  const char *path, *text;
+} TextFile;
+
+typedef LIST(TextFile) TextFileList;
+
 // A model on its way through the passes.
 typedef struct Passage {
   Progress progress;
   const ScheduleFile *schedules; // as in PassContext
   const char *resumed_after;     // the heading of the dump that it was read from; or NULL
+
+  // What has shaped it besides the options, for the artifact's record.
+  TextFileList includes;
+  const char *schedule_text; // or NULL
+  StringList runs;           // each job_run's passes, as "a,b"
+  DecisionList decisions;
 } Passage;
 
 // Loads the model, and the file of --schedule.
@@ -53,6 +65,8 @@ void job_blame_dump(const Job *job, Passage passage, void (*action)(Context *, v
 typedef struct Lowered {
   const Module *module;
   Map definitions; // by its name, each kernel as it was before its trace was applied
+  PassList done;
+  DecisionList decisions; // all that were taken since the model was read
 } Lowered;
 
 // Runs the rest of the pipeline. `weights` is as in PassContext.
@@ -71,6 +85,9 @@ typedef LIST(EntryJob) EntryJobList;
 EntryJobList job_start_entries(const Job *job, const TenonEntrySource *sources, int count);
 // Their options differ only in what concerns one model.
 void job_compile(EntryJobList entries, const char *output);
+// Writes the weights that the artifact would have if it were compiled from these models.
+void job_repack(const Job *job, const char *artifact, const TenonEntrySource *models, int count,
+                const char *output);
 void job_inspect(const Job *job, bool values);
 
 #endif

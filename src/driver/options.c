@@ -250,6 +250,7 @@ void options_set(Context *c, Options *options, const char *option, const char *v
     if (!string_equal(option, setters[i].option)) continue;
     Options changed = *options;
     setters[i].set(c, &changed, name_of(c, value));
+    PUSH(c, changed.given, (Option){setters[i].option, name_of(c, value)});
     *options = changed;
     return;
   }

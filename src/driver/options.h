@@ -9,17 +9,25 @@
 typedef enum Dump { DUMP_GRAPH = 1, DUMP_TRACE = 2, DUMP_LOOP = 4, DUMP_C = 8 } Dump;
 typedef enum OutputFormat { FORMAT_LIBRARY, FORMAT_SOURCE } OutputFormat;
 
+typedef struct Option {
+  const char *name, *value;
+} Option;
+
+typedef LIST(Option) OptionList;
+
 typedef struct Options {
+  OptionList given; // all that were set, as they were spelled
   const char *target, *name;
   const char *cross_compiler, *cross_compiler_options; // NULL if not given
   int level;
   ImportOptions import;
   unsigned dumps;
   OutputFormat format;
-  bool tvm_ffi;          // the artifact exports functions for Apache tvm-ffi too
-  bool separate_weights; // however small they are
-  StringList includes;   // the paths of files with operators and rules
-  const char *schedule;  // the path of a file of traces, or NULL
+  bool tvm_ffi;           // the artifact exports functions for Apache tvm-ffi too
+  bool separate_weights;  // however small they are
+  StringList includes;    // the paths of files with operators and rules
+  const char *schedule;   // the path of a file of traces, or NULL
+  DecisionList decisions; // override the defaults of the passes
 
   Pipeline pipeline; // with the user's own passes and keys
   PassList required, disabled;

@@ -2,6 +2,7 @@
 // built-in ones and the user's. TENON_VERIFY=1 stands for --verify-each.
 #include "base/system.h"
 #include "driver/job.h"
+#include "graph/passes.h"
 #include "lower/passes.h"
 #include "schedule/passes.h"
 #include "text/text.h"
@@ -19,6 +20,14 @@ static bool verifies_each(const Options *options) {
   return options->verifies_each || (value && !string_equal(value, "0"));
 }
 
+// Whoever keeps the weights apart may want to replace them.
+static PassList required_passes(Context *c, const Options *options) {
+  PassList required = options->required;
+  if (options->separate_weights && !CONTAINS(options->disabled, &pass_isolate_weights))
+    PUSH(c, required, &pass_isolate_weights);
+  return required;
+}
+
 static PassContext context_of(const Job *job, Passage passage) {
   Context *c = job->c;
   const Options *options = job->options;
@@ -33,12 +42,13 @@ static PassContext context_of(const Job *job, Passage passage) {
   return (PassContext){c,
                        job->target,
                        options->level,
-                       options->required,
+                       required_passes(c, options),
                        options->disabled,
                        options->config,
                        .instruments = instruments,
                        .precedents = job->precedents,
                        .schedules = passage.schedules,
+                       .choices = choices_create(c, options->decisions),
                        .resumed = passage.resumed_after != NULL};
 }
 
@@ -61,9 +71,13 @@ Passage job_start(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
   Start start = {job, .module = job_load(job, summary)};
   Passage passage = {0};
-  if (job->options->schedule) {
+  const char *schedule = job->options->schedule;
+  FOR_EACH (path, job->options->includes)
+    PUSH(c, passage.includes, (TextFile){path, file_read_text(c, path)});
+  if (schedule) {
     PassContext context = context_of(job, passage);
-    passage.schedules = schedule_file_read(&context, job->options->schedule, &start.module);
+    passage.schedule_text = file_read_text(c, schedule);
+    passage.schedules = schedule_file_read(&context, schedule, &start.module);
   }
   if (!attempt(c, find_progress, &start)) fail(c, c->error_kind, "%s: %s", job->model, c->error);
   passage.progress = start.progress;
@@ -93,10 +107,13 @@ typedef struct Running {
 
 static void run_passes(Context *c, void *data) {
   const Running *r = data;
-  (void)c;
   PassContext context = context_of(r->job, *r->passage);
   r->passage->progress =
       manager_run_passes(&context, &r->job->options->pipeline, r->passage->progress, r->passes);
+  APPEND(c, r->passage->decisions, context.choices->taken);
+  StringList names = {0};
+  FOR_EACH (pass, r->passes) PUSH(c, names, pass->name);
+  if (names.count) PUSH(c, r->passage->runs, join(c, names, ","));
 }
 
 Passage job_run(const Job *job, Passage passage, PassList passes) {
@@ -134,8 +151,11 @@ Lowered job_lower(const Job *job, Passage passage, Weights *weights) {
   APPEND(c, instruments, context.instruments);
   context.instruments = instruments;
 
-  lowered.module =
-      manager_run_rows(&context, pipeline, passage.progress, pipeline->rows.count).module;
+  Progress progress = manager_run_rows(&context, pipeline, passage.progress, pipeline->rows.count);
+  lowered.module = progress.module;
+  lowered.done = progress.done;
+  lowered.decisions = passage.decisions;
+  APPEND(c, lowered.decisions, context.choices->taken);
   if (job->options->dumps & DUMP_LOOP) job_say(job, print_module(c, lowered.module));
   return lowered;
 }

@@ -17,6 +17,7 @@ static const Pass stages[] = {
     &pass_fold_regions,
     &pass_apply_rewrites,
     &pass_fold_shapes,
+    &pass_isolate_weights,
     &pass_fold_constants,
     &pass_simplify_algebra,
     &pass_recognise_functions,

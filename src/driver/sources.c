@@ -188,7 +188,8 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
   v->program = program_of(c, lowered.module);
   add_tables(c, v);
   add_listing(c, v, &lowered.definitions);
-  fingerprint_add(c, &s->fingerprint, v->signature, target, &v->program, v->extents);
+  record_add(c, &s->record, &lowered);
+  fingerprint_add(c, &s->record.fingerprint, v->signature, target, &v->program, v->extents);
   PUSH(c, s->variants, v);
   FOR_EACH (function, v->program.externals) PUSH_UNIQUE(c, s->externals, function);
 

@@ -2,9 +2,9 @@
 #ifndef TENON_DRIVER_SOURCES_H
 #define TENON_DRIVER_SOURCES_H
 
-#include "driver/fingerprint.h"
 #include "driver/job.h"
 #include "driver/listing.h"
+#include "driver/record.h"
 #include "driver/signature.h"
 #include "lower/program.h"
 
@@ -34,9 +34,11 @@ typedef struct Sources {
   WeightList weights;   // of all of them, in the order of their offsets
   int64_t weight_bytes;
   bool separate_weights, tvm_ffi;
-  Fingerprint fingerprint;
+  Record record;
 } Sources;
 
+// Takes the entries as far as C, and writes nothing.
+Sources job_generate(EntryJobList entries);
 // Adds the next variant. All were lowered in this order, and with the same Weights.
 const Variant *sources_add_variant(Sources *s, const Target *target, Lowered lowered);
 

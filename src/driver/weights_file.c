@@ -15,7 +15,7 @@ void weights_file_write(const Job *job, const Sources *sources, Toolchain *toolc
   static const char padding[STORAGE_ALIGNMENT];
   Context *c = job->c;
   TenonWeightsHeader header = {.version = TENON_WEIGHTS_VERSION,
-                               .fingerprint = sources->fingerprint.hash};
+                               .fingerprint = sources->record.fingerprint.hash};
   memcpy(header.magic, TENON_WEIGHTS_MAGIC, sizeof header.magic);
   if (sources->separate_weights) file_append(c, file, &header, sizeof header);
 

@@ -197,9 +197,18 @@ static void add_artifact(const Sources *s, int number, Text *text) {
               array(c, "const char *const", externals, ", "));
   text_format(c, text, "    .weights = %s,\n    .weight_bytes = %" PRId64 ",\n",
               has_weights_inside(s) ? format(c, "%s_weights", s->name) : "NULL", s->weight_bytes);
-  text_format(c, text, "    .fingerprint = 0x%016" PRIx64 "u,\n", s->fingerprint.hash);
+  text_format(c, text, "    .fingerprint = 0x%016" PRIx64 "u,\n", s->record.fingerprint.hash);
   if (end < s->variants.count) text_format(c, text, "    .fallback = &artifact%d,\n", number + 1);
   text_format(c, text, "    .host = &%s_host,\n};\n\n", s->name);
+}
+
+static void add_record(const Sources *s, Text *text) {
+  Context *c = s->c;
+  text_add(c, text,
+           "__attribute__((used, section(\"" RECORD_SECTION "\")))\nstatic const char record[] =");
+  FOR_EACH (line, string_split(c, record_text(c, &s->record), "\n"))
+    text_format(c, text, "\n    %s", emit_string(c, format(c, "%s\n", line)));
+  text_add(c, text, ";\n\n");
 }
 
 // The header's functions.
@@ -279,6 +288,7 @@ const char *sources_wrapper(const Sources *s) {
   if (has_weights_inside(s))
     text_format(c, &text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", s->name);
   for (int i = s->variants.count / s->entries.count; i-- > 0;) add_artifact(s, i, &text);
+  add_record(s, &text);
 
   StringList name = LIST_OF(c, StringList, s->name);
   text_add(c, &text, string_expand(c, of_an_instance, "N", name));

@@ -69,19 +69,27 @@ static int64_t largest_tile(const PassContext *context) {
   return string_equal(config_get(context->c, context->config, &winograd_tile).choice, "2") ? 2 : 4;
 }
 
-static int64_t best_tile(const PassContext *context, const Binding *call) {
-  ValueList weight = SLICE(call->arguments, 1, 2);
-  int64_t best = precedent_find(context->c, context->precedents, "tile", weight);
-  if (best) return best;
-  best = 1;
-  for (int64_t tile = 2; tile <= largest_tile(context); tile += 2)
+static int64_t choose_tile(const PassContext *context, const Binding *call) {
+  Context *c = context->c;
+  IntegerList tiles = LIST_OF(c, IntegerList, 1);
+  int64_t best = 1;
+  for (int64_t tile = 2; tile <= largest_tile(context); tile += 2) {
+    PUSH(c, tiles, tile);
     if (cycles_with(context, call, tile) < cycles_with(context, call, best)) best = tile;
-  precedent_set(context->c, context->precedents, "tile", weight, best);
+  }
+  ValueList weight = SLICE(call->arguments, 1, 2);
+  int64_t earlier = precedent_find(c, context->precedents, "tile", weight);
+  const char *structure = format(c, "Conv %s %s", type_spell(c, LAST(weight)->type),
+                                 type_spell(c, LAST(call->results)->type));
+  Decider decider = decider_start(c, context->choices, context->target, structure);
+  best = decider_pick(&decider, "winograd tile", tiles, earlier ? earlier : best);
+  decider_finish(&decider);
+  precedent_set(c, context->precedents, "tile", weight, best);
   return best;
 }
 
-static void visit(Builder *b, const Binding *old, void *data) {
-  int64_t best = is_plain_3x3(old) ? best_tile(data, old) : 1;
+static void visit(Builder *b, const Binding *old, void *context) {
+  int64_t best = is_plain_3x3(old) ? choose_tile(context, old) : 1;
   if (best == 1) {
     builder_keep(b, old);
     return;

@@ -52,8 +52,9 @@ static bool add_action(Context *c, Text *key, const Binding *binding) {
   case BINDING_DATA: {
     const Type *type = binding->results.items[0]->type;
     int64_t size = type_count(c, type) * dtype_bytes(type->element);
-    if (size <= SMALL_BYTES) text_add_bytes(c, key, binding->data.bytes, (size_t)size);
-    return size <= SMALL_BYTES;
+    if (size > SMALL_BYTES || binding->data.trainable) return false;
+    text_add_bytes(c, key, binding->data.bytes, (size_t)size);
+    return true;
   }
   case BINDING_CALL: ADD_FIELD(c, key, binding->callee); return true;
   case BINDING_ITEM: ADD_FIELD(c, key, binding->item); return true;

@@ -218,8 +218,8 @@ static const Type *result_type(Builder *b, const Binding *binding, TypeList give
   if (binding->kind == BINDING_KERNEL && !draft->type)
     return type_of_buffer(b->c, kernel_outputs(b->c, binding->kernel).items[position]);
   EXPECT(b->c, draft->type);
-  return binding->kind == BINDING_DATA ? type_data(b->c, draft->type, binding->data.bytes)
-                                       : draft->type;
+  if (binding->kind != BINDING_DATA || binding->data.trainable) return draft->type;
+  return type_data(b->c, draft->type, binding->data.bytes);
 }
 
 static bool binding_can_be_constant(BindingKind kind) {

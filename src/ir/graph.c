@@ -1,6 +1,8 @@
 // The parts of values, bindings and graphs, and who uses each value.
 #include "ir/graph.h"
 
+#include <string.h>
+
 const char *value_label(const Value *value) { return value->label ? value->label : value->name; }
 
 bool value_is_constant(const Value *value) {
@@ -22,6 +24,12 @@ ValueList constant_sources(Context *c, const Value *constant) {
 
 const Value *value_storage(const Value *value) {
   return value->type->layout.storage ? value->type->layout.storage : value;
+}
+
+bool data_is_uniform(Context *c, const Value *data) {
+  const char *bytes = data->definition->data.bytes;
+  int64_t count = type_count(c, data->type), width = dtype_bytes(data->type->element);
+  return count <= 1 || !memcmp(bytes, bytes + width, (size_t)((count - 1) * width));
 }
 
 ValueList binding_values(Context *c, const Binding *binding) {

@@ -74,6 +74,7 @@ const char *value_label(const Value *value); // what a message calls it
 bool value_is_constant(const Value *value);
 ValueList constant_sources(Context *c, const Value *constant); // the data that it is made from
 const Value *value_storage(const Value *value);                // itself, if it owns its memory
+bool data_is_uniform(Context *c, const Value *data);           // whether all its elements are equal
 
 typedef enum AttributeKind {
   ATTRIBUTE_INTEGER,
@@ -159,6 +160,7 @@ struct Binding {
       const void *bytes; // of any alignment
       const char *path;  // the file that they are mapped from, or NULL
       int64_t offset;
+      bool trainable; // its elements are never known, and equal data is not the same data
     } data;
     const Graph *callee;
     int item;

@@ -1,6 +1,7 @@
 // Lays out the weights. Two constants are equal if they have the same bytes in the model, or come
 // from the same work on equal constants. Only where different work on equal constants gives results
-// of one size, as when two entries pack a weight, are they evaluated and compared.
+// of one size, as when two entries pack a weight, are they evaluated and compared. Trainable data
+// equals only its like in another module: training would part two that are equal within one.
 #include "lower/weights.h"
 
 #include <string.h>
@@ -17,6 +18,10 @@ typedef struct Recipe {
   const Kernel *kernel; // of a call
   int result;
   ValueList sources;
+  // Of trainable data: its rank, from 1, among the equal ones of its module. And its name, if it
+  // is uniform: those bytes say nothing about which weight it is.
+  int copy;
+  Name label;
 } Recipe;
 
 static bool same_recipe(const void *stored, const void *candidate) {
@@ -26,6 +31,7 @@ static bool same_recipe(const void *stored, const void *candidate) {
       !LISTS_EQUAL(x->shape, y->shape) || !LISTS_EQUAL(x->layout.strides, y->layout.strides) ||
       x->layout.offset != y->layout.offset || !LISTS_EQUAL(a->sources, b->sources))
     return false;
+  if (a->copy != b->copy || a->label != b->label) return false;
   if (a->kernel) return a->result == b->result && kernel_equal(a->kernel, b->kernel);
   return !a->bytes.size || !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
 }
@@ -33,6 +39,7 @@ static bool same_recipe(const void *stored, const void *candidate) {
 static uint64_t recipe_hash(const Recipe *recipe) {
   enum { SAMPLE_BYTES = 4096 }; // enough to tell most weights apart without reading the file
   uint64_t hash = hash_bytes(0, recipe->bytes.data, integer_min(recipe->bytes.size, SAMPLE_BYTES));
+  hash = hash_pointer(hash_mix(hash, (uint64_t)recipe->copy), recipe->label);
   FOR_EACH (source, recipe->sources) hash = hash_pointer(hash, source);
   FOR_EACH (extent, recipe->value->type->shape) hash = hash_pointer(hash, extent);
   return hash_pointer(hash, recipe->value->type->layout.offset);
@@ -76,14 +83,30 @@ static bool describe(Context *c, const Weights *weights, Recipe *recipe) {
   return true;
 }
 
+// `copies` has the first of each set of equal trainable data in the module, and `counts` their
+// sizes.
+static void tell_copies_apart(Context *c, Set *copies, Map *counts, Recipe *recipe) {
+  const Value *value = recipe->value;
+  if (value->definition->kind != BINDING_DATA || !value->definition->data.trainable) return;
+  if (data_is_uniform(c, value)) recipe->label = name_of(c, value_label(value));
+  uint64_t hash = recipe_hash(recipe);
+  const Recipe *first = set_find(copies, hash, same_recipe, recipe);
+  if (!first) set_add(c, copies, hash, first = CLONE(c, recipe));
+  recipe->copy = (int)map_get_integer(counts, first) + 1;
+  map_put_integer(c, counts, first, recipe->copy);
+}
+
 void weights_begin(Context *c, Weights *weights, const Module *module) {
   weights->parts = (WeightList){0};
   weights->listed = (Map){0};
   weights->inherited_bytes = weights->bytes;
+  Set copies = {0};
+  Map counts = {0};
   FOR_EACH (binding, module->constants) {
     FOR_RANGE (i, binding->results.count) {
       Recipe recipe = {.value = binding->results.items[i], .result = i};
       if (!describe(c, weights, &recipe)) continue;
+      tell_copies_apart(c, &copies, &counts, &recipe);
       uint64_t hash = recipe_hash(&recipe);
       const Recipe *first = set_find(&weights->recipes, hash, same_recipe, &recipe);
       if (first)

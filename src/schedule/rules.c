@@ -5,6 +5,7 @@
 
 #include "ir/polynomial.h"
 #include "schedule/passes.h"
+#include "text/text.h"
 
 // A map of at most this cost is computed again by each reader, rather than stored.
 enum { CHEAP_MAP = 3 };
@@ -13,8 +14,9 @@ Choice choose(Schedule *s, const char *name, IntegerList candidates, int64_t pre
   StringList spelled = {0};
   PUSH_UNIQUE(s->c, candidates, preferred);
   FOR_EACH (candidate, candidates) PUSH(s->c, spelled, format(s->c, "%lld", (long long)candidate));
-  return (Choice){preferred, format(s->c, "choose(\"%s\", [%s], %lld)", name,
-                                    join(s->c, spelled, ", "), (long long)preferred)};
+  int64_t taken = decider_pick(&s->decider, name, candidates, preferred);
+  return (Choice){taken, format(s->c, "choose(\"%s\", [%s], %lld)", name, join(s->c, spelled, ", "),
+                                (long long)taken)};
 }
 
 bool choose_whether(Schedule *s, const char *name, bool preferred) {
@@ -184,15 +186,32 @@ typedef struct Chooser {
   Map calls; // a BindingList for each kernel
 } Chooser;
 
-static const Kernel *choose_schedule(Context *c, const Kernel *definition, void *data) {
-  const Chooser *chooser = data;
+static Job start_job(const Chooser *chooser, const Kernel *definition) {
   const PassContext *context = chooser->context;
-  if (definition->trace) return definition;
+  Context *c = context->c;
   Job job = {schedule_start(c, context->target, definition), context->level};
   const BindingList *calls = map_get(&chooser->calls, definition);
   job.schedule.precedents = context->precedents;
   if (calls) job.schedule.calls = *calls;
+  Kernel nameless = *definition;
+  nameless.name = name_of(c, "kernel");
+  job.schedule.decider =
+      decider_start(c, context->choices, context->target, print_kernel(c, &nameless));
+  return job;
+}
+
+static const Kernel *choose_schedule(Context *c, const Kernel *definition, void *data) {
+  const Chooser *chooser = data;
+  const PassContext *context = chooser->context;
+  if (definition->trace) return definition;
+  Job job = start_job(chooser, definition);
   bool scheduled = attempt(c, take_steps, &job);
+  // Each given decision was among the candidates, but together they may ask for an illegal step.
+  if (!scheduled && job.schedule.decider.overrode) {
+    job = start_job(chooser, definition);
+    job.schedule.decider.defaults_only = true;
+    scheduled = attempt(c, take_steps, &job);
+  }
   // The rules expect what the graph passes make. Of anything else, the plain loops are still right.
   if (!scheduled && context->resumed && c->error_kind != ERROR_UNSUPPORTED) return definition;
   // The user wrote none of these steps, so a refused one is our fault.
@@ -200,6 +219,7 @@ static const Kernel *choose_schedule(Context *c, const Kernel *definition, void 
     fail(c, c->error_kind == ERROR_INVALID ? ERROR_INTERNAL : c->error_kind,
          "the default schedule of kernel `%s` failed (-O1 does without it): %s", definition->name,
          c->error);
+  decider_finish(&job.schedule.decider);
   Kernel *traced = CLONE(c, definition);
   traced->trace = job.schedule.trace.size ? text_string(&job.schedule.trace) : NULL;
   return traced;

@@ -49,6 +49,7 @@ typedef struct Choice {
   const char *text;
 } Choice;
 
+// Takes `preferred`, unless the pass was given another of the candidates; see pass/choices.h.
 Choice choose(Schedule *s, const char *name, IntegerList candidates, int64_t preferred);
 #define CHOOSE(s, name, preferred, ...)                                                            \
   choose(s, name, LIST_OF((s)->c, IntegerList, __VA_ARGS__), preferred)

@@ -5,8 +5,8 @@
 #define TENON_SCHEDULE_SCHEDULE_H
 
 #include "ir/block.h"
+#include "pass/choices.h"
 #include "pass/precedents.h"
-#include "target/target.h"
 #include "text/syntax.h"
 
 // Loops that a step has copied for another block, and that take their originals' marks in the end.
@@ -44,6 +44,7 @@ typedef struct Schedule {
   Namer names;
   Text trace;
   History history;
+  Decider decider;    // of the default rules
   const Syntax *step; // the one being taken, for errors
   const Facts *facts; // about the sizes
   Map numbers;        // the indices that the trace has given names

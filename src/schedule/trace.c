@@ -12,6 +12,7 @@ Schedule schedule_start(Context *c, const Target *target, const Kernel *definiti
                     kernel,
                     .names = kernel_namer(c, kernel),
                     .history = {.definition = kernel},
+                    .decider = {.c = c},
                     .facts = symbols_facts(c, kernel->sizes),
                     .variant_count = CLONE(c, &(int){1})};
 }

@@ -115,7 +115,7 @@ static void read_stored(ModuleReader *module, const Syntax *file, const Syntax *
 
 void read_data(ModuleReader *module, const Syntax *call, const Type *type, Binding *draft) {
   Context *c = module->c;
-  const Syntax **given = call_arguments(c, call, "elements=, *, hex=, file=, offset=");
+  const Syntax **given = call_arguments(c, call, "elements=, *, hex=, file=, offset=, trainable=");
   const Syntax *elements = given[0], *hex = given[1], *file = given[2], *offset = given[3];
   if (!!elements + !!hex + (file || offset) != 1)
     syntax_fail(c, call, "a constant has its elements, `hex=`, or `file=` with `offset=`");
@@ -126,4 +126,7 @@ void read_data(ModuleReader *module, const Syntax *call, const Type *type, Bindi
   if (elements) draft->data.bytes = read_numbers(c, elements, type->element, count);
   if (hex) draft->data.bytes = read_bytes(c, hex, size);
   if (file || offset) read_stored(module, file, offset, size, draft);
+  draft->data.trainable = given[4] && literal_bool(c, given[4]);
+  if (draft->data.trainable && !dtype_is_float(type->element))
+    syntax_fail(c, given[4], "only a tensor of floats is trainable");
 }

@@ -146,6 +146,7 @@ static void print_binding(Printer *p, const Map *functions, const Binding *bindi
   case BINDING_DATA:
     callee = "constant";
     print_data(p, &arguments, binding);
+    if (binding->data.trainable) PUSH(c, arguments, "trainable=True");
     break;
   }
   print_site(c, &arguments, site);

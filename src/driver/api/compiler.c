@@ -135,6 +135,7 @@ typedef struct Request {
   bool values;
   const TenonEntrySource *entries;
   int count;
+  const char *artifact;
 } Request;
 
 static TenonStatus serve(void (*action)(Context *, void *), Request request) {
@@ -159,6 +160,20 @@ TenonStatus tenon_compiler_compile(TenonCompiler *compiler, const char *model, c
 TenonStatus tenon_compiler_compile_entries(TenonCompiler *compiler, const TenonEntrySource *entries,
                                            int count, const char *output) {
   return serve(compile, (Request){compiler, "", output, .entries = entries, .count = count});
+}
+
+static void repack(Context *c, void *data) {
+  const Request *request = data;
+  const char *artifact = api_string(c, request->artifact, "the artifact's path");
+  const char *output = api_string(c, request->output, "the output's path");
+  Job job = api_job(c, request->compiler, "");
+  job_repack(&job, artifact, request->entries, request->count, output);
+}
+
+TenonStatus tenon_compiler_repack(TenonCompiler *compiler, const char *artifact,
+                                  const TenonEntrySource *entries, int count, const char *output) {
+  return serve(repack, (Request){compiler, .output = output, .entries = entries, .count = count,
+                                 .artifact = artifact});
 }
 
 static void inspect(Context *c, void *data) {
