@@ -94,9 +94,10 @@ lint: configure-tests venv
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
-	$(VENV)/bin/mypy
 	cmake --build $(BUILD) --target tenon_embedded
-	find python src tests/unit -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet
+	$(VENV)/bin/mypy & \
+	  find python src tests/unit -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet \
+	  && wait $$!
 
 format: venv
 	@scripts/install-packages clang-format

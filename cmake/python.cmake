@@ -17,7 +17,7 @@ add_dependencies(tenon_python tenon_shared)
 file(GLOB python_sources CONFIGURE_DEPENDS python/tenon/*.py python/tenon/*.pyi
      python/tenon/py.typed)
 file(MAKE_DIRECTORY ${python_package}/lib)
-foreach(file IN LISTS python_sources ITEMS ${PROJECT_BINARY_DIR}/libtenon.so)
+foreach(file IN LISTS python_sources)
   get_filename_component(name ${file} NAME)
   file(CREATE_LINK ${file} ${python_package}/${name} SYMBOLIC)
 endforeach()

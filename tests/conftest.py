@@ -13,9 +13,10 @@ from support import ROOT, Tenon  # noqa: E402
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keeps the tests out of the user's cache of compiled objects."""
+    """Keeps the tests out of the user's cache of compiled objects. Runs can share one by name."""
+    folder = os.environ.get("TENON_TEST_CACHE_DIR") or tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TENON_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TENON_CACHE_DIR", str(folder))
         yield
 
 
