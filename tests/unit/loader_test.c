@@ -1,12 +1,6 @@
 // tenon/runtime.h, on the handmade artifact. tests/test_cli.py covers files that do not load.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-#include "tenon/runtime.h"
+#include "runtime/dlpack_versioned.h"
+#include "support/status.h"
 
 // A correct call on a batch of two, for a test to make or to spoil.
 typedef struct {
@@ -125,6 +119,86 @@ static void a_profile_has_each_call(void **state) {
   assert_true(calls[0].seconds > 0 && calls[1].operations == 8 && calls[1].bytes == 64);
 }
 
+static void null_pointers_are_refused(void **state) {
+  Call *call = *state;
+  TenonModel *model = call->model, *other;
+  DLTensor *inputs = call->inputs, *outputs = call->outputs;
+  assert_error(tenon_model_load(NULL, 0, &other), INVALID, "tenon_model_load: `path` is NULL");
+  assert_error(tenon_model_load(HANDMADE_ARTIFACT, 0, NULL), INVALID, "`model` is NULL");
+  assert_error(tenon_module_model(NULL, NULL, &other), INVALID, "`module` is NULL");
+  assert_error(tenon_model_run(NULL, inputs, 2, outputs, 2), INVALID, "`model` is NULL");
+  assert_error(tenon_model_run(model, NULL, 2, outputs, 2), INVALID, "'rows'), but got NULL");
+  assert_error(tenon_model_run(model, inputs, 2, NULL, 2), INVALID, "'positive'), but got NULL");
+  assert_error(tenon_model_workspace_bytes(model, inputs, 2, NULL), INVALID, "`bytes` is NULL");
+  assert_error(tenon_model_profile(model, inputs, 2, outputs, 2, NULL), INVALID, "`calls` is NULL");
+  inputs[0].data = NULL;
+  assert_refused(call, "the data of input 'x' is NULL");
+  outputs[0].shape = NULL;
+  assert_error(tenon_model_describe_outputs(model, inputs, 2, outputs, 2), INVALID, "NULL shape");
+  assert_true(!tenon_model_signature(NULL) && !tenon_module_entry_name(NULL, 0));
+}
+
+// The function is all that keeps its module alive.
+static TenonFunction *load_function(const Call *call, TenonValue arguments[3]) {
+  TenonModule *module;
+  TenonFunction *function;
+  assert_ok(tenon_module_load(HANDMADE_ARTIFACT, 1, &module));
+  assert_ok(tenon_module_function(module, NULL, &function));
+  tenon_release(module);
+  arguments[0] = VALUE(DLTENSOR, dltensor, &call->inputs[0]);
+  arguments[1] = VALUE(DLTENSOR, dltensor, &call->inputs[1]);
+  arguments[2] = VALUE(DLTENSOR, dltensor, &call->outputs[0]);
+  return function;
+}
+
+static void an_entry_returns_the_outputs_that_it_is_not_given(void **state) {
+  Call *call = *state;
+  TenonValue arguments[3], rest, all;
+  TenonFunction *function = load_function(call, arguments);
+  assert_ok(tenon_function_call(function, arguments, 3, &rest));
+  assert_ok(tenon_function_call(function, arguments, 2, &all));
+  assert_ok(tenon_function_call(function, arguments, 2, NULL));
+  tenon_release(function);
+  tenon_model_close(call->model); // the results outlive the library
+  call->model = NULL;
+
+  const TenonValue *items = tenon_array_items(all.as.array);
+  assert_true(call->y[7] == -12 && tenon_value_tensor(&rest)->shape[0] == 5);
+  assert_int_equal(tenon_array_count(all.as.array), 2);
+  assert_memory_equal(tenon_value_tensor(&items[0])->data, call->y, sizeof call->y);
+  assert_memory_equal(tenon_value_tensor(&items[1])->data, tenon_value_tensor(&rest)->data,
+                      5 * sizeof(float));
+  tenon_value_release(&rest);
+  tenon_value_release(&all);
+}
+
+static void an_entry_refuses_wrong_arguments(void **state) {
+  Call *call = *state;
+  TenonValue arguments[3];
+  TenonFunction *function = load_function(call, arguments);
+  assert_error(tenon_function_call(function, arguments, 1, NULL), INVALID,
+               "takes 2 inputs ('x', 'rows') and then, if you like, 1 output, but got 1 argument");
+  call->rows[1] = 3;
+  assert_error(tenon_function_call(function, arguments, 2, NULL), INVALID, "index 3");
+
+  DLManagedTensorVersioned frozen = {
+      .version = {1, 0}, .flags = DLPACK_FLAG_BITMASK_READ_ONLY, .dl_tensor = call->outputs[0]};
+  arguments[2].code = TENON_TYPE_TENSOR;
+  assert_ok(tenon_tensor_from_dlpack_versioned(&frozen, &arguments[2].as.tensor));
+  assert_error(tenon_function_call(function, arguments, 3, NULL), INVALID, "'y' is a read-only");
+  call->rows[1] = 0;
+  arguments[0] = arguments[2];
+  assert_ok(tenon_function_call(function, arguments, 2, NULL));
+  tenon_value_release(&arguments[2]);
+
+  arguments[0] = VALUE(FLOAT, real, 1);
+  assert_error(tenon_function_call(function, arguments, 2, NULL), INVALID,
+               "input 'x' must be a tensor, but got float");
+  arguments[0] = VALUE(DLTENSOR, dltensor, NULL);
+  assert_error(tenon_function_call(function, arguments, 2, NULL), INVALID, "but got NULL");
+  tenon_release(function);
+}
+
 #define WITH_CALL(test) cmocka_unit_test_setup_teardown(test, prepare, finish)
 
 int main(void) {
@@ -135,6 +209,9 @@ int main(void) {
       WITH_CALL(wrong_counts_types_and_shapes_are_refused),
       WITH_CALL(unusable_memory_is_refused),
       WITH_CALL(a_profile_has_each_call),
+      WITH_CALL(null_pointers_are_refused),
+      WITH_CALL(an_entry_returns_the_outputs_that_it_is_not_given),
+      WITH_CALL(an_entry_refuses_wrong_arguments),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
