@@ -109,7 +109,11 @@ static TenonStatus gather(TenonValue *outputs, int32_t count, TenonValue *result
   int32_t found = 0;
   for (int32_t i = 0; i < count; i++)
     if (outputs[i].code) present[found++] = outputs[i];
-  if (found < 2) return found ? tenon_value_copy(present, result) : TENON_OK;
+  if (found == 1) { // moved, which spares two atomic operations
+    *result = *present;
+    memset(outputs, 0, (size_t)count * sizeof *outputs);
+  }
+  if (found < 2) return TENON_OK;
   TenonStatus status = tenon_array_create(present, found, &result->as.array);
   if (!status) result->code = TENON_TYPE_ARRAY;
   return status;

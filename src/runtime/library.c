@@ -18,6 +18,7 @@
 
 #include "runtime/embed/host.h"
 #include "runtime/error.h"
+#include "runtime/lock.h"
 
 #if defined(__x86_64__)
 enum { THIS_MACHINE = EM_X86_64 };
@@ -96,7 +97,9 @@ static void spell_uniquely(const char *path, const struct stat *file, char name[
 static TenonStatus map_library(const char *path, const struct stat *file, TenonLibrary *library) {
   char name[NAME_CAPACITY];
   spell_uniquely(path, file, name);
+  tenon_lock_linker();
   library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  tenon_unlock_linker();
   if (library->handle) return TENON_OK;
   const char *reason = dlerror();
   size_t length = strlen(name);
@@ -128,6 +131,9 @@ TenonStatus tenon_library_open(const char *path, TenonLibrary *library) {
 }
 
 void tenon_library_close(TenonLibrary *library) {
-  if (library->handle) dlclose(library->handle);
+  if (!library->handle) return;
+  tenon_lock_linker();
+  dlclose(library->handle);
+  tenon_unlock_linker();
   *library = (TenonLibrary){0};
 }

@@ -2,10 +2,13 @@
 #include "runtime/object.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void *tenon_object_create(size_t bytes, TenonFinaliser *clear) {
-  TenonObject *object = calloc(1, bytes);
+  // In glibc, calloc passes by the thread's cache of small blocks.
+  TenonObject *object = malloc(bytes);
   if (!object) return NULL;
+  memset(object + 1, 0, bytes - sizeof *object);
   atomic_init(&object->references, 1);
   object->clear = clear;
   return object;

@@ -5,6 +5,8 @@
 
 #include "runtime/embed/host.h"
 
+enum { SMALL_BYTES = 512 };
+
 const char *tenon_dtype_name(DLDataType dtype) {
   return tenon_element_name((TenonElement){dtype.code, dtype.bits, dtype.lanes});
 }
@@ -46,11 +48,12 @@ static void clear_tensor(void *object) {
   if (tensor->finalise) tensor->finalise(tensor->owner);
 }
 
-TenonStatus tenon_tensor_wrap(const DLTensor *view, TenonFinaliser *finalise, void *owner,
-                              TenonTensor **tensor) {
+// A tensor with `spare` bytes after its strides, or NULL.
+static TenonTensor *new_tensor(const DLTensor *view, size_t spare) {
   size_t rank = (size_t)view->ndim;
-  TenonTensor *made = tenon_object_create(sizeof *made + 2 * rank * sizeof(int64_t), clear_tensor);
-  if (!made) return tenon_out_of_memory();
+  TenonTensor *made =
+      tenon_object_create(sizeof *made + 2 * rank * sizeof(int64_t) + spare, clear_tensor);
+  if (!made) return NULL;
   made->view = *view;
   made->view.shape = made->axes;
   made->view.strides = made->axes + rank;
@@ -59,9 +62,23 @@ TenonStatus tenon_tensor_wrap(const DLTensor *view, TenonFinaliser *finalise, vo
     made->view.shape[axis] = view->shape[axis];
     made->view.strides[axis] = view->strides ? view->strides[axis] : (int64_t)dense;
   }
-  made->finalise = finalise;
-  made->owner = owner;
-  *tensor = made;
+  return made;
+}
+
+TenonStatus tenon_tensor_wrap(const DLTensor *view, TenonFinaliser *finalise, void *owner,
+                              TenonTensor **tensor) {
+  if (!(*tensor = new_tensor(view, 0))) return tenon_out_of_memory();
+  (*tensor)->finalise = finalise;
+  (*tensor)->owner = owner;
+  return TENON_OK;
+}
+
+// An aligned allocation costs more than a small model's whole call, so small data lies in its
+// tensor.
+static TenonStatus create_small(const DLTensor *view, size_t bytes, TenonTensor **tensor) {
+  if (!(*tensor = new_tensor(view, bytes + TENON_ALIGNMENT))) return tenon_out_of_memory();
+  char *spare = (char *)((*tensor)->view.strides + view->ndim);
+  (*tensor)->view.data = spare + -(uintptr_t)spare % TENON_ALIGNMENT;
   return TENON_OK;
 }
 
@@ -75,7 +92,11 @@ TenonStatus tenon_tensor_create(const int64_t *shape, int32_t rank, DLDataType d
   CLEAR_RESULT(tensor);
   DLTensor view = {.device = device, .ndim = rank, .dtype = dtype, .shape = (int64_t *)shape};
   TenonStatus status = tenon_tensor_check("the tensor", &view);
-  if (!status) status = tenon_device_allocate(device, tenon_tensor_bytes(&view), &view.data);
+  if (status) return status;
+  size_t bytes = tenon_tensor_bytes(&view);
+  if (device.device_type == kDLCPU && !device.device_id && bytes <= SMALL_BYTES)
+    return create_small(&view, bytes, tensor);
+  status = tenon_device_allocate(device, bytes, &view.data);
   if (!status) status = tenon_tensor_wrap(&view, free_buffer, NULL, tensor);
   if (*tensor)
     (*tensor)->owner = *tensor;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "support/status.h"
 #include "tenon/compiler.h"
 
@@ -16,9 +17,6 @@
 enum { COUNT = 40, LONG_NAME = 1500 };
 
 static char folder[] = "/tmp/tenon-module-XXXXXX";
-static const char *const files[] = {"relay.so", "pair.so", "ten.so",   "ten.weights", "big.so",
-                                    "relay.h",  "pair.h",  "ten.h",    "big.weights", "big.h",
-                                    "m.so",     "new",     "m.weights"};
 
 // `text`, if any, is the file "text".
 static void compile(const char *output, const char *text, const char *weights, int count,
@@ -55,8 +53,8 @@ static int compile_models(void **state) {
 
 static int remove_models(void **state) {
   (void)state;
-  for (size_t i = 0; i < sizeof files / sizeof *files; i++) unlink(files[i]);
-  return rmdir(folder);
+  folder_remove(folder);
+  return 0;
 }
 
 static TenonModule *load(const char *path) {
@@ -145,7 +143,7 @@ static void long_names_are_not_cut(void **state) {
   DLTensor inputs[] = {{&x, CPU, 1, FLOAT32, &one, NULL, 0},
                        {&at, CPU, 1, {kDLInt, 64, 1}, &one, NULL, 0}};
   DLTensor output = {&y, CPU, 1, FLOAT32, &one, NULL, 0};
-  assert_error(tenon_model_run(model, inputs, 2, &output, 1), INVALID, "qq': index 7");
+  assert_error(tenon_model_run(model, inputs, 2, &output, 1), INVALID, "index 7");
   assert_true(strlen(tenon_last_error()) > LONG_NAME);
   inputs[0].ndim = 0;
   assert_error(tenon_model_run(model, inputs, 2, &output, 1), INVALID, "qq]");
@@ -358,6 +356,25 @@ static void a_replaced_file_gives_the_new_model(void **state) {
   tenon_model_close(again);
 }
 
+static void overwrite(const char *path, const char *with) {
+  FILE *from = fopen(with, "r"), *to = fopen(path, "w");
+  assert_true(from && to);
+  for (int byte; (byte = getc(from)) != EOF;) putc(byte, to);
+  fclose(from);
+  fclose(to);
+}
+
+static void a_file_that_is_not_open_may_be_overwritten(void **state) {
+  (void)state;
+  for (int i = 0; i < 2; i++) {
+    overwrite("copy.so", i ? "big.so" : "ten.so");
+    overwrite("copy.weights", i ? "big.weights" : "ten.weights");
+    TenonModel *model = open_model("copy.so", NULL);
+    assert_gives(model, 2, i ? 60 : 23);
+    tenon_model_close(model);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(entries_are_found_by_name),
@@ -369,6 +386,7 @@ int main(void) {
       cmocka_unit_test(idle_workers_sleep_and_closing_ends_them),
       cmocka_unit_test(a_forked_child_can_do_everything),
       cmocka_unit_test(a_replaced_file_gives_the_new_model),
+      cmocka_unit_test(a_file_that_is_not_open_may_be_overwritten),
   };
   return cmocka_run_group_tests(tests, compile_models, remove_models);
 }

@@ -7,13 +7,15 @@
 static void tensors_are_dense_and_aligned(void **state) {
   (void)state;
   TenonTensor *tensor;
-  assert_ok(tenon_tensor_create((int64_t[]){2, 3, 5}, 3, FLOAT32, CPU, &tensor));
-  const DLTensor *view = tenon_value_tensor(&VALUE(TENSOR, tensor, tensor));
-  assert_int_equal((uintptr_t)view->data % 64, 0);
-  assert_memory_equal(view->strides, ((int64_t[]){15, 5, 1}), 3 * sizeof(int64_t));
-  assert_int_equal(tenon_tensor_bytes(view), 120);
-  memset(view->data, 0, 120);
-  tenon_release(tensor);
+  for (int64_t rows = 0; rows < 20; rows++) {
+    assert_ok(tenon_tensor_create((int64_t[]){rows, 3, 5}, 3, FLOAT32, CPU, &tensor));
+    const DLTensor *view = tenon_value_tensor(&VALUE(TENSOR, tensor, tensor));
+    assert_int_equal((uintptr_t)view->data % 64, 0);
+    assert_int_equal(tenon_tensor_bytes(view), 60 * rows);
+    memset(view->data, 1, tenon_tensor_bytes(view));
+    assert_memory_equal(view->strides, ((int64_t[]){15, 5, 1}), 3 * sizeof(int64_t));
+    tenon_release(tensor);
+  }
 
   assert_ok(tenon_tensor_create(NULL, 0, (DLDataType){kDLInt, 4, 1}, CPU, &tensor));
   assert_int_equal(tenon_tensor_bytes(tenon_tensor_view(tensor)), 1);
