@@ -109,7 +109,7 @@ def test_a_failing_archiver_leaves_nothing(tenon, archiver, words):
     assert set(tenon.folder.iterdir()) == {compiler, model}
 
 
-@pytest.mark.parametrize("kind", ["-pie", "-static"])
+@pytest.mark.parametrize("kind", ["-pie", pytest.param("-static", marks=pytest.mark.slow)])
 def test_separate_weights_lie_beside_the_program_or_where_it_says(tenon, kind):
     archives = [build(tenon, f"{name}.a", "--weights", "separate") for name in WEIGHTS]
     link(tenon, *archives, kind)
@@ -123,6 +123,7 @@ def test_separate_weights_lie_beside_the_program_or_where_it_says(tenon, kind):
     check("app", moved, **found_in_path)
 
 
+@pytest.mark.slow
 def test_another_processor(tenon):
     archives = [build(tenon, f"{name}.a", *compiler_flags("aarch64")) for name in WEIGHTS]
     check(*ARM, link(tenon, *archives, "-static", cc=ARM_CC))

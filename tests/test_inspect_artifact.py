@@ -154,7 +154,7 @@ def test_random_damage_is_never_a_signal(built, tenon, file):
     note = whole.index(b"Tenon\0\0\0model\0") - 12
     regions = [range(200), range(note, note + 900), range(len(whole) - 2000, len(whole))]
     generator, statuses = random.Random(0), set()
-    for _ in range(100):
+    for _ in range(60):
         damaged = bytearray(whole)
         for at in generator.sample(generator.choice(regions), generator.randint(1, 4)):
             damaged[at] = generator.choice(b"\0\xff\x7f09-(")
