@@ -253,6 +253,7 @@ typedef struct {
   // The kernels' text, in a form that may change; tenon_module_source reads it.
   const void *listing;
   int64_t listing_bytes;
+  bool weights_are_separate; // from the library, which then looks for them beside itself
 } TenonSignature;
 
 // One kernel call of a profiled run.

@@ -68,11 +68,12 @@ static PyObject *model_signature(PyObject *Py_UNUSED(self), PyObject *capsule) {
     tuple_put(&symbols, i, Py_BuildValue("NLL", text_from_c(s->symbols[i].name), min, max));
   }
   if (!symbols) return NULL;
-  return Py_BuildValue("{ss ss ss ss sL si sN sN sN}", "name", s->name, "entry", s->entry, "target",
-                       s->target, "cpu_features", s->cpu_features, "weight_bytes",
-                       (long long)s->weight_bytes, "threads", tenon_model_threads(model), "inputs",
-                       describe_ports(s->inputs, s->input_count), "outputs",
-                       describe_ports(s->outputs, s->output_count), "symbols", symbols);
+  return Py_BuildValue(
+      "{ss ss ss ss sL sO si sN sN sN}", "name", s->name, "entry", s->entry, "target", s->target,
+      "cpu_features", s->cpu_features, "weight_bytes", (long long)s->weight_bytes,
+      "weights_are_separate", s->weights_are_separate ? Py_True : Py_False, "threads",
+      tenon_model_threads(model), "inputs", describe_ports(s->inputs, s->input_count), "outputs",
+      describe_ports(s->outputs, s->output_count), "symbols", symbols);
 }
 
 // One call. Each array has the inputs and then the outputs.

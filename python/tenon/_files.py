@@ -60,7 +60,7 @@ class Files:
                 self.found[suffix] = path.absolute(), _identity(path.stat())
 
     @classmethod
-    def write(cls, contents: Mapping[str, bytes]) -> Self:
+    def write(cls, contents: Mapping[str, bytes], names_weights: bool) -> Self:
         """Puts what `read` gave in a temporary folder."""
         scratch = Scratch()
         paths = {scratch.path / f"model{suffix}": data for suffix, data in contents.items()}
@@ -69,7 +69,8 @@ class Files:
                 path.write_bytes(data)
         except OSError as error:
             raise InvalidError(f"cannot write to '{scratch.path}': {error.strerror}") from error
-        return cls([*paths][-1], None, scratch)
+        library = [*paths][-1]
+        return cls(library, library.with_suffix(".weights") if names_weights else None, scratch)
 
     @contextlib.contextmanager
     def _open(self, suffix: str) -> Iterator[BinaryIO]:

@@ -28,6 +28,7 @@ class Signature(TypedDict):
     target: str
     cpu_features: str
     weight_bytes: int
+    weights_are_separate: bool
     threads: int
     inputs: tuple[_Port, ...]
     outputs: tuple[_Port, ...]

@@ -109,7 +109,7 @@ class Tensor(Object):
 
 
 def _share(array: NDArray[Any]) -> Tensor:
-    """NumPy's own export refuses bfloat16, and before version 2.1 a read-only array too."""
+    """NumPy's own export refuses bfloat16, and what needs a copy."""
     dtype = DataType(array.dtype)
     steps = all(stride % array.itemsize == 0 for stride in array.strides)
     if not (steps and array.flags.aligned and array.dtype.isnative):

@@ -207,7 +207,13 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Writes the library, and beside it the header and any separate weights."""
-        self._artifact.files().save(as_path(path))
+        files = self._artifact.files()
+        if files.weights and not self._any_entry().signature["weights_are_separate"]:
+            raise InvalidError(
+                f"a copy of '{files.library}' would use the weights inside it, not those in "
+                f"'{files.weights}'; compile the model with weights='separate'"
+            )
+        files.save(as_path(path))
 
     def close(self) -> None:
         """Unloads the model, once the calls that are under way have ended."""
@@ -225,12 +231,12 @@ class Model:
         return twin
 
     def __getstate__(self) -> tuple[Any, ...]:
-        artifact = self._artifact
-        return artifact.files().read(), artifact.threads, artifact.lazy, self._name
+        artifact, files = self._artifact, self._artifact.files()
+        return files.read(), bool(files.weights), artifact.threads, artifact.lazy, self._name
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        contents, threads, lazy, self._name = state
-        self._artifact = _Artifact(Files.write(contents), threads, lazy)
+        contents, names_weights, threads, lazy, self._name = state
+        self._artifact = _Artifact(Files.write(contents, names_weights), threads, lazy)
 
     def __repr__(self) -> str:
         if self._artifact.state() != "loaded":

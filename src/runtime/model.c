@@ -61,7 +61,8 @@ static TenonStatus read_signature(TenonModel *model) {
                                       .weight_bytes = artifact->weight_bytes,
                                       .targets = model->targets.text,
                                       .listing = entry->listing,
-                                      .listing_bytes = entry->listing_bytes};
+                                      .listing_bytes = entry->listing_bytes,
+                                      .weights_are_separate = tenon_weights_are_separate(artifact)};
   return TENON_OK;
 }
 

@@ -204,6 +204,18 @@ def test_weights_from_elsewhere(path, tmp_path):
         check(each(X, Z))
 
 
+def test_weights_in_place_of_those_inside(command, tmp_path):
+    def product(weights):
+        return make_model([node("MatMul", "x w", "y")], {"x": X}, ["y"], {"w": weights})
+
+    library = command.compile(product(W))
+    command("repack", library, command.save(product(-W)), "-o", "new.weights")
+    model = tenon.load(library, weights=tmp_path / "new.weights")
+    assert_close(copy.deepcopy(model)(X), X @ -W)
+    with pytest.raises(tenon.InvalidError, match="would use the weights inside it"):
+        model.save(tmp_path / "copy.so")
+
+
 def test_a_save_that_fails_writes_nothing(model, tmp_path):
     model.save(tmp_path / "source.so")
     loaded = tenon.load(tmp_path / "source.so")
