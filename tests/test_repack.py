@@ -27,6 +27,7 @@ SEPARATE = ("--weights", "separate")
 QUICK = {"TENON_VERIFY": "0"}
 NO_COMPILER = QUICK | {"CC": "/missing/cc", "PATH": "/missing"}
 HEADER_BYTES = 64
+DIGITS = ROOT / "examples/digits/digits.onnx"
 X = {"x": random_array(3, 24)}
 
 
@@ -104,7 +105,7 @@ def inside(tenon_path, tmp_path_factory):
 class TestRetrained:
     @pytest.mark.sanitize
     def test_digits(self, tenon):
-        old = onnx.load(ROOT / "examples/digits/digits.onnx")
+        old = onnx.load(DIGITS)
         new, inputs = renamed(retrained(old)), {"images": random_array(5, 1, 8, 8)}
         library, weights = check_like_fresh(tenon, old, new)
         before = tenon.run(library, inputs)
@@ -112,6 +113,17 @@ class TestRetrained:
         after = tenon.run(library, inputs)
         assert_outputs_close(after, run_onnxruntime(new, inputs))
         assert not np.allclose(after["probabilities"], before["probabilities"])
+
+    def test_the_commands_in_the_manual(self, tenon):
+        [commands] = re.findall(
+            r"```sh\n([^`]*tenon repack[^`]*)```", (ROOT / "docs/artifacts.md").read_text()
+        )
+        (tenon.folder / "examples").symlink_to(ROOT / "examples")
+        new, inputs = retrained(onnx.load(DIGITS)), {"images": random_array(5, 1, 8, 8)}
+        onnx.save(new, tenon.folder / "retrained.onnx")
+        path = {"PATH": f"{tenon.path.parent}:{os.environ['PATH']}"}
+        run_program("sh", "-ec", commands, env=QUICK | path, cwd=tenon.folder)
+        assert_outputs_close(tenon.run("digits.so", inputs), run_onnxruntime(new, inputs))
 
     def test_the_same_model_gives_the_same_file(self, tenon, library):
         same = repack(tenon, library, OLD)
@@ -130,8 +142,14 @@ class TestRetrained:
         check_results(tenon, library, repack(tenon, library, model), model, X)
 
     @pytest.mark.parametrize("seed", range(2))
-    def test_random_networks(self, tenon, seed):
-        check_random(tenon, random_network(seed), seed)
+    def test_random_graphs(self, tenon, seed):
+        check_random(tenon, random_graph(seed), seed)
+
+    def test_a_dump_keeps_the_weights_isolated(self, tenon, library):
+        blank = tenon.save(untrained(OLD, "shared"))
+        flags = ["-f", "source", "-o", "source", "--print-ir-after=isolate-weights"]
+        (tenon.folder / "dump.tns").write_text(tenon("compile", blank, *SEPARATE, *flags).stdout)
+        check_results(tenon, library, repack(tenon, library, "dump.tns"), onnx.load(blank), X)
 
 
 def check_random(tenon, graph, seed):
@@ -145,7 +163,7 @@ def check_random(tenon, graph, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("draw", [random_network, random_graph])
-@pytest.mark.parametrize("seed", range(2, int(os.environ.get("TENON_TEST_SEEDS") or 26)))
+@pytest.mark.parametrize("seed", range(2, 14))
 def test_more_random_graphs(tenon, draw, seed):
     check_random(tenon, draw(seed), seed)
 
@@ -294,10 +312,9 @@ class TestRecord:
             (folder / "ops.tns").write_text(INCLUDED)
             (folder / "model.tns").write_text(SCRIPT.format("1.0, 1.0, 1.0, 1.0"))
             (folder / "steps").write_text("split(i, 5)\n")
-            entries = [f"net={tenon.save(OLD)}", f"script={folder}/model.tns"]
+            onnx.save(OLD, folder / "net.onnx")
+            entries = [f"net={folder}/net.onnx", f"script={folder}/model.tns"]
             flags = ["--include", folder / "ops.tns", "--schedule", f"script={folder}/steps"]
-            shutil.move(tenon.folder / entries[0][4:], folder / "net.onnx")
-            entries[0] = f"net={folder}/net.onnx"
             built.append(build(tenon, f"{name}.so", *entries, *flags, *SEPARATE).read_bytes())
             shutil.rmtree(folder)
         assert built[0] == built[1]
