@@ -1,11 +1,15 @@
 """What a call of a trivial model costs, and the runtime's size: `python -m bench.calls`."""
 
+import sys
 import tempfile
+import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .tenon_command import TENON, output_of
+import numpy as np
+
+from .tenon_command import PYTHON_PATH, TENON, output_of
 
 ROOT = Path(__file__).parents[1]
 RUNTIME = TENON.with_name("libtenon_runtime.so")
@@ -43,6 +47,18 @@ def calls_from_c(artifact: Path) -> Iterator[Figure]:
     yield Figure("tenon_function_call, allocating the output", allocating, "ns")
 
 
+def calls_from_python(artifact: Path) -> Iterator[Figure]:
+    """The best of many short blocks, since other work only ever adds to one."""
+    sys.path.insert(0, str(PYTHON_PATH))
+    import tenon
+
+    x = np.ones(4, np.float32)
+    names = {"model": tenon.load(artifact), "x": x, "y": x.copy()}
+    for call in ("model(x)", "model(x, out=y)", 'model.run(None, {"x": x})'):
+        seconds = min(timeit.repeat(call, globals=names, number=1000, repeat=200)) / 1000
+        yield Figure(f"Python: {call}", seconds * 1e6, "us", 5)
+
+
 def runtime_size(folder: Path) -> Figure:
     output_of("strip", RUNTIME, "-o", folder / "stripped")
     return Figure(
@@ -53,7 +69,8 @@ def runtime_size(folder: Path) -> Figure:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         artifact = compile_trivial(Path(name))
-        for figure in [*calls_from_c(artifact), runtime_size(Path(name))]:
+        calls = [*calls_from_c(artifact), *calls_from_python(artifact)]
+        for figure in [*calls, runtime_size(Path(name))]:
             print(figure)
 
 
