@@ -126,9 +126,7 @@ def test_scalars_and_control(tenon):
     check(tenon, text, x=x, v=reals(23), eps=np.array(0.25, "f"), rounds=np.array(12, "i"))
 
 
-@pytest.mark.sanitize
-def test_functions(tenon):
-    text = """
+FUNCTIONS = """
     def functions(x: float32[n], k: int32[n]):
         y = output_tensor((n, 12), "float32")
         z = output_tensor((n, 7), "int32")
@@ -143,8 +141,19 @@ def test_functions(tenon):
             for j in const_range(7):
                 z[i, j] = whole[j]
         return y, z
-    """
-    check(tenon, text, x=reals(17), k=integers(np.int32, -99, 99, 17))
+"""
+
+
+def test_functions(tenon):
+    check(tenon, FUNCTIONS, x=reals(17), k=integers(np.int32, -99, 99, 17))
+
+
+@pytest.mark.sanitize
+def test_functions_without_the_emulator(tenon):
+    """A build with sanitizers has no Python package."""
+    x, k = reals(17), integers(np.int32, -99, 99, 17)
+    y, z = run(tenon, FUNCTIONS, x=x, k=k)
+    assert_same([y[:, 0], z[:, 3]], [np.exp(x), k // -7])
 
 
 def test_generic_calls(tenon):

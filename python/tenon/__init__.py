@@ -4,8 +4,10 @@ model = tenon.load("model.so")
 y = model(x)
 """
 
-from . import _native, ir, passes
+from . import _native, ir, language, passes, te
 from ._compile import compile, inspect
+from ._schedule import Schedule
+from ._script import Script, script
 from .errors import (
     ArgumentError,
     Error,
@@ -15,6 +17,8 @@ from .errors import (
     NotFoundError,
     UnsupportedError,
 )
+from .graph import Graph
+from .language import *  # noqa: F403, so that a script can say `from tenon import parallel`
 from .model import CallProfile, Model, Port, load
 from .passes import PassContext
 from .runtime import (
@@ -41,6 +45,7 @@ __all__ = [
     "Error",
     "ExportError",
     "Function",
+    "Graph",
     "InternalError",
     "InvalidError",
     "Model",
@@ -48,6 +53,8 @@ __all__ = [
     "NotFoundError",
     "PassContext",
     "Port",
+    "Schedule",
+    "Script",
     "Tensor",
     "UnsupportedError",
     "compile",
@@ -55,10 +62,14 @@ __all__ = [
     "get_function",
     "inspect",
     "ir",
+    "language",
     "list_functions",
     "load",
     "load_module",
     "passes",
     "register",
+    "script",
+    "te",
     "unregister",
 ]
+__all__ += language.__all__

@@ -1,0 +1,215 @@
+"""Writes the entry that calls a script with arguments like the ones that it is given.
+
+scale(x, 0.5, "mean")      def main(x: float32[x_0, x_1], a: float64[()]):
+                               return scale(x, float(a), "mean")
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ._definition import Definition, Edit, extents_of, is_call, last_word
+from ._emulate import Emulator
+from ._link import Linker
+from ._numbers import INT64_MAX, DType, TensorType, is_real
+from ._ports import as_array
+from ._text import Names
+from .errors import ArgumentError
+
+Feed = Callable[[Sequence[Any]], Any]  # makes an input of the entry from the call's arguments
+
+
+def type_of(value: Any) -> TensorType | None:
+    """Of a tensor, or of the type that stands for one."""
+    if isinstance(value, TensorType):
+        return value
+    if isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__"):
+        array, dtype = as_array(value)
+        return TensorType(DType.of(dtype).name, array.shape)
+    return None
+
+
+def _exactly(value: Any) -> Any:
+    return (type(value), repr(value)) if isinstance(value, int | float) else describe(value)
+
+
+def describe(value: Any) -> Any:
+    """All that the entry's text depends on, but for what is specialised."""
+    kind = type(value)
+    if kind is float or (kind is int and -INT64_MAX <= value <= INT64_MAX):
+        return kind
+    if isinstance(value, np.generic):
+        return value.dtype, 0
+    if isinstance(value, list | tuple):
+        return kind, *map(_exactly, value)
+    if isinstance(value, int | float):
+        return _exactly(value)
+    if tensor := type_of(value):
+        return tensor.dtype, len(tensor.shape)
+    try:
+        return hash(value), value
+    except TypeError:
+        return kind  # which the entry refuses
+
+
+def detail(value: Any) -> Any:
+    """What specialising on an argument fixes."""
+    if isinstance(value, list | tuple):
+        return tuple(map(detail, value))
+    tensor = type_of(value)
+    return tensor.shape if tensor else repr(value) if isinstance(value, int | float) else None
+
+
+@dataclass
+class Call:
+    """The arguments of a call; the last ones were given by the names in `keywords`."""
+
+    definition: Definition
+    arguments: Sequence[Any]
+    keywords: Sequence[str]
+
+    def parameters(self) -> list[ast.arg]:
+        """The one that each argument goes to."""
+        node = self.definition.node
+        given, count = node.args, len(self.arguments) - len(self.keywords)
+        found = [*given.posonlyargs, *given.args, *[given.vararg] * (count if given.vararg else 0)]
+        if count > len(found):
+            raise ArgumentError(
+                f"`{node.name}` takes {len(found)} arguments by position, not {count}"
+            )
+        found = found[:count]
+        named = {parameter.arg: parameter for parameter in [*given.args, *given.kwonlyargs]}
+        for keyword in self.keywords:
+            if keyword not in named or named[keyword] in found:
+                rest = ", ".join(name for name in named if named[name] not in found) or "none"
+                raise ArgumentError(f"`{node.name}` cannot take `{keyword}`; left to give: {rest}")
+            found.append(named[keyword])
+        self._check_given(found)
+        return found
+
+    def _check_given(self, given: list[ast.arg]) -> None:
+        node, optional = self.definition.node, self.definition.default_nodes()
+        for parameter in self.definition.parameters:
+            name, is_output = parameter.arg, is_call(parameter.annotation, "output")
+            if is_output and parameter in given:
+                raise ArgumentError(f"`{name}` is an output of `{node.name}`, which returns it")
+            if not (is_output or parameter in [*given, node.args.vararg] or name in optional):
+                raise ArgumentError(f"`{node.name}` needs an argument for `{name}`")
+
+
+def _number(position: int, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]) -> Any:
+    value = arguments[position]
+    try:
+        if is_real(dtype) or (isinstance(value, int) and (dtype.kind != "b" or value in (0, 1))):
+            return np.array(value, dtype)
+    except OverflowError:
+        pass
+    raise ArgumentError(f"`{name}` is {dtype}, which cannot hold {value}")
+
+
+def _item(feed: Feed, position: int, arguments: Sequence[Any]) -> Any:
+    return feed(arguments)[position]
+
+
+class Entry:
+    """The positions in `fixed` are specialised: tensors on their shapes, numbers on their values."""
+
+    def __init__(self, call: Call, fixed: Sequence[int], flipped: bool) -> None:
+        self.definition, self.linker = call.definition, Linker()
+        self.feeds: list[Feed] = []
+        self._sizes = self.definition.sizes()
+        self._names = Names([*self._sizes, "int", "float"])
+        self._inputs: list[str] = []
+        self._numbers: list[Edit] = []
+        self._emulator = Emulator()
+
+        passed = []
+        keywords = [""] * (len(call.arguments) - len(call.keywords)) + [
+            f"{k}=" for k in call.keywords
+        ]
+        for position, parameter in enumerate(call.parameters()):
+            passed.append(
+                keywords[position]
+                + self._argument(parameter, call.arguments[position], position, position in fixed)
+            )
+        self.is_plain = len(self.feeds) == len(passed) and all(map(type_of, call.arguments))
+
+        linker, node = self.linker, self.definition.node
+        callee = linker.token(node.name)
+        linker.function(self.definition, callee, self._numbers, flipped)
+        linker.reserved |= self._names.taken
+        self.program = linker.program(
+            f"{self.definition.place().mark()}\n"
+            f"def {linker.token('main')}({', '.join(self._inputs)}):\n"
+            f"    return {callee}({', '.join(passed)})\n"
+        )
+
+    def _input(self, wish: str, dtype: str, shape: Sequence[Any], feed: Feed) -> str:
+        name = self._names.fresh(wish)
+        extents = [
+            self._names.fresh(f"{name}_{i}") if e is None else e for i, e in enumerate(shape)
+        ]
+        self._inputs.append(f"{name}: {TensorType(dtype, tuple(extents))}")
+        self.feeds.append(feed)
+        return name
+
+    def _argument(self, parameter: ast.arg, value: Any, position: int, is_fixed: bool) -> str:
+        annotation, word = parameter.annotation, last_word(parameter.annotation)
+        is_pythons = not annotation or word in ("int", "float")
+        dtype = None if is_pythons else self._emulator.element_type(self.definition, annotation)
+        if (
+            dtype
+            and isinstance(value, int | float)
+            and not isinstance(value, np.generic)
+            and word != "bool"
+            and not is_fixed
+        ):
+            feed = partial(_number, position, parameter.arg, dtype.dtype)
+            return self._input(parameter.arg, dtype.name, (), feed)
+        varies = (
+            describe(value) in (int, float) and parameter is not self.definition.node.args.vararg
+        )
+        if is_fixed or not (varies and is_pythons):
+            return self._passed(parameter, value, operator.itemgetter(position), is_fixed)
+        word = word or type(value).__name__
+        if not annotation:
+            self._numbers.append((parameter, f"{parameter.arg}: {word}"))
+        dtype = DType("int64" if word == "int" else "float64")
+        feed = partial(_number, position, parameter.arg, dtype.dtype)
+        return f"{word}({self._input(parameter.arg, dtype.name, (), feed)})"
+
+    def _passed(self, parameter: ast.arg, value: Any, feed: Feed, is_fixed: bool) -> str:
+        """Tensors become inputs, and all else is a constant."""
+        if tensor := type_of(value):
+            exact = is_fixed or value is tensor
+            shape = tensor.shape if exact else self._open_shape(parameter, len(tensor.shape))
+            self._names.taken.update(e for e in shape if isinstance(e, str))
+            return self._input(parameter.arg, tensor.dtype, shape, feed)
+        if not isinstance(value, list | tuple):
+            self.linker.watch_contents(value)
+            return self.linker.spell(value, getattr(value, "__name__", parameter.arg))
+        bare = ast.arg(parameter.arg)
+        items = [
+            self._passed(bare, v, partial(_item, feed, i), is_fixed) for i, v in enumerate(value)
+        ]
+        return (
+            f"({''.join(f'{i}, ' for i in items)})"
+            if isinstance(value, tuple)
+            else f"[{', '.join(items)}]"
+        )
+
+    def _open_shape(self, parameter: ast.arg, rank: int) -> list[Any]:
+        """The annotation's sizes and constants, and None for each other extent."""
+        extents = extents_of(parameter.annotation)
+        if extents is None or len(extents) != rank:
+            return [None] * rank
+        known = partial(self._emulator.known, self.definition)
+        shape = [
+            e.id if isinstance(e, ast.Name) and e.id in self._sizes else known(e) for e in extents
+        ]
+        return [e if isinstance(e, str | int | np.integer) else None for e in shape]
