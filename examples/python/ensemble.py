@@ -27,5 +27,6 @@ images = g.input("images", "float32", ["batch", 1, 8, 8])
 votes = sum(weight * digits(shifted(images, by)) for by, weight in [(-1, 1), (0, 4), (1, 1)])
 g.output(g.ArgMax(votes, axis=1, keepdims=0), "digit")
 
-samples = np.array((DIGITS / "samples.txt").read_text().split(), np.float32)
-print(tenon.compile(g)(samples.reshape(-1, 1, 8, 8)))
+samples = np.array((DIGITS / "samples.txt").read_text().split(), np.float32).reshape(-1, 65)
+print("written:", samples[:, 0].astype(int))
+print("read:", tenon.compile(g)(samples[:, 1:].reshape(-1, 1, 8, 8)))

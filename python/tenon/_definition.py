@@ -67,7 +67,7 @@ class Definition:
             for extent in extents_of(parameter.annotation) or []:
                 found += _plain_names(extent)
         own = {parameter.arg for parameter in self.parameters}
-        constants = int | np.integer | list | tuple | Definition
+        constants = int, np.integer, list, tuple, Definition
         names = (name for name in dict.fromkeys(found) if name not in own)
         return [name for name in names if not isinstance(self.getter(name)(), constants)]
 
@@ -165,6 +165,13 @@ def _unquoted(annotation: Any, value: object) -> list[Edit]:
     return [(string, f" {string.value!s} ") for string in strings]
 
 
+def _decorator(node: ast.expr) -> str | None:
+    """As the C compiler reads it: without `tenon.`, and with a size's name out of its quotes."""
+    word = last_word(getattr(node, "func", node))
+    text = f"@{word}{ast.unparse(node).partition(word)[2]}"
+    return re.sub(r"^@size\('(\w+)'", r"@size(\1", text) if word in _DECORATORS else None
+
+
 def _define(
     node: Any,
     lines: list[str],
@@ -183,10 +190,7 @@ def _define(
         # Only the `def` must leave its indentation; all else keeps its column.
         indent, _, rest = _edit(text, node.lineno, edits).partition("def")
         text = f"def{indent}{rest}"
-        for decorator in node.decorator_list:
-            word = last_word(getattr(decorator, "func", decorator))
-            if word in _DECORATORS:
-                decorators.append(f"@{word}{ast.unparse(decorator).partition(word)[2]}")
+        decorators = [text for text in map(_decorator, node.decorator_list) if text]
     else:
         text = ast.get_source_segment("".join(lines), node) or ""
     parsed = _parse(text, file, node.lineno).body[0]
@@ -202,14 +206,14 @@ def _parse(text: str, file: str, first_line: int = 1) -> ast.Module:
 
 
 @functools.lru_cache(maxsize=8)
-def _functions_of(source: str, file: str) -> list[ast.FunctionDef | ast.Lambda]:
+def _functions_of(source: str, file: str) -> list[Any]:
     nodes = ast.walk(_parse(source, file))
     return [node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
 
 
 def _is_source_of(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first = min(part.lineno for part in [node, *node.decorator_list])
+        first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         return node.name == code.co_name and first == code.co_firstlineno
     if code.co_name != "<lambda>" or node.lineno != code.co_firstlineno:
         return False

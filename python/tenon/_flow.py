@@ -39,7 +39,7 @@ class Range:
         return len(self.items)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(Index, self.items) if isinstance(self.items, range) else iter(self.items)
+        yield from map(Index, self.items) if isinstance(self.items, range) else self.items
 
 
 class Region:

@@ -21,7 +21,7 @@ from ._definition import MISSING, Definition, Edit, Getter, define_function, is_
 from ._imported import Imported
 from ._numbers import DType, TensorType
 from ._text import Names, Place, explained, quoted, refuse, spell
-from .errors import ArgumentError, InvalidError
+from .errors import ArgumentError
 
 MAX_SPELLED = 64  # the most elements of a constant that stand in the text
 _LIBRARIES = {"numpy": "numpy", "math": "math", "tenon": "tenon", "tenon.language": "tenon"}
@@ -55,8 +55,12 @@ def definition_of(value: object) -> Definition | None:
 
 
 def _is_constant(value: object) -> bool:
-    kinds = int | float | str | list | tuple | range | np.generic | np.ndarray | TensorType
-    return value is None or isinstance(value, kinds | Definition) or DType.names_one(value)
+    kinds = int, float, str, list, tuple, range, np.generic, np.ndarray, TensorType, Definition
+    return value is None or isinstance(value, kinds) or DType.names_one(value)
+
+
+def _is_graph(value: object) -> bool:
+    return hasattr(type(value), "_define")  # graph.py imports this module
 
 
 def fingerprint(value: Any) -> Any:
@@ -68,13 +72,15 @@ def fingerprint(value: Any) -> Any:
     if isinstance(value, Imported) and value.contents is None and value.path.exists():
         status = value.path.stat()
         return status.st_ino, status.st_mtime_ns, status.st_size
+    if _is_graph(value):
+        return value._growth()
     return repr(value) if isinstance(value, int | float | str | np.generic) else id(value)
 
 
 def _can_change(value: object) -> bool:
     if isinstance(value, tuple):
         return any(map(_can_change, value))
-    return isinstance(value, list | np.ndarray | Imported)
+    return isinstance(value, list | np.ndarray | Imported) or _is_graph(value)
 
 
 @dataclass
@@ -129,13 +135,11 @@ class Linker:
                 id(value), self._object(language.import_model(value), wish)
             )
         definition = definition_of(value)
-        if not (
-            definition
-            or isinstance(value, np.ndarray | Imported)
-            or hasattr(type(value), "_define")
-        ):
+        if not (definition or isinstance(value, np.ndarray | Imported) or _is_graph(value)):
             return refuse(value)
         token = self._tokens[id(value)] = self.token(wish)
+        if isinstance(value, FunctionType):  # a notebook's reloader replaces the code in place
+            self._watch(partial(getattr, value, "__code__"))
         if definition:
             self.function(definition, token)
         elif isinstance(value, np.ndarray):
@@ -230,11 +234,11 @@ class Linker:
             value, passed = self._follow(values[name.id], around)
             node = passed[-1] if passed else name
             written = ast.unparse(node)
+            if value is MISSING:
+                raise definition.place(node).error(f"there is no `{written}`")
             try:
-                if value is MISSING:
-                    raise InvalidError("there is no such thing")
                 edits.append((node, self._capture(value, "_".join(re.findall(r"\w+", written)))))
-            except ArgumentError if value is not MISSING else InvalidError as error:
+            except ArgumentError as error:
                 raise definition.place(node).error(f"cannot use `{written}`: {error}") from None
         return edits
 

@@ -16,13 +16,14 @@ from ._compile import compile as compile_model
 from ._context import PassContext, _entered
 from ._definition import Definition, define_function, define_text
 from ._emulate import Emulator, frozen
-from ._wrapper import Call, Entry, describe, detail
 from ._files import Scratch
 from ._flags import CompileFlags, check_keywords
+from ._library import encode
 from ._link import Linker, Program, fingerprint
 from ._numbers import Index
 from ._schedule import Schedule, trace_of
 from ._text import add_excerpt, explained, graph_among
+from ._wrapper import Call, Entry, describe, detail
 from .errors import ArgumentError, Error, InvalidError, UnsupportedError
 from .model import Model
 
@@ -37,9 +38,9 @@ class _Variant:
 
     __slots__ = ("fingerprints", "fixed", "guards", "run")
 
-    def __init__(self, entry: Entry, model: Model, fixed: tuple[int, ...]) -> None:
+    def __init__(self, entry: Entry, model: Model) -> None:
         self.guards, self.fingerprints = entry.linker.guards, entry.linker.fingerprints
-        self.fixed, feeds = fixed, entry.feeds
+        self.fixed, feeds = tuple(sorted(entry.fixed)), entry.feeds
         self.run = model if entry.is_plain else lambda *given: model(*[f(given) for f in feeds])
 
     def is_current(self) -> bool:
@@ -68,16 +69,7 @@ class Script:
     def __init__(self, definition: Definition, specialize: Specialize, flags: CompileFlags) -> None:
         self._definition, self._flags = definition, flags
         self.__name__: str = definition.node.name
-        self._specialize = (
-            specialize
-            if isinstance(specialize, bool)
-            else ({specialize} if isinstance(specialize, str) else set(specialize))
-        )
-        names = [parameter.arg for parameter in definition.parameters]
-        for name in set() if isinstance(self._specialize, bool) else self._specialize - set(names):
-            raise ArgumentError(
-                f"cannot specialize on `{name}`; `{self.__name__}` takes {', '.join(names)}"
-            )
+        self._specialize = _checked(specialize, definition)
         self._variants: dict[Any, _Variant] = {}
         self._models: dict[Any, Model] = {}
         self._lock = threading.RLock()
@@ -102,16 +94,17 @@ class Script:
 
     def _compile_for(self, kind: Any, call: Call) -> _Variant:
         with self._lock:  # whoever waited here finds the model made
-            entry, module, fixed = self._read_call(call, self._flags)
+            entry, module = self._read_call(call, self._flags)
             key = (kind[0], entry.program.text, *entry.program.files.values())
             if not (model := self._models.get(key)):
                 with explained():
                     model = compile_model(module, **self._flags)
                 _remember(self._models, key, model)
-            variant = _Variant(entry, model, fixed)
+            variant = _Variant(entry, model)
             _remember(self._variants, kind, variant)
-            if fixed:
-                _remember(self._variants, _specialized(kind, fixed, call.arguments), variant)
+            if variant.fixed:
+                key = _specialized(kind, variant.fixed, call.arguments)
+                _remember(self._variants, key, variant)
             return variant
 
     def _asked_for(self, call: Call) -> set[int]:
@@ -122,33 +115,28 @@ class Script:
             i for i, a in enumerate(call.arguments) if self._specialize and type(a) is not float
         }
 
-    def _read_call(
-        self, call: Call, flags: CompileFlags
-    ) -> tuple[Entry, ir.Module, tuple[int, ...]]:
+    def _read_call(self, call: Call, flags: CompileFlags) -> tuple[Entry, ir.Module]:
         """Reads the call, with the fewest of its numbers made constants that the reader accepts."""
 
-        def read(fixed: set[int]) -> tuple[Entry, ir.Module, tuple[int, ...]]:
-            positions = tuple(sorted(fixed))
-            entry, module = _either_kind(functools.partial(Entry, call, positions), flags)
-            return entry, module, positions
+        def read(fixed: set[int]) -> tuple[Entry, ir.Module]:
+            return _either_kind(functools.partial(Entry, call, fixed), flags)
 
-        asked, vararg = self._asked_for(call), self._definition.node.args.vararg
-        numbers = {i for i, value in enumerate(call.arguments) if type(value) in (int, float)}
-        asked |= {i for i, p in enumerate(call.parameters()) if i in numbers and p is vararg}
+        asked = self._asked_for(call)
+        numbers = {i for i, a in enumerate(call.arguments) if type(a) in (int, float)} - asked
         try:
             return read(asked)
         except (InvalidError, UnsupportedError):
-            if numbers <= asked:
+            if not numbers:
                 raise
         found = read(asked | numbers)
-        for position in sorted(numbers - asked) if len(numbers - asked) > 1 else ():
+        for position in sorted(numbers) if len(numbers) > 1 else ():
             with contextlib.suppress(InvalidError, UnsupportedError):
-                found = read(set(found[2]) - {position})
+                found = read(found[0].fixed - {position})
         return found
 
     def _read(self, examples: Sequence[Any], flags: CompileFlags) -> tuple[Program, ir.Module]:
         if examples:
-            entry, module, _ = self._read_call(Call(self._definition, examples, ()), flags)
+            entry, module = self._read_call(Call(self._definition, examples, ()), flags)
             return entry.program, module
         whole, module = _either_kind(functools.partial(_Whole, self._definition), flags)
         return whole.program, module
@@ -175,10 +163,10 @@ class Script:
         if stage in ("script", "ir"):
             return program.text if stage == "script" else module.text
         scratch, log = Scratch(), io.StringIO()
-        flags |= {"output": scratch.path / "source", "output_format": "source", "log": log}
-        flags["dump_code"] = stage
+        flags |= {"output_format": "source", "dump_code": stage, "log": log}
         with explained():
-            compile_model(module, **flags)
+            compiler, (path,) = ir.prepare([module], flags)
+            compiler.run("tenon_compiler_compile", encode(path), bytes(scratch.path / "source"))
         return log.getvalue()
 
     def schedule(self, steps: str | Schedule | Callable[[Schedule], object]) -> "Script":
@@ -193,11 +181,11 @@ class Script:
     def emulate(self, /, *arguments: Any, **named: Any) -> Any:
         """Runs the function in Python, with the meaning that it has compiled."""
         call = Call(self._definition, (*arguments, *named.values()), list(named))
+        call.parameters()  # which refuses what no call takes
         fixed = self._asked_for(call)
-        call.parameters()
         if any(type(value) is int for value in call.arguments):
             with contextlib.suppress(Error):  # the compiler refuses `print`, for one
-                fixed = set(self._read_call(call, self._flags)[2])
+                fixed = self._read_call(call, self._flags)[0].fixed
         values = [
             Index(v) if describe(v) is int and i not in fixed else frozen(v)
             for i, v in enumerate(call.arguments)
@@ -212,6 +200,17 @@ class Script:
 
     def __repr__(self) -> str:
         return f"<tenon.script {self.__name__} at {self._definition.place()}>"
+
+
+def _checked(specialize: Specialize, definition: Definition) -> bool | set[str]:
+    if isinstance(specialize, bool):
+        return specialize
+    wanted = {specialize} if isinstance(specialize, str) else set(specialize)
+    names = [parameter.arg for parameter in definition.parameters]
+    if unknown := sorted(wanted - set(names)):
+        takes = f"`{definition.node.name}` takes {', '.join(names)}"
+        raise ArgumentError(f"cannot specialize on `{unknown[0]}`; {takes}")
+    return wanted
 
 
 def _specialized(kind: Any, fixed: tuple[int, ...], arguments: Sequence[Any]) -> Any:

@@ -153,7 +153,7 @@ class _Translator(ast.NodeTransformer):
 
     def assignment(self, targets: list[ast.expr], value: ast.expr) -> list[ast.stmt]:
         """Assigns, and then gives each name the type that it has in compiled code."""
-        before, after = [], []
+        before, after = list[ast.stmt](), list[ast.stmt]()
         for name in _stored(targets):
             regions = [_name(region) for region, names in self.regions if name in names]
             if name in self.annotations:

@@ -102,7 +102,7 @@ class Call:
                 raise ArgumentError(f"`{node.name}` needs an argument for `{name}`")
 
 
-def _number(position: int, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]) -> Any:
+def _scalar(position: int, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]) -> Any:
     value = arguments[position]
     try:
         if is_real(dtype) or (isinstance(value, int) and (dtype.kind != "b" or value in (0, 1))):
@@ -117,10 +117,11 @@ def _item(feed: Feed, position: int, arguments: Sequence[Any]) -> Any:
 
 
 class Entry:
-    """The positions in `fixed` are specialised: tensors on their shapes, numbers on their values."""
+    """It holds for the positions in `fixed` only at their present shapes, or numbers' values."""
 
-    def __init__(self, call: Call, fixed: Sequence[int], flipped: bool) -> None:
+    def __init__(self, call: Call, fixed: set[int], flipped: bool) -> None:
         self.definition, self.linker = call.definition, Linker()
+        self.fixed = set(fixed)
         self.feeds: list[Feed] = []
         self._sizes = self.definition.sizes()
         self._names = Names([*self._sizes, "int", "float"])
@@ -128,15 +129,9 @@ class Entry:
         self._numbers: list[Edit] = []
         self._emulator = Emulator()
 
-        passed = []
-        keywords = [""] * (len(call.arguments) - len(call.keywords)) + [
-            f"{k}=" for k in call.keywords
-        ]
-        for position, parameter in enumerate(call.parameters()):
-            passed.append(
-                keywords[position]
-                + self._argument(parameter, call.arguments[position], position, position in fixed)
-            )
+        passed = [self._argument(p, call.arguments[i], i) for i, p in enumerate(call.parameters())]
+        for position, keyword in enumerate(call.keywords, len(passed) - len(call.keywords)):
+            passed[position] = f"{keyword}={passed[position]}"
         self.is_plain = len(self.feeds) == len(passed) and all(map(type_of, call.arguments))
 
         linker, node = self.linker, self.definition.node
@@ -158,30 +153,28 @@ class Entry:
         self.feeds.append(feed)
         return name
 
-    def _argument(self, parameter: ast.arg, value: Any, position: int, is_fixed: bool) -> str:
-        annotation, word = parameter.annotation, last_word(parameter.annotation)
-        is_pythons = not annotation or word in ("int", "float")
-        dtype = None if is_pythons else self._emulator.element_type(self.definition, annotation)
-        if (
-            dtype
-            and isinstance(value, int | float)
-            and not isinstance(value, np.generic)
-            and word != "bool"
-            and not is_fixed
-        ):
-            feed = partial(_number, position, parameter.arg, dtype.dtype)
-            return self._input(parameter.arg, dtype.name, (), feed)
-        varies = (
-            describe(value) in (int, float) and parameter is not self.definition.node.args.vararg
-        )
-        if is_fixed or not (varies and is_pythons):
-            return self._passed(parameter, value, operator.itemgetter(position), is_fixed)
-        word = word or type(value).__name__
-        if not annotation:
-            self._numbers.append((parameter, f"{parameter.arg}: {word}"))
-        dtype = DType("int64" if word == "int" else "float64")
-        feed = partial(_number, position, parameter.arg, dtype.dtype)
-        return f"{word}({self._input(parameter.arg, dtype.name, (), feed)})"
+    def _argument(self, parameter: ast.arg, value: Any, position: int) -> str:
+        is_fixed, is_number = position in self.fixed, describe(value) in (int, float)
+        if is_number and not is_fixed and (given := self._number(parameter, value, position)):
+            return given
+        if is_number:
+            self.fixed.add(position)
+        return self._passed(parameter, value, operator.itemgetter(position), is_fixed)
+
+    def _number(self, parameter: ast.arg, value: Any, position: int) -> str | None:
+        """Makes an input of a Python number, unless its parameter takes only constants."""
+        name, annotation = parameter.arg, parameter.annotation
+        if parameter is self.definition.node.args.vararg:
+            return None
+        word = last_word(annotation) if annotation else type(value).__name__
+        own = {"int": DType("int64"), "float": DType("float64")}.get(word)
+        dtype = own or self._emulator.element_type(self.definition, annotation)
+        if not dtype:
+            return None
+        if not annotation:  # which makes the input one of Python's own numbers again
+            self._numbers.append((parameter, f"{name}: {word}"))
+        given = self._input(name, dtype.name, (), partial(_scalar, position, name, dtype.dtype))
+        return f"{word}({given})" if own else given
 
     def _passed(self, parameter: ast.arg, value: Any, feed: Feed, is_fixed: bool) -> str:
         """Tensors become inputs, and all else is a constant."""

@@ -334,6 +334,11 @@ class Graph:
             raise InvalidError("this graph has no output yet; add one with `output(value)`")
         return self._function(linker, name, self._blocks[:1], self._outputs)
 
+    def _growth(self) -> tuple[Any, ...]:
+        """Differs once anything has been added."""
+        sizes = [decorator for _, decorator in self._sizes.values()]
+        return len(self._inputs), len(self._blocks[0].lines), len(self._outputs), sizes
+
     def _program(self) -> Program:
         linker = Linker()
         return linker.program(self._define(linker, linker.token(self._name)))

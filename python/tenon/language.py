@@ -19,7 +19,6 @@ from ._imported import import_model
 from ._numbers import DType, Index, TensorType, binary, cast, compare, extreme, kind_of
 from .errors import InvalidError
 
-
 int8, int16, int32, int64, uint8, uint16, uint32, uint64 = map(DType, numbers.INTEGERS)
 float16, bfloat16, float32, float64 = map(DType, numbers.FLOATS)
 pi, nan = math.pi, math.nan

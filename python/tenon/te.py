@@ -10,14 +10,13 @@ squares = te.create_function([A, B])
 import inspect
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from . import language
-from ._flags import CompileFlags
 from ._numbers import DType
-from ._script import Script, Specialize, script
+from ._script import Script, script
 from ._stages import (
     Combiner,
     Expr,
@@ -218,13 +217,7 @@ def _extreme(
     return expression(reduce(lambda a, b: Expr(step, [a, b]), terms))
 
 
-def create_function(
-    arguments: Sequence[Tensor | Var],
-    name: str = "main",
-    *,
-    specialize: Specialize = False,
-    **flags: Unpack[CompileFlags],
-) -> Script:
+def create_function(arguments: Sequence[Tensor | Var], name: str = "main") -> Script:
     """A script that takes the listed placeholders and variables, and returns the other tensors."""
     for argument in arguments:
         if not isinstance(argument, Tensor | Var):
@@ -252,7 +245,7 @@ def create_function(
     for stage in stages:
         writer.stage(stage)
     writer.line(f"return {', '.join(map(writer.name, outputs))}")
-    return script("\n".join([head, *writer.lines, ""]), specialize=specialize, **flags)
+    return script("\n".join([head, *writer.lines, ""]))
 
 
 def _check_given(stages: list[Stage], given: set[int]) -> None:

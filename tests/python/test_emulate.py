@@ -39,7 +39,10 @@ EXPRESSIONS = """
     all(u[k] for k in range(i)) ; sum(k * v for k, v in enumerate(u)) ; max_num_threads() + i
     sum(p - q for p, q in zip(u, reversed(u))) ; exp(a[i] // 32) ; sqrt(w[i]) ; log(i + 1)
 """
-OF_FLOATS = "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sigmoid tanh erf gelu sin cos tan asin acos atan sinh cosh"
+OF_FLOATS = """
+    exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sigmoid tanh erf gelu sin cos tan asin acos atan
+    sinh cosh
+"""
 WHOLE = """
     a + u ; f * 2 ; u * [1, 2, 3, 4, 5, 6] ; int8(f) ; exp(h) ; where(a > 0, u, 0) ; sum(m, axis=0)
     sum(b, axis=1, keepdims=True) ; mean(m, axis=1) ; amax(b, axis=0) ; min(m, axis=1) ; m.T @ m
@@ -75,7 +78,8 @@ def test_each_operation_and_function():
 
 
 def test_whole_tensors():
-    text = f"def f(a: int8[n], u, w, f, h, m, b):\n    y = allocate((1,))\n    return [{', '.join(split(WHOLE))}]"
+    text = "@script\ndef f(a: int8[n], u, w, f, h, m, b):\n    y = allocate((1,))\n"
+    text += f"    return [{', '.join(split(WHOLE))}]"
     more = {"m": np.arange(6, dtype=np.float32).reshape(2, 3), "b": INPUTS["u"].reshape(2, 3)}
     assert_agree(tenon.script(text, opt_level=0), INPUTS | more, split(WHOLE))
 
@@ -124,7 +128,8 @@ def test_every_builtin_of_the_language_has_a_meaning():
     ],
 )
 def test_fails_where_compiled_code_does(statement, message):
-    text = f"def f(a, u, w, f, h):\n    y = output_tensor((3,), 'int64')\n    {statement}\n    return y"
+    text = "def f(a, u, w, f, h):\n    y = output_tensor((3,), 'int64')\n"
+    text += f"    {statement}\n    return y"
     with pytest.raises(tenon.InvalidError, match=f">:3:.*{message}"):
         tenon.script(text).emulate(**INPUTS)
 

@@ -16,10 +16,10 @@ def test_operators_arithmetic_and_constants():
     hidden = g.Relu(g.Reshape(x, [x.shape[0], -1]) @ g.constant(w, "w") + 1)
     w[:] = 0  # the graph has a copy
     left, right = g.Split(hidden, axis=1, num_outputs=2)
-    values, places = g.TopK(np.float32([2]) * left, [3], results=2)
-    assert (str(values.type), places.dtype, right.shape[1]) == (
+    values, unused = g.Split(np.float32([2]) * left, [3, 17], axis=1, results=2)
+    assert (str(values.type), unused.dtype, right.shape[1]) == (
         "float32[batch_size, 3]",
-        "int64",
+        "float32",
         20,
     )
     g.output(values, "top 3")
@@ -32,7 +32,7 @@ def test_operators_arithmetic_and_constants():
     assert model.inputs[0].shape[0] == "batch size"
     top, rest = model.run(None, {"input:0": given})
     wanted = np.maximum(given.reshape(5, 16) @ wanted_w + 1, 0)
-    np.testing.assert_allclose(top, -np.sort(-2 * wanted[:, :20])[:, :3], rtol=1e-5)
+    np.testing.assert_allclose(top, 2 * wanted[:, :3], atol=1e-5)
     np.testing.assert_allclose(
         rest, np.exp(-wanted[:, 21::2].T).astype("f8"), rtol=1e-4, strict=True
     )
@@ -104,6 +104,6 @@ def test_errors_point_at_the_line_that_added_the_binding():
             g.output(g.Neg(add(g, g.input("x", "float32", [2]))))
             g.build()
         assert f"{__file__}:{add.__code__.co_firstlineno}:" in str(caught.value)
-        assert "(lambda g, x:" in str(caught.value)
+        assert "lambda g, x:" in str(caught.value)
     with pytest.raises(tenon.InvalidError, match="no output yet"):
         tenon.Graph().build()

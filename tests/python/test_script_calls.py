@@ -205,7 +205,8 @@ def test_a_loop_over_whole_tensors_is_a_graph_function():
 
 def test_a_file_of_python_is_a_tns_file_too(command, tmp_path):
     text = (
-        "from __future__ import annotations\nimport tenon\nfrom tenon import float32, output_tensor\n"
+        "from __future__ import annotations\nimport tenon\n"
+        "from tenon import float32, output_tensor\n"
         "STEP = 2\n@tenon.script\ndef f(x: float32[n]):\n    y = output_tensor((n,), float32)\n"
         "    for i in range(n):\n        y[i] = x[i] * STEP\n    return y\n"
     )
@@ -256,7 +257,7 @@ def test_errors_point_at_the_python():
         return y
 
     for call, arguments, message, word in [
-        (misspelt, [X], "`xx` is not defined", "xx"),
+        (misspelt, [X], "no value `xx`", "xx"),
         (misspelt.emulate, [X], "'xx' is not defined", "xx"),
         (foreign, [X], "cannot use `handle`", "handle"),
         (gather, [X, np.int32([6])], "index 6 is out of range for `x`, of size 6", "at[i]"),

@@ -117,5 +117,9 @@ def test_errors_point_at_the_python():
 )
 def test_example(example, capsys):
     runpy.run_path(str(example))  # each asserts its own results
-    printed = {"matmul": "cache_write(", "rms_norm": "vectorize(k)", "ensemble": "[0 1 2 3"}
+    printed = {
+        "matmul": "cache_write(",
+        "rms_norm": "vectorize(k)",
+        "ensemble": "read: [2 8 2 6 6 7 1 9]",
+    }
     assert printed[example.stem] in capsys.readouterr().out
