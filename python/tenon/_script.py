@@ -16,9 +16,7 @@ from ._compile import compile as compile_model
 from ._context import PassContext, _entered
 from ._definition import Definition, define_function, define_text
 from ._emulate import Emulator, frozen
-from ._files import Scratch
 from ._flags import CompileFlags, check_keywords
-from ._library import encode
 from ._link import Linker, Program, fingerprint
 from ._numbers import Index
 from ._schedule import Schedule, trace_of
@@ -162,11 +160,10 @@ class Script:
         program, module = self._read(examples, flags)
         if stage in ("script", "ir"):
             return program.text if stage == "script" else module.text
-        scratch, log = Scratch(), io.StringIO()
+        log = io.StringIO()
         flags |= {"output_format": "source", "dump_code": stage, "log": log}
         with explained():
-            compiler, (path,) = ir.prepare([module], flags)
-            compiler.run("tenon_compiler_compile", encode(path), bytes(scratch.path / "source"))
+            compile_model(module, **flags)
         return log.getvalue()
 
     def schedule(self, steps: str | Schedule | Callable[[Schedule], object]) -> "Script":
