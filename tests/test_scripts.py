@@ -444,3 +444,19 @@ def test_mistakes(tenon, body, place, complaint):
     assert f"script.tns:{line + 2}:{column + 4}: " in message
     assert complaint in message
     assert " " * (column + 5) + "^" in message
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    ("mark", "place"),
+    [
+        ('#line 40 "my model.py"', "my model.py:41:12: "),
+        ('#line 40:7 "my model.py"', "my model.py:40:7: "),
+        ("#line 40", "script.tns:3:12: "),
+        ('#line 99999999999999999999 "my model.py"', "script.tns:3:12: "),
+        ('#line 40 "', "script.tns:3:12: "),
+    ],
+)
+def test_a_line_mark_moves_the_place(tenon, mark, place):
+    script = save(tenon, f"{mark}\ndef main(x: float32[n]):\n    return missing\n")
+    assert place in tenon.error("opt", script)

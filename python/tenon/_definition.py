@@ -127,6 +127,8 @@ def _plain_names(node: ast.AST) -> list[str]:
 def _bound(node: ast.AST) -> Iterator[str]:
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         yield node.id
+    elif isinstance(node, ast.FunctionDef):
+        yield node.name
     elif not isinstance(node, ast.GeneratorExp | ast.ListComp):
         for part in ast.iter_child_nodes(node):
             yield from _bound(part)
@@ -135,8 +137,10 @@ def _bound(node: ast.AST) -> Iterator[str]:
 def _free(node: ast.AST, own: set[str], around: list[Any]) -> Iterator[list[Any]]:
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id not in own:
         yield [node, *around]
-    if isinstance(node, ast.Lambda):
+    if isinstance(node, ast.Lambda | ast.FunctionDef):
         own = own | {parameter.arg for parameter in _parameters(node)}
+    if isinstance(node, ast.FunctionDef):
+        own |= {name for statement in node.body for name in _bound(statement)}
     if isinstance(node, ast.GeneratorExp | ast.ListComp):
         own = own | {name for clause in node.generators for name in _bound(clause.target)}
     for part in ast.iter_child_nodes(node):

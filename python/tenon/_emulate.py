@@ -29,6 +29,11 @@ from .model import Model
 _PURE = {
     id(value) for name, value in language._NAMES.items() if name not in ("atomic_add", "compute")
 }
+# What a wrong script makes Python raise. A debugger's way out is none of them.
+_FAILURES = (
+    *(Error, ArithmeticError, AttributeError, LookupError),
+    *(NameError, RecursionError, TypeError, ValueError),
+)
 MAX_KNOWN = 8  # the most elements of a tensor that an operator may need at compile time
 
 
@@ -109,15 +114,7 @@ class Emulator:
         try:
             with np.errstate(all="ignore"):
                 outputs = list(_outputs(_Function(self, definition, False)(*arguments, **named)))
-        except (
-            Error,
-            ArithmeticError,
-            AttributeError,
-            LookupError,
-            NameError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except _FAILURES as error:
             # The traceback stays, for `pdb.pm()`.
             raise _placed(error, definition).with_traceback(error.__traceback__) from None
         return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -165,6 +165,12 @@ def _position(index: Any, extent: int, name: str) -> Any:
 
 def _key(tensor: np.ndarray, key: Any, name: str) -> tuple[Any, ...]:
     indices = key if type(key) is tuple else (key,)
+    if len(indices) == tensor.ndim:
+        for index, extent in zip(indices, tensor.shape, strict=True):
+            if type(index) not in (Index, int) or not -extent <= index < extent:
+                break
+        else:
+            return indices  # the common case
     spent = len([index for index in indices if index is not None and index is not ...])
     if spent > tensor.ndim:
         raise InvalidError(f"`{name}` has rank {tensor.ndim}, but here are {spent} indices")

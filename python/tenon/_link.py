@@ -135,6 +135,9 @@ class Linker:
                 id(value), self._object(language.import_model(value), wish)
             )
         definition = definition_of(value)
+        if definition and id(definition) in self._tokens:
+            return self._tokens[id(definition)]
+        self._kept.append(definition)
         if not (definition or isinstance(value, np.ndarray | Imported) or _is_graph(value)):
             return refuse(value)
         token = self._tokens[id(value)] = self.token(wish)
@@ -268,8 +271,9 @@ class Linker:
         token: str,
         numbers: Iterable[Edit] = (),
         flipped: bool = False,
-    ) -> None:
-        """`numbers` annotate parameters. With `flipped` it is read as the less likely kind."""
+    ) -> bool:
+        """Adds it, and tells whether it is marked as a script. `numbers` annotate parameters.
+        With `flipped` it is read as the less likely kind."""
         node = definition.node
         self._tokens[id(definition)] = token
         edits = [*self._captures(definition), *numbers]
@@ -277,6 +281,7 @@ class Linker:
             if name in definition.defaults:
                 self.watch_contents(definition.defaults[name])
                 edits.append((default, self.spell(definition.defaults[name], name)))
+        self.reserved.update(p.name for p in definition.parts() if isinstance(p, ast.FunctionDef))
         self.reserved.update(p.arg for p in ast.walk(node) if isinstance(p, ast.arg))
         stored = (p for p in definition.parts() if isinstance(p, ast.Name))
         self.reserved.update(p.id for p in stored if isinstance(p.ctx, ast.Store))
@@ -296,6 +301,7 @@ class Linker:
         head = [definition.place().mark(), *["@script"] * marked, *definition.decorators, mark]
         trace = "" if definition.trace is None else f"\nwith schedule({token}):\n{definition.trace}"
         self._pieces.append("\n".join([*head, text]) + trace)
+        return marked
 
     def _binds_calls(self, definition: Definition, edits: list[Edit]) -> bool:
         """Whether it calls an operator, or anything else that a graph function calls best."""

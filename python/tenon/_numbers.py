@@ -258,7 +258,7 @@ def _exactly(sign: str, a: int, b: int) -> Any:
     result = OPERATORS[sign](int(a), int(b))
     if type(a) is int and type(b) is int:
         return result
-    if any(type(v) is int and v - masks > INT64_MAX for v in (a, b)):
+    if (a if type(a) is int else b if type(b) is int else 0) - masks > INT64_MAX:
         return cast(result, UINT64)
     return Index(result)
 
@@ -274,8 +274,13 @@ def _power(a: Any, b: Any, kind: Kind) -> Any:
 
 
 def binary(sign: str, a: Any, b: Any) -> Any:
-    if sign in "+-*" and type(a) is type(b) and isinstance(a, np.number):
-        return OPERATORS[sign](a, b)
+    if sign in "+-*":  # the common cases, in which NumPy's rule is the language's
+        if type(a) is type(b) and isinstance(a, np.number):
+            return OPERATORS[sign](a, b)
+        if isinstance(a, np.floating) and type(b) in (int, float):
+            return OPERATORS[sign](a, b)
+        if type(a) in (int, Index) and type(b) in (int, Index):
+            return _exactly(sign, a, b)
     a, b = _operands(a, b)
     if not (is_number(a) and is_number(b)):
         return OPERATORS[sign](a, b)

@@ -227,13 +227,16 @@ def _either_kind(write: Callable[[bool], Any], flags: CompileFlags) -> tuple[Any
     """A function that stores no element may be a script or a graph function. Reads it as the
     likelier, or else as the other."""
     reading = {name: value for name, value in flags.items() if name in _READING_FLAGS}
-    written = write(False)
-    try:
+
+    def read(flipped: bool) -> tuple[Any, ir.Module]:
+        written = write(flipped)
         return written, written.program.parse(**reading)
+
+    try:
+        return read(False)
     except (InvalidError, UnsupportedError):
         with contextlib.suppress(InvalidError, UnsupportedError):
-            written = write(True)
-            return written, written.program.parse(**reading)
+            return read(True)
         raise
 
 

@@ -197,6 +197,14 @@ class _Translator(ast.NodeTransformer):
         )
         return self.assignment([target], value)
 
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        parameters = [part for part in ast.walk(node.args) if isinstance(part, ast.arg)]
+        for parameter in parameters:
+            parameter.annotation = None
+        inner = _Translator([parameter.arg for parameter in parameters], self.is_script)
+        node.body, node.returns = inner.suite(node.body), None
+        return node
+
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text = self.visit(node.msg) if node.msg else f"`{ast.unparse(node.test)}` does not hold"
         failure = ast.Raise(_call("InvalidError", text), None)

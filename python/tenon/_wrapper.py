@@ -19,7 +19,7 @@ from ._link import Linker
 from ._numbers import INT64_MAX, DType, TensorType, is_real
 from ._ports import as_array
 from ._text import Names
-from .errors import ArgumentError
+from .errors import ArgumentError, UnsupportedError
 
 Feed = Callable[[Sequence[Any]], Any]  # makes an input of the entry from the call's arguments
 
@@ -129,14 +129,18 @@ class Entry:
         self._numbers: list[Edit] = []
         self._emulator = Emulator()
 
-        passed = [self._argument(p, call.arguments[i], i) for i, p in enumerate(call.parameters())]
+        given = [self._argument(p, call.arguments[i], i) for i, p in enumerate(call.parameters())]
+        passed = list(given)
         for position, keyword in enumerate(call.keywords, len(passed) - len(call.keywords)):
             passed[position] = f"{keyword}={passed[position]}"
         self.is_plain = len(self.feeds) == len(passed) and all(map(type_of, call.arguments))
 
         linker, node = self.linker, self.definition.node
         callee = linker.token(node.name)
-        linker.function(self.definition, callee, self._numbers, flipped)
+        is_script = linker.function(self.definition, callee, self._numbers, flipped)
+        has_doubles = any(t and t.dtype == "float64" for t in map(type_of, call.arguments))
+        if has_doubles and not is_script and any(p.startswith("float(") for p in given):
+            raise UnsupportedError("a graph function would work out Python's floats in float32")
         linker.reserved |= self._names.taken
         self.program = linker.program(
             f"{self.definition.place().mark()}\n"

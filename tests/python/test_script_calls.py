@@ -77,6 +77,25 @@ def test_numbers_vary_at_run_time_unless_the_text_needs_constants(compiles):
     assert len(compiles) == 2
 
 
+def test_a_float_keeps_its_precision_beside_operators():
+    @tenon.script
+    def fade(x, a):
+        return Relu(x) * (1 - a)  # noqa: F821
+
+    np.testing.assert_array_equal(fade(X.astype("f8"), 0.1), X.astype("f8") * 0.9)
+
+
+def test_an_inner_function_hides_what_is_outside():
+    @tenon.script
+    def f(x):
+        def outer(OFFSET):
+            return OFFSET * 2
+
+        return outer(x) + OFFSET
+
+    np.testing.assert_array_equal(both(f, X), X * 2 + OFFSET)
+
+
 def test_specialises_on_request(compiles):
     function = tenon.script(outer, specialize="b", opt_level=0)
     for a, b in [(X, X), (X[:2], X), (X, X[:3]), (X, X)]:
