@@ -49,7 +49,7 @@ class Region:
         self.value = value
         self.runs = isinstance(value, Range) or not is_known(value)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Any:
         return iter(self.value)
 
     def __bool__(self) -> bool:

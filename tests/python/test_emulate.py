@@ -12,7 +12,6 @@ from support import ROOT
 from support.random_scripts import random_inputs, random_script
 from tenon import language, output_tensor
 
-SEEDS = [100, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(101, 130))]
 INPUTS = {
     "a": np.int8([-128, 127, -7, 5, 100, -1]),
     "u": np.uint8([255, 1, 3, 200, 128, 9]),
@@ -64,8 +63,10 @@ def split(text):
     return [part.strip() for part in re.split(r"[;\n]", text) if part.strip()]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(100, 130))
 def test_random_scripts(seed):
+    """Calls from Python; tests/test_random_scripts.py runs other seeds through the command."""
     assert_agree(tenon.script(random_script(seed, 4), opt_level=0), random_inputs(seed))
 
 

@@ -193,7 +193,7 @@ def test_annotations_in_each_spelling(tmp_path):
             call(a, X[:5], X)
         with pytest.raises(tenon.Error, match=r"`f` takes `c` as float32\[k\], but .*int8"):
             call(a, X, np.int8([1]))
-    f.compile().save(tmp_path / "f.so")
+    f.compile(a, X, X).save(tmp_path / "f.so")
     model = tenon.load(tmp_path / "f.so")
     assert [port.name for port in model.inputs] == ["a", "b", "c"]
     with pytest.raises(tenon.Error, match="9"):

@@ -113,13 +113,13 @@ def test_errors_point_at_the_python():
 
 
 @pytest.mark.parametrize(
-    "example", sorted((ROOT / "examples/python").glob("*.py")), ids=lambda p: p.stem
+    ("name", "printed"),
+    [
+        ("rms_norm", "vectorize(k)"),
+        pytest.param("matmul", "cache_write(", marks=pytest.mark.slow),
+        pytest.param("ensemble", "read: [2 8 2 6 6 7 1 9]", marks=pytest.mark.slow),
+    ],
 )
-def test_example(example, capsys):
-    runpy.run_path(str(example))  # each asserts its own results
-    printed = {
-        "matmul": "cache_write(",
-        "rms_norm": "vectorize(k)",
-        "ensemble": "read: [2 8 2 6 6 7 1 9]",
-    }
-    assert printed[example.stem] in capsys.readouterr().out
+def test_example(name, printed, capsys):
+    runpy.run_path(str(ROOT / f"examples/python/{name}.py"))
+    assert printed in capsys.readouterr().out
