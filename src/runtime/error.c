@@ -26,7 +26,7 @@ TenonStatus tenon_set_error(TenonStatus kind, const char *format, ...) {
   if (!kind) kind = TENON_ERROR_INVALID; // a failure must not pass for a success
   va_list arguments;
   va_start(arguments, format);
-  tenon_error_write(kind, "", format ? format : "", arguments);
+  tenon_error_write(kind, "", format ? format : "no message was given", arguments);
   va_end(arguments);
   serial++;
   return kind;

@@ -46,10 +46,11 @@ static bool holds_every_segment(int file, const ElfW(Ehdr) * header, uint64_t si
   return true;
 }
 
-static TenonStatus examine(const char *path, int file, struct stat *status) {
-  if (fstat(file, status)) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
+static TenonStatus examine(const char *path, int file) {
+  struct stat status;
+  if (fstat(file, &status)) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
   ElfW(Ehdr) header = {0};
-  ssize_t length = S_ISREG(status->st_mode) ? pread(file, &header, sizeof header, 0) : 0;
+  ssize_t length = S_ISREG(status.st_mode) ? pread(file, &header, sizeof header, 0) : 0;
   if (!memcmp(header.e_ident, ARMAG, SARMAG))
     return refuse(TENON_ERROR_INVALID, path,
                   "it is a static archive, which only a linker can use; compile with -o OUT.so");
@@ -59,7 +60,7 @@ static TenonStatus examine(const char *path, int file, struct stat *status) {
   if (length == sizeof header && header.e_machine != THIS_MACHINE)
     return refuse(TENON_ERROR_UNSUPPORTED, path,
                   "it was built for another kind of processor; compile the model for this one");
-  if (length != sizeof header || !holds_every_segment(file, &header, (uint64_t)status->st_size))
+  if (length != sizeof header || !holds_every_segment(file, &header, (uint64_t)status.st_size))
     return refuse(TENON_ERROR_INVALID, path, "the file is truncated; copy or compile it again");
   return TENON_OK;
 }
@@ -109,10 +110,10 @@ static TenonStatus map_library(const char *path, const struct stat *file, TenonL
 
 // Leaves the library closed, with no error, if the path came to name another file meanwhile.
 static TenonStatus try_open(const char *path, TenonLibrary *library) {
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  struct stat before, after; // both by the path: on an overlay, fstat can give other numbers
+  int file = stat(path, &before) ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
-  struct stat before, after;
-  TenonStatus status = examine(path, file, &before);
+  TenonStatus status = examine(path, file);
   if (!status) status = map_library(path, &before, library);
   if (!status && !stat(path, &after) &&
       (after.st_ino != before.st_ino || after.st_dev != before.st_dev))

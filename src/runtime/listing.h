@@ -1,7 +1,7 @@
 // Reads the text of an artifact's kernels, which driver/listing.c packs.
 //
 // The text is each kernel's name, definition, trace and C, with a NUL after each. Kernels repeat
-// each other so much that plain LZ77 packs them nearly as well as zlib, which the runtime can
+// each other so much that plain LZ77 packs them about as well as zlib, which the runtime can
 // therefore do without. Numbers are unsigned LEB128:
 //
 //   the size of the text

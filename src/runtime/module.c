@@ -107,14 +107,13 @@ const TenonBinding *tenon_module_search_imports(const TenonModule *module, const
   return found;
 }
 
-static TenonStatus refuse_name(const TenonModule *module, const char *name) {
+static void explain_name(const TenonModule *module, const char *name) {
   if (name)
     tenon_set_error(TENON_ERROR_INVALID, "the module has no entry '%s'; it has ", name);
   else
     tenon_set_error(TENON_ERROR_INVALID, "the module has several entries; name one of ");
   for (int32_t i = 0; i < tenon_module_entry_count(module); i++)
     tenon_error_add("%s'%s'", i ? ", " : "", tenon_module_entry_name(module, i));
-  return TENON_ERROR_INVALID;
 }
 
 TenonStatus tenon_module_require(const TenonModule *module, const char *name,
@@ -126,7 +125,9 @@ TenonStatus tenon_module_require(const TenonModule *module, const char *name,
   } else {
     *binding = tenon_module_entry_count(module) == 1 ? module->bindings : NULL;
   }
-  return *binding ? TENON_OK : refuse_name(module, name);
+  if (*binding) return TENON_OK;
+  explain_name(module, name);
+  return TENON_ERROR_INVALID;
 }
 
 static void release_binding(void *binding) { tenon_release(((TenonBinding *)binding)->module); }
