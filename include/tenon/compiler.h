@@ -105,6 +105,10 @@ TENON_API TenonStatus tenon_compiler_repack(TenonCompiler *compiler, const char 
 // the name and type of every value. What is unsupported is listed all at once, in the error.
 TENON_API TenonStatus tenon_compiler_inspect(TenonCompiler *compiler, const char *model,
                                              bool values);
+// The same for a library or an archive, which is not loaded: what it needs, and its work and memory
+// on `threads` threads at the sizes that the options give. With `calls`, its kernel calls too.
+TENON_API TenonStatus tenon_compiler_inspect_artifact(TenonCompiler *compiler, const char *artifact,
+                                                      int threads, bool calls);
 
 // Makes the job in progress stop at its next step, remove its temporary files and fail. This only
 // sets a flag, so a signal handler or another thread may call it.

@@ -5,7 +5,7 @@ y = model(x)
 """
 
 from . import _native, ir, language, passes, te
-from ._compile import compile, inspect
+from ._compile import compile, inspect, repack
 from ._schedule import Schedule
 from ._script import Script, script
 from .errors import (
@@ -68,6 +68,7 @@ __all__ = [
     "load_module",
     "passes",
     "register",
+    "repack",
     "script",
     "te",
     "unregister",

@@ -1,12 +1,15 @@
 """`tenon compile`, `tenon inspect` and `tenon repack` as functions."""
 
 import io
+import os
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, Unpack
 
 from ._compiler import Compiler
+from ._context import compiler_for
 from ._files import Scratch
-from ._flags import CompileFlags, ModelFlags, check_keywords, path_of
+from ._flags import ArtifactFlags, CompileFlags, ModelFlags, StrPath, check_keywords, path_of
 from ._library import EntrySource, encode
 from .errors import ArgumentError, Error
 from .ir import Source, prepare
@@ -36,16 +39,66 @@ def compile(model: Entries, **flags: Unpack[CompileFlags]) -> Model:
     """
     check_keywords("compile", flags, CompileFlags)
     compiler, entries = _prepare_entries(model, flags)
-    scratch = None if flags.get("output") is not None else Scratch()
-    output = str(scratch.path / "model.so") if scratch else path_of("output", flags["output"])
-    compiler.run("tenon_compiler_compile_entries", entries, len(entries), encode(output))
-    return Model(output, flags.get("threads"), scratch=scratch)
+    threads, scratch = _thread_count(flags.get("threads")), None
+    if flags.get("output") is not None:
+        output = path_of("output", flags["output"])
+    elif flags.get("output_format") == "source":
+        raise ArgumentError("output_format='source' needs a folder, as in output='model_c'")
+    else:
+        scratch = Scratch()
+        output = str(scratch.path / "model.so")
+    try:
+        compiler.run("tenon_compiler_compile_entries", entries, len(entries), encode(output))
+    except BaseException:
+        del scratch  # or the traceback would keep the folder
+        raise
+    return _loaded(output, threads, scratch, flags)
 
 
-def inspect(model: Source, *, values: bool = False, **flags: Unpack[ModelFlags]) -> str:
-    """The report of `tenon inspect`. If the model is unsupported, it is a note on the error."""
+def _thread_count(threads: object) -> int | None:
+    if threads is None or (isinstance(threads, Integral) and 1 <= int(threads) < 2**31):
+        return None if threads is None else int(threads)
+    raise ArgumentError(f"threads takes a whole number from 1, not {threads!r}")
+
+
+def _loaded(path: str, threads: int | None, scratch: Scratch | None, flags: CompileFlags) -> Model:
+    """What is meant for another machine, or to be linked, fails only if it is run."""
+    try:
+        return Model(path, threads, scratch=scratch)
+    except Error:
+        foreign = any(map(flags.get, ("target", "cross_compiler", "cross_compiler_options")))
+        if not (foreign or path.endswith(".a") or flags.get("output_format") == "source"):
+            raise
+    return Model(path, threads, scratch=scratch, lazy=True)
+
+
+def _artifact_path(given: object) -> str | None:
+    if isinstance(given, Model):
+        return os.fspath(given._artifact.files().library)
+    path = os.fsdecode(given) if isinstance(given, str | os.PathLike) else ""
+    return path if path.endswith((".so", ".a")) else None
+
+
+def inspect(
+    model: Source | Model,
+    *,
+    values: bool = False,
+    threads: int | None = None,
+    **flags: Unpack[ModelFlags],
+) -> str:
+    """The report of `tenon inspect`, for a model or for what was compiled of it.
+
+    If the model is unsupported, what can be said of it is a note on the error.
+    """
+    artifact, log = _artifact_path(model), io.StringIO()
+    if artifact:
+        check_keywords("inspect of a compiled model", flags, ArtifactFlags)
+        arguments = encode(artifact), _thread_count(threads) or 1, bool(values)
+        compiler_for({**flags, "log": log}).run("tenon_compiler_inspect_artifact", *arguments)
+        return log.getvalue()
     check_keywords("inspect", flags, ModelFlags)
-    log = io.StringIO()
+    if threads is not None:
+        raise ArgumentError("threads is for a compiled model; compile this one first")
     compiler, (path,) = prepare([model], {**flags, "log": log})
     try:
         compiler.run("tenon_compiler_inspect", encode(path), bool(values))
@@ -54,3 +107,18 @@ def inspect(model: Source, *, values: bool = False, **flags: Unpack[ModelFlags])
             error.add_note(log.getvalue())
         raise
     return log.getvalue()
+
+
+def repack(
+    artifact: StrPath | Model, model: Entries, output: StrPath, *, base_dir: StrPath | None = None
+) -> None:
+    """Writes the weights of a retrained model, or of a dict of entries, for an artifact that was
+    compiled with weights="separate". That needs no C compiler.
+
+    The options are those that the artifact records. Python passes must be in the current
+    PassContext as they were then.
+    """
+    library = _artifact_path(artifact) or path_of("artifact", artifact)
+    compiler, entries = _prepare_entries(model, {"base_dir": base_dir})
+    target = encode(path_of("output", output))
+    compiler.run("tenon_compiler_repack", encode(library), entries, len(entries), target)

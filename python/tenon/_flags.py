@@ -58,10 +58,18 @@ class CompileFlags(PassFlags, total=False):
     output_format: Literal["so", "source"] | None
     name: str | None
     weights: Literal["separate"] | None
+    abi: Literal["tvm-ffi"] | None
     cross_compiler: StrPath | None
     cross_compiler_options: str | Sequence[str] | None
     dump_code: Stage | Sequence[Stage] | None
     threads: int | None  # of the model that is returned
+
+
+class ArtifactFlags(TypedDict, total=False):
+    """The sizes at which to describe a compiled model."""
+
+    input_shapes: Mapping[str, Sequence[int | None]] | None
+    dim: Mapping[str, int] | None
 
 
 def _string(value: Any) -> str:
@@ -88,6 +96,13 @@ def _several(value: Any) -> list[Any]:
 
 def _quoted(name: Any) -> str:
     return '"' + _string(name).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _names(names: Any) -> list[str]:
+    quoted = [_quoted(name) for name in _several(names)]
+    if not quoted:
+        raise ValueError
+    return quoted
 
 
 def _shapes(shapes: Any) -> Iterator[str]:
@@ -130,7 +145,7 @@ Spelling = tuple[str, Callable[[Any], Iterable[str]]]
 
 _STRING: Spelling = "a string", lambda value: [_string(value)]
 _SWITCH: Spelling = "True or False", lambda value: [_switch(value)]
-_NAMES: Spelling = "a list of names", lambda names: map(_quoted, _several(names))
+_NAMES: Spelling = "a list of one or more names", _names
 _PASSES: Spelling = "a list of passes or their names", lambda steps: step_names(_several(steps))
 
 SPELLINGS: dict[str, Spelling] = {
@@ -153,6 +168,7 @@ SPELLINGS: dict[str, Spelling] = {
     "output_format": _STRING,
     "name": _STRING,
     "weights": _STRING,
+    "abi": _STRING,
     "cross_compiler": ("a string or a path", lambda path: [os.fsdecode(path)]),
     "cross_compiler_options": ("a string, or a list of arguments", _words),
     "dump_code": ("a list of stages", lambda stages: map(_string, _several(stages))),

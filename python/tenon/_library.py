@@ -75,6 +75,8 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tenon_compiler_on_text": (None, c_void_p, TextCallback, c_void_p),
     "tenon_compiler_compile_entries": (c_int, c_void_p, POINTER(EntrySource), c_int, c_char_p),
     "tenon_compiler_inspect": (c_int, c_void_p, c_char_p, c_bool),
+    "tenon_compiler_inspect_artifact": (c_int, c_void_p, c_char_p, c_int, c_bool),
+    "tenon_compiler_repack": (c_int, c_void_p, c_char_p, POINTER(EntrySource), c_int, c_char_p),
     "tenon_compiler_interrupt": (None, c_void_p),
     "tenon_compiler_error": (c_char_p, c_void_p),
     "tenon_compiler_add_pass": (c_int, c_void_p, POINTER(PassRecord)),

@@ -148,6 +148,9 @@ class Node:
     def __hash__(self) -> int:
         return hash(self._pointer)
 
+    def __deepcopy__(self, memo: object) -> "Node":
+        return self
+
     def __str__(self) -> str:
         return self.text
 

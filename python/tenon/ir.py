@@ -92,6 +92,12 @@ class Module:
             raise AttributeError(name)
         return getattr(self.root, name)
 
+    def __deepcopy__(self, memo: object) -> "Module":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse, (self.text, self._name)
+
     def __str__(self) -> str:
         return self.text
 

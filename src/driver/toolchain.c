@@ -84,6 +84,15 @@ static void check(const Toolchain *t, const Command *command) {
        quotation(c, command));
 }
 
+// A status of 0 proves little: it is also all that we learn if the host program ignores SIGCHLD.
+static void check_written(const Toolchain *t, const Command *command, const char *path,
+                          const char *what) {
+  Context *c = t->job->c;
+  if (!file_exists(path) || !file_map(c, path).size)
+    fail(c, ERROR_INVALID, "'%s' wrote no %s; set %s to GCC or Clang%s", join(c, t->compiler, " "),
+         what, t->setting, quotation(c, command));
+}
+
 static void check_generated(const Toolchain *t, const Command *command) {
   Context *c = t->job->c;
   if (command->status && command->status != COMMAND_NOT_STARTED)
@@ -167,9 +176,7 @@ static int collect(Toolchain *t, int milliseconds) {
     if (object->command && object->command->finished && !(i && t->objects.items[0].command)) {
       if (object->generated) check_generated(t, object->command);
       check(t, object->command);
-      if (!file_exists(object->path))
-        fail(c, ERROR_INVALID, "'%s' wrote no object file; set %s to GCC or Clang",
-             join(c, t->compiler, " "), t->setting);
+      check_written(t, object->command, object->path, "object file");
       if (object->key) cache_store(c, object->key, file_map(c, object->path));
       object->command = NULL;
     }
@@ -275,7 +282,10 @@ void toolchain_link(Toolchain *toolchain, const char *output) {
   APPEND(c, arguments, finish_objects(toolchain));
   APPEND(c, arguments, toolchain->options);
   APPEND(c, arguments, LIST_OF(c, StringList, "-lm", "-ldl", "-pthread"));
-  run(toolchain, "linking", arguments);
+  const Command *command = start(toolchain, arguments);
+  await(toolchain, "linking", command);
+  check(toolchain, command);
+  check_written(toolchain, command, output, "library");
 }
 
 // A cross compiler knows the archiver that goes with it.

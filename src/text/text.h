@@ -52,7 +52,7 @@ const char *print_module(Context *c, const Module *module);
 // The text for a file in `folder`. All large constants are written to one file there, which is
 // named after its contents, so the two can be moved together and equal modules print alike.
 const char *print_module_into(Context *c, const Module *module, const char *folder);
-// Text for another context of this process. Large constants stay where they are, as `files`.
+// Text to be read again by this process. Large constants stay where they are, as `files`.
 const char *print_module_lending(Context *c, const Module *module, HeldFileList *files);
 const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, if it has one
 

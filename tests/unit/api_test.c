@@ -145,10 +145,41 @@ TEST(a_veto_spares_what_is_essential_or_required) {
                   "expand-operators separate-blocks fuse separate-outputs ");
 }
 
+TEST(takes_a_module_onward_from_memory) {
+  Bench *bench = open_bench(c);
+  TenonCompiler *first = bench->compiler, *second = tenon_compiler_new();
+  const char *text = "w: float32[99] = constant(file='w.bin')\n"
+                     "def main(x: float32[99]):\n  return Add(x, w)\n";
+  const float weights[99] = {1};
+  TenonIr *ir, *onward;
+  assert_false(tenon_compiler_add_text(first, "nowhere/text", text));
+  assert_refused(bench, tenon_ir_load(first, "nowhere/text", &ir), "cannot read 'nowhere/w.bin'");
+  assert_refused(bench, tenon_compiler_add_file(first, "a", NULL, 1), "are NULL");
+  assert_false(tenon_compiler_add_file(first, "nowhere/w.bin", weights, sizeof weights));
+  assert_false(tenon_ir_load(first, "nowhere/text", &ir) || tenon_ir_run(ir, "fold-shapes"));
+  assert_false(tenon_compiler_add_ir(second, "held", ir) || tenon_ir_load(second, "held", &onward));
+  const char *printed = tenon_node_text(tenon_ir_root(onward));
+  assert_contains(printed, "0000803f00000000");
+  assert_string_equal(printed, tenon_node_text(tenon_ir_root(ir)));
+  tenon_ir_free(onward);
+  tenon_compiler_free(second);
+  tenon_ir_free(ir);
+}
+
+TEST(reads_names_in_quotes) {
+  Bench *bench = open_bench(c);
+  TenonCompiler *compiler = bench->compiler;
+  assert_false(tenon_compiler_set(compiler, "input-names", "a, \"b,\\\"\" ,c"));
+  assert_refused(bench, tenon_compiler_set(compiler, "input-names", "\"b,\\\"\""), "'b,\"' twice");
+  assert_refused(bench, tenon_compiler_set(compiler, "input-names", "\"d\"e"), "a comma after");
+  assert_refused(bench, tenon_compiler_set(compiler, "input-shapes", "\"x\\"), "cannot read");
+}
+
 int main(void) {
-  return RUN_TESTS(cmocka_unit_test(runs_prerequisites_once),
-                   cmocka_unit_test(places_passes_in_the_pipeline),
-                   cmocka_unit_test(refuses_bad_additions), cmocka_unit_test(reads_keys),
-                   cmocka_unit_test(leaves_every_instrument_that_was_entered),
-                   cmocka_unit_test(a_veto_spares_what_is_essential_or_required));
+  return RUN_TESTS(
+      cmocka_unit_test(runs_prerequisites_once), cmocka_unit_test(places_passes_in_the_pipeline),
+      cmocka_unit_test(refuses_bad_additions), cmocka_unit_test(reads_keys),
+      cmocka_unit_test(takes_a_module_onward_from_memory), cmocka_unit_test(reads_names_in_quotes),
+      cmocka_unit_test(leaves_every_instrument_that_was_entered),
+      cmocka_unit_test(a_veto_spares_what_is_essential_or_required));
 }
