@@ -143,6 +143,10 @@ def one_of(a: Any, b: Callable[[], Any]) -> Any:
     return choose(a, lambda: a, b)
 
 
+def truth(value: Any) -> Any:
+    return bool(value) if is_known(value) else np.bool_(bool(value))
+
+
 def negate(value: Any) -> Any:
     return not value if is_known(value) else np.logical_not(value)
 

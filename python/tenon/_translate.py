@@ -9,7 +9,7 @@ own text. The names that are added start with a dot, so that no text can clash w
 import ast
 import copy
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -81,16 +81,24 @@ class _Translator(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
-            return _call("negate", self.visit(node.operand))
+            return _call("negate", self.condition(node.operand))
         return _call("unary", _name(f".{_UNARY[type(node.op)]}"), self.visit(node.operand))
 
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        *firsts, result = map(self.visit, node.values)
+    def logic(self, node: ast.BoolOp, operand: Callable[[ast.expr], ast.expr]) -> ast.expr:
+        *firsts, result = map(operand, node.values)
+        helper = "both" if isinstance(node.op, ast.And) else "one_of"
         for first in reversed(firsts):
-            result = _call(
-                "both" if isinstance(node.op, ast.And) else "one_of", first, _lambda(result)
-            )
-        return ast.copy_location(result, node)  # type: ignore[no-any-return]
+            result = _call(helper, first, _lambda(result))
+        return ast.copy_location(result, node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        return self.logic(node, self.visit)
+
+    def condition(self, node: ast.expr) -> ast.expr:
+        """Where only truth matters, the operands of `and` and `or` need no common type."""
+        if isinstance(node, ast.BoolOp):
+            return self.logic(node, self.condition)
+        return ast.copy_location(_call("truth", self.visit(node)), node)
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         if len(node.ops) > 1:
@@ -108,7 +116,7 @@ class _Translator(ast.NodeTransformer):
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         sides = (_lambda(self.visit(side)) for side in (node.body, node.orelse))
-        return _call("choose", self.visit(node.test), *sides)
+        return _call("choose", self.condition(node.test), *sides)
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         if not isinstance(node.ctx, ast.Load):
@@ -137,10 +145,10 @@ class _Translator(ast.NodeTransformer):
         return ast.Call(callee, arguments, [self.visit(keyword) for keyword in node.keywords])
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
-        self.generic_visit(node)
+        node.elt = self.visit(node.elt)
         for clause in node.generators:
-            clause.iter = _call("seen", clause.iter)
-            clause.ifs = [_call("kept", test) for test in clause.ifs]
+            clause.iter = _call("seen", self.visit(clause.iter))
+            clause.ifs = [_call("kept", self.condition(test)) for test in clause.ifs]
         return _call("Generator", _lambda(node, ".seen"))
 
     def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
@@ -208,7 +216,7 @@ class _Translator(ast.NodeTransformer):
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text = self.visit(node.msg) if node.msg else f"`{ast.unparse(node.test)}` does not hold"
         failure = ast.Raise(_call("InvalidError", text), None)
-        return ast.If(self.visit(node.test), [ast.Pass()], [failure])
+        return ast.If(self.condition(node.test), [ast.Pass()], [failure])
 
     def region(
         self, node: ast.For | ast.If | ast.While, head: ast.expr
@@ -231,11 +239,11 @@ class _Translator(ast.NodeTransformer):
         return [*opening, node]
 
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
-        node.test, opening = self.region(node, _call("Region", self.visit(node.test)))
+        node.test, opening = self.region(node, _call("Region", self.condition(node.test)))
         return [*opening, node]
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
-        node.test = self.visit(node.test)
+        node.test = self.condition(node.test)
         return [*self.region(node, _name(".ALWAYS"))[1], node]
 
 

@@ -36,6 +36,7 @@ EXPRESSIONS = """
     sum(u[k] for k in range(i)) ; sum(u[k] for k in const_range(4)) ; sum(u) ; prod(a[2:4])
     max(a[k] for k in range(i)) ; min(f[k] for k in range(4) if k > i) ; any(v > i for v in a)
     all(u[k] for k in range(i)) ; sum(k * v for k, v in enumerate(u)) ; max_num_threads() + i
+    (1 if uint64(a[i]) or -1 else 0)
     sum(p - q for p, q in zip(u, reversed(u))) ; exp(a[i] // 32) ; sqrt(w[i]) ; log(i + 1)
 """
 OF_FLOATS = """
