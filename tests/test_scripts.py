@@ -460,3 +460,22 @@ def test_mistakes(tenon, body, place, complaint):
 def test_a_line_mark_moves_the_place(tenon, mark, place):
     script = save(tenon, f"{mark}\ndef main(x: float32[n]):\n    return missing\n")
     assert place in tenon.error("opt", script)
+
+
+def test_a_return_from_a_loop_after_one_that_ends_its_branch(tenon):
+    text = """
+    def find(x, v):
+        if v < 0:
+            return -2
+        for i in range(len(x)):
+            if x[i] == v:
+                return i
+        return -1
+
+    def main(x: int32[n]):
+        y = output_tensor((n,), "int32")
+        for i in range(n):
+            y[i] = find(x, x[i] - 1)
+        return y
+    """
+    check(tenon, text, x=np.int32([0, 3, 4, 1]))

@@ -159,7 +159,8 @@ Object script_read_body(ScriptReader *r) {
   bool always = r->left;
   r->left = 0;
   if (frame->result.kind != OBJECT_UNSET) {
-    if (!always && frame->result.kind != OBJECT_NONE)
+    // A reading that learned of a jump midway has missed the returns before it, and is void.
+    if (!always && frame->result.kind != OBJECT_NONE && !r->again)
       syntax_fail(c, def, "`%s` may reach its end without a `return`", def->word);
     return frame->result;
   }
