@@ -16,6 +16,7 @@ from ._compile import compile as compile_model
 from ._context import PassContext, _entered
 from ._definition import Definition, define_function, define_text
 from ._emulate import Emulator, frozen
+from ._files import Scratch
 from ._flags import CompileFlags, check_keywords
 from ._link import Linker, Program, fingerprint
 from ._numbers import Index
@@ -160,7 +161,8 @@ class Script:
         program, module = self._read(examples, flags)
         if stage in ("script", "ir"):
             return program.text if stage == "script" else module.text
-        log = io.StringIO()
+        scratch, log = Scratch(), io.StringIO()
+        flags["output"] = scratch.path / "source"
         flags |= {"output_format": "source", "dump_code": stage, "log": log}
         with explained():
             compile_model(module, **flags)
