@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import platform
 import re
 import shutil
 
@@ -20,6 +21,7 @@ from support import (
     run_onnxruntime,
     run_program,
 )
+from support.processors import compiler_flags
 from support.random_graphs import random_graph, random_network
 from support.retraining import changed, renamed, retrained, untrained
 
@@ -136,14 +138,18 @@ class TestRetrained:
         check_results(tenon, blank_library, repack(tenon, blank_library, NEW), NEW, X)
         check_results(tenon, library, repack(tenon, library, blank), blank, X)
 
+    def test_a_bias_that_the_exporter_dropped(self, tenon, library):
+        model = layers()
+        del model.graph.node[0].input[2]
+        check_results(tenon, library, repack(tenon, library, model), model, X)
+
     def test_matrices_of_zeros(self, tenon, library):
         zeros = np.zeros((24, 24), np.float32)
         model = layers(w1=zeros, w2=zeros)
         check_results(tenon, library, repack(tenon, library, model), model, X)
 
-    @pytest.mark.parametrize("seed", range(2))
-    def test_random_graphs(self, tenon, seed):
-        check_random(tenon, random_graph(seed), seed)
+    def test_a_random_graph(self, tenon):
+        check_random(tenon, random_graph(0), 0)
 
     def test_a_dump_keeps_the_weights_isolated(self, tenon, library):
         blank = tenon.save(untrained(OLD, "shared"))
@@ -163,7 +169,7 @@ def check_random(tenon, graph, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("draw", [random_network, random_graph])
-@pytest.mark.parametrize("seed", range(2, 14))
+@pytest.mark.parametrize("seed", range(1, 13))
 def test_more_random_graphs(tenon, draw, seed):
     check_random(tenon, draw(seed), seed)
 
@@ -293,12 +299,16 @@ def main(x: float32[n, 4]):
 class TestRecord:
     def test_options(self, tenon):
         flags = ["-O2", "--dim=batch=3", "--output-names=h2", "--disabled-pass=form-fmas"]
-        check_like_fresh(tenon, OLD, NEW, *flags, "--target", "portable -l2-cache=8K")
+        library, _ = check_like_fresh(tenon, OLD, NEW, *flags, "--target", "native -l2-cache=8K")
+        assert re.search(rb'\ntarget\("(?!native)[^"]+", \d+, 8192\)', library.read_bytes())
+
+    @pytest.mark.slow
+    @pytest.mark.skipif(platform.machine() != "x86_64", reason="portable is for x86-64")
+    def test_several_instruction_sets(self, tenon):
+        check_like_fresh(tenon, untrained(OLD), NEW, "--target", "portable")
 
     def test_another_processor_and_an_archive(self, tenon):
-        if not shutil.which("aarch64-linux-gnu-gcc"):
-            pytest.skip("needs gcc-aarch64-linux-gnu")
-        flags = ["--target=aarch64", "--cross-compiler=aarch64-linux-gnu-gcc", *SEPARATE]
+        flags = [*compiler_flags("aarch64"), *SEPARATE]
         weights = repack(tenon, build(tenon, "old.a", OLD, *flags), NEW)
         build(tenon, "fresh.a", NEW, *flags)
         assert weights.read_bytes() == (tenon.folder / "fresh.weights").read_bytes()

@@ -69,6 +69,25 @@ static const Value *add_copy(Builder *b, const Value *x, const Value *named) {
   return builder_add(b, draft)->results.items[0];
 }
 
+// An exporter drops a bias of zeros, and training brings it back.
+static void restore_bias(Builder *b, Binding *call, const Type *result) {
+  Context *c = b->c;
+  ValueList arguments = call->arguments;
+  const Value *weights = arguments.items[1];
+  const Type *type = weights->type;
+  if (!value_is_constant(weights) || !dtype_is_float(type->element) ||
+      (arguments.count > 2 && arguments.items[2]))
+    return;
+  ExprList shape = SLICE(result->shape, 1, 2);
+  const Type *row = type_tensor(c, type->element, shape);
+  void *zeros = allocate(c, (size_t)(type_count(c, row) * dtype_bytes(type->element)));
+  const char *label = format(c, "bias of %s", value_label(weights));
+  Binding bias = {BINDING_DATA, .results = builder_draft(b, "bias", label, row),
+                  .data = {zeros, .trainable = true}};
+  call->arguments = SLICE(arguments, 0, 2);
+  APPEND(c, call->arguments, builder_add(b, bias)->results);
+}
+
 static bool is_on_constants(const Isolator *isolator, const Binding *call) {
   FOR_EACH (x, call->arguments)
     if (x && !value_is_constant(x) && !map_get(&isolator->derived, x)) return false;
@@ -101,6 +120,8 @@ static void visit(Builder *b, const Binding *old, void *data) {
     draft.arguments.items[i] = copy ? copy : add_copy(b, x, x);
     if (spreads) map_put(c, &isolator->shared, x, draft.arguments.items[i]);
   }
+  if (!on_constants && calls_any(c, old, "Conv ConvTranspose Gemm"))
+    restore_bias(b, &draft, LAST(old->results)->type);
   builder_add_for(b, old, draft);
 }
 
