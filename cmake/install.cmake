@@ -3,7 +3,10 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-set(libraries tenon_shared tenon_static tenon_runtime_shared tenon_runtime_static)
+set(libraries tenon_shared tenon_runtime_shared tenon_runtime_static)
+if(NOT SKBUILD) # one more copy of the compiler would add a third to the wheel
+  list(APPEND libraries tenon_static)
+endif()
 set(templates ${CMAKE_CURRENT_LIST_DIR}/package)
 set(staged ${PROJECT_BINARY_DIR}/installable)
 

@@ -154,7 +154,7 @@ def test_as_a_subdirectory(project):
     project.describe(
         f"""tenon_add_model(a a.tns)
         target_link_libraries(app PRIVATE a)
-        add_executable(load "{ROOT}/tests/data/packages/load.c")
+        add_executable(load "{ROOT}/tests/data/packages/runtime.c")
         target_link_libraries(load PRIVATE Tenon::runtime)""",
         [("a", "a", "1,")],
         find=f"""include(FetchContent)

@@ -231,10 +231,11 @@ class TestPythonPackage:
         def path(name):
             return Path(run_program(from_wheel / "python", "-m", "tenon.paths", name).stdout[:-1])
 
-        check_cmake_package(version, model, tmp_path, f"-DTenon_DIR={path('cmake')}")
-        check_pkg_config(version, model, tmp_path, path("pkgconfig"))
+        programs = ["compiler", "runtime", "runtime_static"]
+        check_cmake_package(version, model, tmp_path, f"-DTenon_DIR={path('cmake')}", programs)
+        check_pkg_config(version, model, tmp_path, path("pkgconfig"), programs)
         assert (path("include") / "dlpack/dlpack.h").is_file()
-        assert (path("lib") / "libtenon.a").is_relative_to(path("prefix"))
+        assert path("lib") in path("prefix").iterdir()
 
     def test_the_wheel_is_small_and_needs_only_the_glibc_in_its_name(self, wheel, tmp_path):
         assert wheel.stat().st_size < 5_000_000

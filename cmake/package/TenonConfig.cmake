@@ -2,7 +2,8 @@
 #
 #   Tenon::tenon                               the command
 #   Tenon::runtime, Tenon::runtime_static      tenon/runtime.h, which loads and calls artifacts
-#   Tenon::compiler, Tenon::compiler_static    tenon/compiler.h, and the runtime too
+#   Tenon::compiler, Tenon::compiler_static    tenon/compiler.h, and the runtime too; the wheel
+#                                              has only the first
 #   tenon_add_model()                          a model as a library to link
 include("${CMAKE_CURRENT_LIST_DIR}/TenonTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/TenonAddModel.cmake")

@@ -11,6 +11,8 @@ from .command import Tenon, run_program
 from .reference import assert_close, assert_outputs_close, run_onnxruntime
 
 USER_PROJECT = Path(__file__).parents[1] / "data/packages"
+# Each of its programs is named for the CMake target that it links.
+PROGRAMS = ("compiler", "compiler_static", "runtime", "runtime_static")
 
 
 @dataclass
@@ -47,42 +49,44 @@ def check_command(command, model, folder):
     assert_outputs_close(tenon.run(tenon.compile(model.path), model.inputs), model.outputs)
 
 
-def check_programs(programs, model):
-    """Compiles and runs with what was built from compile.c and load.c, in both their forms."""
-    model.image.tofile(programs / "input")
-    for form in ("shared", "static"):
-        artifact = programs / f"{form}.so"
-        run_program(programs / f"compile_{form}", model.path, artifact)
-        load = programs / f"load_{form}"
-        model.check_printed(load, artifact, programs / "input", *model.image.shape)
-        for program in (programs / f"compile_{form}", load):
-            needs_tenon = "[libtenon" in run_program("readelf", "--dynamic", program).stdout
-            assert needs_tenon == (form == "shared")
+def check_programs(folder, programs, model):
+    model.image.tofile(folder / "input")
+    for name in programs:
+        program, artifact = folder / name, folder / "compiled.so"
+        if name.startswith("compiler"):
+            artifact.unlink(missing_ok=True)
+            run_program(program, model.path, artifact)
+        else:
+            model.check_printed(program, artifact, folder / "input", *model.image.shape)
+        needs_tenon = "[libtenon" in run_program("readelf", "--dynamic", program).stdout
+        assert needs_tenon != name.endswith("_static")
 
 
-def check_cmake_package(version, model, folder, *flags):
+def check_cmake_package(version, model, folder, location, programs=PROGRAMS):
     source, build = folder / "user project", folder / "user build"
     shutil.copytree(USER_PROJECT, source)
     settings = [f"-DVERSION={version}", f"-DMODEL={model.path}", f"-DSHAPES={model.shapes}"]
-    build_project(source, build, "-GNinja", *settings, *flags)
-    check_programs(build, model)
+    build_project(source, build, "-GNinja", location, f"-DPROGRAMS={';'.join(programs)}", *settings)
+    check_programs(build, programs, model)
     model.check_printed(build / "linked", build / "input")
 
 
-def check_pkg_config(version, model, folder, search_path):
+def check_pkg_config(version, model, folder, search_path, programs=PROGRAMS):
     def ask(*words):
         env = {"PKG_CONFIG_PATH": str(search_path)}
         return shlex.split(run_program("pkg-config", *words, env=env).stdout)
 
-    for name, package in (("compile", "tenon"), ("load", "tenon-runtime")):
+    for name in programs:
+        library = name.removesuffix("_static")
+        package = {"compiler": "tenon", "runtime": "tenon-runtime"}[library]
         assert ask("--modversion", package) == [version]
-        cc = ["cc", USER_PROJECT / f"{name}.c", USER_PROJECT / "own_names.c"]
-        shared = [*ask("--cflags", "--libs", package), f"-Wl,-rpath,{search_path.parent}"]
-        run_program(*cc, *shared, "-o", folder / f"{name}_shared")
-        # The C library stays shared, since the runtime loads artifacts.
-        static = [
-            f"-l:lib{flag[2:]}.a" if flag.startswith("-ltenon") else flag
-            for flag in ask("--cflags", "--libs", "--static", package)
-        ]
-        run_program(*cc, *static, "-o", folder / f"{name}_static")
-    check_programs(folder, model)
+        if name == library:
+            flags = [*ask("--cflags", "--libs", package), f"-Wl,-rpath,{search_path.parent}"]
+        else:  # the C library stays shared, since the runtime loads artifacts
+            flags = [
+                f"-l:lib{flag[2:]}.a" if flag.startswith("-ltenon") else flag
+                for flag in ask("--cflags", "--libs", "--static", package)
+            ]
+        sources = [USER_PROJECT / f"{library}.c", USER_PROJECT / "own_names.c"]
+        run_program("cc", *sources, *flags, "-o", folder / name)
+    check_programs(folder, programs, model)

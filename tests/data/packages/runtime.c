@@ -1,4 +1,4 @@
-// load OUT.so INPUT N C H W: runs an artifact on an image with libtenon_runtime.
+// runtime OUT.so INPUT N C H W: runs an artifact on an image with libtenon_runtime.
 #include <tenon/runtime.h>
 
 #include "floats.h"

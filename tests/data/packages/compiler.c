@@ -1,4 +1,4 @@
-// compile MODEL OUT.so: compiles with libtenon.
+// compiler MODEL OUT.so: compiles with libtenon.
 #include <stdio.h>
 #include <tenon/compiler.h>
 
