@@ -27,6 +27,8 @@ export TENON := $(abspath $(BUILD))/tenon
 CONFIGURE = cmake -G Ninja -B $(BUILD) -DCMAKE_BUILD_TYPE=Release --log-level=WARNING $(CMAKE_FLAGS)
 WITH_PYTHON = -DTENON_PYTHON=$(EXTENSION) -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 PYTEST = -m pytest --numprocesses $(JOBS) --dist worksteal $(PYTEST_FLAGS)
+# A class stays on one worker, so that its package is built and installed once.
+PACKAGE_TESTS = --dist loadscope tests/test_packages.py tests/test_add_model.py
 # Those that this CPU runs.
 X86_LEVELS = $(shell grep -qw sse4_2 /proc/cpuinfo && echo x86-64-v2) \
              $(shell grep -qw avx2 /proc/cpuinfo && echo x86-64-v3)
@@ -77,13 +79,13 @@ test-packages test-full: export CMAKE_C_COMPILER_LAUNCHER = ccache
 test-packages test-full: export CCACHE_BASEDIR = $(CURDIR)
 test-packages test-full: export CMAKE_ARGS = $(CMAKE_FLAGS)
 test-packages: packagers all python-headers emulators
-	$(VENV)/bin/python $(PYTEST) -m "packages and not slow" --dist loadscope \
-	  tests/test_packages.py tests/test_add_model.py
+	$(VENV)/bin/python $(PYTEST) -m "packages and not slow" $(PACKAGE_TESTS)
 
 test-full: packagers unit-tests venv-full emulators
-	@scripts/install-packages chromium
+	@scripts/install-packages chromium musl-tools
 	$(VENV_FULL)/bin/python -m bench.models
-	TENON_TEST_SEEDS=$${TENON_TEST_SEEDS:-128} $(VENV_FULL)/bin/python $(PYTEST) -m ""
+	TENON_TEST_SEEDS=$${TENON_TEST_SEEDS:-128} $(VENV_FULL)/bin/python $(PYTEST) -m "not packages"
+	$(VENV_FULL)/bin/python $(PYTEST) -m packages $(PACKAGE_TESTS)
 
 bench: extension venv-full
 	@scripts/install-packages time
@@ -123,7 +125,7 @@ emulators:
 	  scripts/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 configure-tests: packages python-headers
-	@scripts/install-packages libcmocka-dev g++
+	@scripts/install-packages libcmocka-dev g++ libblas-dev
 	$(CONFIGURE) -DTENON_TESTS=ON $(WITH_PYTHON)
 
 unit-tests: configure-tests
