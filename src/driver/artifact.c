@@ -56,8 +56,8 @@ static Sources prepare(EntryJobList entries, Sources sources, Toolchain *toolcha
       precedents.entry++;
     }
   }
-  int64_t most_inside = job->options->separate_weights ? 0 : MAX_WEIGHTS_INSIDE;
-  sources.separate_weights = sources.weight_bytes > most_inside;
+  sources.separate_weights =
+      job->options->separate_weights || sources.weight_bytes > MAX_WEIGHTS_INSIDE;
   sources.record.weights_inside = sources.weight_bytes && !sources.separate_weights;
   return sources;
 }

@@ -32,6 +32,7 @@ static SourceList match_entries(const Repacking *r, const TenonEntrySource *give
     PUSH(c, names, name_of(c, entry_name(entry)));
     PUSH(c, models, (TenonEntrySource){.name = entry.name});
   }
+  EXPECT(c, names.items && models.items);
   FOR_RANGE (i, given ? count : 0) {
     if (!given[i].name && names.count > 1) refuse_entries(r, "a model has no entry's name");
     Name name = given[i].name ? name_of(c, given[i].name) : names.items[0];

@@ -25,7 +25,7 @@ static Bench *bench_with(Context *c, const char *pass) {
 
 static const char *compile(Context *c, const Bench *bench, const char *passes) {
   const char *library = format(c, "%s/model.so", folder_temporary(c));
-  TenonIr *ir;
+  TenonIr *ir = NULL;
   assert_false(tenon_compiler_set(bench->compiler, "weights", "separate") ||
                tenon_ir_load(bench->compiler, "1.tns", &ir));
   assert_false(tenon_ir_run(ir, passes) || tenon_ir_compile(ir, library));
