@@ -64,7 +64,7 @@ def shell(tenon):
     onnx.save(classifier(), folder / "resnet50.onnx")
     np.savez(folder / "cat.npz", input=IMAGE)
     (folder / "dense.tns").write_text(blocks("docs/language.md", "python")[0])
-    (folder / "distances.tns").write_text(blocks("README.md", "python")[0])
+    (folder / "distances.tns").write_text(blocks("README.md", "python")[-1])
     path = {"PATH": f"{tenon.path.parent}:{os.environ['PATH']}"}
     return lambda text: run_program("sh", "-ec", text, env=path, cwd=folder).stdout
 
