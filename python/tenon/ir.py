@@ -193,6 +193,8 @@ def parse(
     check_keywords("parse", flags, ModelFlags)
     if not isinstance(text, str):
         raise ArgumentError(f"parse takes text, not {type(text).__name__}; `load` reads a file")
+    if not isinstance(files, Mapping | None):
+        raise ArgumentError(f"files takes a dict from paths to bytes, not {type(files).__name__}")
     written = _Text(path_of("name", name), text, files or {})
     adjusted = any(flags.get(keyword) for keyword in ("input_shapes", "dim", "include"))
     return Module(*_open(written, flags), None if adjusted else written)

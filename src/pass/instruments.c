@@ -94,8 +94,8 @@ static const char *line_around(Context *c, const char *text, size_t offset) {
 
 static void check_module(Context *c, void *module) {
   verify_module(c, module, ERROR_INTERNAL);
-  const char *printed = print_module(c, module);
-  const char *again = print_module(c, read_module(c, "printed", printed));
+  const char *printed = print_module_to_reread(c, module);
+  const char *again = print_module_to_reread(c, read_module(c, "printed", printed));
   size_t same = 0;
   while (printed[same] && printed[same] == again[same]) same++;
   if (printed[same] != again[same])

@@ -227,3 +227,10 @@ const char *print_module_into(Context *c, const Module *module, const char *fold
 const char *print_module_lending(Context *c, const Module *module, HeldFileList *files) {
   return print_whole((Printer){.c = c, .lent = files}, module);
 }
+
+const char *print_module_to_reread(Context *c, const Module *module) {
+  HeldFileList files = {0};
+  const char *text = print_module_lending(c, module, &files);
+  FOR_RANGE (i, files.count) file_hold(c, &files.items[i]);
+  return text;
+}

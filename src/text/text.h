@@ -52,8 +52,10 @@ const char *print_module(Context *c, const Module *module);
 // The text for a file in `folder`. All large constants are written to one file there, which is
 // named after its contents, so the two can be moved together and equal modules print alike.
 const char *print_module_into(Context *c, const Module *module, const char *folder);
-// Text to be read again by this process. Large constants stay where they are, as `files`.
+// Text for another context of this process. Large constants stay where they are, as `files`.
 const char *print_module_lending(Context *c, const Module *module, HeldFileList *files);
+// The same for this context, which then holds those files.
+const char *print_module_to_reread(Context *c, const Module *module);
 const char *print_kernel(Context *c, const Kernel *kernel); // with its trace, if it has one
 
 // A formula over expressions: quote(c, "_1 + _2 if _1 < 0 else _1", index, extent). A bare number

@@ -34,8 +34,7 @@ def test_a_module_prints_as_the_command_does(command):
     assert module.text == before
 
 
-def test_a_module_outlives_its_file_and_can_be_saved(tmp_path, monkeypatch):
-    monkeypatch.setenv("TENON_VERIFY", "0")  # which reads the printed text, and that names the file
+def test_a_module_outlives_its_file_and_can_be_saved(tmp_path):
     (path := tmp_path / "digits.onnx").write_bytes(DIGITS.read_bytes())
     module = tenon.ir.load(path)
     path.unlink()

@@ -110,9 +110,7 @@ const char *edits_print(TenonNode *root, EditList edits) {
     waiting++;
   }
   Text out = {0};
-  HeldFileList constants = {0}; // so that they are neither copied nor read again
-  const char *rest = print_module_lending(c, editable(root), &constants);
-  FOR_RANGE (i, constants.count) file_hold(c, &constants.items[i]);
+  const char *rest = print_module_to_reread(c, editable(root));
   for (const char *begin; (begin = strstr(rest, sign)); waiting--) {
     char *end;
     long number = strtol(begin + 1, &end, 10);
