@@ -199,6 +199,7 @@ class TestBadInputs:
             (lambda whole: b"<!DOCTYPE html>", "not a compiled model"),
             (lambda whole: whole[:20], "truncated"),
             (lambda whole: whole[:9000], "truncated"),
+            (lambda whole: whole[:9000].ljust(len(whole), b"\0"), "truncated"),
             (lambda whole: whole[:18] + b"\xf3\0" + whole[20:], "another kind of processor"),
             (lambda whole: whole.replace(b"tenon_artifact", b"other_function"), "not one that"),
         ],

@@ -47,6 +47,7 @@ def test_each_entry_gives_its_models_outputs(tenon, target):
         message = tenon.error("run", "both.so", *flags)
         assert "encode" in message
         assert "decode" in message
+        assert flags or "with --entry" in message
 
 
 @pytest.mark.parametrize(

@@ -251,6 +251,12 @@ def main(x: float32[n]):
     assert "'test.fail-silently' failed" in error(3, *functions)
     assert "'test.fail-silently'" in error(3)
     assert "absent.so" in error(3, "--externals=absent.so")
+    whole = functions[1].read_bytes()
+    for cut in whole[:5000], whole[:5000].ljust(len(whole), b"\0"):
+        (tenon.folder / "cut.so").write_bytes(cut)
+        assert "truncated" in error(3, "--externals=cut.so")
+    plain = write(tenon, "def main(x: float32[3]):\n    return Relu(x)\n")
+    assert "calls no external function" in tenon("run", plain, *functions).stderr
 
 
 MAIN = "def main(x: float32[n, 3]):\n    return f(x)\n"

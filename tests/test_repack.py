@@ -265,6 +265,7 @@ class TestRefused:
         model = tenon.save(NEW)
         assert "library itself" in tenon.error("repack", library, model, "-o", library)
         assert "model itself" in tenon.error("repack", library, model, "-o", model)
+        assert "use 'new.weights'" in tenon.error("repack", library, model, "-o", "new.so")
         beside = inside.with_suffix(".weights")
         assert "would ignore" in tenon.error("repack", inside, model, "-o", beside)
 
@@ -385,6 +386,7 @@ class TestOpening:
             ),
             (good[:-1], f"truncated: it has {len(good) - 1} bytes, not {len(good)}"),
             (good[:20], "truncated"),
+            (good[:100].ljust(len(good), b"\0"), "incomplete"),
             (good + b"\0", "too long"),
             (good[:8] + b"\2" + good[9:], "of version 2"),
             (good[HEADER_BYTES:], "not a weights file"),
@@ -394,6 +396,7 @@ class TestOpening:
             assert words in tenon.error("run", library, "--weights-file", "bad.weights")
         assert "No such file" in tenon.error("run", library, "--weights-file", "missing")
         assert "Is a directory" in tenon.error("run", library, "--weights-file", ".")
+        assert "--weights-file" in tenon.error("run", library.with_suffix(".weights"))
 
     def test_a_running_program_keeps_its_weights(self, tenon, library):
         for suffix in ".so", ".h", ".weights":

@@ -54,7 +54,9 @@ static void add_object(ElfFile *file, Span object) {
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
     fail(object.c, ERROR_UNSUPPORTED,
          "cannot read '%s': it is not for a 64-bit little-endian processor", object.path);
-  if (header.e_shnum) section_header(object, 0);
+  // An unfinished copy may end in zeros.
+  if (header.e_shnum > 1 && section_header(object, header.e_shnum - 1U).sh_type == SHT_NULL)
+    fail_damaged(object);
   PUSH(object.c, file->objects, object.bytes);
 }
 

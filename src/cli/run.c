@@ -127,8 +127,10 @@ void command_run(Context *c, Invocation *invocation) {
   Session *session = is_artifact ? session_open(c, invocation->file, opening)
                                  : compile_and_open(c, command_compiler(c, invocation),
                                                     invocation->file, NULL, opening);
-  externals_register(c, session->module, external_libraries(c, invocation));
-  StringList notes = {0};
+  StringList libraries = external_libraries(c, invocation), notes = {0};
+  externals_register(c, session->module, libraries);
+  if (libraries.count && !tenon_module_external_count(session->module))
+    PUSH(c, notes, "--externals is not used: the model calls no external function");
   session_bind(c, session, inputs_gather(c, session->signature, &request, &notes));
   terminal_notes(notes);
   inputs_fill(c, session->signature, session->inputs, request.fill_mode);

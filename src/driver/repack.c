@@ -139,6 +139,11 @@ static void check_output(const Repacking *r, const char *output) {
   FOR_EACH (source, r->models)
     if (file_same(output, source.model))
       fail(c, ERROR_INVALID, "'%s' is the model itself; name a .weights file", output);
+  const char *const others[] = {".so", ".a", ".h", ".onnx", ".tns"};
+  FOR_RANGE (i, COUNT_OF(others))
+    if (string_equal(path_extension(output), others[i]))
+      fail(c, ERROR_INVALID, "repack writes weights, not a %s file; use '%s'", others[i],
+           path_with_extension(c, output, ".weights"));
   const char *beside = path_base(path_with_extension(c, r->artifact, ".weights"));
   if (r->record.weights_inside && string_equal(path_base(output), beside) &&
       file_same(path_folder(c, output), path_folder(c, r->artifact)))

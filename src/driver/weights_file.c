@@ -35,4 +35,5 @@ void weights_file_write(const Job *job, const Sources *sources, Toolchain *toolc
     file_append(c, file, padding, integer_floor_mod(-part.bytes, STORAGE_ALIGNMENT));
     if (toolchain) toolchain_tend(toolchain);
   }
+  if (sources->separate_weights) file_append(c, file, header.magic, sizeof header.magic);
 }

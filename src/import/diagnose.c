@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "runtime/embed/artifact.h"
 
 enum { HEAD_SIZE = 4096, MAX_CHOICES = 12, MAX_NEAREST = 5, MAX_NODES = 8 };
 
@@ -38,6 +39,9 @@ static const Lookalike LOOKALIKES[] = {
     {0, "\x80\x04", NULL, FOREIGN("a Python pickle", "its framework's exporter")},
     {0, "\x80\x05", NULL, FOREIGN("a Python pickle", "its framework's exporter")},
     {0, "\x93NUMPY", NULL, ARRAYS},
+    {0, TENON_WEIGHTS_MAGIC, NULL,
+     "holds a library's weights, not a model; name the library, which `tenon run` can give them "
+     "with --weights-file"},
     {0, "\x89HDF", NULL, FOREIGN("an HDF5 file, as Keras saves", "tf2onnx")},
     {4, "TFL3", NULL, FOREIGN("a TensorFlow Lite model", "tf2onnx")},
     {4, "ORTM", NULL, "is in ONNX Runtime's own format; use the .onnx file that it was made from"},

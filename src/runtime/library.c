@@ -46,6 +46,15 @@ static bool holds_every_segment(int file, const ElfW(Ehdr) * header, uint64_t si
   return true;
 }
 
+// A copy that is under way may have its full size already, and zeros for what is yet to come. The
+// linker writes the section headers last.
+static bool holds_last_section_header(int file, const ElfW(Ehdr) * header) {
+  if (header->e_shnum < 2) return true;
+  ElfW(Shdr) last;
+  off_t offset = (off_t)(header->e_shoff + (header->e_shnum - 1U) * sizeof last);
+  return pread(file, &last, sizeof last, offset) == sizeof last && last.sh_type != SHT_NULL;
+}
+
 static TenonStatus examine(const char *path, int file) {
   struct stat status;
   if (fstat(file, &status)) return refuse(TENON_ERROR_INVALID, path, strerror(errno));
@@ -60,7 +69,8 @@ static TenonStatus examine(const char *path, int file) {
   if (length == sizeof header && header.e_machine != THIS_MACHINE)
     return refuse(TENON_ERROR_UNSUPPORTED, path,
                   "it was built for another kind of processor; compile the model for this one");
-  if (length != sizeof header || !holds_every_segment(file, &header, (uint64_t)status.st_size))
+  if (length != sizeof header || !holds_every_segment(file, &header, (uint64_t)status.st_size) ||
+      !holds_last_section_header(file, &header))
     return refuse(TENON_ERROR_INVALID, path, "the file is truncated; copy or compile it again");
   return TENON_OK;
 }

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/system.h"
+#include "base/elf.h"
 
 typedef LIST(void *) LibraryList;
 
@@ -39,9 +39,15 @@ static void register_function(Context *c, Name name, LibraryList libraries) {
   context_defer(c, unregister, (void *)name);
 }
 
+// The dynamic linker crashes on a truncated library, which elf_open refuses.
+static void *open_library(Context *c, const char *path) {
+  if (elf_recognizes(file_map(c, path))) elf_open(c, path);
+  return shared_library_open(c, path);
+}
+
 void externals_register(Context *c, const TenonModule *module, StringList libraries) {
   LibraryList opened = {0};
-  FOR_EACH (path, libraries) PUSH(c, opened, shared_library_open(c, path));
+  FOR_EACH (path, libraries) PUSH(c, opened, open_library(c, path));
   FOR_RANGE (i, tenon_module_external_count(module))
     register_function(c, name_of(c, tenon_module_external_name(module, i)), opened);
 }

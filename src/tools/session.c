@@ -32,7 +32,10 @@ Session *session_open(Context *c, const char *path, Opening opening) {
   double start = system_seconds();
   check(c,
         tenon_module_load_with_weights(path, opening.weights, opening.threads, &session->module));
-  check(c, tenon_module_model(session->module, opening.entry, &session->model));
+  TenonStatus status = tenon_module_model(session->module, opening.entry, &session->model);
+  if (status && !opening.entry && tenon_module_entry_count(session->module) > 1)
+    fail(c, ERROR_INVALID, "%s with --entry", tenon_last_error());
+  check(c, status);
   session->load_seconds = system_seconds() - start;
   session->signature = tenon_model_signature(session->model);
   session->sized_by_data = NEW_ARRAY(c, bool, session->signature->output_count);

@@ -102,7 +102,8 @@ typedef struct TenonArtifact {
 #define TENON_WEIGHTS_MAGIC "TENONWTS"
 #define TENON_WEIGHTS_VERSION 1
 
-// A file of weights is this, and then the artifact's `weight_bytes`.
+// A file of weights is this, the artifact's `weight_bytes`, and the magic again. That last shows
+// that a copy is complete, even one that got its full size first.
 typedef struct {
   char magic[8];
   uint32_t version, zero;

@@ -1,5 +1,5 @@
 // Finds an instance's weights: in the file that the program names, or else inside the library, or
-// else beside it, as `model.weights` beside `model.so`. A file is mapped, and only its header read.
+// else beside it, as `model.weights` beside `model.so`. A file is mapped, and only its ends read.
 // A program that holds an archive's artifacts has `NAME.weights` beside it for each.
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,8 +12,10 @@
 
 #include "runtime/embed/host.h"
 
+enum { MAGIC_BYTES = sizeof TENON_WEIGHTS_MAGIC - 1 };
+
 static size_t weights_file_bytes(const TenonArtifact *artifact) {
-  return sizeof(TenonWeightsHeader) + (size_t)artifact->weight_bytes;
+  return sizeof(TenonWeightsHeader) + (size_t)artifact->weight_bytes + MAGIC_BYTES;
 }
 
 static int32_t weights_check(const TenonArtifact *artifact, const char *path, int file) {
@@ -32,9 +34,14 @@ static int32_t weights_check(const TenonArtifact *artifact, const char *path, in
     return tenon_error_set("'%s' holds weights for another graph, target or set of options; "
                            "tenon repack makes them for this library",
                            path);
-  if (size == wanted) return 0;
-  return tenon_error_set("'%s' is %s: it has %lld bytes, not %lld", path,
-                         size < wanted ? "truncated" : "too long", size, wanted);
+  if (size != wanted)
+    return tenon_error_set("'%s' is %s: it has %lld bytes, not %lld", path,
+                           size < wanted ? "truncated" : "too long", size, wanted);
+  char end[MAGIC_BYTES];
+  if (pread(file, end, sizeof end, size - MAGIC_BYTES) != sizeof end ||
+      memcmp(end, TENON_WEIGHTS_MAGIC, sizeof end))
+    return tenon_error_set("'%s' is incomplete: its end is not written; copy it again", path);
+  return 0;
 }
 
 static int32_t weights_map(const TenonArtifact *artifact, const char *path, const char *advice,
