@@ -2,10 +2,12 @@
 #include "native.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
-  int outputs; // how many of the lent tensors, from the last, may be written
   int copy;
+  Py_ssize_t length; // of `writable`; or -1, if only the last lent tensor is an output
+  char writable[];   // by position: whether a tensor that is lent there is an output
 } Callback;
 
 // Each callback's callable, by its address. C may keep a callback until after the interpreter has
@@ -16,23 +18,24 @@ static TenonStatus refuse_at_exit(void) {
   return tenon_set_error(TENON_ERROR_INVALID, "a Python function was called after Python's exit");
 }
 
-static int count_lent(const TenonValue *arguments, int32_t count) {
-  int lent = 0;
-  for (int32_t i = 0; i < count; i++) lent += arguments[i].code == TENON_TYPE_DLTENSOR;
-  return lent;
+static bool is_output(const Callback *callback, const TenonValue *arguments, int32_t count,
+                      int32_t position) {
+  if (callback->length >= 0) return position < callback->length && callback->writable[position];
+  for (int32_t i = position + 1; i < count; i++)
+    if (arguments[i].code == TENON_TYPE_DLTENSOR) return false;
+  return true;
 }
 
 // Fills `loans` for those that are lent.
 static PyObject *take_arguments(const Callback *callback, const TenonValue *arguments,
                                 int32_t count, TenonValue *loans) {
-  int lent = count_lent(arguments, count);
   PyObject *tuple = PyTuple_New(count);
   for (int32_t i = 0; tuple && i < count; i++) {
     if (arguments[i].code != TENON_TYPE_DLTENSOR) {
       tuple_put(&tuple, i, value_to_python(&arguments[i]));
       continue;
     }
-    bool writable = lent-- <= callback->outputs;
+    bool writable = is_output(callback, arguments, count, i);
     bool taken = loan_take(arguments[i].as.dltensor, writable, callback->copy, &loans[i]);
     tuple_put(&tuple, i, taken ? value_to_python(&loans[i]) : NULL);
   }
@@ -85,12 +88,15 @@ static void finalise(void *self) {
 
 static PyObject *function_create(PyObject *Py_UNUSED(self), PyObject *arguments) {
   PyObject *callable;
-  Callback options;
-  if (!PyArg_ParseTuple(arguments, "Oip", &callable, &options.outputs, &options.copy)) return NULL;
+  const char *writable;
+  Py_ssize_t length;
+  int copy;
+  if (!PyArg_ParseTuple(arguments, "Oz#p", &callable, &writable, &length, &copy)) return NULL;
   if (!callables && !(callables = PyDict_New())) return NULL;
-  Callback *callback = malloc(sizeof *callback);
+  Callback *callback = malloc(sizeof *callback + (size_t)length);
   if (!callback) return PyErr_NoMemory();
-  *callback = options;
+  *callback = (Callback){copy, writable ? length : -1};
+  if (writable) memcpy(callback->writable, writable, (size_t)length);
   TenonFunction *function;
   if (tenon_function_create(call_back, callback, finalise, &function)) {
     free(callback);

@@ -10,7 +10,8 @@ tenon.get_function("demo.add")(1, 2)    # as C or generated code would call it
 import atexit
 import ctypes
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
@@ -39,26 +40,60 @@ __all__ = [
 
 _Callable = TypeVar("_Callable", bound=Callable[..., object])
 SourceFormat = Literal["c", "definition", "trace"]
+Outputs = str | Sequence[str | int] | None
+
+
+def _position(callback: Callable[..., object], output: object) -> int:
+    if not isinstance(output, str):
+        return c_count("an output's position", output)
+    try:
+        parameters = inspect.signature(callback).parameters.values()
+    except ValueError:  # a function written in C may have none
+        parameters = inspect.Signature().parameters.values()
+    names = [
+        parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL
+    ]
+    if output not in names:
+        raise ArgumentError(
+            f"outputs names {output!r}, but the function's positional parameters are "
+            f"({', '.join(names)}); give one of those, or a position as in outputs=[1]"
+        )
+    return names.index(output)
+
+
+def _writable(callback: Callable[..., object], outputs: Outputs) -> bytes | None:
+    """For each position up to the last output, whether it is one."""
+    if outputs is None:
+        return None
+    if not isinstance(outputs, Sequence):
+        raise ArgumentError(
+            f'outputs takes the parameters that are written, such as ["y", "z"], not {outputs!r}'
+        )
+    listed = [outputs] if isinstance(outputs, str) else outputs
+    positions = {_position(callback, output) for output in listed}
+    return bytes(position in positions for position in range(max(positions, default=-1) + 1))
 
 
 class Function(Object):
     """A packed function. Made from a Python callable, it can be called from C, on any thread.
 
-    A tensor that C only lends, as generated code does, arrives as a copy that is safe to keep. The
-    last `outputs` of those may be written, and are copied back; the rest are read-only. With
-    `copy=False` they point into the lender's memory, and neither they nor any view of them may be
-    used after the call.
+    A tensor that C only lends, as generated code does, arrives as a copy that is safe to keep.
+    `outputs` are the parameters, by name or position, that may be written and are copied back; by
+    default that is the last lent tensor. The rest are read-only. With `copy=False` they point into
+    the lender's memory, and neither they nor any view of them may be used after the call.
     """
 
     __slots__ = ()
 
     def __init__(
-        self, callback: Callable[..., object], *, outputs: int = 1, copy: bool = True
+        self, callback: Callable[..., object], *, outputs: Outputs = None, copy: bool = True
     ) -> None:
         if isinstance(callback, Function):
+            if outputs is not None or not copy:
+                raise ArgumentError("`outputs` and `copy` are fixed when a Function is first made")
             self._handle = callback._handle
         elif callable(callback):
-            self._handle = _native.function_create(callback, c_count("outputs", outputs), copy)
+            self._handle = _native.function_create(callback, _writable(callback, outputs), copy)
         else:
             raise ArgumentError(f"a Function needs a callable, not {type(callback).__name__}")
 
@@ -118,18 +153,18 @@ def load_module(
 
 @overload
 def register(
-    name: str, *, replace: bool = ..., outputs: int = ..., copy: bool = ...
+    name: str, *, replace: bool = ..., outputs: Outputs = ..., copy: bool = ...
 ) -> Callable[[_Callable], _Callable]: ...
 @overload
 def register(
-    name: str, function: _Callable, *, replace: bool = ..., outputs: int = ..., copy: bool = ...
+    name: str, function: _Callable, *, replace: bool = ..., outputs: Outputs = ..., copy: bool = ...
 ) -> _Callable: ...
 def register(
     name: str,
     function: Callable[..., object] | None = None,
     *,
     replace: bool = False,
-    outputs: int = 1,
+    outputs: Outputs = None,
     copy: bool = True,
 ) -> Any:
     """Gives a function a name for the whole process, and returns the function as it was.

@@ -63,8 +63,9 @@ def test_a_list_is_lent_after_the_outputs(tmp_path):
         "    return taps(x, at=[2, 0])\n"
     )
 
-    @tenon.register("test.taps", outputs=2, replace=True)
+    @tenon.register("test.taps", outputs="y", replace=True)
     def taps(x, y, at):
+        assert [x.read_only, y.read_only, at.read_only] == [True, False, True]
         np.take(x.numpy(), at.numpy(), out=y.numpy())
 
     assert tenon.compile(tmp_path / "taps.tns")(np.float32([5, 6, 7])).tolist() == [7, 5]

@@ -230,7 +230,7 @@ def test_lent_tensors(peer):
         fill = tenon.Function(lambda tensor: tensor.numpy().fill(9), copy=copy)
         assert peer("lend_strided", fill) == (2, 9)
     with pytest.raises(ValueError, match="read-only"):
-        peer("lend_strided", tenon.Function(lambda tensor: tensor.numpy().fill(9), outputs=0))
+        peer("lend_strided", tenon.Function(lambda tensor: tensor.numpy().fill(9), outputs=[]))
 
 
 def test_generated_code_calls_python(model):
@@ -257,12 +257,20 @@ def test_several_outputs_and_attributes(compile_entries):
         "def main(x: float32[n]):\n    q, r = divide(x, by=3.0)\n    return q, r\n"
     )
 
-    @tenon.register("test.divide", outputs=2, replace=True)
+    @tenon.register("test.divide", outputs=["quotient", 2], replace=True)
     def divide(x, quotient, remainder, by):
         assert x.read_only
         np.divmod(x, by, out=(quotient.numpy(), remainder.numpy()))
 
     assert_array_equal(tenon.load(path)(X), np.divmod(X, 3))
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"), [(2, "such as"), ("z", r"are \(x, y\)"), ([1.0], "must be an int")]
+)
+def test_outputs_are_parameters(outputs, message):
+    with pytest.raises(tenon.ArgumentError, match=message):
+        tenon.Function(lambda x, y: None, outputs=outputs)
 
 
 def test_a_result_is_no_output(model):
