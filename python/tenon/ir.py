@@ -78,10 +78,14 @@ class Module:
     def __tenon_ir__(self) -> "Module":
         return self
 
+    def _alias(self) -> str:
+        """A name for its text, which must not hide the file that its constants lie in."""
+        return f"<module {self._name.rpartition('/')[2]}>"
+
     def _give_to(self, compiler: Compiler) -> str:
         if self._written:
             return self._written.give_to(compiler)
-        path = compiler.fresh_path(f"<module {self._name.rpartition('/')[2]}>")
+        path = compiler.fresh_path(self._alias())
         compiler.kept.append(self._compiler)
         with self._compiler.scope:
             compiler.call("tenon_compiler_add_ir", encode(path), self._compiler.ir)
@@ -96,7 +100,7 @@ class Module:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parse, (self.text, self._name)
+        return parse, (self.text, self._alias())
 
     def __str__(self) -> str:
         return self.text

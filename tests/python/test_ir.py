@@ -87,8 +87,9 @@ def test_a_node_keeps_its_module_alive_and_no_longer():
     assert memory() is None
 
 
-def test_modules_can_be_copied_and_pickled():
-    module = tenon.ir.load(DIGITS.read_bytes())
+@pytest.mark.parametrize("source", [DIGITS, DIGITS.read_bytes()], ids=["path", "bytes"])
+def test_modules_can_be_copied_and_pickled(source):
+    module = tenon.ir.load(source)
     assert pickle.loads(pickle.dumps(module)).text == module.text
     assert copy.deepcopy([module, module.root]) == [module, module.root]
 
