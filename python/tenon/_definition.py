@@ -7,8 +7,10 @@ import linecache
 import re
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -22,6 +24,7 @@ MISSING: Any = object()
 Getter = Callable[[], Any]
 Edit = tuple[Any, str]  # a node, and the text that takes its place
 
+_IMPORTED_AT = time.time() - 1  # a file system's clock is coarser
 _DECORATORS = ("size", "kernel", "host", "operator", "external")  # those that the C compiler reads
 
 
@@ -224,7 +227,24 @@ def _is_source_of(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     body = node.body  # one line may hold several lambdas
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if c or d]
     begin, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    return all(begin <= first and last <= end for first, last in spans)
+    return bool(spans) and all(begin <= first and last <= end for first, last in spans)
+
+
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes_in(constant)
+
+
+def _is_outdated(code: CodeType, source: str) -> bool:
+    """Whether the file was edited after Python read it, and now says something else there."""
+    try:
+        if Path(code.co_filename).stat().st_mtime < _IMPORTED_AT:
+            return False
+    except OSError:  # a notebook's cell never changes
+        return False
+    return code not in _codes_in(compile(source, code.co_filename, "exec", dont_inherit=True))
 
 
 def _contents(cell: CellType) -> Any:
@@ -269,6 +289,10 @@ def define_function(function: FunctionType) -> Definition:
         raise UnsupportedError(
             f"Python has no source for `{function.__name__}`, which is in {file}. Define it with "
             '`def` in a file or a notebook, or give its text: tenon.script("""def ...""")'
+        )
+    if _is_outdated(code, "".join(lines)):
+        raise InvalidError(
+            f"`{function.__name__}` has been edited in {file} since Python read it; reload its module"
         )
     node, getter = found[-1], _scope_of(function, found[-1])
     if isinstance(node, ast.Lambda):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ._protobuf import serialize
+from ._protobuf import is_model_proto, serialize
 from ._text import caller, graph_among
 from .errors import ArgumentError
 
@@ -34,10 +34,10 @@ def import_model(model: Any) -> Imported:
         if not path.is_file():
             raise caller().error(f"there is no file '{path}'")
         return Imported(path)
-    if hasattr(model, "SerializeToString"):
-        return Imported(Path("model.onnx"), bytes(serialize(model)))
     if hasattr(type(model), "__tenon_ir__"):
         return Imported(Path("module.tns"), model.__tenon_ir__().text.encode())
+    if is_model_proto(model):
+        return Imported(Path("model.onnx"), serialize(model))
     raise ArgumentError(
         f"a model is a path, an onnx.ModelProto or an IR module, not {type(model).__name__}"
     )

@@ -6,6 +6,11 @@ from typing import Any
 _LENGTH_DELIMITED = 2
 
 
+def is_model_proto(value: object) -> bool:
+    """Tells without importing onnx."""
+    return getattr(getattr(type(value), "DESCRIPTOR", None), "name", None) == "ModelProto"
+
+
 def serialize(message: Any) -> bytes:
     return b"".join(_pieces(message))
 

@@ -274,5 +274,5 @@ def script(
     if not isinstance(function, FunctionType):
         raise ArgumentError(f"script takes a function or its text, not {type(function).__name__}")
     made = Script(define_function(function), specialize, flags)
-    functools.update_wrapper(made, function)
+    functools.update_wrapper(made, function, updated=())  # it may wrap another script
     return made

@@ -15,7 +15,7 @@ from ._context import PassContext, compiler_for
 from ._flags import ModelFlags, PassFlags, Steps, StrPath, check_keywords, path_of
 from ._library import encode, library
 from ._nodes import Node, value_of
-from ._protobuf import serialize
+from ._protobuf import is_model_proto, serialize
 from ._user_passes import Pass, Step, in_order, step_names, steps_of
 from .errors import ArgumentError
 
@@ -148,7 +148,7 @@ def _give(compiler: Compiler, model: object, flags: Mapping[str, Any]) -> str:
         return model.give_to(compiler)
     if isinstance(model, bytes | bytearray | memoryview):
         name, contents = "<bytes>", _bytes_of(model)
-    elif getattr(getattr(model, "DESCRIPTOR", None), "name", None) == "ModelProto":
+    elif is_model_proto(model):
         name, contents = "<ModelProto>", serialize(model)
     else:
         raise ArgumentError(

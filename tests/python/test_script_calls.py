@@ -1,8 +1,10 @@
 """`@tenon.script`: what a call takes, when it compiles, and what it captures."""
 
 import doctest
+import functools
 import math
 import pickle
+import runpy
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -330,3 +332,30 @@ vectorize(j.i)
     for a in (X, X[1:2]):
         np.testing.assert_array_equal(scheduled(a, X), np.outer(a, X))
     assert "#include" in scheduled.source(float32["n"], float32[8])
+
+
+def test_a_script_that_wraps_another_is_itself():
+    @tenon.script
+    @functools.wraps(outer)
+    def doubled(a, b):
+        return outer(a, b) * 2
+
+    np.testing.assert_array_equal(doubled(X, X), 2 * np.outer(X, X))
+
+
+def test_a_function_whose_file_was_edited_is_refused(tmp_path):
+    path = tmp_path / "helpers.py"
+    path.write_text("def step(x):\n    return x + 1\n")
+    step = runpy.run_path(str(path))["step"]
+    path.write_text("def step(x):\n    return x + 1\nOTHER = 0\n")
+    assert tenon.script(step).emulate(X)[0] == 1
+    path.write_text("def step(x):\n    return x + 100\n")
+    with pytest.raises(tenon.InvalidError, match="`step` has been edited"):
+        tenon.script(step)
+
+
+def test_a_graph_can_be_imported_as_a_model():
+    g = tenon.Graph()
+    g.output(g.input("x", "float32", [6]) + 1)
+    model = tenon.import_model(g)
+    np.testing.assert_array_equal(tenon.script(lambda x: model(x))(X), X + 1)
