@@ -24,7 +24,7 @@ MISSING: Any = object()
 Getter = Callable[[], Any]
 Edit = tuple[Any, str]  # a node, and the text that takes its place
 
-_IMPORTED_AT = time.time() - 1  # a file system's clock is coarser
+_IMPORTED_AT = time.time() - 0.1  # a file system's clock is coarser
 _DECORATORS = ("size", "kernel", "host", "operator", "external")  # those that the C compiler reads
 
 
@@ -292,7 +292,7 @@ def define_function(function: FunctionType) -> Definition:
         )
     if _is_outdated(code, "".join(lines)):
         raise InvalidError(
-            f"`{function.__name__}` has been edited in {file} since Python read it; reload its module"
+            f"`{function.__name__}` has been edited in {file} since its import; reload the module"
         )
     node, getter = found[-1], _scope_of(function, found[-1])
     if isinstance(node, ast.Lambda):
