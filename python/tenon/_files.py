@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import reprlib
 import shutil
 import tempfile
 import weakref
@@ -19,7 +20,7 @@ def as_path(path: PathLike) -> Path:
         raise ArgumentError(f"a path must be a str or a Path, not {type(path).__name__}")
     text = os.fsdecode(path)
     if "\0" in text:
-        raise InvalidError(f"the path {text!r} has a NUL in it")
+        raise InvalidError(f"the path {reprlib.repr(text)} has a NUL in it")
     return Path(text)
 
 

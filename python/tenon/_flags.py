@@ -7,6 +7,7 @@ import difflib
 import json
 import operator
 import os
+import reprlib
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
@@ -193,7 +194,7 @@ def settings(flags: Mapping[str, Any]) -> list[tuple[str, str]]:
         try:
             pairs += [(keyword.replace("_", "-"), text) for text in spell(value)]
         except (TypeError, ValueError, AttributeError):
-            raise ArgumentError(f"{keyword} takes {wanted}, not {value!r}") from None
+            raise ArgumentError(f"{keyword} takes {wanted}, not {reprlib.repr(value)}") from None
     return pairs
 
 
@@ -201,7 +202,7 @@ def path_of(keyword: str, value: Any) -> str:
     try:
         return os.fsdecode(value)
     except TypeError:
-        raise ArgumentError(f"{keyword} takes a path, not {value!r}") from None
+        raise ArgumentError(f"{keyword} takes a path, not {reprlib.repr(value)}") from None
 
 
 def python_steps(flags: Mapping[str, Any]) -> list[Step]:

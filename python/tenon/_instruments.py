@@ -12,9 +12,22 @@ from ._nodes import Node
 from ._user_passes import PassInfo, serve
 from .errors import ArgumentError
 
+_TVM_METHODS = {
+    "enter_pass_ctx": "enter",
+    "exit_pass_ctx": "exit",
+    "run_before_pass": "before",
+    "run_after_pass": "after",
+}
+
 
 class Instrument:
     """Override any of these. `after` and `exit` go from the last instrument to the first."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for theirs, ours in _TVM_METHODS.items():
+            if hasattr(cls, theirs) and getattr(cls, ours) is getattr(Instrument, ours):
+                raise ArgumentError(f"{cls.__name__}.{theirs} would never run; name it `{ours}`")
 
     def enter(self) -> None:
         """Its PassContext is entered."""

@@ -119,6 +119,12 @@ class Node:
 
     def walk(self, *kinds: str) -> Iterator["Node"]:
         """This node and all below it, parents first; or only those of the given kinds."""
+        for kind in kinds:
+            if not (isinstance(kind, str) and kind.islower()):
+                raise InvalidError(
+                    f"{kind!r} is no kind of node; to find an operator's calls, test the `name` of "
+                    'each node in walk("operator")'
+                )
         stack = [self]
         while stack:
             node = stack.pop()

@@ -4,7 +4,7 @@ import inspect
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from ._text import Place, Symbolic, caller, refuse, spell, spell_call
 from .errors import ArgumentError
@@ -31,7 +31,10 @@ class Term(Symbolic):
     def __getitem__(self, index: Any) -> "Term":
         return self._apply("{}[{}]", self, index)
 
-    __iter__ = None  # or Python would unpack it by indexing for ever
+    def __iter__(self) -> NoReturn:  # or Python would unpack it by indexing for ever
+        raise caller().error(
+            "a step returns no loops; after `s.split(s.i, 8)` they are `s.i.o` and `s.i.i`"
+        )
 
     def __call__(self, *arguments: Any, **named: Any) -> "Term":
         call = self._apply(*spell_call(self._text, arguments, named))

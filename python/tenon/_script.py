@@ -7,7 +7,7 @@ import io
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
-from typing import Any, Literal, Unpack, overload
+from typing import Any, Literal, Unpack, get_args, overload
 
 import numpy as np
 
@@ -93,7 +93,11 @@ class Script:
 
     def _compile_for(self, kind: Any, call: Call) -> _Variant:
         with self._lock:  # whoever waited here finds the model made
-            entry, module = self._read_call(call, self._flags)
+            try:
+                entry, module = self._read_call(call, self._flags)
+            except InvalidError:
+                self._blame_numpy_integers(call)
+                raise
             key = (kind[0], entry.program.text, *entry.program.files.values())
             if not (model := self._models.get(key)):
                 with explained():
@@ -105,6 +109,22 @@ class Script:
                 key = _specialized(kind, variant.fixed, call.arguments)
                 _remember(self._variants, key, variant)
             return variant
+
+    def _blame_numpy_integers(self, call: Call) -> None:
+        """Raises if Python's integers in their place would do. Converting them unasked would change
+        the types of the arithmetic."""
+        plain = [int(a) if isinstance(a, np.integer) else a for a in call.arguments]
+        given = zip(call.parameters(), call.arguments, strict=True)
+        if not (names := [f"int({p.arg})" for p, a in given if isinstance(a, np.integer)]):
+            return
+        try:
+            self._read_call(dataclasses.replace(call, arguments=plain), self._flags)
+        except Error:
+            return
+        raise ArgumentError(
+            f"`{self.__name__}` needs Python's own integer, but a NumPy scalar is a tensor of rank "
+            f"0; pass {', '.join(names)}"
+        )
 
     def _asked_for(self, call: Call) -> set[int]:
         """The positions of the arguments that the user wants specialised."""
@@ -157,6 +177,8 @@ class Script:
     def source(self, *examples: Any, stage: Stage = "c", **flags: Unpack[CompileFlags]) -> str:
         """The emitted C; or the text that is read, its exact IR, or a stage of `dump_code`."""
         check_keywords("source", flags, CompileFlags)
+        if stage not in get_args(Stage):
+            raise InvalidError(f"there is no stage {stage!r}; use {', '.join(get_args(Stage))}")
         flags = self._flags | flags
         program, module = self._read(examples, flags)
         if stage in ("script", "ir"):

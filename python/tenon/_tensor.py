@@ -119,6 +119,8 @@ def _share(array: NDArray[Any]) -> Tensor:
 
 
 def _export(value: Any) -> object:
+    if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it without its sign
+        raise BufferError("its negation is pending, use tensor.resolve_neg()")
     try:
         return value.__dlpack__(max_version=(1, 0))
     except TypeError:  # the exporter is older than that argument

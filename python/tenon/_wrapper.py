@@ -79,15 +79,16 @@ class Call:
         given, count = node.args, len(self.arguments) - len(self.keywords)
         found = [*given.posonlyargs, *given.args, *[given.vararg] * (count if given.vararg else 0)]
         if count > len(found):
-            raise ArgumentError(
-                f"`{node.name}` takes {len(found)} arguments by position, not {count}"
-            )
+            takes = f"{len(found)} argument{'s' * (len(found) != 1)} by position, not {count}"
+            raise ArgumentError(f"`{node.name}` takes {takes}; it returns its outputs")
         found = found[:count]
         named = {parameter.arg: parameter for parameter in [*given.args, *given.kwonlyargs]}
         for keyword in self.keywords:
-            if keyword not in named or named[keyword] in found:
-                rest = ", ".join(name for name in named if named[name] not in found) or "none"
-                raise ArgumentError(f"`{node.name}` cannot take `{keyword}`; left to give: {rest}")
+            if keyword not in named:
+                takes = ", ".join(named) or "none by name"
+                raise ArgumentError(f"`{node.name}` has no parameter `{keyword}`; it takes {takes}")
+            if named[keyword] in found:
+                raise ArgumentError(f"`{node.name}` is given `{keyword}` twice")
             found.append(named[keyword])
         self._check_given(found)
         return found

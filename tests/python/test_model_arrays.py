@@ -172,6 +172,8 @@ def test_torch(same):
     assert same["bfloat16"](x.bfloat16(), out=out) is out
     assert out.tolist() == x.tolist()
     assert torch.from_dlpack(tenon.from_dlpack(x)).data_ptr() == x.data_ptr()
+    with pytest.raises(tenon.InvalidError, match="resolve_neg"):
+        tenon.from_dlpack(torch.complex(x, x).conj().imag)
     with pytest.raises(tenon.ArgumentError, match=r"\.to\(torch\.float32\)"):
         same["float32"](x.double())
     with pytest.raises(tenon.InvalidError, match=r"input 'x'.*detach"):

@@ -254,6 +254,15 @@ def test_what_a_pass_keeps_is_refused_later_and_then_freed(module, tmp_path):
         kept[1].rewrite("")
 
 
+def test_names_that_would_match_nothing_are_refused(module):
+    with pytest.raises(
+        tenon.ArgumentError, match="run_after_pass would never run; name it `after`"
+    ):
+        type("Ported", (Instrument,), {"run_after_pass": print})
+    with pytest.raises(tenon.InvalidError, match="'Relu' is no kind of node"):
+        list(module.walk("Relu"))
+
+
 def test_misuse_is_named():
     with pytest.raises(tenon.InvalidError, match="no place in the pipeline"):
         PassContext(passes=[module_pass(explode)])

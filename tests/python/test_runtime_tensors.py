@@ -96,6 +96,16 @@ def test_refusals(action, words):
         action()
 
 
+def test_a_message_does_not_repeat_a_large_argument():
+    for mistake in (
+        lambda: tenon.load(bytes(10_000)),
+        lambda: tenon.compile("model.onnx", input_shapes={"x": np.zeros((30, 30))}),
+    ):
+        with pytest.raises(tenon.InvalidError, match=r"NUL|input_shapes") as caught:
+            mistake()
+        assert len(str(caught.value)) < 200
+
+
 def test_devices():
     cpu, absent = tenon.Device(), tenon.Device("vulkan", 3)
     assert cpu.exists and cpu.processors >= 1 and cpu.memory_bytes > 2**20

@@ -79,6 +79,18 @@ def test_numbers_vary_at_run_time_unless_the_text_needs_constants(compiles):
     assert len(compiles) == 2
 
 
+def test_a_numpy_integer_is_blamed_only_where_an_int_would_do():
+    @tenon.script
+    def head(x, count):
+        return tenon.compute((count,), lambda i: x[i, 0])
+
+    with pytest.raises(tenon.ArgumentError, match=r"rank 0; pass int\(count\)"):
+        head(X[:, None], np.int64(2))
+    with pytest.raises(tenon.InvalidError) as caught:
+        head(X, np.int64(2))
+    assert "int(count)" not in str(caught.value)
+
+
 def test_a_float_keeps_its_precision_beside_operators():
     @tenon.script
     def fade(x, a):
@@ -290,6 +302,11 @@ def test_errors_point_at_the_python():
     with pytest.raises(tenon.Error, match="splat") as caught:
         outer.schedule(lambda s: s.splat("i", 4))(X, X)
     assert_points_at(caught, "s.splat")
+    with pytest.raises(tenon.Error, match="returns no loops") as caught:
+        outer.schedule(lambda s: s.reorder(*s.split(s.i, 4)))
+    assert_points_at(caught, "s.reorder(*")
+    with pytest.raises(tenon.InvalidError, match=r"no stage 'cuda'; use c, .*script"):
+        outer.source(X, X, stage="cuda")
 
 
 @pytest.mark.parametrize(
@@ -297,7 +314,8 @@ def test_errors_point_at_the_python():
     [
         ([X], {}, "needs an argument for `b`"),
         ([X, X, X], {}, "takes 2 arguments by position, not 3"),
-        ([X], {"a": X}, "cannot take `a`; left to give: b"),
+        ([X], {"a": X}, "is given `a` twice"),
+        ([X, X], {"out": X}, "no parameter `out`; it takes a, b"),
         ([X, {}], {}, "no equal of a dict"),
         ([X, X.astype(np.complex64)], {}, "'complex64' is no element type"),
     ],
