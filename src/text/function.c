@@ -103,7 +103,8 @@ SymbolList read_sizes(Names *names, const Syntax *def, const Syntax *also) {
   FOR_EACH (decorator, def->decorators) {
     if (decorator == also) continue;
     if (!syntax_is_call(decorator, "size"))
-      syntax_fail(c, decorator, "expected `@size(...)`, or one `@kernel`, `@host` or `@operator`");
+      syntax_fail(c, decorator,
+                  "expected `@size(...)`, or one `@kernel`, `@host`, `@operator` or `@external`");
     const Syntax **given = call_arguments(c, decorator, "name, low=, high=, label=");
     Symbol size = size_default(c, expr_index_variable(c, literal_name(c, given[0])));
     if (given[1]) size.low = literal_integer(c, given[1], INT64_MIN, INT64_MAX);

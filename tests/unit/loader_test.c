@@ -101,6 +101,8 @@ static void wrong_counts_types_and_shapes_are_refused(void **state) {
 
 static void unusable_memory_is_refused(void **state) {
   Call *call = *state;
+  call->outputs[0].data = (float *)call->inputs[0].data + 7;
+  assert_refused(call, "output 'y' overlaps input 'x'; give it its own memory");
   call->outputs[0].byte_offset = 1;
   assert_refused(call, "output 'y' must start at a multiple of 4 bytes");
   call->inputs[1].device.device_type = kDLCUDA;
