@@ -278,6 +278,7 @@ SCRIPT = "def main(x: float32[n]):\n    y = output_tensor((n,))\n    y[0] = 1\n 
         ("def", "import torch\ndef", "1:8: only tenon, numpy and math"),
         ("def", "from numpy import *\ndef", "1:6: write `import numpy as np`"),
         ("def", "import numpy as np\nZ = np.zeros(3)\ndef", "2:5: the language has no `np.zeros`"),
+        ("def", "import numpy as np\nZ = np.max([1, 2], 0)\ndef", "write `amax(x)`"),
         ("def", "@njit\ndef", "1:2: expected `@script`"),
         ("def", 'if __name__ == "__main__": print(f"{1}")\ndef', "1:4: only Python can run"),
         ("[n]", "[:]", "1:21: give this extent a name"),
