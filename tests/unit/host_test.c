@@ -96,6 +96,19 @@ static void null_pointers_are_errors(void **state) {
   assert_non_null(strstr(scores_error(), "instance is NULL"));
 }
 
+static void an_output_may_touch_an_input_but_not_overlap_it(void **state) {
+  float room[12] = {0}, *x = room + 4, *positive;
+  int64_t rows[1] = {0}, shape[1];
+  for (int start = 0; start <= 8; start++) {
+    bool overlaps = start % 8;
+    assert_int_equal(scores_run(*state, 1, x, rows, room + start, &positive, shape), overlaps);
+    if (overlaps)
+      assert_non_null(strstr(scores_error(), "output 'y' overlaps input 'x'"));
+    else
+      scores_free(positive);
+  }
+}
+
 static void the_packed_function_takes_only_tensors(void **state) {
   TenonCaller caller = {.instance = *state};
   TenonArgument arguments[3] = {{.code = 1, .as.integer = 5}}, result;
@@ -141,6 +154,7 @@ int main(void) {
       WITH_SCORES(concurrent_callers_have_their_own_results_and_errors),
       WITH_SCORES(a_failed_check_is_an_error_of_that_call_only),
       WITH_SCORES(null_pointers_are_errors),
+      WITH_SCORES(an_output_may_touch_an_input_but_not_overlap_it),
       WITH_SCORES(the_packed_function_takes_only_tensors),
       cmocka_unit_test(missing_cpu_features_are_listed),
       cmocka_unit_test(messages_are_filled_in_and_cut_to_fit),

@@ -49,23 +49,58 @@ int32_t tenon_call_measure(const TenonCaller *caller, TenonFrame *frame) {
   return report_failure(&call);
 }
 
-// Only an empty tensor may have no address.
-static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame) {
-  const int64_t *sizes = frame->sizes, *extents = frame->extents;
+// The bytes of an input or an output. One that the entry will allocate has none yet.
+typedef struct {
+  uintptr_t begin, size;
+} Span;
+
+static void find_spans(const TenonEntry *entry, const TenonFrame *frame, Span *spans) {
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
-    bool excused = frame->inputs[i] != NULL;
-    for (int32_t axis = 0; !excused && axis < port->rank; axis++) {
-      const TenonDimension *dimension = &port->shape[axis];
-      excused |= (dimension->symbol < 0 ? dimension->extent : sizes[dimension->symbol]) == 0;
+    uintptr_t size = port->type.bits / 8U;
+    for (int32_t axis = 0; axis < port->rank; axis++) {
+      int32_t symbol = port->shape[axis].symbol;
+      size *= (uintptr_t)(symbol < 0 ? port->shape[axis].extent : frame->sizes[symbol]);
     }
-    if (!excused) return tenon_error_set("the data of input '%s' is NULL", port->name);
+    *spans++ = (Span){(uintptr_t)frame->inputs[i], size};
   }
+  const int64_t *extent = frame->extents;
   for (int32_t i = 0; i < entry->output_count; i++) {
-    const TenonPort *port = &entry->outputs[i];
-    bool excused = frame->outputs[i] != NULL;
-    for (int32_t axis = 0; axis < port->rank; axis++) excused |= *extents++ <= 0;
-    if (!excused) return tenon_error_set("the data of output '%s' is NULL", port->name);
+    uintptr_t size = entry->outputs[i].type.bits / 8U;
+    for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++, extent++)
+      size *= *extent > 0 ? (uintptr_t)*extent : 0;
+    *spans++ = (Span){(uintptr_t)frame->outputs[i], size};
+  }
+}
+
+static bool spans_overlap(Span a, Span b) {
+  return a.size && b.size && (a.begin - b.begin < b.size || b.begin - a.begin < a.size);
+}
+
+// Ports are numbered through the inputs and then the outputs.
+static int32_t add_port(const TenonEntry *entry, int32_t port, const char *after) {
+  int32_t output = port - entry->input_count;
+  return tenon_error_add("%s '%s'%s", output < 0 ? "input" : "output",
+                         output < 0 ? entry->inputs[port].name : entry->outputs[output].name,
+                         after);
+}
+
+// Only an empty tensor may have no address. Kernels count on an output overlapping nothing else.
+static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame) {
+  int32_t count = entry->input_count + entry->output_count;
+  Span spans[count + 1];
+  find_spans(entry, frame, spans);
+  for (int32_t i = 0; i < count; i++) {
+    if (spans[i].size && !spans[i].begin) {
+      tenon_error_set("the data of ");
+      return add_port(entry, i, " is NULL");
+    }
+    for (int32_t other = 0; i >= entry->input_count && other < i; other++) {
+      if (!spans_overlap(spans[i], spans[other])) continue;
+      tenon_error_set("the data of ");
+      add_port(entry, i, " overlaps ");
+      return add_port(entry, other, "; give each output its own memory");
+    }
   }
   return 0;
 }
