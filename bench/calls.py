@@ -44,7 +44,7 @@ def calls_from_c(artifact: Path) -> Iterator[Figure]:
     run, call, allocating = map(float, output_of(program, artifact).split())
     yield Figure("tenon_model_run", run, "ns", 300)
     yield Figure("tenon_function_call", call, "ns", 300)
-    yield Figure("tenon_function_call, allocating the output", allocating, "ns")
+    yield Figure("tenon_function_call, allocating the output", allocating, "ns", 300)
 
 
 def calls_from_python(artifact: Path) -> Iterator[Figure]:

@@ -68,28 +68,44 @@ static TenonStatus borrow(const TenonEntry *entry, const TenonValue *arguments, 
   return TENON_OK;
 }
 
+// Without symbols, the signature has the shapes already; the call itself checks the inputs.
+static TenonStatus find_shapes(const TenonBinding *binding, const TenonArgument *arguments,
+                               int64_t *const *shapes) {
+  const TenonEntry *entry = binding->entry;
+  if (!entry->symbol_count) {
+    for (int32_t i = 0; i < entry->output_count; i++)
+      for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++)
+        shapes[i][axis] = entry->outputs[i].shape[axis].extent;
+    return TENON_OK;
+  }
+  const TenonHost *host = binding->module->host;
+  TenonTensorView inputs[entry->input_count + 1];
+  for (int32_t i = 0; i < entry->input_count; i++)
+    memcpy(&inputs[i], arguments[i].as.pointer, sizeof *inputs);
+  int64_t sizes[entry->symbol_count];
+  if (host->bind(&binding->caller, inputs, sizes) ||
+      host->measure(&binding->caller, sizes, shapes, NULL))
+    return tenon_module_error(binding->module);
+  return TENON_OK;
+}
+
 // Makes each output of known size, in its place in `outputs`, and adds it to the arguments.
 static TenonStatus allocate_outputs(const TenonBinding *binding, TenonArgument *arguments,
                                     TenonValue *outputs) {
   const TenonEntry *entry = binding->entry;
-  const TenonHost *host = binding->module->host;
-  TenonTensorView inputs[entry->input_count + 1];
-  for (int32_t i = 0; i < entry->input_count; i++)
-    memcpy(&inputs[i], arguments++->as.pointer, sizeof *inputs);
-  int64_t sizes[entry->symbol_count + 1], extents[tenon_signature_extent_count(entry) + 1];
-  int64_t *shapes[entry->output_count + 1];
+  int64_t extents[tenon_signature_extent_count(entry) + 1], *shapes[entry->output_count + 1];
   shapes[0] = extents;
   for (int32_t i = 0; i < entry->output_count; i++)
     shapes[i + 1] = shapes[i] + entry->outputs[i].rank;
-  if (host->bind(&binding->caller, inputs, sizes) ||
-      host->measure(&binding->caller, sizes, shapes, NULL))
-    return tenon_module_error(binding->module);
+  TenonStatus status = find_shapes(binding, arguments, shapes);
+  if (status) return status;
 
+  arguments += entry->input_count;
   for (int32_t i = 0; i < entry->output_count; i++) {
     const TenonPort *port = &entry->outputs[i];
     if (tenon_port_is_sized_by_data(port)) continue;
-    TenonStatus status = tenon_tensor_create(shapes[i], port->rank, tenon_port_dtype(port),
-                                             (DLDevice){kDLCPU, 0}, &outputs[i].as.tensor);
+    status = tenon_tensor_create(shapes[i], port->rank, tenon_port_dtype(port),
+                                 (DLDevice){kDLCPU, 0}, &outputs[i].as.tensor);
     if (status) return status;
     outputs[i].code = TENON_TYPE_TENSOR;
     *arguments++ = tenon_argument_of(&outputs[i].as.tensor->view);
