@@ -1,5 +1,7 @@
 """Several models in one artifact, and what a linked program lends to a run."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -89,6 +91,13 @@ def test_options_reach_the_entries_that_they_concern(tenon):
         in header
     )
     assert "model_step_run(model_instance *instance, const float *z, float *out)" in header
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_entrys_own_size_wins_over_a_common_one(tenon, order):
+    flags = ["--dim=step.steps=1", "--dim=steps=4"][::order]
+    header = header_of(tenon, "prompt=decoder.onnx", "step=decoder.onnx", *flags)
+    assert re.findall(r"input +z +float32\[(\w+)", header) == ["4", "1"]
 
 
 def test_scripts_are_entries_with_schedules_of_their_own(tenon):

@@ -1,6 +1,6 @@
 // Shares one set of options out among the entries of an artifact. A name that starts with an
 // entry's and a dot, as in `--dim decode.seq=1`, is for that entry. Any other shape or dimension is
-// for each entry that has it, and at least one must.
+// for each entry that has it and was given none of its own, and at least one must have it.
 #include <string.h>
 
 #include "driver/job.h"
@@ -19,11 +19,14 @@ static const char *entry_named(StringList entries, const char *text, char separa
   return NULL;
 }
 
-// What a shape or a dimension is called in this entry; NULL if it is for another.
-static const char *size_name(const Share *share, const char *name, bool *optional) {
+// What one of the `given` shapes or dimensions is called in this entry; NULL if it is for others.
+static const char *size_name(const Share *share, StringList given, const char *name,
+                             bool *optional) {
   const char *entry = entry_named(share->entries, name, '.');
   *optional = !entry;
-  return !entry ? name : entry == share->entry ? name + strlen(entry) + 1 : NULL;
+  if (entry) return entry == share->entry ? name + strlen(entry) + 1 : NULL;
+  Name own = name_format(share->c, "%s.%s", share->entry, name);
+  return CONTAINS(given, own) ? NULL : name;
 }
 
 // Those of `words` that are for this entry, without its name. With several entries, each needs one.
@@ -44,12 +47,15 @@ static StringList own_words(const Share *share, const char *flag, StringList wor
 static const Options *own_options(const Share *share, const Options *all) {
   Context *c = share->c;
   ImportOptions own = {.found = share->found};
+  StringList shapes = {0}, dimensions = {0};
+  FOR_EACH (shape, all->import.input_shapes) PUSH(c, shapes, name_of(c, shape.name));
+  FOR_EACH (range, all->import.dimensions) PUSH(c, dimensions, name_of(c, range.name));
   FOR_EACH (shape, all->import.input_shapes) {
-    shape.name = size_name(share, shape.name, &shape.optional);
+    shape.name = size_name(share, shapes, shape.name, &shape.optional);
     if (shape.name) PUSH(c, own.input_shapes, shape);
   }
   FOR_EACH (range, all->import.dimensions) {
-    range.name = size_name(share, range.name, &range.optional);
+    range.name = size_name(share, dimensions, range.name, &range.optional);
     if (range.name) PUSH(c, own.dimensions, range);
   }
   own.input_names = own_words(share, "--input-names", all->import.input_names, '.');
