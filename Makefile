@@ -91,12 +91,16 @@ bench: extension venv-full
 	@scripts/install-packages time
 	$(VENV_FULL)/bin/python -m bench $(BENCH_FLAGS)
 
+# Only generated code has these, so no file of the build includes them.
+PASTED_HEADERS = src/runtime/embed/external.h src/runtime/embed/tvm_ffi.h
+
 lint: configure-tests venv
 	@scripts/install-packages clang-format clang-tidy
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	cmake --build $(BUILD) --target tenon_embedded
+	clang-tidy --quiet $(PASTED_HEADERS) -- -x c -std=c11 -D_GNU_SOURCE -Isrc
 	$(VENV)/bin/mypy & \
 	  find python src tests/unit -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet \
 	  && wait $$!

@@ -316,7 +316,10 @@ def test_the_example(tenon, tmp_path):
     build(EXAMPLE / "loaded.c", tenon.path, tmp_path, *blas)
     flags = [*SHARED[3:], "-I", tmp_path, "-o", tmp_path / "linked"]
     run_program("cc", EXAMPLE / "linked.c", *blas, artifact, *flags)
-    for command in ["./loaded digits.so", "./linked"]:
+    tenon("compile", model, "--include", EXAMPLE / "blas.tns", "-o", "digits.a", "--name=digits")
+    flags[-1:] = [tmp_path / "static", "-lm", "-ldl", "-pthread"]
+    run_program("cc", EXAMPLE / "linked.c", *blas, tmp_path / "digits.a", *flags)
+    for command in ["./loaded digits.so", "./linked", "./static"]:
         printed = run_program("sh", "-c", f"{command} < pixels.txt", cwd=tmp_path).stdout
         probabilities = np.loadtxt(printed.splitlines(), np.float32)[:, 1]
         np.testing.assert_allclose(probabilities, plain["probabilities"][0], rtol=1e-3)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, run_program
+from support.processors import ARM, ARM_CC
 
 DATA = ROOT / "tests/data/runtime"
 TVM_FFI = Path(importlib.util.find_spec("tvm_ffi").origin).parent / "include"
@@ -81,12 +82,12 @@ def test_the_program_in_the_manual(tenon):
     assert run_program(link(tenon, tenon.folder / "main.c")).stdout == output
 
 
-def build_runtime(folder, *flags):
+def build_runtime(folder, *flags, cc="cc"):
     """The runtime alone, as objects. Returns the arguments that build a program with them."""
     settings = ["-D_GNU_SOURCE", "-pthread", "-I", ROOT / "src", "-I", ROOT / "include", *flags]
     sources = sorted((ROOT / "src/runtime").rglob("*.c"))
     run_program(
-        "cc", "-std=c11", *settings, "-Wall", "-Werror", "-r", *sources, "-o", folder / "runtime.o"
+        cc, "-std=c11", *settings, "-Wall", "-Werror", "-r", *sources, "-o", folder / "runtime.o"
     )
     return [*settings, folder / "runtime.o", "-lm", "-ldl"]
 
@@ -101,6 +102,19 @@ def stress(tenon, sanitizer, runtime):
     # A sanitizer cannot place its shadow memory where a kernel randomises addresses widely.
     process = run_program("setarch", "-R", "./stress", "relay.so", "twice.so", cwd=tenon.folder)
     assert process.stderr == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cc", "target", "emulator"), [("clang", "native", []), (ARM_CC, "aarch64", ARM)]
+)
+def test_many_callers_and_loads_with_other_compilers(tenon, cc, target, emulator):
+    flags = ["--target", target, "--cross-compiler", cc]
+    tenon("compile", DATA / "relay.tns", "-o", "relay.so", *flags)
+    tenon("compile", f"twice={DATA / 'twice.tns'}", "-o", "twice.so", *flags)
+    runtime = build_runtime(tenon.folder, "-isystem", TVM_FFI, cc=cc)
+    run_program(cc, DATA / "stress.c", *runtime, "-o", tenon.folder / "stress")
+    run_program(*emulator, "./stress", "relay.so", "twice.so", cwd=tenon.folder)
 
 
 def test_many_callers_and_loads_do_not_race(tenon):
