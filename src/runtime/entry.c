@@ -70,7 +70,7 @@ static TenonStatus borrow(const TenonEntry *entry, const TenonValue *arguments, 
 
 // Without symbols, the signature has the shapes already; the call itself checks the inputs.
 static TenonStatus find_shapes(const TenonBinding *binding, const TenonArgument *arguments,
-                               int64_t *const *shapes) {
+                               int32_t count, int64_t *const *shapes) {
   const TenonEntry *entry = binding->entry;
   if (!entry->symbol_count) {
     for (int32_t i = 0; i < entry->output_count; i++)
@@ -79,9 +79,8 @@ static TenonStatus find_shapes(const TenonBinding *binding, const TenonArgument 
     return TENON_OK;
   }
   const TenonHost *host = binding->module->host;
-  TenonTensorView inputs[entry->input_count + 1];
-  for (int32_t i = 0; i < entry->input_count; i++)
-    memcpy(&inputs[i], arguments[i].as.pointer, sizeof *inputs);
+  TenonTensorView inputs[count + 1];
+  for (int32_t i = 0; i < count; i++) memcpy(&inputs[i], arguments[i].as.pointer, sizeof *inputs);
   int64_t sizes[entry->symbol_count];
   if (host->bind(&binding->caller, inputs, sizes) ||
       host->measure(&binding->caller, sizes, shapes, NULL))
@@ -89,18 +88,18 @@ static TenonStatus find_shapes(const TenonBinding *binding, const TenonArgument 
   return TENON_OK;
 }
 
-// Makes each output of known size, in its place in `outputs`, and adds it to the arguments.
+// Makes each output of known size, in its place in `outputs`, and adds it after the `count` inputs.
 static TenonStatus allocate_outputs(const TenonBinding *binding, TenonArgument *arguments,
-                                    TenonValue *outputs) {
+                                    int32_t count, TenonValue *outputs) {
   const TenonEntry *entry = binding->entry;
   int64_t extents[tenon_signature_extent_count(entry) + 1], *shapes[entry->output_count + 1];
   shapes[0] = extents;
   for (int32_t i = 0; i < entry->output_count; i++)
     shapes[i + 1] = shapes[i] + entry->outputs[i].rank;
-  TenonStatus status = find_shapes(binding, arguments, shapes);
+  TenonStatus status = find_shapes(binding, arguments, count, shapes);
   if (status) return status;
 
-  arguments += entry->input_count;
+  arguments += count;
   for (int32_t i = 0; i < entry->output_count; i++) {
     const TenonPort *port = &entry->outputs[i];
     if (tenon_port_is_sized_by_data(port)) continue;
@@ -160,7 +159,7 @@ int tenon_entry_call(void *self, const TenonValue *arguments, int32_t count, Ten
   bool returns_any = count < all || binding->sized_by_data;
   if (returns_any) memset(outputs, 0, sizeof outputs);
   TenonStatus status = borrow(entry, arguments, count, borrowed);
-  if (!status && count < all) status = allocate_outputs(binding, borrowed, outputs);
+  if (!status && count < all) status = allocate_outputs(binding, borrowed, count, outputs);
   if (!status && binding->module->host->packed(&binding->caller, borrowed, all, &returned))
     status = tenon_module_error(binding->module);
   if (!returns_any) return status;

@@ -54,7 +54,9 @@ typedef struct {
   uintptr_t begin, size;
 } Span;
 
-static void find_spans(const TenonEntry *entry, const TenonFrame *frame, Span *spans) {
+// Returns how many there are.
+static int32_t find_spans(const TenonEntry *entry, const TenonFrame *frame, Span *spans) {
+  int32_t count = 0;
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
     uintptr_t size = port->type.bits / 8U;
@@ -62,15 +64,16 @@ static void find_spans(const TenonEntry *entry, const TenonFrame *frame, Span *s
       int32_t symbol = port->shape[axis].symbol;
       size *= (uintptr_t)(symbol < 0 ? port->shape[axis].extent : frame->sizes[symbol]);
     }
-    *spans++ = (Span){(uintptr_t)frame->inputs[i], size};
+    spans[count++] = (Span){(uintptr_t)frame->inputs[i], size};
   }
   const int64_t *extent = frame->extents;
   for (int32_t i = 0; i < entry->output_count; i++) {
     uintptr_t size = entry->outputs[i].type.bits / 8U;
     for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++, extent++)
       size *= *extent > 0 ? (uintptr_t)*extent : 0;
-    *spans++ = (Span){(uintptr_t)frame->outputs[i], size};
+    spans[count++] = (Span){(uintptr_t)frame->outputs[i], size};
   }
+  return count;
 }
 
 static bool spans_overlap(Span a, Span b) {
@@ -87,9 +90,8 @@ static int32_t add_port(const TenonEntry *entry, int32_t port, const char *after
 
 // Only an empty tensor may have no address. Kernels count on an output overlapping nothing else.
 static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame) {
-  int32_t count = entry->input_count + entry->output_count;
-  Span spans[count + 1];
-  find_spans(entry, frame, spans);
+  Span spans[entry->input_count + entry->output_count + 1];
+  int32_t count = find_spans(entry, frame, spans);
   for (int32_t i = 0; i < count; i++) {
     if (spans[i].size && !spans[i].begin) {
       tenon_error_set("the data of ");
