@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Unpack
 
+from ._checks import StrPath, encode, path_of
 from ._compiler import Compiler
 from ._context import compiler_for
 from ._files import Scratch
-from ._flags import ArtifactFlags, CompileFlags, ModelFlags, StrPath, check_keywords, path_of
-from ._library import EntrySource, encode
+from ._flags import ArtifactFlags, CompileFlags, ModelFlags, check_keywords
+from ._library import EntrySource
 from .errors import ArgumentError, Error
 from .ir import Source, prepare
 from .model import Model

@@ -5,7 +5,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ._library import TextCallback, encode, library
+from ._checks import encode
+from ._library import TextCallback, library
 from ._nodes import Scope
 from ._worker import Worker
 from .errors import from_status

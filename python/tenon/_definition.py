@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from ._checks import encode
 from ._numbers import TensorType
 from ._text import Place
 from .errors import InvalidError, UnsupportedError
@@ -308,7 +309,7 @@ def define_function(function: FunctionType) -> Definition:
 
 def define_text(text: str) -> Definition:
     """The last function of a text, which sees the text's other functions and constants."""
-    text = textwrap.dedent(text).lstrip("\n")
+    text = textwrap.dedent(encode(text).decode(errors="replace")).lstrip("\n")
     file = f"<script {hashlib.sha256(text.encode()).hexdigest()[:8]}>"
     lines = [line.decode() for line in text.encode().splitlines(keepends=True)]
     linecache.cache[file] = (len(text), None, lines, file)

@@ -4,7 +4,7 @@ import re
 from typing import Any, Self
 
 from . import _native
-from ._object import c_count
+from ._checks import count_of
 from .errors import InvalidError
 
 # DLPack's numbers. Any other is spelled "deviceN".
@@ -33,7 +33,7 @@ class Device:
                 f"{name!r} is not a device; give one of {', '.join(_TYPES)}, with an optional :N"
             )
         self._type = _TYPES.get(found[1]) or int(found[1].removeprefix("device"))
-        self._index = int(found[2] or 0) if index is None else c_count("a device's index", index)
+        self._index = int(found[2] or 0) if index is None else count_of("a device's index", index)
 
     @classmethod
     def from_dlpack(cls, device_type: int, index: int) -> Self:

@@ -1,5 +1,6 @@
 """Element types, as DLPack codes them and as NumPy holds them."""
 
+import contextlib
 import functools
 import importlib
 import re
@@ -40,8 +41,10 @@ class DataType(str):
     __slots__ = ()
 
     def __new__(cls, dtype: object) -> Self:
-        is_numpy = isinstance(dtype, np.dtype | type)
-        name = numpy_name(np.dtype(dtype)) if is_numpy else dtype  # type: ignore[call-overload]
+        name: Any = dtype
+        if isinstance(dtype, np.dtype | type):
+            with contextlib.suppress(TypeError):  # a family, such as np.floating, is refused below
+                name = numpy_name(np.dtype(name))
         if not isinstance(name, str) or not _parse(name):
             raise ArgumentError(
                 f"{name!r} is not an element type, such as 'float32', 'int8' or 'bool'"

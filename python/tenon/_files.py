@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import reprlib
 import shutil
 import tempfile
 import weakref
@@ -10,18 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from .errors import ArgumentError, InvalidError
-
-PathLike = str | os.PathLike[str]
-
-
-def as_path(path: PathLike) -> Path:
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise ArgumentError(f"a path must be a str or a Path, not {type(path).__name__}")
-    text = os.fsdecode(path)
-    if "\0" in text:
-        raise InvalidError(f"the path {reprlib.repr(text)} has a NUL in it")
-    return Path(text)
+from .errors import InvalidError
 
 
 def _remove(folder: Path, owner: int) -> None:

@@ -12,10 +12,10 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
 
+from ._checks import StrPath
 from ._user_passes import Step, step_names
 from .errors import ArgumentError
 
-StrPath = str | os.PathLike[str]
 Steps = Step | Sequence[Step]
 Stage = Literal["graph", "trace", "loop", "c"]
 
@@ -91,7 +91,7 @@ def _switch(value: Any) -> str:
     return "true" if value else "false"
 
 
-def _several(value: Any) -> list[Any]:
+def _listed(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | os.PathLike | Step) else list(value)
 
 
@@ -100,7 +100,7 @@ def _quoted(name: Any) -> str:
 
 
 def _names(names: Any) -> list[str]:
-    quoted = [_quoted(name) for name in _several(names)]
+    quoted = [_quoted(name) for name in _listed(names)]
     if not quoted:
         raise ValueError
     return quoted
@@ -147,14 +147,14 @@ Spelling = tuple[str, Callable[[Any], Iterable[str]]]
 _STRING: Spelling = "a string", lambda value: [_string(value)]
 _SWITCH: Spelling = "True or False", lambda value: [_switch(value)]
 _NAMES: Spelling = "a list of one or more names", _names
-_PASSES: Spelling = "a list of passes or their names", lambda steps: step_names(_several(steps))
+_PASSES: Spelling = "a list of passes or their names", lambda steps: step_names(_listed(steps))
 
 SPELLINGS: dict[str, Spelling] = {
     "input_shapes": ('a dict such as {"x": (1, 3, None)}', _shapes),
     "dim": ('a dict such as {"batch": 1, "seq": (1, 512)}', _dimensions),
     "input_names": _NAMES,
     "output_names": _NAMES,
-    "include": ("a list of paths", lambda paths: map(os.fsdecode, _several(paths))),
+    "include": ("a list of paths", lambda paths: map(os.fsdecode, _listed(paths))),
     "target": ("a string or a dict", _target),
     "opt_level": ("0, 1, 2 or 3", lambda level: [_integer(level)]),
     "schedule": ("a path, or a dict of them by entry", _schedules),
@@ -172,7 +172,7 @@ SPELLINGS: dict[str, Spelling] = {
     "abi": _STRING,
     "cross_compiler": ("a string or a path", lambda path: [os.fsdecode(path)]),
     "cross_compiler_options": ("a string, or a list of arguments", _words),
-    "dump_code": ("a list of stages", lambda stages: map(_string, _several(stages))),
+    "dump_code": ("a list of stages", lambda stages: map(_string, _listed(stages))),
 }
 
 
@@ -198,14 +198,7 @@ def settings(flags: Mapping[str, Any]) -> list[tuple[str, str]]:
     return pairs
 
 
-def path_of(keyword: str, value: Any) -> str:
-    try:
-        return os.fsdecode(value)
-    except TypeError:
-        raise ArgumentError(f"{keyword} takes a path, not {reprlib.repr(value)}") from None
-
-
 def python_steps(flags: Mapping[str, Any]) -> list[Step]:
     """The passes that valid flags mention."""
     lists = (value for key, value in flags.items() if SPELLINGS.get(key) is _PASSES)
-    return [step for value in lists if value is not None for step in _several(value)]
+    return [step for value in lists if value is not None for step in _listed(value)]

@@ -16,7 +16,6 @@ from ctypes import (
 from typing import Any
 
 from . import paths
-from .errors import InvalidError
 
 TextCallback = CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
 PassCallback = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)
@@ -118,16 +117,6 @@ def library() -> ctypes.CDLL:
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, parameters
     return loaded
-
-
-def encode(text: str) -> bytes:
-    """A C string. Bytes that are not UTF-8, in a path or a model's name, survive both ways."""
-    try:
-        if "\0" not in text:
-            return text.encode(errors="surrogateescape")
-    except UnicodeError:
-        pass
-    raise InvalidError(f"{text[:80]!r} holds a NUL or a lone surrogate, which Tenon cannot take")
 
 
 def decode(text: bytes | None) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ._library import decode, encode, library
+from ._checks import encode
+from ._library import decode, library
 from .errors import InvalidError
 
 

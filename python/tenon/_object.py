@@ -1,10 +1,9 @@
-"""What tensors, functions and modules have in common, and checks of what is handed to C."""
+"""What tensors, functions and modules have in common."""
 
-import operator
-from typing import Any, NoReturn, Self
+from typing import NoReturn, Self
 
 from . import _native
-from .errors import ArgumentError, InvalidError
+from .errors import ArgumentError
 
 
 class Object:
@@ -29,21 +28,3 @@ class Object:
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError(f"a {type(self).__name__} cannot be pickled; a Model or an array can")
-
-
-def c_name(name: object) -> str:
-    """Checks that a name can be a C string."""
-    if not isinstance(name, str):
-        raise ArgumentError(f"a name must be a str, not {type(name).__name__}")
-    if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in name):
-        raise InvalidError(f"the name {name!r} has a NUL or a lone surrogate in it")
-    return name
-
-
-def c_count(what: str, number: Any) -> int:
-    """Checks that a count can be an int32_t."""
-    if not hasattr(number, "__index__"):
-        raise ArgumentError(f"{what} must be an int, not {type(number).__name__}")
-    if not 0 <= number < 2**31:
-        raise InvalidError(f"{what} must be from 0 to 2**31 - 1, not {number}")
-    return operator.index(number)

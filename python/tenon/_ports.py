@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._dtypes import DataType, numpy_dtype, numpy_name
-from ._tensor import from_dlpack
+from ._tensor import MAX_RANK, from_dlpack
 from .errors import ArgumentError, Error, InvalidError, UnsupportedError
 
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
-_MAX_RANK = 64  # NumPy's
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,10 @@ def as_array(value: Any) -> tuple[NDArray[Any], str]:
         tensor = from_dlpack(value)
         name = tensor.dtype
         return tensor._view(numpy_dtype("uint16" if name == "bfloat16" else name)), name
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InvalidError(f"the {type(value).__name__} makes no array: {error}") from None
     if array.dtype.kind in "OSU" and not isinstance(value, np.ndarray):
         raise ArgumentError(f"a {type(value).__name__} is not an array or a DLPack tensor")
     return array, numpy_name(array.dtype)
@@ -131,8 +133,8 @@ class Input(Adapter):
     def check_numbers(self, value: object, depth: int) -> None:
         wanted = self.port.dtype
         if isinstance(value, list | tuple):
-            if depth == _MAX_RANK:
-                raise InvalidError(f"the lists are nested more than {_MAX_RANK} deep")
+            if depth == MAX_RANK:
+                raise InvalidError(f"the lists are nested more than {MAX_RANK} deep")
             for item in value:
                 self.check_numbers(item, depth + 1)
         elif isinstance(value, np.generic | np.ndarray):

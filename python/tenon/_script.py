@@ -12,6 +12,7 @@ from typing import Any, Literal, Unpack, get_args, overload
 import numpy as np
 
 from . import ir
+from ._checks import name_of
 from ._compile import compile as compile_model
 from ._context import PassContext, _entered
 from ._definition import Definition, define_function, define_text
@@ -226,7 +227,8 @@ class Script:
 def _checked(specialize: Specialize, definition: Definition) -> bool | set[str]:
     if isinstance(specialize, bool):
         return specialize
-    wanted = {specialize} if isinstance(specialize, str) else set(specialize)
+    is_list = isinstance(specialize, Iterable) and not isinstance(specialize, str)
+    wanted = set(map(name_of, specialize if is_list else [specialize]))
     names = [parameter.arg for parameter in definition.parameters]
     if unknown := sorted(wanted - set(names)):
         takes = f"`{definition.node.name}` takes {', '.join(names)}"

@@ -13,6 +13,7 @@ from ._dtypes import DataType, numpy_dtype
 from ._object import Object
 from .errors import ArgumentError, Error, ExportError, InvalidError, UnsupportedError
 
+MAX_RANK = 64  # NumPy's
 _ON_HOST = ("cpu", "cuda_host")
 
 
@@ -66,6 +67,8 @@ class Tensor(Object):
         address, shape, strides, _, device, read_only = _native.tensor_describe(self._handle)
         if Device.from_dlpack(*device).kind not in _ON_HOST:
             raise UnsupportedError(f"the tensor is on {self.device}; copy it to the CPU first")
+        if len(shape) > MAX_RANK:
+            raise UnsupportedError(f"NumPy has at most {MAX_RANK} axes, not {len(shape)}")
         if 0 in shape:  # it may have no address
             return np.empty(shape, dtype)
         interface = {

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ._checks import encode, name_of
 from ._numbers import DType
 from .errors import ArgumentError, Error, InvalidError
 
@@ -84,7 +85,7 @@ class Names:
         self._counts: dict[str, int] = {}
 
     def fresh(self, wish: str) -> str:
-        stem = re.sub(r"\W", "_", wish, flags=re.ASCII)
+        stem = re.sub(r"\W", "_", name_of(wish), flags=re.ASCII)
         if not stem or stem[0].isdigit():
             stem = f"v{stem}"
         if keyword.iskeyword(stem) or stem in ("inf", "nan", "workers"):
@@ -98,7 +99,7 @@ class Names:
 
 
 def quoted(string: str) -> str:
-    escaped = re.sub(rb'[^ -~]|["\\]', lambda found: b"\\x%02x" % found[0][0], string.encode())
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda found: b"\\x%02x" % found[0][0], encode(string))
     return f'"{escaped.decode()}"'
 
 

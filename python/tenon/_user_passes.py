@@ -6,10 +6,12 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import byref
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, Protocol, overload
 
+from ._checks import encode, name_of
 from ._compiler import Compiler
-from ._library import KeyRecord, PassCallback, PassRecord, decode, encode, library
+from ._library import KeyRecord, PassCallback, PassRecord, decode, library
 from ._nodes import Node, Scope, value_of
 from .errors import ArgumentError, InvalidError
 
@@ -258,6 +260,8 @@ def define_key(
         raise ArgumentError("a key has a name, and a default that is a bool, int, float or str")
     if isinstance(default, str) != bool(choices):
         raise ArgumentError(f"the key '{name}' needs choices if, and only if, it takes a string")
+    if not all(isinstance(bound, Real | None) for bound in (low, high)):
+        raise ArgumentError(f"the bounds of '{name}' are numbers, not {low!r} and {high!r}")
     most = _LARGEST_INTEGER if type(default) is int else sys.float_info.max
     record = KeyRecord(
         name=encode(name),
@@ -266,7 +270,7 @@ def define_key(
         preset=encode(str(default).lower() if type(default) is bool else str(default)),
         low=-most if low is None else low,
         high=most if high is None else high,
-        choices=encode(",".join(choices)),
+        choices=encode(",".join(map(name_of, choices))),
     )
     # A bad key is refused here, and not by every later job.
     Compiler(print).call("tenon_compiler_add_key", byref(record))

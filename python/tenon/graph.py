@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import ir, language
+from ._checks import count_of, function_of, several
 from ._link import Linker, Program
 from ._numbers import DType, TensorType
 from ._ports import as_array
@@ -113,10 +114,6 @@ class Value(Symbolic):
         return self._formula
 
 
-def _several(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, tuple | list) else [values]
-
-
 class Graph:
     """A graph function in the making. Any method not listed here is the operator or the function
     of that name: `g.Conv(x, w, strides=[2, 2])`, `g.exp(x)`.
@@ -141,20 +138,26 @@ class Graph:
     def size(self, name: str, low: int | None = None, high: int | None = None) -> Value:
         """A size that the caller chooses through the inputs' shapes."""
         value = self._sizes[name][0] if name in self._sizes else self._value(name, self._blocks[0])
-        bounds = [f"{word}={int(n)}" for word, n in (("low", low), ("high", high)) if n is not None]
+        bounds = [
+            f"{word}={count_of(word, n, 63)}"
+            for word, n in (("low", low), ("high", high))
+            if n is not None
+        ]
         if bounds or name not in self._sizes:
             label = [f"label={quoted(name)}"] * (name != value._name)
             self._sizes[name] = value, f"@size({', '.join([value._name, *bounds, *label])})"
         return value
 
-    def input(self, name: str, dtype: Any, shape: Sequence[Any] = ()) -> Value:
+    def input(self, name: str, dtype: Any, shape: Sequence[Any] | int = ()) -> Value:
         """An extent is a number, a size or its name, or None for a size of its own."""
         if name in self._inputs:
             raise caller().error(f"there is an input '{name}' already")
         if isinstance(dtype, TensorType):
             dtype, shape = dtype.dtype, dtype.shape
         value = self._value(name, self._blocks[0])
-        named = [f"{value._name}_{axis}" if e is None else e for axis, e in enumerate(shape)]
+        named = [
+            f"{value._name}_{axis}" if e is None else e for axis, e in enumerate(several(shape))
+        ]
         extents = [self.size(e) if isinstance(e, str) else e for e in named]
         extents = [int(e) if isinstance(e, np.integer) else self._operand(e) for e in extents]
         kind = DType.of(dtype)[["{}"] * len(extents)]
@@ -165,7 +168,7 @@ class Graph:
 
     def constant(self, array: Any, name: str = "constant") -> Value:
         """A copy of an array. Any array that is given to a call becomes one by itself."""
-        data = _Constant(array if hasattr(array, "__dlpack__") else np.asarray(array), name)
+        data = _Constant(array, name)
         value = self._value(f"{name}_value", self._blocks[0])
         self._blocks[0].lines.append(_Line(caller(), f"{value._name} = {{}}", [data]))
         return value
@@ -199,9 +202,9 @@ class Graph:
         for head, side in (("if {}:", then), ("else:", otherwise)):
             lines.append(_Line(caller(), head, [self._operand(condition)]))
             with self._inside(lines):
-                given = side()
+                given = function_of("a branch", side)()
                 results = results or [
-                    self._value("chosen", self._blocks[-2]) for _ in _several(given)
+                    self._value("chosen", self._blocks[-2]) for _ in several(given)
                 ]
                 self._assign(results, given, "both branches give")
         self._blocks[-1].lines += lines
@@ -209,6 +212,7 @@ class Graph:
 
     def loop(self, count: Any, body: Callable[..., Any], *carried: Any) -> Any:
         """Runs `carried = body(i, *carried)` for each i below `count`, and gives the last ones."""
+        function_of("a loop's body", body)
         counter = self._names.fresh("i")
         head = _Line(caller(), f"for {counter} in range({{}}):", [self._operand(count)])
         return self._repeat(
@@ -221,9 +225,9 @@ class Graph:
         """Runs `carried = body(*carried)` while `condition(*carried)`, and gives the last ones."""
 
         def step(*now: Value) -> Any:
-            test = self._operand(condition(*now))
+            test = self._operand(function_of("a loop's condition", condition)(*now))
             self._blocks[-1].lines += [_Line(caller(), "if not {}: break", [test])]
-            return body(*now)
+            return function_of("a loop's body", body)(*now)
 
         return self._repeat(_Line(caller(), "while True:"), None, step, carried)
 
@@ -259,7 +263,7 @@ class Graph:
         return values
 
     def _assign(self, targets: list[Value], given: Any, what: str) -> None:
-        values = self._operand(_several(given))
+        values = self._operand(several(given))
         if len(values) != len(targets) or not targets:
             raise caller().error(
                 f"{what} the same number of values: {len(targets) or 'some'}, not {len(values)}"

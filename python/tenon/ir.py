@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from ctypes import byref
 from typing import Any, Protocol, TypeAlias, Unpack
 
+from ._checks import StrPath, encode, path_of
 from ._compiler import Compiler
 from ._context import PassContext, compiler_for
-from ._flags import ModelFlags, PassFlags, Steps, StrPath, check_keywords, path_of
-from ._library import encode, library
+from ._flags import ModelFlags, PassFlags, Steps, check_keywords
+from ._library import library
 from ._nodes import Node, value_of
 from ._protobuf import is_model_proto, serialize
 from ._user_passes import Pass, Step, in_order, step_names, steps_of

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from . import _native
+from ._checks import StrPath, as_path
 from ._entry import Entry, listed
-from ._files import Files, PathLike, Scratch, as_path
+from ._files import Files, Scratch
 from ._ports import Port
 from .errors import ArgumentError, InvalidError, NotFoundError
 from .runtime import Module, SourceFormat, load_module
@@ -86,10 +87,10 @@ class Model:
 
     def __init__(
         self,
-        path: PathLike,
+        path: StrPath,
         threads: int | None = None,
         *,
-        weights: PathLike | None = None,
+        weights: StrPath | None = None,
         scratch: Scratch | None = None,
         lazy: bool = False,
     ) -> None:
@@ -205,7 +206,7 @@ class Model:
         """Every kernel's C, definition or schedule trace."""
         return self.module.source(format)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: StrPath) -> None:
         """Writes the library, and beside it the header and any separate weights."""
         files = self._artifact.files()
         if files.weights and not self._any_entry().signature["weights_are_separate"]:
@@ -247,7 +248,7 @@ class Model:
         return f"<tenon.Model ({inputs}) -> ({outputs})>"
 
 
-def load(path: PathLike, threads: int | None = None, *, weights: PathLike | None = None) -> Model:
+def load(path: StrPath, threads: int | None = None, *, weights: StrPath | None = None) -> Model:
     """Loads what `tenon compile` or `Model.save` wrote. That runs the file's code.
 
     By default the model uses TENON_NUM_THREADS threads, or else every CPU that the process may.

@@ -17,10 +17,10 @@ from typing import Any, Literal, TypeVar, overload
 import numpy as np
 
 from . import _native
+from ._checks import StrPath, as_path, count_of, name_of
 from ._device import Device
 from ._dtypes import DataType
-from ._files import PathLike, as_path
-from ._object import Object, c_count, c_name
+from ._object import Object
 from ._tensor import Tensor, from_dlpack
 from .errors import ArgumentError
 
@@ -45,7 +45,7 @@ Outputs = str | Sequence[str | int] | None
 
 def _position(callback: Callable[..., object], output: object) -> int:
     if not isinstance(output, str):
-        return c_count("an output's position", output)
+        return count_of("an output's position", output)
     try:
         parameters = inspect.signature(callback).parameters.values()
     except ValueError:  # a function written in C may have none
@@ -122,7 +122,7 @@ class Module(Object):
 
     def __getitem__(self, name: str) -> Function:
         """An entry of this module, or else of one that it imports."""
-        return _native.module_function(self._handle, c_name(name))
+        return _native.module_function(self._handle, name_of(name))
 
     __iter__ = None  # or Python would iterate by calling __getitem__ with numbers
 
@@ -136,17 +136,17 @@ class Module(Object):
 
     def source(self, format: SourceFormat = "c") -> str:
         """Every kernel's C, definition or schedule trace."""
-        return _native.module_source(self._handle, c_name(format))
+        return _native.module_source(self._handle, name_of(format))
 
     def __repr__(self) -> str:
         return f"<tenon.Module with {', '.join(self.entries)}>"
 
 
 def load_module(
-    path: PathLike, threads: int | None = None, *, weights: PathLike | None = None
+    path: StrPath, threads: int | None = None, *, weights: StrPath | None = None
 ) -> Module:
     """Loads an artifact as packed functions. `tenon.load` is the easier way to run one."""
-    count = 0 if threads is None else c_count("threads", threads)
+    count = 0 if threads is None else count_of("threads", threads)
     weights_path = None if weights is None else bytes(as_path(weights))
     return _native.module_load(bytes(as_path(path)), weights_path, count)
 
@@ -171,7 +171,7 @@ def register(
 
     Without `function` this is a decorator. `outputs` and `copy` are as for `Function`.
     """
-    c_name(name)
+    name_of(name)
     if function is None:
         return functools.partial(register, name, replace=replace, outputs=outputs, copy=copy)
     _native.registry_add(name, Function(function, outputs=outputs, copy=copy)._handle, replace)
@@ -180,12 +180,12 @@ def register(
 
 def unregister(name: str) -> None:
     """Removes a name. Calls that are under way keep their function."""
-    _native.registry_remove(c_name(name))
+    _native.registry_remove(name_of(name))
 
 
 def get_function(name: str) -> Function:
     """A function that was registered, from Python or from C."""
-    return _native.registry_get(c_name(name))
+    return _native.registry_get(name_of(name))
 
 
 def list_functions() -> list[str]:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import language
+from ._checks import function_of, several
 from ._numbers import DType
 from ._script import Script, script
 from ._stages import (
@@ -56,12 +57,8 @@ def __getattr__(name: str) -> Any:
     return lambda *operands: Expr(f"{word}({', '.join(['{}'] * len(operands))})", operands)
 
 
-def _several(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
 def _extents(shape: Any) -> list[Any]:
-    extents = [int(e) if isinstance(e, np.integer) else e for e in _several(shape)]
+    extents = [int(e) if isinstance(e, np.integer) else e for e in several(shape)]
     for extent in extents:
         if not isinstance(extent, Expr) and not (type(extent) is int and extent >= 0):
             raise caller().error(f"an extent is a count or a formula of `te.var`s, not {extent!r}")
@@ -80,14 +77,14 @@ def placeholder(shape: Any, dtype: Any = "float32", name: str = "placeholder") -
 
 def reduce_axis(bounds: Any, name: str = "k") -> Var:
     """An axis to reduce over: `(start, stop)`, or an extent."""
-    given = [int(e) if isinstance(e, np.integer) else e for e in _several(bounds)]
+    given = [int(e) if isinstance(e, np.integer) else e for e in several(bounds)]
     if len(given) not in (1, 2):
         raise caller().error(f"the bounds of an axis are (start, stop), not {bounds!r}")
     return Var(name, [0, *given][-2:])
 
 
 def _axis_names(function: Callable[..., Any], rank: int) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = inspect.signature(function_of("a formula", function)).parameters.values()
     names = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
     for rest in (p.name for p in parameters if p.kind is p.VAR_POSITIONAL):
         names += [f"{rest}{axis}" for axis in range(len(names), rank)]
@@ -110,7 +107,9 @@ def compute(
         Var(n, (0, e)) for n, e in zip(_axis_names(function, len(extents)), extents, strict=True)
     ]
     given = function(*axes)
-    stage = Stage(axes, [expression(body) for body in _several(given)], caller())
+    if not several(given):
+        raise caller().error("the function gives no value", ArgumentError)
+    stage = Stage(axes, [expression(body) for body in several(given)], caller())
     dtypes = stage.dtypes()
     if dtype is not None:
         dtypes = [DType.of(dtype).name] * len(dtypes)
@@ -119,15 +118,15 @@ def compute(
     if (reduction := stage.reduction) is not None:
         pairs = [Load(tensor, axes) for tensor in stage.tensors], reduction.terms
         nexts = reduction.combiner.combine(*(p[0] if len(p) == 1 else tuple(p) for p in pairs))
-        stage.nexts = [expression(value) for value in _several(nexts)]
-        stage.firsts = [expression(v) for v in _several(reduction.combiner.identity(*dtypes))]
+        stage.nexts = [expression(value) for value in several(nexts)]
+        stage.firsts = [expression(v) for v in several(reduction.combiner.identity(*dtypes))]
         if not len(stage.nexts) == len(stage.firsts) == len(dtypes):
             raise caller().error(f"both functions of this reducer must give {len(dtypes)} values")
     return tuple(stage.tensors) if isinstance(given, list | tuple) else stage.tensors[0]
 
 
 def _reduce(combiner: Combiner, terms: Any, axis: Any, where: Any) -> Any:
-    axes, values = _several(axis), [expression(term) for term in _several(terms)]
+    axes, values = several(axis), [expression(term) for term in several(terms)]
     for each in axes or [axis]:
         if not isinstance(each, Var) or not each.bounds:
             raise caller().error(
@@ -144,7 +143,7 @@ def comm_reducer(
 
     `combine(totals, terms)` gives the next totals, and `identity(*dtypes)` the first.
     """
-    combiner = Combiner(combine, identity)
+    combiner = Combiner(function_of("combine", combine), function_of("identity", identity))
     return lambda terms, axis, where=None: _reduce(combiner, terms, axis, where)
 
 
@@ -219,6 +218,7 @@ def _extreme(
 
 def create_function(arguments: Sequence[Tensor | Var], name: str = "main") -> Script:
     """A script that takes the listed placeholders and variables, and returns the other tensors."""
+    arguments = several(arguments)
     for argument in arguments:
         if not isinstance(argument, Tensor | Var):
             raise caller().error(f"expected tensors and variables, not {argument!r}", ArgumentError)

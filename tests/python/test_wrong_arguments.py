@@ -1,0 +1,35 @@
+"""A wrong argument raises tenon.Error, and not whatever Python meets further in."""
+
+import numpy as np
+import pytest
+
+import tenon
+from tenon import Graph, te
+
+TEXT = "def f(x: float32[1]): return x"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tenon.script(TEXT, specialize=5), "must be a str"),
+        (lambda: tenon.script(TEXT + "  # \ud800"), "lone surrogate"),
+        (lambda: tenon.ir.parse(TEXT, files=5), "a dict from paths"),
+        (lambda: Graph().input(5, "float32"), "must be a str"),
+        (lambda: Graph().size("n", low="a"), "low must be an int"),
+        (lambda: Graph().loop(3, 5, 1), "must be a function"),
+        (lambda: Graph().while_loop(True, abs, 1), "must be a function"),
+        (lambda: Graph().if_else(True, 1, 2), "must be a function"),
+        (lambda: Graph().constant([[1], [1, 2]]), "makes no array"),
+        (lambda: te.compute((1,), 5), "must be a function"),
+        (lambda: te.compute((1,), lambda i: ()), "gives no value"),
+        (lambda: te.comm_reducer(max, 0), "identity must be a function"),
+        (lambda: te.create_function(te.placeholder(1)), "at least one tensor"),
+        (lambda: tenon.passes.define_key("a.b", 1, low="a"), "are numbers"),
+        (lambda: tenon.DataType(np.floating), "not an element type"),
+        (lambda: tenon.Tensor.empty((1,) * 70).numpy(), "at most 64 axes"),
+    ],
+)
+def test_the_error_is_ours(call, message):
+    with pytest.raises(tenon.Error, match=message):
+        call()
