@@ -14,12 +14,14 @@ set_target_properties(tenon_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFF
                       C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${python_package})
 add_dependencies(tenon_python tenon_shared)
 
-file(GLOB python_sources CONFIGURE_DEPENDS python/tenon/*.py python/tenon/*.pyi
-     python/tenon/py.typed)
-file(MAKE_DIRECTORY ${python_package}/lib)
-foreach(file IN LISTS python_sources)
-  get_filename_component(name ${file} NAME)
-  file(CREATE_LINK ${file} ${python_package}/${name} SYMBOLIC)
+set(python_source ${PROJECT_SOURCE_DIR}/python/tenon)
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${python_source} ${python_source}/*.py ${python_source}/*.pyi
+     ${python_source}/py.typed)
+foreach(name IN LISTS python_files)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${python_package}/${folder})
+  file(CREATE_LINK ${python_source}/${name} ${python_package}/${name} SYMBOLIC)
 endforeach()
+file(MAKE_DIRECTORY ${python_package}/lib)
 set(soname libtenon.so.${PROJECT_VERSION_MAJOR})
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/${soname} ${python_package}/lib/${soname} SYMBOLIC)

@@ -1,7 +1,7 @@
 // Runs a model on NumPy arrays, which it reads through the buffer protocol, and on tensors.
 //
 // A value that is dense, aligned and of the port's type goes straight in. Anything else goes to the
-// port's adapter in _ports.py, which returns such an array or raises.
+// port's adapter in _runtime/ports.py, which returns such an array or raises.
 #include "native.h"
 
 #include <assert.h>

@@ -6,8 +6,8 @@ y = model(x)
 
 from . import _native, ir, language, passes, te
 from ._compile import compile, inspect, repack
-from ._schedule import Schedule
-from ._script import Script, script
+from ._script.schedule import Schedule
+from ._script.script import Script, script
 from .errors import (
     ArgumentError,
     Error,

@@ -7,11 +7,11 @@ from numbers import Integral
 from typing import Any, Unpack
 
 from ._checks import StrPath, encode, path_of
-from ._compiler import Compiler
-from ._context import compiler_for
-from ._files import Scratch
-from ._flags import ArtifactFlags, CompileFlags, ModelFlags, check_keywords
-from ._library import EntrySource
+from ._compiler.compiler import Compiler
+from ._compiler.context import compiler_for
+from ._compiler.flags import ArtifactFlags, CompileFlags, ModelFlags, check_keywords
+from ._compiler.library import EntrySource
+from ._runtime.files import Scratch
 from .errors import ArgumentError, Error
 from .ir import Source, prepare
 from .model import Model

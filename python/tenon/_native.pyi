@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypedDict, final
 
-from ._ports import Adapter
+from ._runtime.ports import Adapter
 from .runtime import Function, Module
 
 VERSION: str

@@ -12,7 +12,7 @@ from onnx.backend import base
 
 from . import ir
 from ._compile import compile
-from ._flags import ModelFlags
+from ._compiler.flags import ModelFlags
 from .errors import ArgumentError, UnsupportedError
 from .model import Model
 

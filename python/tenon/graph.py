@@ -16,10 +16,10 @@ import numpy as np
 
 from . import ir, language
 from ._checks import count_of, function_of, several
-from ._link import Linker, Program
-from ._numbers import DType, TensorType
-from ._ports import as_array
-from ._text import Names, Place, Symbolic, caller, quoted, spell, spell_call
+from ._emulate.numbers import DType, TensorType
+from ._runtime.ports import as_array
+from ._script.link import Linker, Program
+from ._script.text import Names, Place, Symbolic, caller, quoted, spell, spell_call
 from .errors import ArgumentError, InvalidError
 
 __all__ = ["Graph", "Value"]

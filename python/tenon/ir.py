@@ -11,13 +11,13 @@ from ctypes import byref
 from typing import Any, Protocol, TypeAlias, Unpack
 
 from ._checks import StrPath, encode, path_of
-from ._compiler import Compiler
-from ._context import PassContext, compiler_for
-from ._flags import ModelFlags, PassFlags, Steps, check_keywords
-from ._library import library
-from ._nodes import Node, value_of
-from ._protobuf import is_model_proto, serialize
-from ._user_passes import Pass, Step, in_order, step_names, steps_of
+from ._compiler.compiler import Compiler
+from ._compiler.context import PassContext, compiler_for
+from ._compiler.flags import ModelFlags, PassFlags, Steps, check_keywords
+from ._compiler.library import library
+from ._compiler.nodes import Node, value_of
+from ._compiler.protobuf import is_model_proto, serialize
+from ._compiler.user_passes import Pass, Step, in_order, step_names, steps_of
 from .errors import ArgumentError
 
 __all__ = ["Module", "Node", "Source", "SupportsIr", "load", "parse"]

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _numbers as numbers
-from ._flow import Element, Generator, Range, as_integer, zeros
-from ._imported import import_model
-from ._numbers import DType, Index, TensorType, binary, cast, compare, extreme, kind_of
+from ._emulate import numbers
+from ._emulate.flow import Element, Generator, Range, as_integer, zeros
+from ._emulate.numbers import DType, Index, TensorType, binary, cast, compare, extreme, kind_of
+from ._script.imported import import_model
 from .errors import InvalidError
 
 int8, int16, int32, int64, uint8, uint16, uint32, uint64 = map(DType, numbers.INTEGERS)

@@ -12,9 +12,9 @@ from typing import Any, Self
 
 from . import _native
 from ._checks import StrPath, as_path
-from ._entry import Entry, listed
-from ._files import Files, Scratch
-from ._ports import Port
+from ._runtime.entry import Entry, listed
+from ._runtime.files import Files, Scratch
+from ._runtime.ports import Port
 from .errors import ArgumentError, InvalidError, NotFoundError
 from .runtime import Module, SourceFormat, load_module
 

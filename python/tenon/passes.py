@@ -10,9 +10,9 @@ with tenon.PassContext(disabled_pass=["fuse"], passes=[fast_gelu]):
 
 import io
 
-from ._context import PassContext, compiler_for
-from ._instruments import Instrument, PassTime, PassTiming, PrintIR
-from ._user_passes import (
+from ._compiler.context import PassContext, compiler_for
+from ._compiler.instruments import Instrument, PassTime, PassTiming, PrintIR
+from ._compiler.user_passes import (
     Pass,
     PassInfo,
     Sequential,

@@ -18,10 +18,10 @@ import numpy as np
 
 from . import _native
 from ._checks import StrPath, as_path, count_of, name_of
-from ._device import Device
-from ._dtypes import DataType
-from ._object import Object
-from ._tensor import Tensor, from_dlpack
+from ._runtime.device import Device
+from ._runtime.dtypes import DataType
+from ._runtime.object import Object
+from ._runtime.tensor import Tensor, from_dlpack
 from .errors import ArgumentError
 
 __all__ = [

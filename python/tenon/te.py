@@ -16,9 +16,9 @@ import numpy as np
 
 from . import language
 from ._checks import function_of, several
-from ._numbers import DType
-from ._script import Script, script
-from ._stages import (
+from ._emulate.numbers import DType
+from ._script.script import Script, script
+from ._script.stages import (
     Combiner,
     Expr,
     Load,
@@ -31,7 +31,7 @@ from ._stages import (
     ordered,
     parts_of,
 )
-from ._text import caller
+from ._script.text import caller
 from .errors import ArgumentError
 
 __all__ = [

@@ -14,7 +14,8 @@ import pytest
 
 import tenon
 from support import ROOT, assert_close, make_model, node, random_array
-from tenon import _flags, _library, _protobuf
+from tenon._compiler import flags as _flags
+from tenon._compiler import library, protobuf
 
 X = random_array(3, 16)
 RELU = "def main(x: float32[n]):\n    return Relu(x)\n"
@@ -49,7 +50,7 @@ def test_keywords_are_the_flags_of_the_command(command):
 def test_prototypes_have_as_many_parameters_as_the_header():
     header = (ROOT / "include/tenon/compiler.h").read_text()
     declared = dict(re.findall(r"TENON_API [^(]*?(\w+)\(([^)]*)\)", header))
-    for name, (_, *parameters) in _library.PROTOTYPES.items():
+    for name, (_, *parameters) in library.PROTOTYPES.items():
         assert len(parameters) == declared[name].count(",") + (declared[name] != "void"), name
 
 
@@ -105,7 +106,7 @@ def test_external_data_is_found_in_base_dir(tmp_path):
 
 def test_a_message_serialised_by_fields_is_the_same_message():
     def split(message):
-        return _protobuf.by_fields(message, split)
+        return protobuf.by_fields(message, split)
 
     proto = onnx.load(ROOT / "examples/digits/digits.onnx")
     assert b"".join(split(proto)) == proto.SerializeToString()

@@ -13,7 +13,8 @@ import pytest
 
 import tenon
 from support import ROOT, make_model, node
-from tenon import _script, float32, output_tensor, parallel, te
+from tenon import float32, output_tensor, parallel, te
+from tenon._script import script as _script
 
 X = np.arange(6, dtype=np.float32)
 OFFSET = 1

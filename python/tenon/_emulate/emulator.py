@@ -13,18 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from . import _flow, _numbers, ir, language
-from ._compile import compile as compile_model
-from ._definition import MISSING, Definition, extents_of, is_call, last_word
-from ._imported import Imported
-from ._link import builtin_name, definition_of, library_of
-from ._numbers import DType, Index, TensorType, is_real, kind_of, probing
-from ._ports import as_array
-from ._text import place_in
-from ._translate import HELPERS, translate_expression, translate_function, translate_statement
-from .errors import Error, InvalidError
-from .graph import Graph
-from .model import Model
+from .. import ir, language
+from .._compile import compile as compile_model
+from .._runtime.ports import as_array
+from .._script.definition import MISSING, Definition, extents_of, is_call, last_word
+from .._script.imported import Imported
+from .._script.link import builtin_name, definition_of, library_of
+from .._script.text import place_in
+from ..errors import Error, InvalidError
+from ..graph import Graph
+from ..model import Model
+from . import flow, numbers
+from .numbers import DType, Index, TensorType, is_real, kind_of, probing
+from .translate import HELPERS, translate_expression, translate_function, translate_statement
 
 _PURE = {
     id(value) for name, value in language._NAMES.items() if name not in ("atomic_add", "compute")
@@ -144,7 +145,7 @@ class Emulator:
 
     def callee(self, in_script: bool, value: Any, results: int) -> Any:
         """What a call of `value` runs."""
-        if id(value) in _PURE or isinstance(value, DType | _flow.Cast):
+        if id(value) in _PURE or isinstance(value, DType | flow.Cast):
             return value
         if probing.get():
             raise InvalidError("a call may have effects")
@@ -201,7 +202,7 @@ def _outputs(result: Any) -> Iterator[np.ndarray]:
     elif result is None:
         raise InvalidError("a script ends by returning its outputs, but this gives None")
     else:
-        yield np.array(_numbers.cast(result, _numbers.stored(kind_of(result))), order="C")
+        yield np.array(numbers.cast(result, numbers.stored(kind_of(result))), order="C")
 
 
 def _stores(definition: Definition) -> bool:
@@ -280,8 +281,8 @@ class _Function:
             "float",
         ):
             wanted = self.evaluator(returns)(values)
-            if isinstance(wanted, DType) and _numbers.is_number(result):
-                return _numbers.convert(result, wanted.dtype)
+            if isinstance(wanted, DType) and numbers.is_number(result):
+                return numbers.convert(result, wanted.dtype)
         return result
 
     def _misfit(self, name: str, annotation: ast.expr, value: Any) -> Error:
@@ -301,7 +302,7 @@ class _Function:
         word = last_word(element)
         if word in ("str", "list", "tuple"):
             return value
-        if not _numbers.is_number(value) or np.ndim(value) != len(extents or []):
+        if not numbers.is_number(value) or np.ndim(value) != len(extents or []):
             raise self._misfit(name, annotation, value)
         for extent, size in zip(extents or [], np.shape(value), strict=True):
             if isinstance(extent, ast.Name) and extent.id in self.sizes:
@@ -315,7 +316,7 @@ class _Function:
             is_real(kind_of(value)) and not is_real(dtype)
         ):
             raise self._misfit(name, annotation, value)
-        return value if isinstance(value, np.ndarray | bool) else _numbers.convert(value, dtype)
+        return value if isinstance(value, np.ndarray | bool) else numbers.convert(value, dtype)
 
     def _check_extents(self, name: str, annotation: Any, values: dict[str, Any]) -> None:
         for axis, extent in enumerate(extents_of(annotation) or []):

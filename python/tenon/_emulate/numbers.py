@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import numpy_dtype
-from .errors import ArgumentError, InvalidError
+from .._runtime.dtypes import numpy_dtype
+from ..errors import ArgumentError, InvalidError
 
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 FLOATS = ("float16", "bfloat16", "float32", "float64")

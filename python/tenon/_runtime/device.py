@@ -3,9 +3,9 @@
 import re
 from typing import Any, Self
 
-from . import _native
-from ._checks import count_of
-from .errors import InvalidError
+from .. import _native
+from .._checks import count_of
+from ..errors import InvalidError
 
 # DLPack's numbers. Any other is spelled "deviceN".
 _KINDS = {1: "cpu", 2: "cuda", 3: "cuda_host", 4: "opencl", 7: "vulkan", 8: "metal", 10: "rocm"}

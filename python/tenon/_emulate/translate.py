@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _flow, _numbers
+from . import flow, numbers
 
 _SIGNS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
@@ -27,7 +27,7 @@ _UNARY = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
 # What translated code finds under a dotted name. Its runner adds `.callee`.
 HELPERS: dict[str, Any] = {
     f".{name}": value
-    for module in (operator, _numbers, _flow)
+    for module in (operator, numbers, flow)
     for name, value in vars(module).items()
 } | {".key": np.s_}
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, Protocol, overload
 
-from ._checks import encode, name_of
-from ._compiler import Compiler
-from ._library import KeyRecord, PassCallback, PassRecord, decode, library
-from ._nodes import Node, Scope, value_of
-from .errors import ArgumentError, InvalidError
+from .._checks import encode, name_of
+from ..errors import ArgumentError, InvalidError
+from .compiler import Compiler
+from .library import KeyRecord, PassCallback, PassRecord, decode, library
+from .nodes import Node, Scope, value_of
 
 if TYPE_CHECKING:
-    from .ir import Module
+    from ..ir import Module
 
 Kind = Literal["module", "graph", "kernel"]
 _KINDS = ("module", "graph", "kernel")  # as in TenonPassKind

@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from . import ir, language
-from ._definition import MISSING, Definition, Edit, Getter, define_function, is_call, last_word
-from ._imported import Imported
-from ._numbers import DType, TensorType
-from ._text import Names, Place, explained, quoted, refuse, spell
-from .errors import ArgumentError
+from .. import ir, language
+from .._emulate.numbers import DType, TensorType
+from ..errors import ArgumentError
+from .definition import MISSING, Definition, Edit, Getter, define_function, is_call, last_word
+from .imported import Imported
+from .text import Names, Place, explained, package_of, quoted, refuse, spell
 
 MAX_SPELLED = 64  # the most elements of a constant that stand in the text
 _LIBRARIES = {"numpy": "numpy", "math": "math", "tenon": "tenon", "tenon.language": "tenon"}
@@ -47,8 +47,8 @@ def builtin_name(value: object, written: str) -> str | None:
 def definition_of(value: object) -> Definition | None:
     """Of a script, or of a plain function of the user's."""
     if isinstance(value, FunctionType):
-        package = (value.__module__ or "").partition(".")[0]
-        is_foreign = package in sys.stdlib_module_names or package in ("numpy", __package__)
+        package = package_of(value.__module__)
+        is_foreign = package in sys.stdlib_module_names or package in ("numpy", "tenon")
         return None if is_foreign else define_function(value)
     found = value if isinstance(value, Definition) else getattr(value, "_definition", None)
     return found if isinstance(found, Definition) else None

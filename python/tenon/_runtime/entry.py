@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import _native
-from ._dtypes import DataType
-from ._ports import Input, Output, Port
-from .errors import ArgumentError, NotFoundError
-from .runtime import Module
+from .. import _native
+from ..errors import ArgumentError, NotFoundError
+from ..runtime import Module
+from .dtypes import DataType
+from .ports import Input, Output, Port
 
 
 def listed(names: Iterable[object]) -> str:

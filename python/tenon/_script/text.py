@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._checks import encode, name_of
-from ._numbers import DType
-from .errors import ArgumentError, Error, InvalidError
+from .._checks import encode, name_of
+from .._emulate.numbers import DType
+from ..errors import ArgumentError, Error, InvalidError
 
 
 class Place(NamedTuple):
@@ -51,10 +51,15 @@ def place_in(code: CodeType, offset: int) -> Place:
     return Place(code.co_filename, line or code.co_firstlineno, column + 1)
 
 
+def package_of(module: object) -> str:
+    """The outermost one in a module's name."""
+    return str(module).partition(".")[0]
+
+
 def caller() -> Place:
     """The innermost expression outside this package that is being evaluated."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and package_of(frame.f_globals.get("__name__")) == "tenon":
         frame = frame.f_back
     return place_in(frame.f_code, frame.f_lasti)
 

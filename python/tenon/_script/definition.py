@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import encode
-from ._numbers import TensorType
-from ._text import Place
-from .errors import InvalidError, UnsupportedError
+from .._checks import encode
+from .._emulate.numbers import TensorType
+from ..errors import InvalidError, UnsupportedError
+from .text import Place
 
 MISSING: Any = object()
 Getter = Callable[[], Any]

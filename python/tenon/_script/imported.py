@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ._protobuf import is_model_proto, serialize
-from ._text import caller, graph_among
-from .errors import ArgumentError
+from .._compiler.protobuf import is_model_proto, serialize
+from ..errors import ArgumentError
+from .text import caller, graph_among
 
 
 class Imported:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ._checks import encode
-from ._library import decode, library
-from .errors import InvalidError
+from .._checks import encode
+from ..errors import InvalidError
+from .library import decode, library
 
 
 class Scope:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from ._text import Place, Symbolic, caller, refuse, spell, spell_call
-from .errors import ArgumentError
+from ..errors import ArgumentError
+from .text import Place, Symbolic, caller, refuse, spell, spell_call
 
 INDENT = "    "
 

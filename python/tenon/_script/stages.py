@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from ._link import Program
-from ._numbers import DType, TensorType
-from ._text import Names, Place, Symbolic, caller, spell
-from .errors import ArgumentError
+from .._emulate.numbers import DType, TensorType
+from ..errors import ArgumentError
+from .link import Program
+from .text import Names, Place, Symbolic, caller, spell
 
 _Node = TypeVar("_Node")
 

@@ -7,11 +7,11 @@ from contextvars import ContextVar
 from types import MappingProxyType, TracebackType
 from typing import Any, Self
 
-from ._compiler import Compiler
-from ._flags import PassFlags, Steps, python_steps, settings
-from ._instruments import Instrument, add_instrument
-from ._user_passes import Pass, Step, define_all, in_order, steps_of
-from .errors import ArgumentError, InvalidError
+from ..errors import ArgumentError, InvalidError
+from .compiler import Compiler
+from .flags import PassFlags, Steps, python_steps, settings
+from .instruments import Instrument, add_instrument
+from .user_passes import Pass, Step, define_all, in_order, steps_of
 
 
 class PassContext:

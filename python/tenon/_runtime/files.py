@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from .errors import InvalidError
+from ..errors import InvalidError
 
 
 def _remove(folder: Path, owner: int) -> None:

@@ -5,11 +5,11 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ._checks import encode
-from ._library import TextCallback, library
-from ._nodes import Scope
-from ._worker import Worker
-from .errors import from_status
+from .._checks import encode
+from ..errors import from_status
+from .library import TextCallback, library
+from .nodes import Scope
+from .worker import Worker
 
 
 def _free(compiler: int, ir: ctypes.c_void_p) -> None:

@@ -12,9 +12,9 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
 
-from ._checks import StrPath
-from ._user_passes import Step, step_names
-from .errors import ArgumentError
+from .._checks import StrPath
+from ..errors import ArgumentError
+from .user_passes import Step, step_names
 
 Steps = Step | Sequence[Step]
 Stage = Literal["graph", "trace", "loop", "c"]

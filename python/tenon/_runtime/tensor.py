@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._device import Device
-from ._dtypes import DataType, numpy_dtype
-from ._object import Object
-from .errors import ArgumentError, Error, ExportError, InvalidError, UnsupportedError
+from .. import _native
+from ..errors import ArgumentError, Error, ExportError, InvalidError, UnsupportedError
+from .device import Device
+from .dtypes import DataType, numpy_dtype
+from .object import Object
 
 MAX_RANK = 64  # NumPy's
 _ON_HOST = ("cpu", "cuda_host")

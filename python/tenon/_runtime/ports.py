@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._dtypes import DataType, numpy_dtype, numpy_name
-from ._tensor import MAX_RANK, from_dlpack
-from .errors import ArgumentError, Error, InvalidError, UnsupportedError
+from .. import _native
+from ..errors import ArgumentError, Error, InvalidError, UnsupportedError
+from .dtypes import DataType, numpy_dtype, numpy_name
+from .tensor import MAX_RANK, from_dlpack
 
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 

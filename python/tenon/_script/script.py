@@ -11,21 +11,21 @@ from typing import Any, Literal, Unpack, get_args, overload
 
 import numpy as np
 
-from . import ir
-from ._checks import name_of
-from ._compile import compile as compile_model
-from ._context import PassContext, _entered
-from ._definition import Definition, define_function, define_text
-from ._emulate import Emulator, frozen
-from ._files import Scratch
-from ._flags import CompileFlags, check_keywords
-from ._link import Linker, Program, fingerprint
-from ._numbers import Index
-from ._schedule import Schedule, trace_of
-from ._text import add_excerpt, explained, graph_among
-from ._wrapper import Call, Entry, describe, detail
-from .errors import ArgumentError, Error, InvalidError, UnsupportedError
-from .model import Model
+from .. import ir
+from .._checks import name_of
+from .._compile import compile as compile_model
+from .._compiler.context import PassContext, _entered
+from .._compiler.flags import CompileFlags, check_keywords
+from .._emulate.emulator import Emulator, frozen
+from .._emulate.numbers import Index
+from .._runtime.files import Scratch
+from ..errors import ArgumentError, Error, InvalidError, UnsupportedError
+from ..model import Model
+from .definition import Definition, define_function, define_text
+from .link import Linker, Program, fingerprint
+from .schedule import Schedule, trace_of
+from .text import add_excerpt, explained, graph_among
+from .wrapper import Call, Entry, describe, detail
 
 MAX_CACHED = 256  # for each script; the oldest go first
 _READING_FLAGS = ("include", "target", "opt_level")

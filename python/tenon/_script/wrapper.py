@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from ._definition import Definition, Edit, extents_of, is_call, last_word
-from ._emulate import Emulator
-from ._link import Linker
-from ._numbers import INT64_MAX, DType, TensorType, is_real
-from ._ports import as_array
-from ._text import Names
-from .errors import ArgumentError, UnsupportedError
+from .._emulate.emulator import Emulator
+from .._emulate.numbers import INT64_MAX, DType, TensorType, is_real
+from .._runtime.ports import as_array
+from ..errors import ArgumentError, UnsupportedError
+from .definition import Definition, Edit, extents_of, is_call, last_word
+from .link import Linker
+from .text import Names
 
 Feed = Callable[[Sequence[Any]], Any]  # makes an input of the entry from the call's arguments
 

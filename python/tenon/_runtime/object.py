@@ -2,8 +2,8 @@
 
 from typing import NoReturn, Self
 
-from . import _native
-from .errors import ArgumentError
+from .. import _native
+from ..errors import ArgumentError
 
 
 class Object:

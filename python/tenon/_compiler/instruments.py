@@ -5,12 +5,12 @@ from collections.abc import Callable
 from ctypes import byref
 from typing import Any, NamedTuple
 
-from ._compiler import Compiler
-from ._flags import PassFlags, Steps
-from ._library import InstrumentRecord, Question, Watch
-from ._nodes import Node
-from ._user_passes import PassInfo, serve
-from .errors import ArgumentError
+from ..errors import ArgumentError
+from .compiler import Compiler
+from .flags import PassFlags, Steps
+from .library import InstrumentRecord, Question, Watch
+from .nodes import Node
+from .user_passes import PassInfo, serve
 
 _TVM_METHODS = {
     "enter_pass_ctx": "enter",

@@ -15,7 +15,7 @@ from ctypes import (
 )
 from typing import Any
 
-from . import paths
+from .. import paths
 
 TextCallback = CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
 PassCallback = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)

@@ -1,13 +1,13 @@
-"""Indexing, loops and choices as an emulated script does them. `_translate` writes the calls."""
+"""Indexing, loops and choices as an emulated script does them. translate.py writes the calls."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from . import _numbers as numbers
-from ._numbers import DType, Index, TensorType, binary, cast, check, is_known, probing
-from .errors import InvalidError
+from ..errors import InvalidError
+from . import numbers
+from .numbers import DType, Index, TensorType, binary, cast, check, is_known, probing
 
 
 def as_integer(value: Any) -> int:

@@ -1,0 +1,1 @@
+"""Turns Python's functions, tensor expressions and schedules into text for the C compiler."""
