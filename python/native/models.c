@@ -175,20 +175,6 @@ static bool is_sized_by_data(const DLTensor *described) {
   return false;
 }
 
-// Kernels assume that what they write overlaps nothing else.
-static bool check_overlap(const Run *run, int32_t i) {
-  uintptr_t begin = (uintptr_t)run->buffers[i].buf, end = begin + (uintptr_t)run->buffers[i].len;
-  for (int32_t j = 0; j < i; j++) {
-    const Py_buffer *other = &run->buffers[j];
-    uintptr_t first = (uintptr_t)other->buf, last = first + (uintptr_t)other->len;
-    if (!other->obj || (begin > first ? begin : first) >= (end < last ? end : last)) continue;
-    return error_format("InvalidError", "`out` for '%s' overlaps %s '%s'; give it its own memory",
-                        port_at(run, i)->name, j < run->inputs ? "input" : "output",
-                        port_at(run, j)->name);
-  }
-  return true;
-}
-
 // Returns the array that output `i` is written to, or None if the model allocates it.
 static PyObject *prepare_output(const Run *run, int32_t i, PyObject *given) {
   bool unknown = is_sized_by_data(&run->tensors[i]);
@@ -196,7 +182,7 @@ static PyObject *prepare_output(const Run *run, int32_t i, PyObject *given) {
   if (unknown)
     return error_format("InvalidError", "the size of '%s' depends on data, so `out` cannot hold it",
                         port_at(run, i)->name);
-  return take(run, i, given) && check_overlap(run, i) ? Py_NewRef(given) : NULL;
+  return take(run, i, given) ? Py_NewRef(given) : NULL;
 }
 
 // Moves what the model allocated into arrays, which may then outlive it.

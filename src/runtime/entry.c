@@ -33,15 +33,6 @@ static const char *port_name(const TenonEntry *entry, int32_t argument) {
   return port->name;
 }
 
-// Counted tensors are known to be well formed. The entry refuses any that is not dense.
-static bool overlap(const TenonValue *a, const TenonValue *b) {
-  if (a->code != TENON_TYPE_TENSOR || b->code != TENON_TYPE_TENSOR) return false;
-  const DLTensor *x = &a->as.tensor->view, *y = &b->as.tensor->view;
-  uintptr_t x_begin = (uintptr_t)x->data + x->byte_offset, x_end = x_begin + tenon_tensor_bytes(x);
-  uintptr_t y_begin = (uintptr_t)y->data + y->byte_offset, y_end = y_begin + tenon_tensor_bytes(y);
-  return (x_begin > y_begin ? x_begin : y_begin) < (x_end < y_end ? x_end : y_end);
-}
-
 static TenonStatus borrow(const TenonEntry *entry, const TenonValue *arguments, int32_t count,
                           TenonArgument *borrowed) {
   for (int32_t i = 0; i < count; i++) {
@@ -58,11 +49,6 @@ static TenonStatus borrow(const TenonEntry *entry, const TenonValue *arguments, 
       return tenon_set_error(TENON_ERROR_INVALID,
                              "output '%s' is a read-only tensor; pass one that may be written",
                              port_name(entry, i));
-    for (int32_t j = 0; is_output && j < i; j++)
-      if (overlap(value, &arguments[j]))
-        return tenon_set_error(TENON_ERROR_INVALID,
-                               "output '%s' overlaps '%s'; give it its own memory",
-                               port_name(entry, i), port_name(entry, j));
     borrowed[i] = tenon_argument_of(tensor);
   }
   return TENON_OK;

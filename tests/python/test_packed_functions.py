@@ -296,7 +296,7 @@ def test_modules(path, compile_entries):
     assert main(X, y) is None
     assert_array_equal(y, -4 * X**2)
     assert_array_equal(main(X), y)
-    with pytest.raises(tenon.InvalidError, match="'output0' overlaps 'x'"):
+    with pytest.raises(tenon.InvalidError, match="'output0' overlaps input 'x'"):
         main(y, y)
     y.flags.writeable = False
     with pytest.raises(tenon.InvalidError, match="read-only"):
