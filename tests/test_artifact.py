@@ -197,7 +197,8 @@ class TestLibrary:
             "libpthread",
         }
         exported = shell("nm", "-D", "--defined-only", "--format=just-symbols", artifact).split()
-        functions = ["close", "error", "free", "open", "output_shapes", "run", "run_with", "workspace_bytes"]
+        functions = ["close", "error", "free", "open", "open_with_weights", "output_shapes"]
+        functions += ["run", "run_with", "workspace_bytes"]
         assert exported == [f"net_{name}" for name in functions] + ["tenon_artifact"]
 
     def test_concurrent_callers(self, tenon):

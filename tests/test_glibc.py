@@ -99,7 +99,7 @@ def test_versions(tenon, target, options):
         assert match, f"{symbol} has no version; add it to a stand-in in driver/glibc.c"
         name = match[1]
         minors[name] = int(match[2])
-        if re.match("pthread_|sem_|dl", name):
+        if re.match("pthread_|sem_|dl[a-z]", name):
             assert owners[match[3]] == ("libdl.so.2" if name[0] == "d" else "libpthread.so.0"), name
     assert {"exp", "log", "pow", "fmod", "powf", "pthread_create", "dlsym"} <= set(minors)
     assert {name: minor for name, minor in minors.items() if minor > 28} == {}

@@ -28,7 +28,7 @@ static const Exports exports[] = {
      "pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock pthread_once "
      "pthread_setspecific pthread_sigmask sem_destroy sem_init sem_post sem_wait",
      NULL, NULL},
-    {"libdl.so.2", "dladdr dlclose dlerror dlopen dlsym", NULL, NULL},
+    {"libdl.so.2", "dlclose dlerror dlopen dlsym", NULL, NULL},
 };
 
 const char glibc_probe[] = "#include <limits.h>\n"

@@ -278,7 +278,7 @@ void toolchain_link(Toolchain *toolchain, const char *output) {
   Context *c = toolchain->job->c;
   FOR_EACH (stand_in, glibc_stand_ins(c, preprocess(toolchain, glibc_probe)))
     add_stand_in(toolchain, stand_in);
-  StringList arguments = LIST_OF(c, StringList, "-shared", "-o", output);
+  StringList arguments = LIST_OF(c, StringList, "-shared", "-Wl,--as-needed", "-o", output);
   APPEND(c, arguments, finish_objects(toolchain));
   APPEND(c, arguments, toolchain->options);
   APPEND(c, arguments, LIST_OF(c, StringList, "-lm", "-ldl", "-pthread"));

@@ -1,12 +1,11 @@
 // Finds an instance's weights: in the file that the program names, or else inside the library, or
 // else beside it, as `model.weights` beside `model.so`. A file is mapped, and only its ends read.
 // A program that holds an archive's artifacts has `NAME.weights` beside it for each.
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -61,13 +60,31 @@ static int32_t weights_map(const TenonArtifact *artifact, const char *path, cons
   return status;
 }
 
-// dladdr knows nothing in a static program, and calls any other by its argv[0].
-static bool find_library(const TenonArtifact *artifact, Dl_info *library) {
-  Dl_info program;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds addresses as integers
-  const void *inside_program = (const void *)getauxval(AT_ENTRY);
-  return dladdr(artifact, library) &&
-         !(dladdr(inside_program, &program) && program.dli_fbase == library->dli_fbase);
+typedef struct {
+  uintptr_t address;
+  int visited;
+  const char *library;
+} LibrarySearch;
+
+// The program itself is visited first.
+static int visit_library(struct dl_phdr_info *object, size_t size, void *data) {
+  (void)size;
+  LibrarySearch *search = data;
+  for (int i = 0; search->visited && i < object->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+    uintptr_t offset = search->address - object->dlpi_addr - segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && offset < segment->p_memsz)
+      search->library = object->dlpi_name;
+  }
+  search->visited++;
+  return search->library != NULL;
+}
+
+// NULL if the artifact is part of the program. dladdr would need libdl before glibc 2.34.
+static const char *find_library(const TenonArtifact *artifact) {
+  LibrarySearch search = {.address = (uintptr_t)artifact};
+  dl_iterate_phdr(visit_library, &search);
+  return search.library;
 }
 
 static int32_t weights_map_beside_program(const TenonArtifact *artifact,
@@ -105,10 +122,10 @@ int32_t tenon_weights_open(const TenonArtifact *artifact, const char *path,
   if (path) return weights_map(artifact, path, advice, weights);
   if (!separate) return 0;
 
-  Dl_info library;
-  if (!find_library(artifact, &library)) return weights_map_beside_program(artifact, weights);
+  const char *library = find_library(artifact);
+  if (!library) return weights_map_beside_program(artifact, weights);
   char beside[TENON_WEIGHTS_PATH_CAPACITY];
-  return weights_map(artifact, tenon_weights_beside(library.dli_fname, beside), advice, weights);
+  return weights_map(artifact, tenon_weights_beside(library, beside), advice, weights);
 }
 
 void tenon_weights_close(const TenonArtifact *artifact, const unsigned char *weights) {
