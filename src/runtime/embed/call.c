@@ -101,7 +101,7 @@ static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame)
       if (!spans_overlap(spans[i], spans[other])) continue;
       tenon_error_set("the data of ");
       add_port(entry, i, " overlaps ");
-      return add_port(entry, other, "; give each output its own memory");
+      return add_port(entry, other, "; give it its own memory");
     }
   }
   return 0;

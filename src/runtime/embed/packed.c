@@ -42,32 +42,6 @@ static int32_t take_outputs(const TenonEntry *entry, const TenonTensorView *view
   return 0;
 }
 
-typedef struct {
-  uintptr_t begin, end;
-  const char *role, *name;
-} PackedSpan;
-
-// Kernels assume that what they write overlaps nothing else. The views are dense by now.
-static int32_t refuse_overlaps(const TenonEntry *entry, const TenonTensorView *views) {
-  int32_t inputs = entry->input_count, count = 0;
-  PackedSpan spans[inputs + entry->output_count + 1];
-  for (int32_t i = 0; i < inputs + entry->output_count; i++) {
-    const TenonPort *port = i < inputs ? &entry->inputs[i] : &entry->outputs[i - inputs];
-    if (i >= inputs && tenon_port_is_sized_by_data(port)) continue;
-    const TenonTensorView *view = views++;
-    uintptr_t begin = (uintptr_t)view_address(view), bytes = (port->type.bits + 7U) / 8;
-    for (int32_t axis = 0; axis < view->rank; axis++) bytes *= (uintptr_t)view->shape[axis];
-    if (!begin || !bytes) continue;
-    for (int32_t j = 0; i >= inputs && j < count; j++)
-      if (begin < spans[j].end && spans[j].begin < begin + bytes)
-        return tenon_error_set("output '%s' overlaps %s '%s'; give it its own memory", port->name,
-                               spans[j].role, spans[j].name);
-    spans[count++] =
-        (PackedSpan){begin, begin + bytes, i < inputs ? "input" : "output", port->name};
-  }
-  return 0;
-}
-
 // Fills one block with the views of the outputs that the entry allocated, followed by their shapes.
 static void describe_allocated(const TenonEntry *entry, void *const *outputs,
                                const int64_t *extents, TenonTensorView *views, int32_t count) {
@@ -103,8 +77,7 @@ int tenon_packed_call(void *caller, const TenonArgument *arguments, int32_t coun
   TenonFrame frame = {sizes, inputs, outputs, .extents = extents};
   if (unpack(arguments, count, views) || take_inputs(entry, views, sizes, inputs) ||
       tenon_call_measure(caller, &frame) ||
-      take_outputs(entry, views + entry->input_count, extents, outputs) ||
-      refuse_overlaps(entry, views))
+      take_outputs(entry, views + entry->input_count, extents, outputs))
     return 1;
 
   TenonTensorView *returned = NULL;
