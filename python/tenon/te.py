@@ -95,6 +95,12 @@ def _axis_names(function: Callable[..., Any], rank: int) -> list[str]:
     return names
 
 
+def _holds(wide: str, narrow: str) -> bool:
+    if "bfloat16" in (wide, narrow):  # which NumPy may lack
+        return wide in (narrow, "float32", "float64")
+    return np.can_cast(narrow, wide)
+
+
 def compute(
     shape: Any, function: Callable[..., Any], name: str = "computed", dtype: Any = None
 ) -> Any:
@@ -112,7 +118,10 @@ def compute(
     stage = Stage(axes, [expression(body) for body in several(given)], caller())
     dtypes = stage.dtypes()
     if dtype is not None:
-        dtypes = [DType.of(dtype).name] * len(dtypes)
+        wanted, reduction = DType.of(dtype).name, stage.reduction
+        if reduction is not None and reduction.combiner.word and not _holds(wanted, dtypes[0]):
+            stage = Stage(axes, [reduction.astype(wanted)], stage.place)  # not each partial total
+        dtypes = [wanted] * len(dtypes)
     names = [name] if len(dtypes) == 1 else [f"{name}_{i}" for i in range(len(dtypes))]
     stage.tensors = [Tensor(n, extents, d, stage) for n, d in zip(names, dtypes, strict=True)]
     if (reduction := stage.reduction) is not None:

@@ -123,3 +123,9 @@ def test_errors_point_at_the_python():
 def test_example(name, printed, capsys):
     runpy.run_path(str(ROOT / f"examples/python/{name}.py"))
     assert printed in capsys.readouterr().out
+
+
+def test_a_narrower_type_applies_to_the_total_and_not_to_each_step():
+    A, k = te.placeholder((6,)), te.reduce_axis(6)
+    total = te.compute((1,), lambda i: te.sum(A[k], k), dtype="int32")
+    assert te.create_function([A, total])(np.full(6, 0.5, np.float32)).tolist() == [3]
