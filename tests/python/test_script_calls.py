@@ -378,3 +378,20 @@ def test_a_graph_can_be_imported_as_a_model():
     g.output(g.input("x", "float32", [6]) + 1)
     model = tenon.import_model(g)
     np.testing.assert_array_equal(tenon.script(lambda x: model(x))(X), X + 1)
+
+
+def test_new_defaults_of_a_helper_are_seen():
+    def times(v, k=3):
+        return v * k
+
+    function = tenon.script(lambda x: times(x))
+    assert function(X)[1] == 3
+    times.__defaults__ = (5,)
+    assert function(X)[1] == 5
+
+
+def test_a_model_finds_its_file_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = outer.compile(X, X, output="outer.so")
+    monkeypatch.chdir(ROOT)
+    assert "output0" in tenon.inspect(model)

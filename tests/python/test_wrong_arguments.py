@@ -1,5 +1,7 @@
 """A wrong argument raises tenon.Error, and not whatever Python meets further in."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -23,6 +25,7 @@ TEXT = "def f(x: float32[1]): return x"
         (lambda: Graph().constant([[1], [1, 2]]), "makes no array"),
         (lambda: te.compute((1,), 5), "must be a function"),
         (lambda: te.compute((1,), lambda i: ()), "gives no value"),
+        (lambda: te.compute((1,), lambda i: math.exp(i)), "has no value yet"),
         (lambda: te.comm_reducer(max, 0), "identity must be a function"),
         (lambda: te.create_function(te.placeholder(1)), "at least one tensor"),
         (lambda: tenon.passes.define_key("a.b", 1, low="a"), "are numbers"),

@@ -36,6 +36,7 @@ class Files:
     """Remembers which files a model was loaded from, so that a copy is never of another model."""
 
     def __init__(self, library: Path, weights: Path | None, scratch: Scratch | None) -> None:
+        library, weights = library.absolute(), weights and weights.absolute()
         self.library, self.weights, self.scratch = library, weights, scratch
         self.suffix = ".a" if library.suffix == ".a" else ".so"
         paths = {
@@ -46,7 +47,7 @@ class Files:
         self.found: dict[str, tuple[Path, tuple[int, ...]]] = {}  # by suffix, the library last
         for suffix, path in paths.items():
             with contextlib.suppress(OSError):  # if it is needed, the loader says so
-                self.found[suffix] = path.absolute(), _identity(path.stat())
+                self.found[suffix] = path, _identity(path.stat())
 
     @classmethod
     def write(cls, contents: Mapping[str, bytes], names_weights: bool) -> Self:

@@ -141,8 +141,9 @@ class Linker:
         if not (definition or isinstance(value, np.ndarray | Imported) or _is_graph(value)):
             return refuse(value)
         token = self._tokens[id(value)] = self.token(wish)
-        if isinstance(value, FunctionType):  # a notebook's reloader replaces the code in place
-            self._watch(partial(getattr, value, "__code__"))
+        if isinstance(value, FunctionType):  # a notebook's reloader replaces these in place
+            for part in ("__code__", "__defaults__", "__kwdefaults__"):
+                self._watch(partial(getattr, value, part))
         if definition:
             self.function(definition, token)
         elif isinstance(value, np.ndarray):

@@ -197,6 +197,12 @@ class Symbolic:
     def __abs__(self) -> Self:
         return self._apply("abs({})", self)
 
+    def __float__(self) -> float:
+        raise caller().error(
+            "this has no value yet, so `float` and `math` cannot take it; use Tenon's functions",
+            ArgumentError,
+        )
+
     def __bool__(self) -> bool:
         raise caller().error(
             "this has no value yet, so Python's `if`, `and`, `or`, `not`, `min`, `max` and "
