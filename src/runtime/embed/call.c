@@ -99,8 +99,7 @@ static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame)
     }
     for (int32_t other = 0; i >= entry->input_count && other < i; other++) {
       if (!spans_overlap(spans[i], spans[other])) continue;
-      tenon_error_set("the data of ");
-      add_port(entry, i, " overlaps ");
+      tenon_error_set("output '%s' overlaps ", entry->outputs[i - entry->input_count].name);
       return add_port(entry, other, "; give it its own memory");
     }
   }
