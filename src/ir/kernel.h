@@ -50,6 +50,8 @@ typedef struct Kernel {
   const char *trace; // schedule steps still to be applied, a line each; or NULL
   const Expr *work;  // arithmetic operations of one call, as defined; NULL until it is scheduled
   const struct External *external; // the function that does its work, see ir/external.h; or NULL
+  // Its parameters lie in the memory of the target's device, and its nests are launched there.
+  bool on_device;
 } Kernel;
 
 typedef LIST(const Kernel *) KernelList;

@@ -14,10 +14,20 @@ bool pass_is_enabled(const PassContext *context, const Pass *pass) {
   return context->level >= pass->level && !CONTAINS(context->disabled, pass);
 }
 
+const Target *pass_kernel_target(const PassContext *context, const Kernel *kernel) {
+  const Target *target = context->target;
+  if (!kernel->on_device || target->gpu) return target;
+  if (!target->device)
+    fail(context->c, ERROR_INVALID, "the kernel `%s` is on a device, and the target '%s' has none",
+         kernel->name, target->name);
+  return target->device;
+}
+
 static const Kernel *change_kernel(Context *c, const Kernel *kernel, void *data) {
-  const PassContext *context = data;
+  PassContext context = *(const PassContext *)data;
   (void)c;
-  return context->pass->on_kernel(context, kernel);
+  context.target = pass_kernel_target(&context, kernel);
+  return context.pass->on_kernel(&context, kernel);
 }
 
 const Module *pass_run(const PassContext *context, const Pass *pass, const Module *module) {

@@ -70,6 +70,8 @@ struct Pass {
 
 // The passes of a sequence, however deep; or else the pass alone.
 PassList pass_leaves(Context *c, const Pass *pass);
+// What a kernel is compiled for. A pass on kernels finds that as its context's target.
+const Target *pass_kernel_target(const PassContext *context, const Kernel *kernel);
 // Whether the context asks for it: by its level, or by name.
 bool pass_is_enabled(const PassContext *context, const Pass *pass);
 // Does the pass's work, with no regard to levels, prerequisites or instruments.

@@ -189,14 +189,14 @@ typedef struct Chooser {
 static Job start_job(const Chooser *chooser, const Kernel *definition) {
   const PassContext *context = chooser->context;
   Context *c = context->c;
-  Job job = {schedule_start(c, context->target, definition), context->level};
+  const Target *target = pass_kernel_target(context, definition);
+  Job job = {schedule_start(c, target, definition), context->level};
   const BindingList *calls = map_get(&chooser->calls, definition);
   job.schedule.precedents = context->precedents;
   if (calls) job.schedule.calls = *calls;
   Kernel nameless = *definition;
   nameless.name = name_of(c, "kernel");
-  job.schedule.decider =
-      decider_start(c, context->choices, context->target, print_kernel(c, &nameless));
+  job.schedule.decider = decider_start(c, context->choices, target, print_kernel(c, &nameless));
   return job;
 }
 

@@ -92,10 +92,19 @@ static const Target *target_generic(Context *c, const char *word) {
   return target;
 }
 
+// The host does little, so it asks little of the CPU.
+static const Target *target_host(Context *c) {
+  const char *native = native_name();
+  return target_named(c, strstr(native, "x86-64")    ? "x86-64-v2"
+                         : strstr(native, "aarch64") ? "aarch64"
+                                                     : native);
+}
+
 static const Target *target_of_word(Context *c, const char *word) {
   if (string_equal(word, "native")) return target_native(c);
   if (string_equal(word, "portable")) return target_portable(c);
   const Target *target = target_named(c, word);
+  if (!target) target = target_of_gpu(c, word, target_host(c));
   return target ? target : target_generic(c, word);
 }
 

@@ -20,6 +20,24 @@ typedef struct Builtin {
 
 typedef LIST(Builtin) BuiltinList;
 
+typedef enum Language { LANGUAGE_OPENCL, LANGUAGE_CUDA, LANGUAGE_METAL } Language;
+
+// What a GPU has and lacks, beyond what any target says.
+typedef struct Gpu {
+  Language language;
+  const char *architecture; // "sm_80"; NULL where the driver compiles for whatever it finds
+  int processors;           // how many blocks keep it busy, one each
+  int warp_size;            // threads that run in step and can exchange values; 0 if none is sure
+  int max_threads;          // in a block
+  int max_lanes;            // of a vector
+  int max_buffers;          // among the arguments of a launch
+  int64_t max_argument_bytes, shared_bytes; // of a launch, and of a block
+  bool has_float64;
+  bool has_async_copy; // from global to shared memory
+  bool has_tensor_cores;
+} Gpu;
+
+// A target that has a `device` is the CPU that launches its kernels.
 typedef struct Target {
   const char *name;
   int vector_bytes; // 0 on a scalar target
@@ -40,6 +58,9 @@ typedef struct Target {
   StringList baseline_flags; // for code that every CPU of the architecture must be able to run
   // What the same artifact holds for a CPU that lacks these features; or NULL.
   const struct Target *fallback;
+
+  const struct Target *device; // what its kernels that are `on_device` are compiled for; or NULL
+  const Gpu *gpu;              // of such a device; NULL for a CPU
 } Target;
 
 // Reads `native`, `portable`, a target's name, or one of TVM's spellings. The error lists what is

@@ -178,6 +178,7 @@ static void print_decorator(Printer *p, const Kernel *kernel) {
   const char *word = kernel->kind == KERNEL_HOST ? "host" : "kernel";
   StringList arguments =
       kernel->external ? external_arguments(c, kernel->external) : (StringList){0};
+  if (kernel->on_device) PUSH(c, arguments, "on_device=True");
   if (kernel->work) PUSH(c, arguments, format(c, "work=%s", spell_expr(c, kernel->work)));
   print_line(p, "@%s", arguments.count ? print_call(c, word, arguments) : word);
 }

@@ -42,7 +42,7 @@ typedef struct TenonContext {
   void *(*lookup)(void *host, const char *function);
   void *host;
 
-  const struct TenonDeviceTable *device; // NULL on the CPU
+  struct TenonDeviceCall *device; // NULL on the CPU
   void *stream;
 
   TenonObserve *observe; // optional
