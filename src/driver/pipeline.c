@@ -45,6 +45,7 @@ static const Pass stages[] = {
   {"schedule-kernels", .summary = "Schedules each kernel's blocks",
    .steps = (const Pass *const[]){
     &pass_choose_schedules,
+    &pass_choose_launches,
     &pass_attach_schedules,
     &pass_apply_schedules,
     &pass_hoist_constants,

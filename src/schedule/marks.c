@@ -20,7 +20,8 @@ static void require_concurrent(Schedule *s, const Nest *nest, const Stmt *marked
     if (!string_equal(loop->thread, "vthread"))
       refuse(s, "loop `%s` is bound to %s already; see fuse", name_of_loop(other), loop->thread);
   }
-  require_disjoint(s, nest->stmt, loop->thread ? "bind" : "parallelise");
+  if (nest->stmt->loop.kind != LOOP_PARALLEL)
+    require_disjoint(s, nest->stmt, loop->thread ? "bind" : "parallelise");
   StmtList inside = stmts_find(c, loop->body, STMT_ALLOCATE);
   FOR_EACH (allocation, stmts_find(c, s->kernel->body, STMT_ALLOCATE)) {
     const Buffer *buffer = allocation->allocate.buffer;
@@ -77,7 +78,9 @@ static void mark(Schedule *s, Name name, LoopKind kind, Name thread) {
   Nest nest = find_loop(s, name);
   Loop loop = nest.stmt->loop;
   if (loop.kind == kind && loop.thread == thread) return;
-  if (loop.kind != LOOP_SERIAL)
+  // A GPU's threads can stand in for a CPU's.
+  bool rebinds = kind == LOOP_THREAD && loop.kind == LOOP_PARALLEL;
+  if (loop.kind != LOOP_SERIAL && !rebinds)
     refuse(s, "loop `%s` is already marked %s", name, loop_kind_name(loop.kind));
   // Statements beside an inner loop keep it inside, and the lanes go through it in step.
   bool sinks = loop.body.count == 1 || holds_blocks(c, nest.stmt);

@@ -5,6 +5,7 @@
 #include "pass/pass.h"
 
 extern const Pass pass_choose_schedules; // gives each kernel without a trace the default rules' one
+extern const Pass pass_choose_launches;  // gives a device's kernels the plain one, at any level
 extern const Pass pass_apply_schedules;
 
 #endif

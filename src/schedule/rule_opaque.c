@@ -35,30 +35,13 @@ static bool is_worth_sharing(Context *c, const Stmt *loop, bool outermost) {
   return statements_cost(c, nest) >= WORTH_SHARING;
 }
 
-typedef struct Trial {
-  Schedule *s;
-  const char *steps;
-} Trial;
-
-static void take_steps(Context *c, void *data) {
-  (void)c;
-  Trial *trial = data;
-  schedule_step(trial->s, "%s", trial->steps);
-}
-
-// The primitives are the judge of whether iterations are independent.
-static bool is_legal(Schedule *s, const char *steps) {
-  Schedule tried = schedule_start(s->c, s->target, s->kernel);
-  return attempt(s->c, take_steps, &(Trial){&tried, steps});
-}
-
 // Atomic additions would pass, but their order would then depend on the threads.
 static bool try_parallel(Schedule *s, const Stmt *loop, bool outermost) {
   if (!is_worth_sharing(s->c, loop, outermost) ||
       stmts_find(s->c, loop->loop.body, STMT_ATOMIC).count)
     return false;
   const char *step = format(s->c, "parallel(%s)", name_of_loop(loop));
-  if (!is_legal(s, step) || !choose_whether(s, "parallel", true)) return false;
+  if (!steps_are_legal(s, step) || !choose_whether(s, "parallel", true)) return false;
   schedule_step(s, "%s", step);
   return true;
 }
@@ -122,7 +105,7 @@ static bool try_vectors(Schedule *s, const Stmt *loop) {
   const char *steps = format(c, "vectorize(%s)", name);
   if (loop->loop.kind == LOOP_PARALLEL)
     steps = format(c, "split(%s, %d, tail=\"peel\"); vectorize(%s.i)", name, VECTOR_RUN, name);
-  if (!suits_vectors(c, loop) || !is_legal(s, steps)) return false;
+  if (!suits_vectors(c, loop) || !steps_are_legal(s, steps)) return false;
   schedule_step(s, "%s", steps);
   FOR_EACH (inner, stmts_find(c, loop->loop.body, STMT_LOOP))
     if (inner->loop.kind == LOOP_SERIAL) schedule_step(s, "unroll(%s)", name_of_loop(inner));

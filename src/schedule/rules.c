@@ -4,6 +4,7 @@
 #include "schedule/rules.h"
 
 #include "ir/polynomial.h"
+#include "schedule/gpu/rules.h"
 #include "schedule/passes.h"
 #include "text/text.h"
 
@@ -144,17 +145,18 @@ static StageList find_stages(Schedule *s) {
   return stages;
 }
 
-static void apply_rules(Schedule *s) {
+StageList stages_with_epilogues(Schedule *s) {
   add_epilogues(s, false);
-  StageList stages = find_stages(s);
+  return find_stages(s);
+}
+
+static void cpu_rules(Schedule *s) {
+  StageList stages = stages_with_epilogues(s);
   if (stages.count > 1) {
     rule_stages(s, stages);
     return;
   }
-  if (contraction_split_sum(s, &stages.items[0])) {
-    add_epilogues(s, false);
-    stages = find_stages(s);
-  }
+  if (contraction_split_sum(s, &stages.items[0])) stages = stages_with_epilogues(s);
   FOR_EACH (stage, stages) rule_alone(s, &stage);
 }
 
@@ -172,17 +174,19 @@ typedef struct Job {
 
 static void take_steps(Context *c, void *data) {
   Job *job = data;
-  if (!is_schedulable(kernel_plain_blocks(c, job->schedule.kernel))) {
-    if (job->level >= 2) rule_opaque(&job->schedule);
-    return;
-  }
-  if (job->level >= 2) add_epilogues(&job->schedule, true);
-  inline_maps(&job->schedule);
-  if (job->level >= 2) apply_rules(&job->schedule);
+  Schedule *s = &job->schedule;
+  bool plain = is_schedulable(kernel_plain_blocks(c, s->kernel));
+  if (plain && job->level >= 2) add_epilogues(s, true);
+  if (plain && job->level >= 1) inline_maps(s);
+  if (s->target->gpu)
+    (plain && job->level >= 2 ? gpu_rules : gpu_launch_nests)(s);
+  else if (job->level >= 2)
+    (plain ? cpu_rules : rule_opaque)(s);
 }
 
 typedef struct Chooser {
   const PassContext *context;
+  int level;
   Map calls; // a BindingList for each kernel
 } Chooser;
 
@@ -190,7 +194,7 @@ static Job start_job(const Chooser *chooser, const Kernel *definition) {
   const PassContext *context = chooser->context;
   Context *c = context->c;
   const Target *target = pass_kernel_target(context, definition);
-  Job job = {schedule_start(c, target, definition), context->level};
+  Job job = {schedule_start(c, target, definition), chooser->level};
   const BindingList *calls = map_get(&chooser->calls, definition);
   job.schedule.precedents = context->precedents;
   if (calls) job.schedule.calls = *calls;
@@ -236,7 +240,7 @@ static void note_calls(Context *c, const Graph *graph, Map *calls) {
 }
 
 static const Module *run(const PassContext *context, const Module *module) {
-  Chooser chooser = {.context = context};
+  Chooser chooser = {context, .level = context->level < 1 ? 1 : context->level};
   if (context->precedents) note_calls(context->c, LAST(module->graphs), &chooser.calls);
   return module_change_kernels(context->c, module, choose_schedule, &chooser);
 }
@@ -247,4 +251,19 @@ const Pass pass_choose_schedules = {
     .level = 1,
     .needs = "separate-blocks",
     .on_module = run,
+};
+
+static const Kernel *choose_launches(Context *c, const Kernel *definition, void *chooser) {
+  return definition->on_device ? choose_schedule(c, definition, chooser) : definition;
+}
+
+static const Module *run_plainly(const PassContext *context, const Module *module) {
+  return module_change_kernels(context->c, module, choose_launches,
+                               &(Chooser){context, .level = 0});
+}
+
+const Pass pass_choose_launches = {
+    .name = "choose-launches",
+    .summary = "Gives each device kernel still without a trace a thread for each element",
+    .on_module = run_plainly,
 };

@@ -15,6 +15,9 @@ typedef struct Stage {
 
 typedef LIST(Stage) StageList;
 
+// The stages of a kernel of plain nests, the last first. An anchor without an epilogue gets a copy.
+StageList stages_with_epilogues(Schedule *s);
+
 // Each rule schedules the loops of the stage's result that are inside `at`, or all of them for
 // NULL, and brings the stage's other blocks there. It returns the outer loops that threads could
 // share.
@@ -55,6 +58,12 @@ Choice choose(Schedule *s, const char *name, IntegerList candidates, int64_t pre
   choose(s, name, LIST_OF((s)->c, IntegerList, __VA_ARGS__), preferred)
 // A yes or no, recorded as a step of its own.
 bool choose_whether(Schedule *s, const char *name, bool preferred);
+
+// trials.c: the primitives are the judge of what is legal.
+
+// Takes the steps that `take` does and says so; or none, if one of them is refused.
+bool schedule_try(Schedule *s, void (*take)(Schedule *s, const void *data), const void *data);
+bool steps_are_legal(Schedule *s, const char *steps); // takes none
 
 // estimates.c: sizes and costs.
 
