@@ -1,7 +1,5 @@
-// Puts an artifact's C files together from generated code and the text of runtime/embed.
+// Puts an artifact's C files together from generated code.
 #include "driver/sources.h"
-
-#include <string.h>
 
 #include "base/integer.h"
 #include "driver/header.h"
@@ -11,85 +9,6 @@
 
 // Below this many statements, a file costs more to start on than to compile.
 enum { LEAST_STATEMENTS = 300 };
-
-typedef struct EmbeddedFile {
-  const char *name, *text;
-} EmbeddedFile;
-
-// In the order in which they make up the host.
-static const EmbeddedFile embedded[] = {
-    // clang-format off
-    {"context.h", (const char[]){
-#include "embedded/runtime/embed/context.h.inc"
-    }},
-    {"packed.h", (const char[]){
-#include "embedded/runtime/embed/packed.h.inc"
-    }},
-    {"external.h", (const char[]){
-#include "embedded/runtime/embed/external.h.inc"
-    }},
-    {"artifact.h", (const char[]){
-#include "embedded/runtime/embed/artifact.h.inc"
-    }},
-    {"host.h", (const char[]){
-#include "embedded/runtime/embed/host.h.inc"
-    }},
-    {"call.c", (const char[]){
-#include "embedded/runtime/embed/call.c.inc"
-    }},
-    {"cpu.c", (const char[]){
-#include "embedded/runtime/embed/cpu.c.inc"
-    }},
-    {"errors.c", (const char[]){
-#include "embedded/runtime/embed/errors.c.inc"
-    }},
-    {"instance.c", (const char[]){
-#include "embedded/runtime/embed/instance.c.inc"
-    }},
-    {"memory.c", (const char[]){
-#include "embedded/runtime/embed/memory.c.inc"
-    }},
-    {"packed.c", (const char[]){
-#include "embedded/runtime/embed/packed.c.inc"
-    }},
-    {"pool.c", (const char[]){
-#include "embedded/runtime/embed/pool.c.inc"
-    }},
-    {"signature.c", (const char[]){
-#include "embedded/runtime/embed/signature.c.inc"
-    }},
-    {"tvm_ffi.h", (const char[]){
-#include "embedded/runtime/embed/tvm_ffi.h.inc"
-    }},
-    {"weights.c", (const char[]){
-#include "embedded/runtime/embed/weights.c.inc"
-    }},
-    // clang-format on
-};
-
-const char *sources_embedded(Context *c, const char *name) {
-  static const char include[] = "#include \"";
-  Text text = {0};
-  FOR_RANGE (i, COUNT_OF(embedded)) {
-    if (!string_equal(embedded[i].name, name)) continue;
-    for (const char *line = embedded[i].text, *end; (end = strchr(line, '\n')); line = end + 1)
-      if (strncmp(line, include, strlen(include))) text_add_bytes(c, &text, line, end + 1 - line);
-  }
-  EXPECT(c, text.size);
-  return text_string(&text);
-}
-
-const char *sources_host(const Sources *s) {
-  Context *c = s->c;
-  Text text = {0};
-  text_format(c, &text, "#define TENON_HOST %s_host\n", s->name);
-  text_add(c, &text, "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n");
-  FOR_RANGE (i, COUNT_OF(embedded))
-    if (!string_equal(embedded[i].name, "tvm_ffi.h"))
-      text_format(c, &text, "\n%s", sources_embedded(c, embedded[i].name));
-  if (s->tvm_ffi) text_add(c, &text, sources_tvm_ffi(s));
-  return text_string(&text);
-}
 
 const char *sources_weights(const Sources *s, const char *path) {
   Context *c = s->c;

@@ -27,6 +27,7 @@ typedef LIST(const Variant *) VariantList;
 typedef struct Sources {
   Context *c;
   const char *name;
+  const char *device; // its kind, such as "cuda"; or NULL
   SignatureList entries;
   StringList models;    // the name of each entry's file
   VariantList variants; // those of one target, entry by entry, and then those of its fallback

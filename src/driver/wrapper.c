@@ -46,7 +46,7 @@ static const char *port_table(Context *c, const Variant *v, ArgumentList ports) 
     StringList shape = {0};
     FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(c, v, extent));
     PUSH(c, rows,
-         format(c, "{%s, %s, %d, %s}", emit_string(c, port.label),
+         format(c, "{%s, %s, %d, %s, 0}", emit_string(c, port.label),
                 emit_element(c, port.type->element), shape.count,
                 array(c, "const TenonDimension", shape, ", ")));
   }
@@ -217,10 +217,10 @@ static const char of_an_instance[] =
     "const TenonArtifact *tenon_artifact(void) { return &artifact0; }\n"
     "TENON_HIDDEN const TenonArtifact *const $N_artifact = &artifact0;\n\n"
     "$N_instance *$N_open(int threads) {\n"
-    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, NULL);\n"
+    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, NULL, NULL);\n"
     "}\n\n"
     "$N_instance *$N_open_with_weights(int threads, const char *path) {\n"
-    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, path);\n"
+    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, path, NULL);\n"
     "}\n\n"
     "void $N_free(void *data) { $N_host.free(data); }\n"
     "const char *$N_error(void) { return $N_host.error(); }\n"

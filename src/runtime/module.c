@@ -42,7 +42,7 @@ static TenonStatus open_instance(TenonModule *module, const char *path, const ch
     weights = tenon_weights_beside(path, beside);
   TenonThreads shared = tenon_pool_threads(&shared_pool);
   module->host = module->library.artifact->host;
-  module->instance = module->host->open(module->library.first, threads, &shared, weights);
+  module->instance = module->host->open(module->library.first, threads, &shared, weights, NULL);
   if (!module->instance) return tenon_module_error(module);
   atomic_fetch_add(&open_instances, 1);
   return TENON_OK;

@@ -9,13 +9,13 @@ static const TenonSymbol symbols[] = {
 static const TenonDimension shape[] = {{-1, 0, "a"}, {-1, 1, "b"}, {-1, 2, "c"}};
 
 static const TenonPort ports[] = {
-    {"bool", {6, 8, 1}, 3, shape},      {"int8", {0, 8, 1}, 3, shape},
-    {"int16", {0, 16, 1}, 3, shape},    {"int32", {0, 32, 1}, 3, shape},
-    {"int64", {0, 64, 1}, 3, shape},    {"uint8", {1, 8, 1}, 3, shape},
-    {"uint16", {1, 16, 1}, 3, shape},   {"uint32", {1, 32, 1}, 3, shape},
-    {"uint64", {1, 64, 1}, 3, shape},   {"float16", {2, 16, 1}, 3, shape},
-    {"float32", {2, 32, 1}, 3, shape},  {"float64", {2, 64, 1}, 3, shape},
-    {"bfloat16", {4, 16, 1}, 3, shape}, {"/odd \"né\".npy:0", {2, 32, 1}, 0, NULL},
+    {"bool", {6, 8, 1}, 3, shape, 0},      {"int8", {0, 8, 1}, 3, shape, 0},
+    {"int16", {0, 16, 1}, 3, shape, 0},    {"int32", {0, 32, 1}, 3, shape, 0},
+    {"int64", {0, 64, 1}, 3, shape, 0},    {"uint8", {1, 8, 1}, 3, shape, 0},
+    {"uint16", {1, 16, 1}, 3, shape, 0},   {"uint32", {1, 32, 1}, 3, shape, 0},
+    {"uint64", {1, 64, 1}, 3, shape, 0},   {"float16", {2, 16, 1}, 3, shape, 0},
+    {"float32", {2, 32, 1}, 3, shape, 0},  {"float64", {2, 64, 1}, 3, shape, 0},
+    {"bfloat16", {4, 16, 1}, 3, shape, 0}, {"/odd \"né\".npy:0", {2, 32, 1}, 0, NULL, 0},
 };
 enum { PORTS = sizeof ports / sizeof *ports };
 

@@ -80,12 +80,12 @@ static TenonCost cost(const int64_t *sizes) {
 
 static const TenonSymbol symbols[] = {{"batch", 1, 100000}};
 static const TenonPort inputs[] = {
-    {"x", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}},
-    {"rows", {0, 64, 1}, 1, (const TenonDimension[]){{-1, 0, "batch"}}},
+    {"x", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}, 0},
+    {"rows", {0, 64, 1}, 1, (const TenonDimension[]){{-1, 0, "batch"}}, 0},
 };
 static const TenonPort outputs[] = {
-    {"y", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}},
-    {"positive", {2, 32, 1}, 1, (const TenonDimension[]){{-1, -1, NULL}}},
+    {"y", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}, 0},
+    {"positive", {2, 32, 1}, 1, (const TenonDimension[]){{-1, -1, NULL}}, 0},
 };
 static const TenonCall calls[] = {{"gather_add", "pick, shift", cost},
                                   {"scale", "double, \"keep\"", cost}};
@@ -121,7 +121,7 @@ static const TenonArtifact artifact = {
 const TenonArtifact *tenon_artifact(void) { return &artifact; }
 
 scores_instance *scores_open(int threads) {
-  return (scores_instance *)scores_host.open(&artifact, threads, NULL, NULL);
+  return (scores_instance *)scores_host.open(&artifact, threads, NULL, NULL, NULL);
 }
 
 int scores_output_shapes(const scores_instance *instance, int64_t batch, int64_t y_shape[2],

@@ -128,7 +128,7 @@ static void missing_cpu_features_are_listed(void **state) {
   demanding.cpu_features = "avx2 neon fma";
   const char *expected = "lacks avx2, fma,";
 #endif
-  assert_null(tenon_host.open(&demanding, 1, NULL, NULL));
+  assert_null(tenon_host.open(&demanding, 1, NULL, NULL, NULL));
   assert_non_null(strstr(scores_error(), expected));
 }
 

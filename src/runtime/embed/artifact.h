@@ -1,11 +1,12 @@
 // How an artifact describes itself. These structs are the ABI between an artifact and the loader:
-// a change to them, to context.h or to packed.h raises TENON_ABI_VERSION.
+// a change to them, to context.h, device.h or packed.h raises TENON_ABI_VERSION.
 //
 // An artifact is linked from three kinds of C file, in which `#include "..."` lines are dropped:
 //
 //   kernels   context.h, then generated code. Only these are built with the target's instructions.
 //   host      `#define TENON_HOST NAME_host`, `#define _GNU_SOURCE`, the headers of this folder,
-//             then its .c files in any order. It depends on NAME alone.
+//             then its .c files in any order. It depends on NAME alone. With a device, it starts
+//             with `#define TENON_DEVICE NAME_device` too, and defines that table if it has one.
 //   wrapper   context.h, packed.h, this file, NAME.h, the tables below, and one line for each
 //             function of NAME.h. tests/data/handmade_artifact.c is a complete example.
 #ifndef TENON_RUNTIME_EMBED_ARTIFACT_H
@@ -14,7 +15,7 @@
 #include "runtime/embed/context.h"
 #include "runtime/embed/packed.h"
 
-#define TENON_ABI_VERSION 4
+#define TENON_ABI_VERSION 5
 
 #define TENON_EXPORT __attribute__((visibility("default")))
 #define TENON_HIDDEN __attribute__((visibility("hidden")))
@@ -39,6 +40,9 @@ typedef struct {
   TenonElement type;
   int32_t rank;
   const TenonDimension *shape;
+  // If set, the entry gets a pointer to a TenonAddress, which is aligned to 16 bytes, in place of
+  // a pointer to the data. An output sized by data is never on the device.
+  int32_t on_device;
 } TenonPort;
 
 typedef struct {
@@ -57,12 +61,16 @@ typedef struct {
 // all the outputs, end to end, with -1 for an extent that depends on data.
 //
 // Of the context, this one uses only `workers` and the error buffer. Each size is in its range.
+// An entry with a program writes the size of the device's workspace after that of the host's.
 typedef int32_t TenonMeasure(TenonContext *context, const int64_t *sizes, int64_t *extents,
                              int64_t *workspace_bytes);
 // The core entry. `extents` is as TenonMeasure left it. An output sized by data comes from the
 // context's allocator: the entry stores its address in `outputs` and completes `extents`.
 typedef int32_t TenonRun(TenonContext *context, const int64_t *sizes, const void *const *inputs,
                          void **outputs, int64_t *extents);
+// Turns a device's fault record into the context's error, with tenon_fail.
+typedef int32_t TenonExplain(TenonContext *context, const int64_t *sizes, int64_t call,
+                             int64_t check, int64_t value);
 
 // One model of an artifact.
 typedef struct {
@@ -77,6 +85,12 @@ typedef struct {
 
   const void *listing; // the kernels as text, for reports; runtime/listing.h gives the format
   int64_t listing_bytes;
+
+  const struct TenonProgram *program; // NULL if it launches nothing on a device
+  TenonExplain *explain;              // NULL if no device function has a check
+  // `run` reads and writes no data on the host: it only launches and copies within the device, in
+  // a way that the sizes and the addresses decide. So its work may be recorded and replayed.
+  int32_t is_replayable;
 } TenonEntry;
 
 // A library with code for several instruction sets has one of these for each. They share the
@@ -96,7 +110,8 @@ typedef struct TenonArtifact {
   uint64_t fingerprint; // of the generated code and the weights' layout
 
   const struct TenonHost *host;
-  const struct TenonArtifact *fallback; // for a CPU that lacks these features; or NULL
+  const struct TenonArtifact *fallback;  // for a CPU that lacks these features; or NULL
+  const struct TenonDeviceTable *device; // NULL for the CPU alone
 } TenonArtifact;
 
 #define TENON_WEIGHTS_MAGIC "TENONWTS"
@@ -135,6 +150,14 @@ typedef struct {
   void *stream;
 } TenonLoan;
 
+// Which device an artifact is opened on. The loader lends its own table for the artifact's kind,
+// so that all that it opens share the device's memory.
+typedef struct {
+  int32_t id;
+  const struct TenonDeviceTable *table;     // NULL for the artifact's own
+  struct TenonFailure *(*take_error)(void); // gives the failures of a lent table
+} TenonPlacement;
+
 // An opened artifact. Its weights, threads and workspaces serve all the entries.
 typedef struct TenonInstance TenonInstance;
 
@@ -150,7 +173,7 @@ typedef struct {
 // The values of tenon/status.h.
 enum { TENON_FAILURE_INVALID = 1, TENON_FAILURE_UNSUPPORTED = 2 };
 
-typedef struct {
+typedef struct TenonFailure {
   int32_t kind; // one of those, or what an external function returned
   char text[];
 } TenonFailure;
@@ -159,9 +182,10 @@ typedef struct {
 typedef struct TenonHost {
   // `threads` is 0 for the default. Without `shared`, the instance has a pool of its own.
   // It runs the artifact, or the first of its fallbacks that suits the CPU. `weights` is the
-  // path of a file to use in place of its own; or NULL.
+  // path of a file to use in place of its own; or NULL. Without a `placement`, an artifact that
+  // has a device gets the first of its kind.
   TenonInstance *(*open)(const TenonArtifact *artifact, int32_t threads, const TenonThreads *shared,
-                         const char *weights);
+                         const char *weights, const TenonPlacement *placement);
   void (*close)(TenonInstance *instance);
   int32_t (*threads)(const TenonInstance *instance);
   // Supplies one of the artifact's `externals`. No call of the instance may be under way.

@@ -44,7 +44,7 @@ int32_t tenon_call_measure(const TenonCaller *caller, TenonFrame *frame) {
                            .error = call.no_error,
                            .error_capacity = sizeof call.no_error,
                            .grow_error = context_grow_error}};
-  if (!entry->measure(&call.context, frame->sizes, frame->extents, &frame->workspace_bytes))
+  if (!entry->measure(&call.context, frame->sizes, frame->extents, frame->workspace_bytes))
     return 0;
   return report_failure(&call);
 }
@@ -214,7 +214,7 @@ int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame) {
   const TenonLoan *loan = caller->loan ? caller->loan : &nothing;
   const TenonEntry *entry = tenon_caller_entry(caller);
   TenonWorkspaces *cache = &caller->instance->workspaces;
-  int64_t bytes = frame->workspace_bytes;
+  int64_t bytes = frame->workspace_bytes[0];
   if (check_addresses(entry, frame) || (loan->workspace && check_workspace(loan, bytes))) return 1;
   bool is_cached = !loan->workspace && bytes;
   void *workspace = is_cached ? tenon_workspace_take(cache, bytes) : loan->workspace;

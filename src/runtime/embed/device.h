@@ -24,7 +24,7 @@ typedef struct {
 } TenonLaunch;
 
 // The device functions of one entry.
-typedef struct {
+typedef struct TenonProgram {
   const void *image; // what the driver loads: source text, or a binary
   int64_t image_bytes;
   int32_t function_count;
@@ -77,7 +77,8 @@ typedef struct TenonDeviceCall {
   void *device, *loaded;
   TenonAddress weights, workspace;
   // Four int64s, zero when the call starts, in which device functions record the first check that
-  // fails: a flag, the kernel call's number, the check's number, and the offending value.
+  // fails: a flag, the kernel call's number, the check's number, and the offending value. Its
+  // buffer is NULL in an entry that has no `explain`.
   TenonAddress fault;
   int32_t broken; // the driver has refused something, so the rest is skipped and the call fails
 } TenonDeviceCall;
@@ -98,6 +99,17 @@ TENON_HELPER void tenon_device_transfer(TenonContext *context, TenonDirection di
   TenonDeviceCall *call = context->device;
   if (call->broken || bytes < 1) return;
   call->broken = call->table->copy(call->device, context->stream, direction, to, from, bytes);
+}
+
+// Waits for the device, and tells whether the driver or a check has failed. If so, the entry must
+// not trust what it has copied from there, and returns 1; the host supplies the message.
+TENON_HELPER int32_t tenon_device_has_failed(TenonContext *context) {
+  const TenonDeviceCall *call = context->device;
+  int64_t flag = 0;
+  const TenonAddress to = {&flag, 0};
+  if (call->fault.buffer)
+    tenon_device_transfer(context, TENON_TO_HOST, to, call->fault, sizeof flag);
+  return call->broken || flag;
 }
 
 #endif

@@ -13,6 +13,19 @@
 
 #include "runtime/embed/artifact.h"
 
+// An artifact has at most one kind of device, and Tenon's own library has them all.
+#if defined(TENON_DEVICE)
+#define TENON_HAS_DEVICE 1
+#define TENON_OPENCL TENON_DEVICE
+#define TENON_CUDA TENON_DEVICE
+#elif defined(TENON_HOST)
+#define TENON_HAS_DEVICE 0
+#else
+#define TENON_HAS_DEVICE 1
+#define TENON_OPENCL tenon_opencl
+#define TENON_CUDA tenon_cuda
+#endif
+
 #ifdef TENON_HOST
 #define TENON_PRIVATE static
 #else
@@ -159,7 +172,7 @@ typedef struct {
   const void *const *inputs;
   void **outputs;
   int64_t *extents;
-  int64_t workspace_bytes;
+  int64_t workspace_bytes[2]; // the host's and the device's
 } TenonFrame;
 
 // Checks the frame's sizes, and fills in its extents and the size of its workspace.

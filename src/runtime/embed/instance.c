@@ -5,7 +5,9 @@
 #include "runtime/embed/host.h"
 
 static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threads,
-                                    const TenonThreads *shared, const char *path) {
+                                    const TenonThreads *shared, const char *path,
+                                    const TenonPlacement *placement) {
+  (void)placement;
   artifact = tenon_cpu_pick(artifact);
   if (!artifact) return NULL;
   int32_t thread_count = tenon_cpu_threads(threads);
@@ -82,7 +84,7 @@ static int32_t instance_shapes(const TenonCaller *caller, const int64_t *sizes,
   TenonFrame frame = {sizes, .extents = extents};
   if (tenon_call_measure(caller, &frame)) return 1;
   copy_shapes(entry, extents, shapes);
-  if (workspace_bytes) *workspace_bytes = frame.workspace_bytes;
+  if (workspace_bytes) *workspace_bytes = frame.workspace_bytes[0];
   return 0;
 }
 

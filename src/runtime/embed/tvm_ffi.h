@@ -66,7 +66,7 @@ static int ffi_call_global(void *self, const TenonArgument *arguments, int32_t c
 static TenonInstance *ffi_instance(TenonLazyInstance *lazy, const TenonArtifact *artifact) {
   TenonInstance *first = atomic_load(&lazy->instance);
   if (first) return first;
-  TenonInstance *instance = TENON_HOST.open(artifact, 0, NULL, NULL);
+  TenonInstance *instance = TENON_HOST.open(artifact, 0, NULL, NULL, NULL);
   if (!instance) return NULL;
   for (int32_t i = 0; i < artifact->external_count; i++)
     instance->callees[i] = (TenonCallee){ffi_call_global, (void *)artifact->externals[i]};
