@@ -14,6 +14,11 @@
 // The kernels have no blocks, and their scratch has addresses.
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
                    int first_call);
+// The file for those from `begin` below `end` of an entry's kernels, whose calls and launches are
+// numbered through all of them. If the target has a device, it needs device.h too, and a buffer
+// that lies there is a TenonAddress.
+const char *emit_c_part(Context *c, const Target *target, const char *prefix, KernelList kernels,
+                        int begin, int end);
 // The functions that such a file has for one kernel, without the types and helpers that they use.
 const char *emit_c_functions(Context *c, const Target *target, const char *prefix,
                              const Kernel *kernel);
@@ -22,6 +27,21 @@ const char *emit_c_functions(Context *c, const Target *target, const char *prefi
 const char *emit_c_anonymous(Context *c, const Target *target, const Kernel *kernel);
 const char *emit_symbol(Context *c, const char *prefix, const Kernel *kernel);
 const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel);
+
+// What an entry runs on the target's device: a function for each launch.
+typedef struct DeviceSource {
+  const char *text;     // one file, which includes no header of ours
+  const char *suffix;   // for that file: "cl", "cu" or "metal"
+  StringList functions; // their names, by the numbers that the host launches them by
+  Map listings;         // for the Name of each device kernel, the text of its functions
+} DeviceSource;
+
+// `kernels` are all of an entry's, callees first. The parameters of those that none of the others
+// calls are aligned to 16 bytes.
+DeviceSource emit_device(Context *c, const Target *target, const char *prefix, KernelList kernels);
+// A host function that fails with the message for a fault record; or NULL if no device function
+// has a check. Its parameter is three int64s: the call, the check and the offending value.
+const Kernel *emit_fault_explainer(Context *c, Name name, KernelList kernels, SymbolList symbols);
 
 // The C type that holds an element in memory, or NULL if there is none.
 const char *emit_stored_type(DType type);
