@@ -2,7 +2,8 @@
 //
 //   x86-64-v3      llvm -mcpu=haswell      {"kind": "llvm", "mcpu": "haswell"}
 //
-// Any of them takes the size of the second-level cache: `aarch64 -l2-cache=256K`.
+// Any of them takes the size of the second-level cache: `aarch64 -l2-cache=256K`. A GPU takes the
+// options of gpus.c, and those of its host: `cuda -arch=sm_90 -host=aarch64`.
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -104,22 +105,21 @@ static const Target *target_of_word(Context *c, const char *word) {
   if (string_equal(word, "native")) return target_native(c);
   if (string_equal(word, "portable")) return target_portable(c);
   const Target *target = target_named(c, word);
-  if (!target) target = target_of_gpu(c, word, target_host(c));
   return target ? target : target_generic(c, word);
 }
 
 static _Noreturn void refuse(Context *c, const char *text, const char *reason) {
   fail(c, ERROR_INVALID,
-       "cannot compile for the target '%s': %s; use native, portable, %s, or TVM's spelling of "
-       "one, such as "
-       "'llvm -mcpu=haswell'",
-       text, reason, join(c, target_names(c), ", "));
+       "cannot compile for the target '%s': %s; use native, portable, %s, %s, or TVM's "
+       "spelling of one, such as 'llvm -mcpu=haswell'",
+       text, reason, join(c, target_names(c), ", "), join(c, gpu_names(c), ", "));
 }
 
 // What a TVM target says, in either of its forms.
 typedef struct Request {
-  const char *kind, *processor, *triple, *cache;
+  const char *kind, *host, *processor, *triple, *cache;
   StringList features;
+  SettingList gpu;
 } Request;
 
 // Whether the object that `text` opens closes, with its strings and lists, just where `text` ends.
@@ -136,6 +136,30 @@ static bool is_whole_object(Context *c, const char *text) {
   return false;
 }
 
+// Takes a value of the option `key`. False if that option has all that it can take.
+static bool request_take(Context *c, Request *request, const char *key, const char *value) {
+  // In JSON a host has a kind of its own, which may come before the GPU's.
+  if (string_equal(key, "kind") && request->kind && !request->host) {
+    bool is_gpu = gpu_exists(value);
+    if (!is_gpu && !gpu_exists(request->kind)) return false;
+    request->host = is_gpu ? request->kind : value;
+    if (is_gpu) request->kind = value;
+    return true;
+  }
+  const char **field = string_equal(key, "kind")       ? &request->kind
+                       : string_equal(key, "host")     ? &request->host
+                       : string_equal(key, "mcpu")     ? &request->processor
+                       : string_equal(key, "mtriple")  ? &request->triple
+                       : string_equal(key, "l2-cache") ? &request->cache
+                       : gpu_has_option(key)           ? &LAST(request->gpu).value
+                                                       : NULL;
+  if (field && *field) return false;
+  if (field) *field = value;
+  if (!string_equal(key, "mattr")) return true;
+  PUSH(c, request->features, value);
+  return value[0] == '+';
+}
+
 // `llvm -mcpu=haswell -mattr=+a,+b` and `{"kind": "llvm", "mattr": ["+a", "+b"]}` are both keys
 // followed by their values, once the punctuation is gone.
 static Request request_read(Context *c, const char *text) {
@@ -144,21 +168,12 @@ static Request request_read(Context *c, const char *text) {
   Request request = {0};
   const char *key = "kind";
   FOR_EACH (word, string_split(c, text, BLANKS "{}[]\"':,=")) {
-    bool is_key = has_word(c, "kind mcpu mtriple mattr l2-cache num-cores keys model opt-level",
-                           word + strspn(word, "-"));
-    if (is_key)
-      key = word + strspn(word, "-");
-    else if (string_equal(key, "kind") && !request.kind)
-      request.kind = word;
-    else if (string_equal(key, "mcpu") && !request.processor)
-      request.processor = word;
-    else if (string_equal(key, "mtriple") && !request.triple)
-      request.triple = word;
-    else if (string_equal(key, "l2-cache") && !request.cache)
-      request.cache = word;
-    else if (string_equal(key, "mattr") && word[0] == '+')
-      PUSH(c, request.features, word);
-    else if (has_word(c, "kind mcpu mtriple mattr l2-cache", key) || (!is_json && word[0] == '-'))
+    const char *bare = join(c, string_split(c, word, "-_"), "-");
+    if (gpu_has_option(bare)) PUSH(c, request.gpu, (Setting){bare, NULL});
+    if (gpu_has_option(bare) ||
+        has_word(c, "kind host mcpu mtriple mattr l2-cache num-cores keys model opt-level", bare))
+      key = bare;
+    else if ((!is_json && word[0] == '-') || !request_take(c, &request, key, word))
       refuse(c, text, format(c, "'%s' is not an option that is known", word));
   }
   if (string_equal(key, "l2-cache") && !request.cache) request.cache = "";
@@ -189,14 +204,28 @@ static const char *request_row(Context *c, const char *text, Request request) {
   return name ? name : "x86-64-v2";
 }
 
-static const Target *request_target(Context *c, const char *text, Request request) {
+static const Target *request_cpu(Context *c, const char *text, const char *kind, Request request) {
   const char *name = request_row(c, text, request);
-  if (string_equal(request.kind, "llvm")) return name ? target_named(c, name) : target_native(c);
+  if (string_equal(kind, "llvm")) return name ? target_named(c, name) : target_native(c);
 
-  const Target *target = target_of_word(c, request.kind);
+  const Target *target = target_of_word(c, kind);
   if (!target) refuse(c, text, "there is none of that name");
   if (name) refuse(c, text, "only 'llvm' takes a processor");
   return target;
+}
+
+static const Target *request_target(Context *c, const char *text, Request request) {
+  if (!gpu_exists(request.kind)) {
+    const Target *target = request_cpu(c, text, request.kind, request);
+    if (request.host || request.gpu.count)
+      refuse(c, text,
+             format(c, "only a GPU takes -%s", request.host ? "host" : request.gpu.items[0].key));
+    return target;
+  }
+  if (!request.host && request_row(c, text, request)) request.host = "llvm";
+  const Target *host = request.host ? request_cpu(c, text, request.host, request) : target_host(c);
+  if (host->fallback) refuse(c, text, "a GPU's host has one instruction set");
+  return target_of_gpu(c, request.kind, request.gpu, host);
 }
 
 static int64_t cache_bytes(Context *c, const char *size) {

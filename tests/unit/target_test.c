@@ -49,6 +49,52 @@ TEST(any_target_takes_the_size_of_its_cache) {
     assert_fails(c, "from 1K to 1024M", name_for(c, format(c, "c -l2-cache=%s", size)));
 }
 
+static const Gpu *gpu_for(Context *c, const char *text) {
+  return target_parse(c, text)->device->gpu;
+}
+
+TEST(an_architecture_says_what_a_card_has) {
+  assert_string_equal(gpu_for(c, "cuda")->architecture, "sm_80");
+  // It must also run on the later cards that have the least.
+  assert_int_equal(gpu_for(c, "cuda")->shared_bytes, gpu_for(c, "cuda -arch=sm_86")->shared_bytes);
+  assert_int_equal(gpu_for(c, "cuda -arch=sm_90")->processors, 132);
+  assert_int_equal(gpu_for(c, "{\"kind\": \"cuda\", \"arch\": \"sm_90a\"}")->shared_bytes,
+                   227 << 10);
+  assert_string_equal(gpu_for(c, "nvidia/nvidia-h100")->architecture, "sm_90");
+  assert_false(gpu_for(c, "cuda -arch=sm_75")->has_async_copy);
+  assert_false(gpu_for(c, "cuda -arch=sm_75")->has_tensor_cores);
+  assert_fails(c, "sm_70, sm_72, sm_75, sm_80", gpu_for(c, "cuda -arch=sm_35"));
+  assert_fails(c, "only cuda takes -arch", gpu_for(c, "opencl -arch=sm_80"));
+  assert_fails(c, "only a GPU takes -arch", gpu_for(c, "native -arch=sm_80"));
+}
+
+TEST(options_describe_a_device) {
+  const Target *small = target_parse(c, "opencl -max_num_threads=64 -shared-memory=16K -float64=0");
+  assert_int_equal(small->device->max_num_threads, 64);
+  assert_int_equal(small->device->gpu->shared_bytes, 16 << 10);
+  assert_false(small->device->gpu->has_float64);
+  assert_int_equal(gpu_for(c, "metal -max_shared_memory_per_block=16384")->shared_bytes, 16384);
+  assert_int_equal(gpu_for(c, "cuda -processors=20 -arch=sm_90")->processors, 20);
+  assert_false(gpu_for(c, "cuda -tensor-cores=false")->has_tensor_cores);
+  assert_fails(c, "from 1 to 1024", gpu_for(c, "cuda -max-threads=2048"));
+  assert_fails(c, "from 1 to 1024", gpu_for(c, "cuda -max-threads"));
+  assert_fails(c, "from 1024 to 101376", gpu_for(c, "cuda -shared-memory=200K"));
+  assert_fails(c, "metal lacks", gpu_for(c, "metal -float64=1"));
+  assert_fails(c, "'2' is not an option", gpu_for(c, "cuda -processors=1,2"));
+}
+
+TEST(a_gpu_has_a_host) {
+  FOR_EACH (text, LIST_OF(c, StringList, "cuda -host=aarch64", "cuda -mtriple=aarch64-linux-gnu",
+                          "cuda -host='llvm -mcpu=carmel'",
+                          "{'host': {'kind': 'llvm', 'mtriple': 'arm64'}, 'kind': 'cuda'}",
+                          "{'kind': 'cuda', 'host': {'kind': 'llvm', 'mtriple': 'arm64'}}")) {
+    assert_string_equal(target_parse(c, text)->architecture, "aarch64");
+    assert_string_equal(gpu_for(c, text)->architecture, "sm_80");
+  }
+  assert_fails(c, "one instruction set", gpu_for(c, "cuda -host=portable"));
+  assert_fails(c, "none of that name", gpu_for(c, "cuda -host=opencl"));
+}
+
 TEST(a_refusal_says_what_is_accepted) {
   assert_fails(c,
                "use native, portable, x86-64-v2, x86-64-v3, x86-64-v4, x86-64-v4-vnni, aarch64, "
@@ -81,6 +127,8 @@ int main(void) {
                    cmocka_unit_test(portable_falls_back_one_level_at_a_time),
                    cmocka_unit_test(a_generic_target_keeps_the_shape_and_drops_the_instructions),
                    cmocka_unit_test(any_target_takes_the_size_of_its_cache),
+                   cmocka_unit_test(an_architecture_says_what_a_card_has),
+                   cmocka_unit_test(options_describe_a_device), cmocka_unit_test(a_gpu_has_a_host),
                    cmocka_unit_test(a_refusal_says_what_is_accepted),
                    cmocka_unit_test(a_row_overrides_the_builtins_that_it_inherits));
 }
