@@ -121,6 +121,33 @@ def test_specialises_on_request(compiles):
         tenon.script(outer, specialize=["c"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(x, k): return x + k, x + (k - 1), x + int(k)",
+        "def f(x, k: int): return x + k, x + (k - 1), x + int(k)",
+        "def f(x, k: int16): return x + k, x + (k - 1), x + int(k)",
+        "def f(x, k: float): return x + k, x + (k - 1), x + int(k)",
+        "def f(x, k): return Relu(x) + k, x + (k - 1), x + x.shape[0]",
+        "def f(x, k): return x + k, compute((k,), lambda i: x[0] + k)",
+    ],
+)
+def test_specialising_changes_no_result(text):
+    x = np.int8([100, 127])
+    wanted = tenon.script(text, opt_level=0).emulate(x, 100)
+    special = tenon.script(text, specialize=True, opt_level=0)
+    model = special.compile(x, 100)
+    assert [port.name for port in model.inputs] == ["x"]
+    for results in (model(x), special.emulate(x, 100)):
+        for result, expected in zip(results, wanted, strict=True):
+            np.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_a_specialised_integer_does_not_wrap_as_its_neighbour_would():
+    add = tenon.script("def add(x, k): return x + k", specialize="k", opt_level=0)
+    assert [both(add, np.int8([100]), k).item() for k in (100, 1000)] == [200, 1100]
+
+
 def test_takes_constants_functions_and_lists_of_tensors():
     def twice(v):
         return 2 * v

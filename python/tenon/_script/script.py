@@ -136,23 +136,27 @@ class Script:
         }
 
     def _read_call(self, call: Call, flags: CompileFlags) -> tuple[Entry, ir.Module]:
-        """Reads the call, with the fewest of its numbers made constants that the reader accepts."""
+        """Reads the call, with the fewest of its numbers made literals that the reader accepts.
+        Those are found before any number is specialised, so that specialising changes no type."""
 
-        def read(fixed: set[int]) -> tuple[Entry, ir.Module]:
-            return _either_kind(functools.partial(Entry, call, fixed), flags)
+        def read(fixed: set[int], literals: set[int]) -> tuple[Entry, ir.Module]:
+            return _either_kind(functools.partial(Entry, call, fixed, literals), flags)
 
         asked = self._asked_for(call)
-        numbers = {i for i, a in enumerate(call.arguments) if type(a) in (int, float)} - asked
+        numbers = {i for i, a in enumerate(call.arguments) if type(a) in (int, float)}
+        shapes = asked - numbers
         try:
-            return read(asked)
+            found = read(shapes, set())
         except (InvalidError, UnsupportedError):
             if not numbers:
                 raise
-        found = read(asked | numbers)
-        for position in sorted(numbers) if len(numbers) > 1 else ():
-            with contextlib.suppress(InvalidError, UnsupportedError):
-                found = read(found[0].fixed - {position})
-        return found
+            found = None
+        if not found:
+            found = read(shapes, numbers)
+            for position in sorted(numbers) if len(numbers) > 1 else ():
+                with contextlib.suppress(InvalidError, UnsupportedError):
+                    found = read(shapes, found[0].literals - {position})
+        return found if asked <= found[0].fixed else read(asked, found[0].literals)
 
     def _read(self, examples: Sequence[Any], flags: CompileFlags) -> tuple[Program, ir.Module]:
         if examples:
@@ -204,12 +208,12 @@ class Script:
         """Runs the function in Python, with the meaning that it has compiled."""
         call = Call(self._definition, (*arguments, *named.values()), list(named))
         call.parameters()  # which refuses what no call takes
-        fixed = self._asked_for(call)
+        literals = set[int]()
         if any(type(value) is int for value in call.arguments):
             with contextlib.suppress(Error):  # the compiler refuses `print`, for one
-                fixed = self._read_call(call, self._flags)[0].fixed
+                literals = self._read_call(call, self._flags)[0].literals
         values = [
-            Index(v) if describe(v) is int and i not in fixed else frozen(v)
+            Index(v) if describe(v) is int and i not in literals else frozen(v)
             for i, v in enumerate(call.arguments)
         ]
         count = len(arguments)

@@ -19,7 +19,7 @@ from .._runtime.ports import as_array
 from ..errors import ArgumentError, UnsupportedError
 from .definition import Definition, Edit, extents_of, is_call, last_word
 from .link import Linker
-from .text import Names
+from .text import Names, spell
 
 Feed = Callable[[Sequence[Any]], Any]  # makes an input of the entry from the call's arguments
 
@@ -103,8 +103,7 @@ class Call:
                 raise ArgumentError(f"`{node.name}` needs an argument for `{name}`")
 
 
-def _scalar(position: int, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]) -> Any:
-    value = arguments[position]
+def _held(name: str, dtype: np.dtype[Any], value: float) -> Any:
     try:
         if is_real(dtype) or (isinstance(value, int) and (dtype.kind != "b" or value in (0, 1))):
             return np.array(value, dtype)
@@ -113,19 +112,26 @@ def _scalar(position: int, name: str, dtype: np.dtype[Any], arguments: Sequence[
     raise ArgumentError(f"`{name}` is {dtype}, which cannot hold {value}")
 
 
+def _scalar(position: int, name: str, dtype: np.dtype[Any], arguments: Sequence[Any]) -> Any:
+    return _held(name, dtype, arguments[position])
+
+
 def _item(feed: Feed, position: int, arguments: Sequence[Any]) -> Any:
     return feed(arguments)[position]
 
 
 class Entry:
-    """It holds for the positions in `fixed` only at their present shapes, or numbers' values."""
+    """It holds for the positions in `fixed` only at their present shapes, or numbers' values.
 
-    def __init__(self, call: Call, fixed: set[int], flipped: bool) -> None:
+    Of those numbers, the `literals` are typed as such. The others keep the type of an input.
+    """
+
+    def __init__(self, call: Call, fixed: set[int], literals: set[int], flipped: bool) -> None:
         self.definition, self.linker = call.definition, Linker()
-        self.fixed = set(fixed)
+        self.fixed, self.literals = fixed | literals, set(literals)
         self.feeds: list[Feed] = []
         self._sizes = self.definition.sizes()
-        self._names = Names([*self._sizes, "int", "float"])
+        self._names = Names([*self._sizes, "int", "float", "index"])
         self._inputs: list[str] = []
         self._numbers: list[Edit] = []
         self._emulator = Emulator()
@@ -159,15 +165,15 @@ class Entry:
         return name
 
     def _argument(self, parameter: ast.arg, value: Any, position: int) -> str:
-        is_fixed, is_number = position in self.fixed, describe(value) in (int, float)
-        if is_number and not is_fixed and (given := self._number(parameter, value, position)):
-            return given
-        if is_number:
+        if describe(value) in (int, float):
+            if position not in self.literals and (given := self._number(parameter, value, position)):
+                return given
             self.fixed.add(position)
-        return self._passed(parameter, value, operator.itemgetter(position), is_fixed)
+            self.literals.add(position)
+        return self._passed(parameter, value, operator.itemgetter(position), position in self.fixed)
 
     def _number(self, parameter: ast.arg, value: Any, position: int) -> str | None:
-        """Makes an input of a Python number, unless its parameter takes only constants."""
+        """An input for a Python number, or a constant of its type; None if a literal is needed."""
         name, annotation = parameter.arg, parameter.annotation
         if parameter is self.definition.node.args.vararg:
             return None
@@ -178,6 +184,11 @@ class Entry:
             return None
         if not annotation:  # which makes the input one of Python's own numbers again
             self._numbers.append((parameter, f"{name}: {word}"))
+        if position in self.fixed:
+            held = _held(name, dtype.dtype, value)[()]
+            if not own:
+                return spell(held)
+            return f"{'index' if word == 'int' else word}({spell(held.item())})"
         given = self._input(name, dtype.name, (), partial(_scalar, position, name, dtype.dtype))
         return f"{word}({given})" if own else given
 
