@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .errors import ArgumentError, InvalidError
 
 StrPath = str | os.PathLike[str]
@@ -53,6 +55,12 @@ def function_of(what: str, function: object) -> Callable[..., Any]:
     if not callable(function):
         raise ArgumentError(f"{what} must be a function, not {type(function).__name__}")
     return function
+
+
+def refuse_masked(value: object) -> None:
+    is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray
+    if is_subclass and isinstance(value, np.ma.MaskedArray):  # naming `np.ma` imports it
+        raise ArgumentError("a masked array would lose its mask; pass its filled(value)")
 
 
 def several(given: Any) -> list[Any]:

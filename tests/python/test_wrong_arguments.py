@@ -36,3 +36,23 @@ TEXT = "def f(x: float32[1]): return x"
 def test_the_error_is_ours(call, message):
     with pytest.raises(tenon.Error, match=message):
         call()
+
+
+def test_a_masked_array_is_refused_everywhere():
+    masked = np.ma.array(np.float32([1]), mask=[True])
+    function = tenon.script(TEXT, opt_level=0)
+    model, captures = function.compile(), tenon.script(lambda x: x + masked)
+    for call in (
+        lambda: model(masked),
+        lambda: model([masked.reshape(())]),
+        lambda: model(masked.filled(), out=masked),
+        lambda: function(masked),
+        lambda: function.emulate(masked),
+        lambda: captures(masked.filled()),
+        lambda: captures.emulate(masked.filled()),
+        lambda: tenon.from_dlpack(masked),
+        lambda: Graph().constant(masked),
+    ):
+        with pytest.raises(tenon.Error, match=r"filled\("):
+            call()
+    assert model(masked.filled(7)) == 7

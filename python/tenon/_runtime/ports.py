@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
+from .._checks import refuse_masked
 from ..errors import ArgumentError, Error, InvalidError, UnsupportedError
 from .dtypes import DataType, numpy_dtype, numpy_name
 from .tensor import MAX_RANK, from_dlpack
@@ -43,6 +44,7 @@ def as_array(value: Any) -> tuple[NDArray[Any], str]:
 
     Only the name can be relied on: a tensor of bfloat16, which NumPy may lack, is seen as uint16.
     """
+    refuse_masked(value)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         tensor = from_dlpack(value)
         name = tensor.dtype
@@ -138,6 +140,7 @@ class Input(Adapter):
             for item in value:
                 self.check_numbers(item, depth + 1)
         elif isinstance(value, np.generic | np.ndarray):
+            refuse_masked(value)
             self.check_type(value.dtype.name, value)
         elif not (
             isinstance(value, int | float if "float" in wanted else int)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
+from .._checks import count_of, refuse_masked
 from ..errors import ArgumentError, Error, ExportError, InvalidError, UnsupportedError
 from .device import Device
 from .dtypes import DataType, numpy_dtype
@@ -113,6 +114,7 @@ class Tensor(Object):
 
 def _share(array: NDArray[Any]) -> Tensor:
     """NumPy's own export refuses bfloat16, and what needs a copy."""
+    refuse_masked(array)
     dtype = DataType(array.dtype)
     steps = all(stride % array.itemsize == 0 for stride in array.strides)
     if not (steps and array.flags.aligned and array.dtype.isnative):

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from .. import ir, language
+from .._checks import refuse_masked
 from .._emulate.numbers import DType, TensorType
 from ..errors import ArgumentError
 from .definition import MISSING, Definition, Edit, Getter, define_function, is_call, last_word
@@ -163,6 +164,7 @@ class Linker:
         return name
 
     def _tensor(self, array: np.ndarray) -> str:
+        refuse_masked(array)
         dtype = DType.of(array.dtype)
         is_ready = isinstance(array.base, bytes) and array.nbytes == len(array.base)
         is_ready &= array.flags.c_contiguous and array.dtype.isnative
