@@ -148,6 +148,20 @@ def test_a_specialised_integer_does_not_wrap_as_its_neighbour_would():
     assert [both(add, np.int8([100]), k).item() for k in (100, 1000)] == [200, 1100]
 
 
+def test_sees_edits_to_the_files_of_its_flags(tmp_path, compiles):
+    include, schedule = tmp_path / "operators.tns", tmp_path / "steps.tns"
+    include.write_text("@operator\ndef Scale(x): return x * 2\n")
+    schedule.write_text("")
+    function = tenon.script("def f(x): return Scale(x)", include=include, schedule=schedule)
+    assert function(X)[1] == function(X)[1] == 2
+    assert len(compiles) == 1
+    include.write_text("@operator\ndef Scale(x): return x * 3\n")
+    assert function(X)[1] == 3
+    schedule.write_text("this is no schedule")
+    with pytest.raises(tenon.Error, match=r"steps\.tns"):
+        function(X)
+
+
 def test_takes_constants_functions_and_lists_of_tensors():
     def twice(v):
         return 2 * v

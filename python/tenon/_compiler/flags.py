@@ -10,6 +10,7 @@ import os
 import reprlib
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict
 
 from .._checks import StrPath
@@ -202,3 +203,12 @@ def python_steps(flags: Mapping[str, Any]) -> list[Step]:
     """The passes that valid flags mention."""
     lists = (value for key, value in flags.items() if SPELLINGS.get(key) is _PASSES)
     return [step for value in lists if value is not None for step in _listed(value)]
+
+
+def files_read(flags: Mapping[str, Any]) -> list[Path]:
+    """Those that the flags name as sources."""
+    settings(flags)  # which refuses what is no path
+    schedule, include = flags.get("schedule"), flags.get("include")
+    schedules = schedule.values() if isinstance(schedule, Mapping) else [schedule]
+    paths = [*schedules, *_listed(include or ())]
+    return [Path(os.fsdecode(path)) for path in paths if path]

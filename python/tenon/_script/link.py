@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -64,15 +65,24 @@ def _is_graph(value: object) -> bool:
     return hasattr(type(value), "_define")  # graph.py imports this module
 
 
+def _version(file: Path) -> tuple[int, ...] | None:
+    try:
+        status = file.stat()
+    except (OSError, ValueError):  # whoever reads it says why
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
 def fingerprint(value: Any) -> Any:
     """What an object that can change in place holds now. Equal numbers of two types differ."""
     if isinstance(value, list | tuple):
         return [fingerprint(item) for item in value]
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
-    if isinstance(value, Imported) and value.contents is None and value.path.exists():
-        status = value.path.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_size
+    if isinstance(value, Path):
+        return _version(value)
+    if isinstance(value, Imported) and value.contents is None:
+        return _version(value.path)
     if _is_graph(value):
         return value._growth()
     return repr(value) if isinstance(value, int | float | str | np.generic) else id(value)

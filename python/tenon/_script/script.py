@@ -15,7 +15,7 @@ from .. import ir
 from .._checks import name_of
 from .._compile import compile as compile_model
 from .._compiler.context import PassContext, _entered
-from .._compiler.flags import CompileFlags, check_keywords
+from .._compiler.flags import CompileFlags, check_keywords, files_read
 from .._emulate.emulator import Emulator, frozen
 from .._emulate.numbers import Index
 from .._runtime.files import Scratch
@@ -38,8 +38,8 @@ class _Variant:
 
     __slots__ = ("fingerprints", "fixed", "guards", "run")
 
-    def __init__(self, entry: Entry, model: Model) -> None:
-        self.guards, self.fingerprints = entry.linker.guards, entry.linker.fingerprints
+    def __init__(self, entry: Entry, model: Model, files: list[tuple[Any, Any]]) -> None:
+        self.guards, self.fingerprints = entry.linker.guards, entry.linker.fingerprints + files
         self.fixed, feeds = tuple(sorted(entry.fixed)), entry.feeds
         self.run = model if entry.is_plain else lambda *given: model(*[f(given) for f in feeds])
 
@@ -94,17 +94,19 @@ class Script:
 
     def _compile_for(self, kind: Any, call: Call) -> _Variant:
         with self._lock:  # whoever waited here finds the model made
+            # Before they are read, so that an edit during the compile counts as a later one.
+            files = [(path, fingerprint(path)) for path in files_read(self._flags)]
             try:
                 entry, module = self._read_call(call, self._flags)
             except InvalidError:
                 self._blame_numpy_integers(call)
                 raise
-            key = (kind[0], entry.program.text, *entry.program.files.values())
+            key = (kind[0], entry.program.text, *entry.program.files.values(), *files)
             if not (model := self._models.get(key)):
                 with explained():
                     model = compile_model(module, **self._flags)
                 _remember(self._models, key, model)
-            variant = _Variant(entry, model)
+            variant = _Variant(entry, model, files)
             _remember(self._variants, kind, variant)
             if variant.fixed:
                 key = _specialized(kind, variant.fixed, call.arguments)
