@@ -372,6 +372,7 @@ class TestOpening:
         model = retrained(OLD)
         note = tenon("repack", inside, tenon.save(model), "-o", "new.weights", env=QUICK).stderr
         assert "has weights inside" in note
+        assert "tenon.load(weights=)" in note
         check_results(tenon, inside, "new.weights", model, X)
         assert "with --weights separate" in refusal(tenon, inside, NEW)
 

@@ -181,6 +181,6 @@ void job_repack(const Job *job, const char *artifact, const TenonEntrySource *mo
   if (r.record.weights_inside)
     job_say(job, format(c,
                         "'%s' has weights inside, and uses '%s' only when it is opened with that "
-                        "file, as by tenon run --weights-file\n",
+                        "file, as by tenon run --weights-file, or tenon.load(weights=) in Python\n",
                         artifact, output));
 }

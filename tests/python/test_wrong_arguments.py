@@ -26,6 +26,12 @@ TEXT = "def f(x: float32[1]): return x"
         (lambda: te.compute((1,), 5), "must be a function"),
         (lambda: te.compute((1,), lambda i: ()), "gives no value"),
         (lambda: te.compute((1,), lambda i: math.exp(i)), "has no value yet"),
+        (lambda: te.compute((1,), lambda i: np.exp(i)), "NumPy cannot take it"),
+        (lambda: np.maximum(Graph().input("x", "float32"), 0), "NumPy cannot take it"),
+        (lambda: tenon.Tensor.empty((1,)).__dlpack__(dl_device=1), "dl_device must be a pair"),
+        (lambda: tenon.Tensor.empty((1,)).__dlpack__(dl_device=("cpu", 0)), "must be an int"),
+        (lambda: tenon.Tensor.empty((1,)).__dlpack__(max_version=1), "must be a pair"),
+        (lambda: tenon.script("def f(x): return x.max(0)")(np.eye(2)), r"`amax\(x, axis="),
         (lambda: te.comm_reducer(max, 0), "identity must be a function"),
         (lambda: te.create_function(te.placeholder(1)), "at least one tensor"),
         (lambda: tenon.passes.define_key("a.b", 1, low="a"), "are numbers"),
@@ -56,3 +62,10 @@ def test_a_masked_array_is_refused_everywhere():
         with pytest.raises(tenon.Error, match=r"filled\("):
             call()
     assert model(masked.filled(7)) == 7
+
+
+@pytest.mark.parametrize("left", [np.float32(2), np.ones((2, 2), np.float32)])
+def test_numpy_still_leaves_its_operators_to_a_value(left):
+    x = Graph().input("x", "float32", [2, 2])
+    for value in (left + x, left * x, left / x, left**x, left < x, left == x, np.eye(2) @ x):
+        assert type(value) is type(x)

@@ -93,14 +93,16 @@ class Tensor(Object):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        device = Device.from_dlpack(*(dl_device or self.__dlpack_device__()))
+        device = self.device
+        if dl_device is not None:
+            device = Device.from_dlpack(*_pair("dl_device", dl_device))
         if device != self.device and copy is False:
             raise ExportError(f"the tensor is on {self.device}, and needs a copy to be on {device}")
         try:
             tensor = self.copy(device) if copy or device != self.device else self
         except Error as error:
             raise ExportError(str(error)) from None
-        versioned = max_version is not None and max_version[0] >= 1
+        versioned = max_version is not None and _pair("max_version", max_version)[0] >= 1
         if tensor.read_only and not versioned:
             raise ExportError("the tensor is read-only, which needs DLPack 1.0; pass its copy()")
         return _native.tensor_export(tensor._handle, versioned)
@@ -110,6 +112,12 @@ class Tensor(Object):
 
     def __repr__(self) -> str:
         return f"<tenon.Tensor {self.dtype}{list(self.shape)} on {self.device}>"
+
+
+def _pair(what: str, given: object) -> tuple[int, int]:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise ArgumentError(f"{what} must be a pair of ints, such as (1, 0)")
+    return count_of(f"{what}[0]", given[0]), count_of(f"{what}[1]", given[1])
 
 
 def _share(array: NDArray[Any]) -> Tensor:

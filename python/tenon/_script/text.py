@@ -164,7 +164,7 @@ def graph_among(arguments: Iterable[Any]) -> Any:
 class Symbolic:
     """Something whose operators write text instead of computing."""
 
-    __array_ufunc__ = None  # so that `array + this` comes here
+    __array_priority__ = 1000  # so that `array + this` comes here
     _instead_of_if = ""
 
     def _apply(self, template: str, *operands: object) -> Self:
@@ -200,6 +200,13 @@ class Symbolic:
     def __float__(self) -> float:
         raise caller().error(
             "this has no value yet, so `float` and `math` cannot take it; use Tenon's functions",
+            ArgumentError,
+        )
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        raise caller().error(
+            "this has no value yet, so NumPy cannot take it; use Tenon's functions, such as "
+            "`te.exp` or a graph's `g.exp`",
             ArgumentError,
         )
 

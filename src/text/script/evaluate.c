@@ -64,9 +64,13 @@ static Object read_attribute_of(ScriptReader *r, const Syntax *s) {
   if (string_equal(s->word, "dtype"))
     return (Object){OBJECT_DTYPE,
                     .dtype = is_tensor ? owner.view->buffer->type : number_stored_type(owner)};
+  const char *written = syntax_text(c, s->value);
+  if (string_equal(s->word, "max") || string_equal(s->word, "min")) // `max(x, 0)` compares with 0
+    syntax_fail(c, s, "`%s` is no method; write `%s(%s)`, or `a%s(%s, axis=...)` along an axis",
+                s->word, s->word, written, s->word, written);
   FOR_EACH (word, script_builtin_names(c))
     if (string_equal(word, s->word))
-      syntax_fail(c, s, "`%s` is no method; write `%s(%s)`", word, word, syntax_text(c, s->value));
+      syntax_fail(c, s, "`%s` is no method; write `%s(%s)`", word, word, written);
   syntax_fail(
       c, s, "a tensor has `shape`, `ndim`, `size`, `dtype`, `T` and `astype`, but no `%s`%s",
       s->word, suggest(c, s->word, LIST_OF(c, StringList, "shape", "ndim", "size", "dtype")));
