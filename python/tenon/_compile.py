@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Unpack
 
-from ._checks import StrPath, encode, path_of
+from ._checks import StrPath, as_path, encode, path_of
 from ._compiler.compiler import Compiler
 from ._compiler.context import compiler_for
 from ._compiler.flags import ArtifactFlags, CompileFlags, ModelFlags, check_keywords
 from ._compiler.library import EntrySource
-from ._runtime.files import Scratch
+from ._runtime.files import Files, Scratch
 from .errors import ArgumentError, Error
 from .ir import Source, prepare
 from .model import Model
@@ -64,13 +64,14 @@ def _thread_count(threads: object) -> int | None:
 
 def _loaded(path: str, threads: int | None, scratch: Scratch | None, flags: CompileFlags) -> Model:
     """What is meant for another machine, or to be linked, fails only if it is run."""
+    files = Files(as_path(path), None, scratch)
     try:
-        return Model(path, threads, scratch=scratch)
+        return Model._of(files, threads, lazy=False)
     except Error:
         foreign = any(map(flags.get, ("target", "cross_compiler", "cross_compiler_options")))
         if not (foreign or path.endswith(".a") or flags.get("output_format") == "source"):
             raise
-    return Model(path, threads, scratch=scratch, lazy=True)
+    return Model._of(files, threads, lazy=True)
 
 
 def _artifact_path(given: object) -> str | None:

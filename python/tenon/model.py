@@ -13,7 +13,7 @@ from typing import Any, Self
 from . import _native
 from ._checks import StrPath, as_path
 from ._runtime.entry import Entry, listed
-from ._runtime.files import Files, Scratch
+from ._runtime.files import Files
 from ._runtime.ports import Port
 from .errors import ArgumentError, InvalidError, NotFoundError
 from .runtime import Module, SourceFormat, load_module
@@ -86,19 +86,19 @@ class Model:
     """A compiled model, from `tenon.load` or `tenon.compile`. Threads may share one."""
 
     def __init__(
-        self,
-        path: StrPath,
-        threads: int | None = None,
-        *,
-        weights: StrPath | None = None,
-        scratch: Scratch | None = None,
-        lazy: bool = False,
+        self, path: StrPath, threads: int | None = None, *, weights: StrPath | None = None
     ) -> None:
-        """`scratch` is the temporary folder that holds the files, if they are in one. A `lazy`
-        model is loaded at its first use, so one that cannot run here can still be saved."""
-        files = Files(as_path(path), None if weights is None else as_path(weights), scratch)
-        self._artifact = _Artifact(files, threads, lazy)
+        """As `tenon.load`."""
+        files = Files(as_path(path), None if weights is None else as_path(weights), None)
+        self._artifact = _Artifact(files, threads, lazy=False)
         self._name: str | None = None
+
+    @classmethod
+    def _of(cls, files: Files, threads: int | None, *, lazy: bool) -> Self:
+        """A `lazy` model is loaded at its first use, so one that cannot run here can be saved."""
+        model = cls.__new__(cls)
+        model._artifact, model._name = _Artifact(files, threads, lazy), None
+        return model
 
     def _entry(self) -> Entry:
         return self._artifact.entries.get(self._name) or self._artifact.entry(self._name)

@@ -8,6 +8,7 @@ import shutil
 import sys
 import threading
 from pathlib import Path
+from inspect import signature
 
 import numpy as np
 import onnxruntime
@@ -15,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
+from tenon._runtime.files import Files
 from support import Tenon, assert_close, make_model, node, random_array, run_program
 from support.handmade import build_handmade
 from support.leaks import assert_no_growth
@@ -247,12 +249,16 @@ def test_pickles_and_copies(model, path, tmp_path, monkeypatch):
 
 def test_a_lazy_model_loads_at_first_use(path, tmp_path):
     (tmp_path / "foreign.a").write_text("not for the loader")
-    foreign = tenon.Model(tmp_path / "foreign.a", lazy=True)
+    foreign = tenon.Model._of(Files(tmp_path / "foreign.a", None, None), None, lazy=True)
     foreign.save(tmp_path / "saved.a")
     assert (tmp_path / "saved.a").read_text() == "not for the loader"
     with pytest.raises(tenon.InvalidError, match="cannot load"):
         foreign(X)
-    check(tenon.Model(path, lazy=True)(X, Z))
+    check(tenon.Model._of(Files(path, None, None), None, lazy=True)(X, Z))
+
+
+def test_a_model_takes_only_what_load_takes():
+    assert signature(tenon.Model).parameters == signature(tenon.load).parameters
 
 
 def test_entries(entries_path):
