@@ -282,7 +282,7 @@ def _logical(function: Callable[[Any], bool], items: Any) -> Any:
 
 
 def _integer(x: Any) -> Any:
-    return cast(x, int if numbers.is_known(x) else Index)
+    return x if type(x) is int else cast(x, Index)
 
 
 def _sequence(function: Callable[..., Any], *sequences: Any) -> Any:

@@ -7,8 +7,8 @@ import pickle
 import shutil
 import sys
 import threading
-from pathlib import Path
 from inspect import signature
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -16,10 +16,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
-from tenon._runtime.files import Files
 from support import Tenon, assert_close, make_model, node, random_array, run_program
 from support.handmade import build_handmade
 from support.leaks import assert_no_growth
+from tenon._runtime.files import Files
 
 X, Z, W = random_array(3, 64), random_array(3, 64, seed=1), random_array(64, 256)
 ONNX = make_model(

@@ -127,7 +127,7 @@ def test_specialises_on_request(compiles):
         "def f(x, k): return x + k, x + (k - 1), x + int(k)",
         "def f(x, k: int): return x + k, x + (k - 1), x + int(k)",
         "def f(x, k: int16): return x + k, x + (k - 1), x + int(k)",
-        "def f(x, k: float): return x + k, x + (k - 1), x + int(k)",
+        "def f(x, k: float): return x + k, x + round(k), x + int(k)",
         "def f(x, k): return Relu(x) + k, x + (k - 1), x + x.shape[0]",
         "def f(x, k): return x + k, compute((k,), lambda i: x[0] + k)",
     ],
@@ -151,15 +151,17 @@ def test_a_specialised_integer_does_not_wrap_as_its_neighbour_would():
 def test_sees_edits_to_the_files_of_its_flags(tmp_path, compiles):
     include, schedule = tmp_path / "operators.tns", tmp_path / "steps.tns"
     include.write_text("@operator\ndef Scale(x): return x * 2\n")
-    schedule.write_text("")
-    function = tenon.script("def f(x): return Scale(x)", include=include, schedule=schedule)
+    schedule.write_text("split(i, 2)\n")
+    function = tenon.script("def f(x): return Scale(x)", include=include)
     assert function(X)[1] == function(X)[1] == 2
     assert len(compiles) == 1
     include.write_text("@operator\ndef Scale(x): return x * 3\n")
     assert function(X)[1] == 3
+    function = tenon.script(outer, schedule=schedule)
+    np.testing.assert_array_equal(function(X, X), np.outer(X, X))
     schedule.write_text("this is no schedule")
     with pytest.raises(tenon.Error, match=r"steps\.tns"):
-        function(X)
+        function(X, X)
 
 
 def test_takes_constants_functions_and_lists_of_tensors():

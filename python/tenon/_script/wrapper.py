@@ -166,7 +166,9 @@ class Entry:
 
     def _argument(self, parameter: ast.arg, value: Any, position: int) -> str:
         if describe(value) in (int, float):
-            if position not in self.literals and (given := self._number(parameter, value, position)):
+            if position not in self.literals and (
+                given := self._number(parameter, value, position)
+            ):
                 return given
             self.fixed.add(position)
             self.literals.add(position)

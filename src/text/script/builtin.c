@@ -152,8 +152,8 @@ static Object list_of(Use *u) { return object_list(as_items(u->r, u->call, u->a)
 
 static Object to_integer(Use *u) {
   if (u->a.kind == OBJECT_INTEGER) return u->a;
-  const Expr *e = as_cast(u->r, u->call, u->a, DTYPE_INDEX);
-  return expr_is_constant(e) ? object_integer(e->constant.integer) : object_scalar(e);
+  // No literal even if it is constant, or the type of a sum would depend on what is known.
+  return object_scalar(as_cast(u->r, u->call, u->a, DTYPE_INDEX));
 }
 
 static Object to_float(Use *u) {
