@@ -2,6 +2,7 @@
 
 import operator
 import os
+import reprlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ def encode(text: str) -> bytes:
             return text.encode(errors="surrogateescape")
     except UnicodeError:
         pass
-    raise InvalidError(f"{text[:80]!r} holds a NUL or a lone surrogate, which Tenon cannot take")
+    raise InvalidError(f"{reprlib.repr(text)} holds a NUL or a lone surrogate, which Tenon cannot take")
 
 
 def name_of(name: object) -> str:
