@@ -21,7 +21,9 @@ def encode(text: str) -> bytes:
             return text.encode(errors="surrogateescape")
     except UnicodeError:
         pass
-    raise InvalidError(f"{reprlib.repr(text)} holds a NUL or a lone surrogate, which Tenon cannot take")
+    raise InvalidError(
+        f"{reprlib.repr(text)} holds a NUL or a lone surrogate, which Tenon cannot take"
+    )
 
 
 def name_of(name: object) -> str:
