@@ -37,6 +37,12 @@ static const EmbeddedFile embedded[] = {
     {"cpu.c", NULL, (const char[]){
 #include "embedded/runtime/embed/cpu.c.inc"
     }},
+    {"cuda_driver.h", "cuda", (const char[]){
+#include "embedded/runtime/embed/cuda_driver.h.inc"
+    }},
+    {"cuda.c", "cuda", (const char[]){
+#include "embedded/runtime/embed/cuda.c.inc"
+    }},
     {"errors.c", NULL, (const char[]){
 #include "embedded/runtime/embed/errors.c.inc"
     }},
