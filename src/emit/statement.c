@@ -168,6 +168,8 @@ static void print_statement(Printer *p, const Stmt *s) {
   case STMT_ATOMIC: print_atomic(p, s); break;
   case STMT_CHECK: print_let(p, NULL, printer_expr(p, s->check.value)); break;
   case STMT_PREFETCH:
+  case STMT_BARRIER:
+  case STMT_SHUFFLE:
   case STMT_ASSERT:
   case STMT_CALL: p->dialect->statement(p, s); break;
   }

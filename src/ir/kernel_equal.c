@@ -51,6 +51,8 @@ static bool same_fields(const Stmt *a, const Stmt *b) {
   case STMT_ASSERT: return string_equal(a->assertion.message.text, b->assertion.message.text);
   case STMT_CALL: return a->call.kernel == b->call.kernel && same_sites(a->call.site, b->call.site);
   case STMT_ATOMIC: return a->atomic.old == b->atomic.old;
+  case STMT_SHUFFLE: return a->shuffle.variable == b->shuffle.variable;
+  case STMT_BARRIER:
   case STMT_STORE:
   case STMT_WHILE:
   case STMT_BREAK:

@@ -52,8 +52,7 @@ static StmtList rename_list(Context *c, Renaming *r, StmtList list);
 static const Stmt *rename_stmt(Context *c, Renaming *r, const Stmt *s) {
   Stmt named = *s;
   if (s->kind == STMT_LOOP) named.loop.variable = rename_node(c, s->loop.variable, r);
-  if (s->kind == STMT_LET) named.let.variable = rename_node(c, s->let.variable, r);
-  if (s->kind == STMT_ATOMIC && s->atomic.old) named.atomic.old = rename_node(c, s->atomic.old, r);
+  if (stmt_variable(s)) named = *stmt_with_variable(c, s, rename_node(c, stmt_variable(s), r));
   if (s->kind == STMT_ALLOCATE) named.allocate.buffer = rename_buffer(c, r, s->allocate.buffer);
   if (s->kind == STMT_BLOCK) {
     named.block.name = rename_name(c, r, s->block.name);

@@ -11,8 +11,9 @@ static const char number_words[] = " inf nan ";
 // These may be names, but mean something where a call or a size could stand.
 static const char builtin_words[] = " constant prefetch storage store view workers ";
 // A call of a function with such a name would read as something else.
-static const char call_words[] = " allocate atomic_add branch check compute constant loop output"
-                                 " output_tensor prefetch storage store view ";
+static const char call_words[] =
+    " allocate atomic_add barrier branch check compute constant loop output"
+    " output_tensor prefetch storage store view ";
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 

@@ -64,6 +64,12 @@ const Stmt *stmt_prefetch(Context *c, const Expr *target) {
   return make(c, (Stmt){STMT_PREFETCH, .prefetch = {target}});
 }
 
+const Stmt *stmt_barrier(Context *c) { return make(c, (Stmt){.kind = STMT_BARRIER}); }
+
+const Stmt *stmt_shuffle(Context *c, const Expr *variable, const Expr *value, const Expr *mask) {
+  return make(c, (Stmt){STMT_SHUFFLE, .shuffle = {variable, value, mask}});
+}
+
 const Stmt *stmt_assert(Context *c, const Expr *condition, Message message) {
   return make(c, (Stmt){STMT_ASSERT, .assertion = {condition, message}});
 }
@@ -80,7 +86,14 @@ const Expr *stmt_target(const Stmt *s) {
 }
 
 const Expr *stmt_variable(const Stmt *s) {
+  if (s->kind == STMT_SHUFFLE) return s->shuffle.variable;
   return s->kind == STMT_LET ? s->let.variable : s->kind == STMT_ATOMIC ? s->atomic.old : NULL;
+}
+
+const Stmt *stmt_with_variable(Context *c, const Stmt *s, const Expr *variable) {
+  if (s->kind == STMT_SHUFFLE) return stmt_shuffle(c, variable, s->shuffle.value, s->shuffle.mask);
+  if (s->kind == STMT_LET) return stmt_let(c, variable, s->let.value);
+  return stmt_atomic(c, s->atomic.target, s->atomic.value, variable);
 }
 
 StmtList stmt_atomic_alone(Context *c, const Stmt *atomic) {
@@ -127,7 +140,9 @@ const Expr *stmt_expression(const Stmt *s, int position) {
   case STMT_LET: return position ? NULL : s->let.value;
   case STMT_IF: return position ? NULL : s->branch.condition;
   case STMT_WHILE: return position ? NULL : s->repeat.condition;
+  case STMT_BARRIER:
   case STMT_BREAK: return NULL;
+  case STMT_SHUFFLE: return position > 1 ? NULL : position ? s->shuffle.mask : s->shuffle.value;
   case STMT_ATOMIC: return position > 1 ? NULL : position ? s->atomic.value : s->atomic.target;
   case STMT_CHECK: return position ? NULL : s->check.value;
   case STMT_PREFETCH: return position ? NULL : s->prefetch.target;
@@ -184,7 +199,9 @@ const Stmt *stmt_rebuild(Context *c, const Stmt *s, ExprList expressions, BodyLi
   case STMT_ALLOCATE: return stmt_allocate(c, s->allocate.buffer, expressions.count ? e[0] : NULL);
   case STMT_IF: return stmt_if(c, e[0], bodies.items[0], bodies.items[1]);
   case STMT_WHILE: return stmt_while(c, e[0], bodies.items[0]);
+  case STMT_BARRIER:
   case STMT_BREAK: return s;
+  case STMT_SHUFFLE: return stmt_shuffle(c, s->shuffle.variable, e[0], e[1]);
   case STMT_ATOMIC: return stmt_atomic(c, e[0], e[1], s->atomic.old);
   case STMT_CHECK: copy.check.value = e[0]; break;
   case STMT_PREFETCH: return stmt_prefetch(c, e[0]);

@@ -85,6 +85,8 @@ typedef enum StmtKind {
   STMT_ATOMIC,
   STMT_CHECK,
   STMT_PREFETCH,
+  STMT_BARRIER,
+  STMT_SHUFFLE,
   STMT_ASSERT,
   STMT_CALL,
 } StmtKind;
@@ -123,6 +125,9 @@ struct Stmt {
       const Expr *target; // a scalar LOAD, which may be out of range
     } prefetch;
     struct {
+      const Expr *variable, *value, *mask; // the mask is a constant index
+    } shuffle;
+    struct {
       const Expr *condition;
       Message message;
     } assertion;
@@ -159,14 +164,23 @@ const Stmt *stmt_atomic(Context *c, const Expr *target, const Expr *value, const
 // Records the check `number` and its `offender` unless `condition` holds; the kernel goes on.
 const Stmt *stmt_check(Context *c, int64_t number, const Expr *condition, const Expr *offender);
 const Stmt *stmt_prefetch(Context *c, const Expr *target);
+// Waits for all threads of the block, each of which then sees what the others have written to
+// shared and global memory. All of them must reach it together. In sequential code it does nothing.
+const Stmt *stmt_barrier(Context *c);
+// Binds `variable`, as a let does, to the `value` of the thread whose number in the block is this
+// one's xor `mask`. The two are in one warp, all of which must reach it together. It is a statement
+// so that no pass takes it for a value, which it could move or guard.
+const Stmt *stmt_shuffle(Context *c, const Expr *variable, const Expr *value, const Expr *mask);
 const Stmt *stmt_assert(Context *c, const Expr *condition, Message message);
 const Stmt *stmt_call(Context *c, const struct Kernel *kernel, ExprList arguments, Site site);
 StmtList stmt_list(Context *c, const Stmt *only);
 
 // The LOAD that a store or an atomic writes, without its PARTIAL; NULL for any other statement.
 const Expr *stmt_target(const Stmt *s);
-// The variable that a let or an atomic binds for the rest of its list, or NULL.
+// The variable that a let, an atomic or a shuffle binds for the rest of its list, or NULL; and such
+// a statement with another variable.
 const Expr *stmt_variable(const Stmt *s);
+const Stmt *stmt_with_variable(Context *c, const Stmt *s, const Expr *variable);
 // The let and the store that do what an atomic does, where no other thread is at work.
 StmtList stmt_atomic_alone(Context *c, const Stmt *atomic);
 // For `t = t + x` or `t = x + t`, also with *, min, max, and, or: x. Otherwise NULL.

@@ -182,6 +182,22 @@ static void verify_atomic(KernelVerifier *k, const Stmt *s) {
   if (s->atomic.old) bind_variable(v, s->atomic.old, target->type, 1);
 }
 
+static void verify_shuffle(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  const Expr *value = s->shuffle.value, *mask = s->shuffle.mask;
+  verify_typed(v, value, value->type);
+  verify_typed(v, mask, DTYPE_INDEX);
+  REQUIRE(v,
+          value->type == DTYPE_INT32 || value->type == DTYPE_UINT32 || value->type == DTYPE_FLOAT32,
+          "`shuffle_xor` passes an int32, a uint32 or a float32, but `%s` is %s",
+          spell_expr(v->c, value), dtype_name(value->type));
+  REQUIRE(v, expr_is_constant(mask) && mask->constant.integer > 0,
+          "the mask of `shuffle_xor` must be a positive constant, not `%s`",
+          spell_expr(v->c, mask));
+  REQUIRE(v, k->kernel->on_device, "only a kernel on a device has warps for `shuffle_xor`");
+  bind_variable(v, s->shuffle.variable, value->type, 1);
+}
+
 static const Buffer *verify_address(Verifier *v, const Expr *e) {
   REQUIRE(v, e->kind == EXPR_ADDRESS, "`%s` is not an address in a buffer", spell_expr(v->c, e));
   verify_expr(v, e);
@@ -239,6 +255,8 @@ static void verify_statement(KernelVerifier *k, const Stmt *s) {
     verify_body(k, s, s->repeat.body);
     break;
   case STMT_BREAK: verify_break(k); break;
+  case STMT_BARRIER: break;
+  case STMT_SHUFFLE: verify_shuffle(k, s); break;
   case STMT_ATOMIC: verify_atomic(k, s); break;
   case STMT_CHECK: verify_typed(v, s->check.value, s->check.value->type); break;
   case STMT_PREFETCH:

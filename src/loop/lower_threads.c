@@ -41,6 +41,7 @@ static StmtList assign_list(Context *c, const Facts *facts, StmtList list, void 
   const Team *team = data;
   StmtList result = {0};
   FOR_EACH (s, list) {
+    if (s->kind == STMT_BARRIER) continue;
     Team inner = *team;
     if (s->kind == STMT_LOOP && (s->loop.kind == LOOP_PARALLEL || s->loop.kind == LOOP_THREAD)) {
       Loop loop = {s->loop.variable, s->loop.extent, LOOP_SERIAL, .body = s->loop.body};

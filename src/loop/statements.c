@@ -19,8 +19,7 @@ StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
     if (old) {
       const Expr *fresh = expr_variable(c, namer_fresh(c, namer, old->name), old->type, old->lanes);
       list = stmts_substitute_one(c, list, old, fresh);
-      s = s->kind == STMT_LET ? stmt_let(c, fresh, s->let.value)
-                              : stmt_atomic(c, s->atomic.target, s->atomic.value, fresh);
+      s = stmt_with_variable(c, s, fresh);
     } else if (s->kind == STMT_ALLOCATE) {
       Buffer draft = *s->allocate.buffer;
       draft.name = namer_fresh(c, namer, draft.name);

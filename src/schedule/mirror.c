@@ -111,7 +111,7 @@ void rebuild_around(Schedule *s, const Nest *nest, const Stmt *block, Name loop,
 bool is_out_of_reach(const Stmt *loop, Scope scope) {
   if (loop->loop.kind != LOOP_PARALLEL && loop->loop.kind != LOOP_THREAD) return false;
   bool within_group = loop->loop.kind == LOOP_THREAD && !strstr(loop->loop.thread, "blockIdx");
-  return scope == SCOPE_LOCAL || (scope == SCOPE_SHARED && !within_group);
+  return scope != SCOPE_GLOBAL && !within_group;
 }
 
 void require_unshared(Schedule *s, StmtList loops, Scope scope) {

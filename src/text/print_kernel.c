@@ -117,6 +117,11 @@ static void print_statement(Printer *p, Map *extents, const Stmt *s) {
   case STMT_CALL: print_kernel_call(p, s); break;
   case STMT_PREFETCH: print_line(p, "prefetch(%s)", spell_expr(c, s->prefetch.target)); break;
   case STMT_BREAK: print_line(p, "break"); break;
+  case STMT_BARRIER: print_line(p, "barrier()"); break;
+  case STMT_SHUFFLE:
+    print_line(p, "%s = shuffle_xor(%s)", spell_expr(c, s->shuffle.variable),
+               spell_exprs(c, stmt_expressions(c, s)));
+    break;
   case STMT_ATOMIC: print_atomic(p, s); break;
   case STMT_CHECK: print_check(p, s->check.value); break;
   case STMT_WHILE:

@@ -172,6 +172,12 @@ static const Stmt *read_atomic(KernelReader *r, const Syntax *call, const Syntax
                      old ? bind_variable(r, old, target->type, 1) : NULL);
 }
 
+static const Stmt *read_shuffle(KernelReader *r, const Syntax *call, const Syntax *name) {
+  const Syntax **given = call_arguments(r->c, call, "value, mask");
+  const Expr *value = read_value(&r->names, given[0]), *mask = read_index(&r->names, given[1]);
+  return stmt_shuffle(r->c, bind_variable(r, name, value->type, value->lanes), value, mask);
+}
+
 static const Stmt *read_check(KernelReader *r, const Syntax *call) {
   const Syntax **given = call_arguments(r->c, call, "condition, offender, number");
   const Expr *condition = read_typed(&r->names, given[0], DTYPE_BOOL, 1);
@@ -193,6 +199,7 @@ static const Stmt *read_assignment(KernelReader *r, const Syntax *s) {
   if (operator_size)
     syntax_fail(c, s, "a name keeps its value; what changes must be an element of a buffer");
   if (syntax_is_call(s->right, "atomic_add")) return read_atomic(r, s->right, s->left);
+  if (syntax_is_call(s->right, "shuffle_xor")) return read_shuffle(r, s->right, s->left);
   return syntax_is_call(s->right, "allocate") ? read_allocate(r, s) : read_let(r, s);
 }
 
@@ -206,6 +213,7 @@ static const Stmt *read_call(KernelReader *r, const Syntax *s) {
   if (!callee && syntax_is_call(s, "prefetch"))
     return stmt_prefetch(c, read_value(&r->names, call_arguments(c, s, "element")[0]));
   if (!callee && syntax_is_call(s, "atomic_add")) return read_atomic(r, s, NULL);
+  if (!callee && syntax_is_call(s, "barrier") && !s->items.count) return stmt_barrier(c);
   if (!callee && syntax_is_call(s, "check")) return read_check(r, s);
   if (!callee) syntax_fail(c, s, "no kernel `%s` is defined above", s->value->word);
   const Kernel *kernel = callee->kernel;

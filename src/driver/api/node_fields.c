@@ -97,6 +97,11 @@ static Shape statement_shape(Context *c, const Stmt *s) {
     return (Shape){"invoke", FIELDS(LINK(Stmt, "kernel", call.kernel, KERNEL),
                                     MANY_FIXED(Stmt, "arguments", call.arguments, EXPRESSION),
                                     MANY(Stmt, "origins", call.site.origins, STRING))};
+  case STMT_SHUFFLE:
+    return (Shape){"shuffle_xor", FIELDS(FIXED(Stmt, "variable", shuffle.variable, EXPRESSION),
+                                         ONE(Stmt, "value", shuffle.value, EXPRESSION),
+                                         ONE(Stmt, "mask", shuffle.mask, EXPRESSION))};
+  case STMT_BARRIER: return (Shape){.kind = "barrier"};
   case STMT_BREAK: break;
   }
   return (Shape){.kind = "break"};
