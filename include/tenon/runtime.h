@@ -142,7 +142,8 @@ TENON_API TenonStatus tenon_tensor_to_dlpack(TenonTensor *tensor, DLManagedTenso
 TENON_API TenonStatus tenon_tensor_to_dlpack_versioned(TenonTensor *tensor,
                                                        struct DLManagedTensorVersioned **managed);
 // Copies between tensors of one shape and type, on any devices. On the CPU they may have strides.
-// With a stream, the copy may end after the call does.
+// The CPU's memory has been read or written on return. With a stream, the device's part may end
+// later.
 TENON_API TenonStatus tenon_tensor_copy(const DLTensor *from, const DLTensor *to, void *stream);
 
 // The size of a dense tensor, or SIZE_MAX if an extent is negative or the size does not fit.
@@ -170,10 +171,15 @@ TENON_API TenonStatus tenon_registry_get(const char *name, TenonFunction **funct
 TENON_API TenonStatus tenon_registry_remove(const char *name);
 TENON_API TenonStatus tenon_registry_list(TenonArray **names); // strings, sorted
 
-// Devices. A NULL stream is the device's default one.
+// Devices. A stream is a CUstream or a cl_command_queue, and NULL is the device's default one.
+
+// Reads "cpu", "opencl" or "cuda", with an optional ":N".
+TENON_API TenonStatus tenon_device_parse(const char *name, DLDevice *device);
+// Such as "cuda"; or "unknown".
+TENON_API const char *tenon_device_type_name(DLDeviceType type);
 
 typedef enum {
-  TENON_DEVICE_EXISTS,       // bool
+  TENON_DEVICE_EXISTS,       // bool; if it is false, tenon_last_error says why
   TENON_DEVICE_NAME,         // string
   TENON_DEVICE_MEMORY_BYTES, // int, as are the rest
   TENON_DEVICE_PROCESSORS,
@@ -185,7 +191,7 @@ typedef enum {
 // The value is none where the attribute does not apply. Release it.
 TENON_API TenonStatus tenon_device_attribute(DLDevice device, TenonDeviceAttribute attribute,
                                              TenonValue *value);
-// On some devices a buffer is a handle, not an address.
+// On OpenCL a buffer is a cl_mem, and a place in it is reached by a tensor's `byte_offset`.
 TENON_API TenonStatus tenon_device_allocate(DLDevice device, size_t bytes, void **buffer);
 TENON_API void tenon_device_free(DLDevice device, void *buffer);
 TENON_API TenonStatus tenon_device_create_stream(DLDevice device, void **stream);
@@ -201,6 +207,19 @@ TENON_API TenonStatus tenon_module_load(const char *path, int32_t threads, Tenon
 // `weights` is a file from `tenon repack`, to use in place of the artifact's own; or NULL.
 TENON_API TenonStatus tenon_module_load_with_weights(const char *path, const char *weights,
                                                      int32_t threads, TenonModule **module);
+
+// All zeros has the defaults.
+typedef struct {
+  int32_t threads;
+  const char *weights;
+  DLDevice device; // of the artifact's kind; by default the first of those
+  // Opens no device, so that the module can be examined where there is none. It cannot run.
+  bool without_device;
+} TenonLoadOptions;
+
+TENON_API TenonStatus tenon_module_load_with(const char *path, const TenonLoadOptions *options,
+                                             TenonModule **module);
+
 TENON_API int32_t tenon_module_entry_count(const TenonModule *module);
 TENON_API const char *tenon_module_entry_name(const TenonModule *module, int32_t entry);
 // The functions that its generated code calls by name. Both kinds of name are NULL out of range.
@@ -209,7 +228,7 @@ TENON_API const char *tenon_module_external_name(const TenonModule *module, int3
 // Finds an entry of the module or else of its imports; NULL names a module's only entry. The
 // function keeps its module alive. It takes the inputs, then the outputs of known size; any others
 // are its result, as a tensor or an array of them. Given only the inputs, it allocates and returns
-// every output.
+// every output, on the device if an input is there.
 TENON_API TenonStatus tenon_module_function(TenonModule *module, const char *name,
                                             TenonFunction **function);
 // The module's generated code looks for a function in its imports, and then in the registry.
@@ -233,6 +252,7 @@ typedef struct {
   int32_t rank;
   int64_t shape[TENON_MAX_RANK];
   const char *dimension_names[TENON_MAX_RANK];
+  bool on_device; // where the model uses it; a tensor from the other side is copied
 } TenonTensorInfo;
 
 // A size that the inputs' shapes choose. The range is inclusive; INT64_MAX means no limit.
@@ -254,6 +274,7 @@ typedef struct {
   const void *listing;
   int64_t listing_bytes;
   bool weights_are_separate; // from the library, which then looks for them beside itself
+  DLDevice device;           // that it was loaded on
 } TenonSignature;
 
 // One kernel call of a profiled run.
@@ -278,7 +299,7 @@ typedef struct {
   int64_t workspace_bytes;
   TenonParallelFor *parallel_for;
   void *parallel_self;
-  void *stream; // unused on the CPU
+  void *stream; // of the model's device; the run may then return before that is done
 } TenonResources;
 
 // `entry` is as for tenon_module_function. The model keeps its module alive.
@@ -294,6 +315,7 @@ TENON_API int32_t tenon_model_threads(const TenonModel *model);
 
 // Sets every field of each output for these inputs, whose data is not read. An output's `shape`
 // must point to room for its rank. Its `data` becomes NULL, and an extent that depends on data -1.
+// One of known size is put on the model's device if an input is there.
 TENON_API TenonStatus tenon_model_describe_outputs(const TenonModel *model, const DLTensor *inputs,
                                                    int32_t input_count, DLTensor *outputs,
                                                    int32_t output_count);
@@ -302,8 +324,9 @@ TENON_API TenonStatus tenon_model_describe_outputs(const TenonModel *model, cons
 TENON_API TenonStatus tenon_model_workspace_bytes(const TenonModel *model, const DLTensor *inputs,
                                                   int32_t input_count, int64_t *bytes);
 
-// Tensors come in the signature's order, on the CPU, dense and row-major. For an output that is
-// sized by data, the run sets `data` and `shape`, and the caller gives `data` to tenon_model_free.
+// Tensors come in the signature's order, dense and row-major, each on the CPU or the model's
+// device. For an output that is sized by data, the run sets `data`, on the CPU, and `shape`, and
+// the caller gives `data` to tenon_model_free.
 TENON_API TenonStatus tenon_model_run(TenonModel *model, const DLTensor *inputs,
                                       int32_t input_count, DLTensor *outputs, int32_t output_count);
 TENON_API TenonStatus tenon_model_run_with(TenonModel *model, const TenonResources *resources,

@@ -27,6 +27,7 @@ static const Flag flags[] = {
   {"weights-file",  0,   "FILE",    RUN, false, "weights from tenon repack, instead of its own"},
   {"fill-mode",     0,   "MODE",    RUN, false, "zeros, ones or random, for inputs not given"},
   {"threads",       0,   "N",       RUN, false, "default: TENON_NUM_THREADS, or every CPU allowed"},
+  {"device",        0,   "DEVICE",  RUN, false, "cpu, opencl or cuda, or one such as cuda:1"},
   {"externals",     0,   "LIB.so",  RUN, false, "a library of functions that the model calls"},
   {"repeat",        0,   "N",       RUN, false, "how many runs (timing's default: a second's worth)"},
   {"print-time",    0,   NULL,      RUN, false, "warm up, then time the model"},

@@ -16,6 +16,25 @@ static FillMode parse_fill_mode(Context *c, Invocation *invocation, const char *
   MISUSE(c, invocation, "--fill-mode takes zeros, ones or random, not '%s'", mode);
 }
 
+// All zeros if the flag is absent.
+static DLDevice parse_device(Context *c, Invocation *invocation) {
+  const char *name = flag_value(invocation, "device");
+  DLDevice device = {0};
+  if (name && tenon_device_parse(name, &device))
+    MISUSE(c, invocation, "--device: %s", tenon_last_error());
+  return device;
+}
+
+// A model is compiled for the device that it is to run on, unless a target is named.
+static TenonCompiler *compiler_for(Context *c, Invocation *invocation, DLDevice device) {
+  TenonCompiler *compiler = command_compiler(c, invocation);
+  if (device.device_type > kDLCPU && !flag_value(invocation, "target"))
+    command_check(
+        c, compiler,
+        tenon_compiler_set(compiler, "target", tenon_device_type_name(device.device_type)));
+  return compiler;
+}
+
 // The temporary artifact is removed as soon as it is loaded, so nothing that ends the run can
 // leave it behind. The model is the `text` of a program or, without that, a file.
 static Session *compile_and_open(Context *c, TenonCompiler *compiler, const char *file,
@@ -42,6 +61,8 @@ typedef struct Survey {
 static void measure_roofs(Context *c, void *data) {
   Survey *survey = data;
   const char *target = survey->session->signature->target;
+  if (survey->session->signature->device.device_type != kDLCPU)
+    fail(c, ERROR_UNSUPPORTED, "they are measured only on the CPU");
   int threads = tenon_model_threads(survey->session->model);
   TenonCompiler *compiler = command_compiler(c, &(Invocation){0});
   command_check(c, compiler, tenon_compiler_set(compiler, "target", target));
@@ -111,7 +132,7 @@ static StringList external_libraries(Context *c, const Invocation *invocation) {
 
 void command_run(Context *c, Invocation *invocation) {
   Opening opening = {flag_count(c, invocation, "threads"), flag_value(invocation, "entry"),
-                     flag_value(invocation, "weights-file")};
+                     flag_value(invocation, "weights-file"), .device = parse_device(c, invocation)};
   int repeat = flag_count(c, invocation, "repeat");
   Report report = {.top = flag_count(c, invocation, "print-top")};
   StringList taken = {0};
@@ -125,7 +146,7 @@ void command_run(Context *c, Invocation *invocation) {
   InputRequest request = request_inputs(c, invocation, is_artifact);
 
   Session *session = is_artifact ? session_open(c, invocation->file, opening)
-                                 : compile_and_open(c, command_compiler(c, invocation),
+                                 : compile_and_open(c, compiler_for(c, invocation, opening.device),
                                                     invocation->file, NULL, opening);
   StringList libraries = external_libraries(c, invocation), notes = {0};
   externals_register(c, session->module, libraries);

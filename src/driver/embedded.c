@@ -67,6 +67,30 @@ static const EmbeddedFile embedded[] = {
     {"weights.c", NULL, (const char[]){
 #include "embedded/runtime/embed/weights.c.inc"
     }},
+    {"device_host.h", "*", (const char[]){
+#include "embedded/runtime/embed/device_host.h.inc"
+    }},
+    {"device_call.c", "*", (const char[]){
+#include "embedded/runtime/embed/device_call.c.inc"
+    }},
+    {"device_lanes.c", "*", (const char[]){
+#include "embedded/runtime/embed/device_lanes.c.inc"
+    }},
+    {"device_open.c", "*", (const char[]){
+#include "embedded/runtime/embed/device_open.c.inc"
+    }},
+    {"opencl.h", "opencl", (const char[]){
+#include "embedded/runtime/embed/opencl.h.inc"
+    }},
+    {"opencl.c", "opencl", (const char[]){
+#include "embedded/runtime/embed/opencl.c.inc"
+    }},
+    {"opencl_cache.c", "opencl", (const char[]){
+#include "embedded/runtime/embed/opencl_cache.c.inc"
+    }},
+    {"opencl_program.c", "opencl", (const char[]){
+#include "embedded/runtime/embed/opencl_program.c.inc"
+    }},
     // clang-format on
 };
 

@@ -74,24 +74,37 @@ static TenonStatus check_alike(const DLTensor *from, const DLTensor *to) {
   return TENON_OK;
 }
 
-static TenonStatus copy_strided(const DLTensor *from, const DLTensor *to) {
+static bool is_dense(const DLTensor *tensor) {
+  return tenon_view_is_dense((const TenonTensorView *)tensor);
+}
+
+// A device copies in one piece, so the strides are left to a dense tensor on the host.
+static TenonStatus copy_in_two_steps(const DLTensor *from, const DLTensor *to, void *stream) {
+  TenonTensor *dense;
+  TenonStatus status =
+      tenon_tensor_create(from->shape, from->ndim, from->dtype, (DLDevice){kDLCPU, 0}, &dense);
+  if (!status) status = tenon_tensor_copy(from, &dense->view, stream);
+  if (!status) status = tenon_tensor_copy(&dense->view, to, stream);
+  tenon_release(dense);
+  return status;
+}
+
+static TenonStatus copy_strided(const DLTensor *from, const DLTensor *to, void *stream) {
   int64_t bits = from->dtype.bits * from->dtype.lanes;
-  if (!tenon_device_is_host(from->device) || !tenon_device_is_host(to->device) || bits % 8)
+  bool from_host = tenon_device_is_host(from->device), to_host = tenon_device_is_host(to->device);
+  if ((!from_host && !is_dense(from)) || (!to_host && !is_dense(to)) || bits % 8)
     return tenon_set_error(TENON_ERROR_UNSUPPORTED,
-                           "a copy with strides needs both tensors on the cpu, and elements of "
-                           "whole bytes");
+                           "a tensor with strides can be copied only if it is on the cpu, and has "
+                           "elements of whole bytes");
+  if (!from_host || !to_host) return copy_in_two_steps(from, to, stream);
   Walk walk = plan_walk(from, to, bits / 8);
   copy_axis(&walk, walk.count - 1, (char *)from->data + from->byte_offset,
             (char *)to->data + to->byte_offset);
   return TENON_OK;
 }
 
-static bool is_dense(const DLTensor *tensor) {
-  return tenon_view_is_dense((const TenonTensorView *)tensor);
-}
-
 static TenonPlace place_of(const DLTensor *tensor) {
-  return (TenonPlace){tensor->device, tensor->data, tensor->byte_offset};
+  return (TenonPlace){tensor->device, {tensor->data, (int64_t)tensor->byte_offset}};
 }
 
 TenonStatus tenon_tensor_copy(const DLTensor *from, const DLTensor *to, void *stream) {
@@ -104,6 +117,6 @@ TenonStatus tenon_tensor_copy(const DLTensor *from, const DLTensor *to, void *st
   size_t bytes = tenon_tensor_bytes(from);
   if (bytes) REFUSE_NULL(from->data);
   if (bytes) REFUSE_NULL(to->data);
-  if (!is_dense(from) || !is_dense(to)) return copy_strided(from, to);
+  if (!is_dense(from) || !is_dense(to)) return copy_strided(from, to, stream);
   return tenon_device_copy(place_of(from), place_of(to), bytes, stream);
 }

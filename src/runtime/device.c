@@ -1,36 +1,121 @@
-// Hands each request to the table of its device's kind.
+// Hands each request to the table of its device's kind. Artifacts carry the same tables.
 #include "runtime/device.h"
 
-static const TenonDeviceKind *const kinds[] = {&tenon_device_cpu};
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-static const TenonDeviceKind *kind_of(DLDevice device) {
-  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-    if (kinds[i]->type == device.device_type) return kinds[i];
-  return NULL;
+#include "runtime/value.h"
+
+enum { MOST_DEVICES = 64 };
+
+static const TenonDeviceTable *const tables[] = {&tenon_device_cpu, &tenon_opencl, &tenon_cuda};
+enum { KINDS = sizeof tables / sizeof *tables };
+
+static struct {
+  _Atomic pid_t process; // that started the driver
+  _Atomic(void *) handles[MOST_DEVICES];
+} drivers[KINDS];
+
+static const char *const type_names[] = {
+    [kDLCPU] = "cpu",       [kDLCUDA] = "cuda",   [kDLOpenCL] = "opencl",
+    [kDLVulkan] = "vulkan", [kDLMetal] = "metal", [kDLROCM] = "rocm"};
+enum { TYPE_NAMES = sizeof type_names / sizeof *type_names };
+
+typedef struct {
+  const TenonDeviceTable *table;
+  void *handle;
+} Opened;
+
+const char *tenon_device_type_name(DLDeviceType type) {
+  return (size_t)type < TYPE_NAMES && type_names[type] ? type_names[type] : "unknown";
 }
 
-static bool exists(DLDevice device) {
-  const TenonDeviceKind *kind = kind_of(device);
-  return kind && device.device_id >= 0 && device.device_id < kind->count();
+TenonStatus tenon_device_parse(const char *name, DLDevice *device) {
+  REFUSE_NULL(name);
+  REFUSE_NULL(device);
+  size_t length = strcspn(name, ":");
+  const char *number = name[length] ? name + length + 1 : "0";
+  size_t digits = strspn(number, "0123456789");
+  for (int type = 0; digits && digits < 10 && !number[digits] && type < TYPE_NAMES; type++) {
+    const char *known = type_names[type];
+    if (!known || strlen(known) != length || memcmp(known, name, length)) continue;
+    *device = (DLDevice){(DLDeviceType)type, 0};
+    while (*number) device->device_id = 10 * device->device_id + *number++ - '0';
+    return TENON_OK;
+  }
+  return tenon_set_error(TENON_ERROR_INVALID,
+                         "'%s' is no device; use cpu, opencl or cuda, with an optional :N", name);
 }
 
-static const char *type_name(DLDeviceType type) {
-  static const char *const names[] = {
-      [kDLCPU] = "cpu",       [kDLCUDA] = "cuda",   [kDLOpenCL] = "opencl",
-      [kDLVulkan] = "vulkan", [kDLMetal] = "metal", [kDLROCM] = "rocm"};
-  return (size_t)type < sizeof names / sizeof *names && names[type] ? names[type] : "unknown";
+// A table records its failure as an artifact does, which the runtime has yet to count.
+static TenonStatus refused(void) {
+  if (!tenon_error_kind()) return tenon_out_of_memory();
+  return tenon_set_error((TenonStatus)tenon_error_kind(), "%s", tenon_error_get());
 }
 
-static TenonStatus refuse_absent(DLDevice device) {
-  const TenonDeviceKind *kind = kind_of(device);
-  const char *name = type_name(device.device_type);
-  if (kind)
-    return tenon_set_error(TENON_ERROR_INVALID, "there is no device %s:%d; this machine has %d",
-                           name, device.device_id, kind->count());
-  return tenon_set_error(TENON_ERROR_UNSUPPORTED,
-                         "this runtime cannot use the device %s:%d (DLPack device type %d); use "
-                         "the cpu",
-                         name, device.device_id, (int)device.device_type);
+static int kind_of(DLDevice device) {
+  int kind = 0;
+  while (kind < KINDS && tables[kind]->type != (int32_t)device.device_type) kind++;
+  return kind;
+}
+
+static TenonStatus require(DLDevice device) {
+  int kind = kind_of(device);
+  const char *name = tenon_device_type_name(device.device_type);
+  if (kind == KINDS)
+    return tenon_set_error(TENON_ERROR_UNSUPPORTED,
+                           "this runtime cannot use the device %s:%d (DLPack device type %d); use "
+                           "cpu, opencl or cuda",
+                           name, device.device_id, (int)device.device_type);
+  const TenonDeviceTable *table = tables[kind];
+  pid_t process = atomic_load(&drivers[kind].process);
+  int32_t count = tenon_device_check_process(table, process) ? 0 : table->count();
+  if (!count) return refused();
+  if (table->open && !process) atomic_store(&drivers[kind].process, getpid());
+  if (device.device_id >= 0 && device.device_id < count && device.device_id < MOST_DEVICES)
+    return TENON_OK;
+  return tenon_set_error(TENON_ERROR_INVALID, "there is no device %s:%d; this machine has %d", name,
+                         device.device_id, count);
+}
+
+// Threads that race each open it, and all but the first close theirs.
+static TenonStatus open_device(DLDevice device, Opened *opened) {
+  TenonStatus status = require(device);
+  if (status) return status;
+  int kind = kind_of(device);
+  _Atomic(void *) *kept = &drivers[kind].handles[device.device_id];
+  *opened = (Opened){tables[kind], atomic_load(kept)};
+  if (opened->handle || !opened->table->open) return TENON_OK;
+  void *handle = opened->table->open(device.device_id);
+  if (!handle) return refused();
+  if (atomic_compare_exchange_strong(kept, &opened->handle, handle))
+    opened->handle = handle;
+  else
+    opened->table->close(handle);
+  return TENON_OK;
+}
+
+TenonStatus tenon_device_lend(DLDevice device, TenonPlacement *placement) {
+  *placement = (TenonPlacement){.id = device.device_id, .take_error = tenon_error_take};
+  Opened opened = {0};
+  TenonStatus status = kind_of(device) < KINDS ? open_device(device, &opened) : TENON_OK;
+  placement->table = opened.table;
+  return status;
+}
+
+// A fact that is 0 does not apply.
+static TenonStatus give_fact(const TenonDeviceFacts *facts, TenonDeviceAttribute attribute,
+                             TenonValue *value) {
+  if (attribute == TENON_DEVICE_NAME) return tenon_value_from_string(facts->name, value);
+  const int64_t numbers[] = {[TENON_DEVICE_MEMORY_BYTES] = facts->memory_bytes,
+                             [TENON_DEVICE_PROCESSORS] = facts->processors,
+                             [TENON_DEVICE_MAX_THREADS_PER_BLOCK] = facts->max_threads,
+                             [TENON_DEVICE_WARP_SIZE] = facts->warp_size,
+                             [TENON_DEVICE_SHARED_MEMORY_BYTES] = facts->shared_bytes};
+  if (numbers[attribute])
+    *value = (TenonValue){.code = TENON_TYPE_INT, .as.integer = numbers[attribute]};
+  return TENON_OK;
 }
 
 TenonStatus tenon_device_attribute(DLDevice device, TenonDeviceAttribute attribute,
@@ -40,49 +125,79 @@ TenonStatus tenon_device_attribute(DLDevice device, TenonDeviceAttribute attribu
   if ((unsigned)attribute > TENON_DEVICE_SHARED_MEMORY_BYTES)
     return tenon_set_error(TENON_ERROR_INVALID, "%d is no TenonDeviceAttribute", (int)attribute);
   if (attribute == TENON_DEVICE_EXISTS) {
-    *value = (TenonValue){.code = TENON_TYPE_BOOL, .as.integer = exists(device)};
+    *value = (TenonValue){.code = TENON_TYPE_BOOL, .as.integer = !require(device)};
     return TENON_OK;
   }
-  if (!exists(device)) return refuse_absent(device);
-  return kind_of(device)->attribute(device.device_id, attribute, value);
+  Opened opened;
+  TenonDeviceFacts facts;
+  TenonStatus status = open_device(device, &opened);
+  if (status) return status;
+  return opened.table->describe(opened.handle, &facts) ? refused()
+                                                       : give_fact(&facts, attribute, value);
 }
 
 TenonStatus tenon_device_allocate(DLDevice device, size_t bytes, void **buffer) {
   CLEAR_RESULT(buffer);
-  if (!exists(device)) return refuse_absent(device);
-  return kind_of(device)->allocate(device.device_id, bytes, buffer);
+  Opened opened;
+  TenonStatus status = open_device(device, &opened);
+  if (status) return status;
+  *buffer = opened.table->allocate(opened.handle, bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes);
+  return *buffer ? TENON_OK : refused();
 }
 
 void tenon_device_free(DLDevice device, void *buffer) {
-  if (buffer && exists(device)) kind_of(device)->free(device.device_id, buffer);
+  Opened opened;
+  if (buffer && !open_device(device, &opened)) opened.table->free(opened.handle, buffer);
 }
 
 TenonStatus tenon_device_create_stream(DLDevice device, void **stream) {
   CLEAR_RESULT(stream);
-  if (!exists(device)) return refuse_absent(device);
-  return kind_of(device)->create_stream(device.device_id, stream);
+  Opened opened;
+  TenonStatus status = open_device(device, &opened);
+  if (status || !opened.table->create_stream) return status;
+  *stream = opened.table->create_stream(opened.handle);
+  return *stream ? TENON_OK : refused();
 }
 
 void tenon_device_destroy_stream(DLDevice device, void *stream) {
-  if (stream && exists(device)) kind_of(device)->destroy_stream(device.device_id, stream);
+  Opened opened;
+  if (stream && !open_device(device, &opened) && opened.table->destroy_stream)
+    opened.table->destroy_stream(opened.handle, stream);
 }
 
 TenonStatus tenon_device_synchronise(DLDevice device, void *stream) {
-  if (!exists(device)) return refuse_absent(device);
-  return kind_of(device)->synchronise(device.device_id, stream);
+  Opened opened;
+  TenonStatus status = open_device(device, &opened);
+  if (status) return status;
+  return opened.table->synchronise(opened.handle, stream) ? refused() : TENON_OK;
 }
 
 bool tenon_device_is_host(DLDevice device) {
   return device.device_type == kDLCPU || device.device_type == kDLCUDAHost;
 }
 
+// The stream is the source's.
+static TenonStatus copy_through_host(TenonPlace from, TenonPlace to, size_t bytes, void *stream) {
+  TenonPlace host = {{kDLCPU, 0}, {0}};
+  TenonStatus status = tenon_device_allocate(host.device, bytes, &host.address.buffer);
+  if (!status) status = tenon_device_copy(from, host, bytes, stream);
+  if (!status) status = tenon_device_copy(host, to, bytes, NULL);
+  free(host.address.buffer);
+  return status;
+}
+
 TenonStatus tenon_device_copy(TenonPlace from, TenonPlace to, size_t bytes, void *stream) {
-  const TenonDeviceKind *kind = &tenon_device_cpu;
-  const DLDevice ends[] = {from.device, to.device};
-  for (int i = 0; i < 2; i++) {
-    if (tenon_device_is_host(ends[i])) continue;
-    if (!exists(ends[i])) return refuse_absent(ends[i]);
-    kind = kind_of(ends[i]);
-  }
-  return bytes ? kind->copy(from, to, bytes, stream) : TENON_OK;
+  bool from_host = tenon_device_is_host(from.device), to_host = tenon_device_is_host(to.device);
+  if (!from_host && !to_host && memcmp(&from.device, &to.device, sizeof to.device))
+    return copy_through_host(from, to, bytes, stream);
+  Opened opened = {&tenon_device_cpu, NULL};
+  TenonStatus status = TENON_OK;
+  if (!from_host || !to_host) status = open_device(to_host ? from.device : to.device, &opened);
+  if (status || !bytes) return status;
+  TenonDirection direction = tenon_direction(!from_host, !to_host);
+  if (opened.table->copy(opened.handle, stream, direction, to.address, from.address,
+                         (int64_t)bytes) ||
+      (!stream && opened.table->synchronise(opened.handle, NULL)))
+    return refused();
+  return TENON_OK;
 }

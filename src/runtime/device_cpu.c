@@ -1,78 +1,57 @@
 // The CPU as a device. Its buffers are addresses, and its work is done when a call returns, so its
 // only stream is the default one.
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtime/device.h"
-#include "runtime/embed/host.h"
-#include "runtime/value.h"
 
 static int32_t cpu_count(void) { return 1; }
 
-static TenonStatus give_integer(int64_t integer, TenonValue *value) {
-  *value = (TenonValue){.code = TENON_TYPE_INT, .as.integer = integer};
-  return TENON_OK;
-}
-
-static TenonStatus give_architecture(TenonValue *value) {
+static int32_t cpu_describe(void *device, TenonDeviceFacts *facts) {
+  (void)device;
+  *facts =
+      (TenonDeviceFacts){.memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                         .processors = (int32_t)sysconf(_SC_NPROCESSORS_ONLN)};
   struct utsname system;
-  return uname(&system) ? TENON_OK : tenon_value_from_string(system.machine, value);
+  if (!uname(&system)) snprintf(facts->name, sizeof facts->name, "%s", system.machine);
+  return 0;
 }
 
-static TenonStatus cpu_attribute(int32_t id, TenonDeviceAttribute attribute, TenonValue *value) {
-  (void)id;
-  switch (attribute) {
-  case TENON_DEVICE_NAME: return give_architecture(value);
-  case TENON_DEVICE_MEMORY_BYTES:
-    return give_integer((int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), value);
-  case TENON_DEVICE_PROCESSORS: return give_integer(sysconf(_SC_NPROCESSORS_ONLN), value);
-  case TENON_DEVICE_EXISTS:
-  case TENON_DEVICE_MAX_THREADS_PER_BLOCK:
-  case TENON_DEVICE_WARP_SIZE:
-  case TENON_DEVICE_SHARED_MEMORY_BYTES: break;
-  }
-  return TENON_OK;
+static void *cpu_allocate(void *device, int64_t bytes) {
+  (void)device;
+  void *buffer = tenon_memory_allocate(bytes);
+  if (!buffer)
+    tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED,
+                         "out of memory for %" PRIu64 " bytes on the cpu", (uint64_t)bytes);
+  return buffer;
 }
 
-static TenonStatus cpu_allocate(int32_t id, size_t bytes, void **buffer) {
-  (void)id;
-  *buffer = tenon_memory_allocate((int64_t)bytes);
-  if (*buffer) return TENON_OK;
-  return tenon_set_error(TENON_ERROR_UNSUPPORTED, "out of memory for %zu bytes on the cpu", bytes);
-}
-
-static void cpu_free(int32_t id, void *buffer) {
-  (void)id;
+static void cpu_free(void *device, void *buffer) {
+  (void)device;
   free(buffer);
 }
 
-static TenonStatus cpu_copy(TenonPlace from, TenonPlace to, size_t bytes, void *stream) {
-  (void)stream;
-  memmove((char *)to.buffer + to.offset, (char *)from.buffer + from.offset, bytes);
-  return TENON_OK;
+static int32_t cpu_copy(void *device, void *stream, TenonDirection direction, TenonAddress to,
+                        TenonAddress from, int64_t bytes) {
+  (void)device, (void)stream, (void)direction;
+  memmove((char *)to.buffer + to.offset, (char *)from.buffer + from.offset, (size_t)bytes);
+  return 0;
 }
 
-static TenonStatus cpu_create_stream(int32_t id, void **stream) {
-  (void)id;
-  *stream = NULL;
-  return TENON_OK;
+static int32_t cpu_synchronise(void *device, void *stream) {
+  (void)device, (void)stream;
+  return 0;
 }
 
-static void cpu_destroy_stream(int32_t id, void *stream) { (void)id, (void)stream; }
-
-static TenonStatus cpu_synchronise(int32_t id, void *stream) {
-  (void)id, (void)stream;
-  return TENON_OK;
-}
-
-const TenonDeviceKind tenon_device_cpu = {.type = kDLCPU,
-                                          .count = cpu_count,
-                                          .attribute = cpu_attribute,
-                                          .allocate = cpu_allocate,
-                                          .free = cpu_free,
-                                          .copy = cpu_copy,
-                                          .create_stream = cpu_create_stream,
-                                          .destroy_stream = cpu_destroy_stream,
-                                          .synchronise = cpu_synchronise};
+const TenonDeviceTable tenon_device_cpu = {.type = kDLCPU,
+                                           .name = "cpu",
+                                           .count = cpu_count,
+                                           .describe = cpu_describe,
+                                           .allocate = cpu_allocate,
+                                           .free = cpu_free,
+                                           .copy = cpu_copy,
+                                           .synchronise = cpu_synchronise};

@@ -85,12 +85,14 @@ static TenonStatus allocate_outputs(const TenonBinding *binding, TenonArgument *
   TenonStatus status = find_shapes(binding, arguments, count, shapes);
   if (status) return status;
 
-  arguments += count;
+  DLDevice device = {kDLCPU, 0};
+  for (int32_t i = 0; i < count; i++)
+    device = tenon_module_output_device(binding->module, device, arguments++->as.pointer);
   for (int32_t i = 0; i < entry->output_count; i++) {
     const TenonPort *port = &entry->outputs[i];
     if (tenon_port_is_sized_by_data(port)) continue;
-    status = tenon_tensor_create(shapes[i], port->rank, tenon_port_dtype(port),
-                                 (DLDevice){kDLCPU, 0}, &outputs[i].as.tensor);
+    status = tenon_tensor_create(shapes[i], port->rank, tenon_port_dtype(port), device,
+                                 &outputs[i].as.tensor);
     if (status) return status;
     outputs[i].code = TENON_TYPE_TENSOR;
     *arguments++ = tenon_argument_of(&outputs[i].as.tensor->view);

@@ -13,6 +13,7 @@ static TenonStatus describe_port(const TenonPort *port, TenonTensorInfo *info) {
   info->name = port->name;
   info->dtype = tenon_port_dtype(port);
   info->rank = port->rank;
+  info->on_device = port->on_device;
   for (int32_t axis = 0; axis < port->rank; axis++) {
     const TenonDimension *dimension = &port->shape[axis];
     info->shape[axis] = dimension->extent;
@@ -62,7 +63,8 @@ static TenonStatus read_signature(TenonModel *model) {
                                       .targets = model->targets.text,
                                       .listing = entry->listing,
                                       .listing_bytes = entry->listing_bytes,
-                                      .weights_are_separate = tenon_weights_are_separate(artifact)};
+                                      .weights_are_separate = tenon_weights_are_separate(artifact),
+                                      .device = model->binding.module->device};
   return TENON_OK;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/device.h"
 #include "runtime/lock.h"
 
 // One pool serves every module, so that two models used in turn do not fight over the CPUs.
@@ -34,15 +35,36 @@ static void clear_module(void *object) {
   free(module->bindings);
 }
 
+static TenonStatus choose_device(TenonModule *module, const char *path,
+                                 const TenonLoadOptions *options, TenonPlacement *placement) {
+  const TenonDeviceTable *table = module->library.artifact->device;
+  DLDevice own = {table ? (DLDeviceType)table->type : kDLCPU, 0};
+  module->device = options->device.device_type ? options->device : own;
+  const char *wanted = tenon_device_type_name(module->device.device_type);
+  if (module->device.device_type != own.device_type)
+    return tenon_set_error(TENON_ERROR_INVALID,
+                           "'%s' was compiled for %s and cannot run on %s; compile the model with "
+                           "--target %s",
+                           path, tenon_device_type_name(own.device_type), wanted,
+                           module->device.device_type == kDLCPU ? "native" : wanted);
+  *placement = (TenonPlacement){.id = module->device.device_id, .is_dormant = true};
+  return options->without_device ? TENON_OK : tenon_device_lend(module->device, placement);
+}
+
 // The host would look for its weights beside the first path by which the library was ever loaded.
-static TenonStatus open_instance(TenonModule *module, const char *path, const char *weights,
-                                 int32_t threads) {
+static TenonStatus open_instance(TenonModule *module, const char *path,
+                                 const TenonLoadOptions *options) {
+  TenonPlacement placement;
+  TenonStatus status = choose_device(module, path, options, &placement);
+  if (status) return status;
+  const char *weights = options->weights;
   char beside[TENON_WEIGHTS_PATH_CAPACITY];
   if (!weights && tenon_weights_are_separate(module->library.artifact))
     weights = tenon_weights_beside(path, beside);
   TenonThreads shared = tenon_pool_threads(&shared_pool);
   module->host = module->library.artifact->host;
-  module->instance = module->host->open(module->library.first, threads, &shared, weights, NULL);
+  module->instance =
+      module->host->open(module->library.first, options->threads, &shared, weights, &placement);
   if (!module->instance) return tenon_module_error(module);
   atomic_fetch_add(&open_instances, 1);
   return TENON_OK;
@@ -61,14 +83,15 @@ static TenonStatus bind_entries(TenonModule *module) {
   return TENON_OK;
 }
 
-TenonStatus tenon_module_load_with_weights(const char *path, const char *weights, int32_t threads,
-                                           TenonModule **module) {
+TenonStatus tenon_module_load_with(const char *path, const TenonLoadOptions *options,
+                                   TenonModule **module) {
   CLEAR_RESULT(module);
   REFUSE_NULL(path);
+  REFUSE_NULL(options);
   TenonModule *loaded = tenon_object_create(sizeof *loaded, clear_module);
   if (!loaded) return tenon_out_of_memory();
   TenonStatus status = tenon_library_open(path, &loaded->library);
-  if (!status) status = open_instance(loaded, path, weights, threads);
+  if (!status) status = open_instance(loaded, path, options);
   if (!status) status = bind_entries(loaded);
   if (!status) status = tenon_externals_provide(loaded);
   if (status)
@@ -76,6 +99,14 @@ TenonStatus tenon_module_load_with_weights(const char *path, const char *weights
   else
     *module = loaded;
   return status;
+}
+
+TenonStatus tenon_module_load_with_weights(const char *path, const char *weights, int32_t threads,
+                                           TenonModule **module) {
+  CLEAR_RESULT(module);
+  REFUSE_NULL(path);
+  return tenon_module_load_with(path, &(TenonLoadOptions){.threads = threads, .weights = weights},
+                                module);
 }
 
 TenonStatus tenon_module_load(const char *path, int32_t threads, TenonModule **module) {

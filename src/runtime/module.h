@@ -25,6 +25,7 @@ struct TenonModule {
   TenonLibrary library;
   const TenonHost *host;
   TenonInstance *instance;
+  DLDevice device;
   TenonBinding *bindings;   // one for each entry
   TenonExternal *externals; // one for each of the artifact's
   // Under the lock. An import is kept for as long as the module lives.
@@ -50,6 +51,12 @@ TENON_HIDDEN const TenonBinding *tenon_module_search_imports(const TenonModule *
 // An entry of the module or else of its imports, where NULL names the only one.
 TENON_HIDDEN TenonStatus tenon_module_require(const TenonModule *module, const char *name,
                                               const TenonBinding **binding);
+
+// Outputs go on the CPU, unless an input is on the module's device. This takes one input more.
+static inline DLDevice tenon_module_output_device(const TenonModule *module, DLDevice so_far,
+                                                  const DLTensor *input) {
+  return input->device.device_type == module->device.device_type ? module->device : so_far;
+}
 
 // entry.c
 

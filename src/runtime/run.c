@@ -71,12 +71,18 @@ TenonStatus tenon_model_describe_outputs(const TenonModel *model, const DLTensor
                                          int32_t output_count) {
   REFUSE_NULL(model);
   if (check_outputs(model->binding.entry, outputs, output_count)) return TENON_ERROR_INVALID;
+  DLDevice cpu = {kDLCPU, 0}, device = cpu;
+  for (int32_t i = 0; inputs && input_count == model->signature.input_count && i < input_count; i++)
+    device = tenon_module_output_device(model->binding.module, device, &inputs[i]);
   int64_t *shapes[output_count + 1];
   for (int32_t i = 0; i < output_count; i++) {
     const TenonTensorInfo *info = &model->signature.outputs[i];
+    bool is_allocated = tenon_port_is_sized_by_data(&model->binding.entry->outputs[i]);
     shapes[i] = outputs[i].shape;
-    outputs[i] = (DLTensor){
-        .device = {kDLCPU, 0}, .ndim = info->rank, .dtype = info->dtype, .shape = shapes[i]};
+    outputs[i] = (DLTensor){.device = is_allocated ? cpu : device,
+                            .ndim = info->rank,
+                            .dtype = info->dtype,
+                            .shape = shapes[i]};
   }
   return measure(model, inputs, input_count, shapes, NULL);
 }

@@ -30,8 +30,8 @@ Session *session_open(Context *c, const char *path, Opening opening) {
   Session *session = NEW(c, Session);
   context_defer(c, close_session, session);
   double start = system_seconds();
-  check(c,
-        tenon_module_load_with_weights(path, opening.weights, opening.threads, &session->module));
+  TenonLoadOptions options = {opening.threads, opening.weights, .device = opening.device};
+  check(c, tenon_module_load_with(path, &options, &session->module));
   TenonStatus status = tenon_module_model(session->module, opening.entry, &session->model);
   if (status && !opening.entry && tenon_module_entry_count(session->module) > 1)
     fail(c, ERROR_INVALID, "%s with --entry", tenon_last_error());

@@ -29,6 +29,7 @@ typedef struct Opening {
   int threads;
   const char *entry;
   const char *weights; // a file to use in place of the artifact's own
+  DLDevice device;
 } Opening;
 
 // The context closes it.

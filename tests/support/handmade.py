@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def build_handmade(source, name, output, *flags):
     """Compiles tests/data/`source` with the host of an artifact called `name`."""
     host = sorted((ROOT / "src/runtime/embed").glob("*.c"))
+    host = [file for file in host if not file.name.startswith(("cuda", "opencl"))]
     settings = ["-D_GNU_SOURCE", f"-D{name}_host=tenon_host", f"-I{ROOT / 'src'}", *flags]
     sources = [ROOT / "tests/data" / source, *host]
     command = ["cc", "-shared", "-fPIC", "-pthread", *settings, *sources, "-o", output]

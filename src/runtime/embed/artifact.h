@@ -156,6 +156,7 @@ typedef struct {
   int32_t id;
   const struct TenonDeviceTable *table;     // NULL for the artifact's own
   struct TenonFailure *(*take_error)(void); // gives the failures of a lent table
+  int32_t is_dormant; // no device is opened, so the instance can be measured but not run
 } TenonPlacement;
 
 // An opened artifact. Its weights, threads and workspaces serve all the entries.

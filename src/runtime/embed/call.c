@@ -49,13 +49,23 @@ int32_t tenon_call_measure(const TenonCaller *caller, TenonFrame *frame) {
   return report_failure(&call);
 }
 
-// The bytes of an input or an output. One that the entry will allocate has none yet.
-typedef struct {
-  uintptr_t begin, size;
-} Span;
+const TenonTensorView *tenon_frame_resident(const TenonEntry *entry, const TenonFrame *frame,
+                                            int32_t port) {
+  if (!frame->views || tenon_port_is_sized_by_data(tenon_entry_port(entry, port))) return NULL;
+  const TenonTensorView *view = frame->views + port;
+  for (int32_t i = 0; i < port - entry->input_count; i++)
+    view -= tenon_port_is_sized_by_data(&entry->outputs[i]);
+  return tenon_view_is_on_host(view) ? NULL : view;
+}
 
-// Returns how many there are.
-static int32_t find_spans(const TenonEntry *entry, const TenonFrame *frame, Span *spans) {
+// A handle is a space of its own. Its span starts at an aligned place that is not NULL.
+static void place_on_device(TenonSpan *span, const TenonTensorView *view) {
+  if (!view || !view->data) return;
+  span->space = view->device_type == TENON_DLPACK_CUDA ? 1 : (uintptr_t)view->data;
+  if (span->space != 1) span->begin = TENON_ALIGNMENT + view->byte_offset;
+}
+
+void tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, TenonSpan *spans) {
   int32_t count = 0;
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
@@ -64,23 +74,24 @@ static int32_t find_spans(const TenonEntry *entry, const TenonFrame *frame, Span
       int32_t symbol = port->shape[axis].symbol;
       size *= (uintptr_t)(symbol < 0 ? port->shape[axis].extent : frame->sizes[symbol]);
     }
-    spans[count++] = (Span){(uintptr_t)frame->inputs[i], size};
+    spans[count++] = (TenonSpan){(uintptr_t)frame->inputs[i], size, 0};
   }
   const int64_t *extent = frame->extents;
   for (int32_t i = 0; i < entry->output_count; i++) {
     uintptr_t size = entry->outputs[i].type.bits / 8U;
     for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++, extent++)
       size *= *extent > 0 ? (uintptr_t)*extent : 0;
-    spans[count++] = (Span){(uintptr_t)frame->outputs[i], size};
+    spans[count++] = (TenonSpan){(uintptr_t)frame->outputs[i], size, 0};
   }
-  return count;
+  for (int32_t i = 0; TENON_HAS_DEVICE && i < count; i++)
+    place_on_device(&spans[i], tenon_frame_resident(entry, frame, i));
 }
 
-static bool spans_overlap(Span a, Span b) {
+static bool spans_overlap(TenonSpan a, TenonSpan b) {
+  if (TENON_HAS_DEVICE && a.space != b.space) return false;
   return a.size && b.size && (a.begin - b.begin < b.size || b.begin - a.begin < a.size);
 }
 
-// Ports are numbered through the inputs and then the outputs.
 static int32_t add_port(const TenonEntry *entry, int32_t port, const char *after) {
   int32_t output = port - entry->input_count;
   return tenon_error_add("%s '%s'%s", output < 0 ? "input" : "output",
@@ -90,8 +101,9 @@ static int32_t add_port(const TenonEntry *entry, int32_t port, const char *after
 
 // Only an empty tensor may have no address. Kernels count on an output overlapping nothing else.
 static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame) {
-  Span spans[entry->input_count + entry->output_count + 1];
-  int32_t count = find_spans(entry, frame, spans);
+  int32_t count = entry->input_count + entry->output_count;
+  TenonSpan spans[count + 1];
+  tenon_frame_spans(entry, frame, spans);
   for (int32_t i = 0; i < count; i++) {
     if (spans[i].size && !spans[i].begin) {
       tenon_error_set("the data of ");
@@ -178,6 +190,15 @@ static int32_t check_workspace(const TenonLoan *loan, int64_t bytes) {
                          loan->workspace_bytes, bytes);
 }
 
+static int32_t run_entry(const TenonCaller *caller, const TenonFrame *frame,
+                         TenonContext *context) {
+#if TENON_HAS_DEVICE
+  if (caller->instance->device) return tenon_device_run(caller, frame, context);
+#endif
+  return tenon_caller_entry(caller)->run(context, frame->sizes, frame->inputs, frame->outputs,
+                                         frame->extents);
+}
+
 // Runs on the lent threads, or else on as many of the instance's as are free.
 static int32_t run_on_threads(const TenonCaller *caller, const TenonLoan *loan,
                               const TenonFrame *frame, void *workspace) {
@@ -199,8 +220,7 @@ static int32_t run_on_threads(const TenonCaller *caller, const TenonLoan *loan,
                            .error = call.no_error,
                            .error_capacity = sizeof call.no_error,
                            .grow_error = context_grow_error}};
-  int32_t status = tenon_caller_entry(caller)->run(&call.context, frame->sizes, frame->inputs,
-                                                   frame->outputs, frame->extents);
+  int32_t status = run_entry(caller, frame, &call.context);
   leave_pool(&call);
   if (status) report_failure(&call);
   if (!atomic_load(&call.misled)) return status;

@@ -91,6 +91,11 @@ TENON_HELPER TenonAddress tenon_address_plus(TenonAddress address, int64_t bytes
 TENON_HELPER void tenon_device_launch(TenonContext *context, const TenonLaunch *launch) {
   TenonDeviceCall *call = context->device;
   if (call->broken || launch->grid[0] < 1 || launch->grid[1] < 1 || launch->grid[2] < 1) return;
+  if (context->observe) {
+    int64_t threads = 1;
+    for (int axis = 0; axis < 3; axis++) threads *= launch->grid[axis] * launch->block[axis];
+    if (!context->tasks || threads < context->tasks) context->tasks = threads;
+  }
   call->broken = call->table->launch(call->device, context->stream, call->loaded, launch);
 }
 

@@ -132,9 +132,23 @@ TENON_PRIVATE int32_t tenon_signature_check_sizes(const TenonEntry *entry, const
 TENON_PRIVATE int32_t tenon_signature_check_output(const TenonPort *port, const int64_t *extents,
                                                    const TenonTensorView *output);
 TENON_PRIVATE bool tenon_view_is_dense(const TenonTensorView *tensor);
-// Checks that a tensor is on the CPU, dense and aligned.
-TENON_PRIVATE int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
+// Checks that a tensor is on the CPU or the instance's device, dense and aligned.
+TENON_PRIVATE int32_t tenon_signature_check_memory(const TenonInstance *instance, const char *role,
+                                                   const TenonPort *port,
                                                    const TenonTensorView *tensor);
+
+// DLPack's types of device. CUDA's buffers are addresses, and any other device's are handles.
+enum { TENON_DLPACK_CPU = 1, TENON_DLPACK_CUDA = 2, TENON_DLPACK_PINNED_BY_CUDA = 3 };
+
+static inline bool tenon_view_is_on_host(const TenonTensorView *view) {
+  return view->device_type == TENON_DLPACK_CPU || view->device_type == TENON_DLPACK_PINNED_BY_CUDA;
+}
+
+// Ports are numbered through the inputs and then the outputs.
+static inline const TenonPort *tenon_entry_port(const TenonEntry *entry, int32_t port) {
+  return port < entry->input_count ? &entry->inputs[port]
+                                   : &entry->outputs[port - entry->input_count];
+}
 
 // weights.c
 
@@ -157,7 +171,8 @@ struct TenonInstance {
   TenonThreads threads;
   TenonPool *own_pool;
   TenonWorkspaces workspaces;
-  TenonCallee callees[]; // one for each of the artifact's externals
+  struct TenonDevice *device; // NULL on the CPU
+  TenonCallee callees[];      // one for each of the artifact's externals
 };
 
 // call.c
@@ -172,13 +187,42 @@ typedef struct {
   const void *const *inputs;
   void **outputs;
   int64_t *extents;
-  int64_t workspace_bytes[2]; // the host's and the device's
+  int64_t workspace_bytes[2];   // the host's and the device's
+  const TenonTensorView *views; // a packed call's arguments, which alone may be on a device
 } TenonFrame;
+
+// The bytes of an input or an output. One that the entry will allocate has none yet.
+typedef struct {
+  uintptr_t begin, size;
+  uintptr_t space; // 0 on the host; spans can overlap only within one
+} TenonSpan;
+
+// Fills in one for each port.
+TENON_PRIVATE void tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame,
+                                     TenonSpan *spans);
+// A port's argument, if that is on the device; or else NULL.
+TENON_PRIVATE const TenonTensorView *tenon_frame_resident(const TenonEntry *entry,
+                                                          const TenonFrame *frame, int32_t port);
 
 // Checks the frame's sizes, and fills in its extents and the size of its workspace.
 TENON_PRIVATE int32_t tenon_call_measure(const TenonCaller *caller, TenonFrame *frame);
 // Runs a frame that has been measured.
 TENON_PRIVATE int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame);
+
+// device_open.c and device_call.c
+
+#if TENON_HAS_DEVICE
+// Whether it fails or not, the instance's `device` must be detached if it has one.
+TENON_PRIVATE int32_t tenon_device_attach(TenonInstance *instance, const TenonPlacement *placement);
+TENON_PRIVATE void tenon_device_detach(TenonInstance *instance);
+// Checks that a tensor that is not on the host is on this device.
+TENON_PRIVATE int32_t tenon_device_check_tensor(const struct TenonDevice *device, const char *role,
+                                                const TenonPort *port,
+                                                const TenonTensorView *tensor);
+// Stands in for the entry's `run`, and like that leaves its message in the context.
+TENON_PRIVATE int32_t tenon_device_run(const TenonCaller *caller, const TenonFrame *frame,
+                                       TenonContext *context);
+#endif
 
 // packed.c
 

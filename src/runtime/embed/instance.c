@@ -4,10 +4,21 @@
 
 #include "runtime/embed/host.h"
 
+static void instance_close(TenonInstance *instance) {
+  if (!instance) return;
+#if TENON_HAS_DEVICE
+  if (instance->device) tenon_device_detach(instance);
+#endif
+  if (instance->own_pool) tenon_pool_stop(instance->own_pool);
+  tenon_workspace_clear(&instance->workspaces);
+  tenon_weights_close(instance->artifact, instance->weights);
+  free(instance->own_pool);
+  free(instance);
+}
+
 static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threads,
                                     const TenonThreads *shared, const char *path,
                                     const TenonPlacement *placement) {
-  (void)placement;
   artifact = tenon_cpu_pick(artifact);
   if (!artifact) return NULL;
   int32_t thread_count = tenon_cpu_threads(threads);
@@ -30,16 +41,14 @@ static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threa
   instance->thread_count = thread_count;
   instance->threads = shared ? *shared : tenon_pool_threads(pool);
   instance->own_pool = pool;
+#if TENON_HAS_DEVICE
+  if (artifact->device && tenon_device_attach(instance, placement)) {
+    instance_close(instance);
+    return NULL;
+  }
+#endif
+  (void)placement;
   return instance;
-}
-
-static void instance_close(TenonInstance *instance) {
-  if (!instance) return;
-  if (instance->own_pool) tenon_pool_stop(instance->own_pool);
-  tenon_workspace_clear(&instance->workspaces);
-  tenon_weights_close(instance->artifact, instance->weights);
-  free(instance->own_pool);
-  free(instance);
 }
 
 static int32_t instance_threads(const TenonInstance *instance) { return instance->thread_count; }

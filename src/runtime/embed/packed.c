@@ -18,24 +18,27 @@ static int32_t unpack(const TenonArgument *arguments, int32_t count, TenonTensor
   return 0;
 }
 
-static int32_t take_inputs(const TenonEntry *entry, const TenonTensorView *views, int64_t *sizes,
+static int32_t take_inputs(const TenonCaller *caller, const TenonTensorView *views, int64_t *sizes,
                            const void **inputs) {
+  const TenonEntry *entry = tenon_caller_entry(caller);
   if (tenon_signature_bind(entry, views, sizes)) return 1;
   for (int32_t i = 0; i < entry->input_count; i++) {
-    if (tenon_signature_check_memory("input", &entry->inputs[i], &views[i])) return 1;
+    if (tenon_signature_check_memory(caller->instance, "input", &entry->inputs[i], &views[i]))
+      return 1;
     inputs[i] = view_address(&views[i]);
   }
   return 0;
 }
 
-static int32_t take_outputs(const TenonEntry *entry, const TenonTensorView *views,
+static int32_t take_outputs(const TenonCaller *caller, const TenonTensorView *views,
                             const int64_t *extents, void **outputs) {
+  const TenonEntry *entry = tenon_caller_entry(caller);
   for (int32_t i = 0; i < entry->output_count; extents += entry->outputs[i++].rank) {
     const TenonPort *port = &entry->outputs[i];
     outputs[i] = NULL;
     if (tenon_port_is_sized_by_data(port)) continue;
     if (tenon_signature_check_output(port, extents, views) ||
-        tenon_signature_check_memory("output", port, views))
+        tenon_signature_check_memory(caller->instance, "output", port, views))
       return 1;
     outputs[i] = view_address(views++);
   }
@@ -50,7 +53,7 @@ static void describe_allocated(const TenonEntry *entry, void *const *outputs,
     const TenonPort *port = &entry->outputs[i];
     if (!tenon_port_is_sized_by_data(port)) continue;
     *views++ = (TenonTensorView){.data = outputs[i],
-                                 .device_type = 1,
+                                 .device_type = TENON_DLPACK_CPU,
                                  .rank = port->rank,
                                  .type = port->type,
                                  .shape = shape};
@@ -74,10 +77,10 @@ int tenon_packed_call(void *caller, const TenonArgument *arguments, int32_t coun
   int64_t sizes[entry->symbol_count + 1], extents[extent_count + 1];
   const void *inputs[entry->input_count + 1];
   void *outputs[entry->output_count + 1];
-  TenonFrame frame = {sizes, inputs, outputs, .extents = extents};
-  if (unpack(arguments, count, views) || take_inputs(entry, views, sizes, inputs) ||
+  TenonFrame frame = {sizes, inputs, outputs, .extents = extents, .views = views};
+  if (unpack(arguments, count, views) || take_inputs(caller, views, sizes, inputs) ||
       tenon_call_measure(caller, &frame) ||
-      take_outputs(entry, views + entry->input_count, extents, outputs))
+      take_outputs(caller, views + entry->input_count, extents, outputs))
     return 1;
 
   TenonTensorView *returned = NULL;

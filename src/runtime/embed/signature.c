@@ -131,12 +131,19 @@ bool tenon_view_is_dense(const TenonTensorView *tensor) {
   return dense;
 }
 
-int32_t tenon_signature_check_memory(const char *role, const TenonPort *port,
-                                     const TenonTensorView *tensor) {
-  enum { CPU = 1, PINNED_BY_CUDA = 3 };
-  if (tensor->device_type != CPU && tensor->device_type != PINNED_BY_CUDA)
-    return tenon_error_set("%s '%s' is on DLPack device type %" PRId32 "; copy it to the CPU", role,
-                           port->name, tensor->device_type);
+static int32_t check_device(const TenonInstance *instance, const char *role, const TenonPort *port,
+                            const TenonTensorView *tensor) {
+#if TENON_HAS_DEVICE
+  if (instance->device) return tenon_device_check_tensor(instance->device, role, port, tensor);
+#endif
+  (void)instance;
+  return tenon_error_set("%s '%s' is on DLPack device type %" PRId32 "; copy it to the CPU", role,
+                         port->name, tensor->device_type);
+}
+
+int32_t tenon_signature_check_memory(const TenonInstance *instance, const char *role,
+                                     const TenonPort *port, const TenonTensorView *tensor) {
+  if (!tenon_view_is_on_host(tensor) && check_device(instance, role, port, tensor)) return 1;
   if (!tenon_view_is_dense(tensor))
     return tenon_error_set("%s '%s' is strided; pass a dense, row-major copy", role, port->name);
   unsigned alignment = (port->type.bits + 7U) / 8; // a power of two

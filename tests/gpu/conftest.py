@@ -1,0 +1,27 @@
+"""Fixtures for tests of the GPU back ends. None needs a GPU."""
+
+import os
+
+import pytest
+
+from support.gpu import BACK_ENDS, Gpu
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_pocl_cache(private_cache):
+    """Keeps PoCL's own cache beside Tenon's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POCL_CACHE_DIR", f"{os.environ['TENON_CACHE_DIR']}/pocl")
+        yield
+
+
+@pytest.fixture(params=BACK_ENDS)
+def gpu(request, tenon):
+    """Each back end in turn."""
+    return BACK_ENDS[request.param](tenon)
+
+
+@pytest.fixture
+def opencl(tenon):
+    """OpenCL alone, for a test of what is the same on every back end."""
+    return Gpu(tenon)
