@@ -37,6 +37,7 @@ static const Pass stages[] = {
     &pass_choose_layouts,
     &pass_eliminate_dead,
     &pass_fuse,
+    &pass_plan_devices,
     &pass_place_values,
     &pass_separate_outputs,
     &pass_merge_axes,

@@ -34,7 +34,7 @@ static const Kernel *table_kernel(Context *c, const Variant *v, Name name, DType
   SymbolList symbols = v->signature->symbols;
   PUSH(c, symbols, symbol_workers(c));
   const Type *row = type_tensor(c, type, LIST_OF(c, ExprList, expr_index(c, values.count)));
-  Parameter table = storage_parameter(c, "table.values", row, ROLE_OUTPUT);
+  Parameter table = storage_parameter(c, "table.values", row, ROLE_OUTPUT, SIDE_HOST);
   Kernel draft = {.name = name, .parameters = LIST_OF(c, ParameterList, table)};
   FOR_RANGE (i, values.count) {
     const Expr *cell = expr_load(c, table.buffer, LIST_OF(c, ExprList, expr_index(c, i)));

@@ -2,7 +2,7 @@
 #include "graph/blocks.h"
 
 static const Block *only_block(Context *c, const Kernel *kernel) {
-  if (kernel->external || kernel->trace || kernel->body.count != 1 ||
+  if (!kernel_is_generated(kernel) || kernel->trace || kernel->body.count != 1 ||
       kernel_outputs(c, kernel).count != 1)
     return NULL;
   BlockList blocks = kernel_plain_blocks(c, kernel);
@@ -28,7 +28,8 @@ const Value *call_value(const Binding *call, const Buffer *buffer) {
 bool call_keeps_strides(Context *c, const Binding *call) {
   if (call->kind != BINDING_KERNEL) return false;
   const Kernel *kernel = call->kernel;
-  if (kernel->external || kernel->trace || stmts_have_marks(c, kernel->body)) return true;
+  if (!kernel_is_generated(kernel) || kernel->trace || stmts_have_marks(c, kernel->body))
+    return true;
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_ALLOCATE))
     if (s->allocate.address) return true;
   return false;
@@ -54,6 +55,10 @@ Binding call_with_strides(Builder *b, Binding draft) {
 }
 
 const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site site) {
+  return add_copy_on(b, SIDE_HOST, value, strides, site);
+}
+
+const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList strides, Site site) {
   Context *c = b->c;
   const Type *type = value->type;
   Namer names = {0};
@@ -74,7 +79,7 @@ const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site sit
   block.body =
       stmt_list(c, stmt_store(c, expr_load(c, to.buffer, at), expr_load(c, from.buffer, at)));
   Kernel kernel = {"copy", .parameters = LIST_OF(c, ParameterList, from, to),
-                   .body = stmt_list(c, block_nest(c, block))};
+                   .body = stmt_list(c, block_nest(c, block)), .on_device = side == SIDE_DEVICE};
   Binding call = {BINDING_KERNEL, .arguments = LIST_OF(c, ValueList, value),
                   .results = builder_draft(b, value->name, NULL, NULL),
                   .site = {.origins = site.origins},

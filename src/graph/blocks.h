@@ -11,8 +11,8 @@ const Block *call_block(Context *c, Map *known, const Binding *call);
 // The argument or result that one of the kernel's parameters stands for.
 const Value *call_value(const Binding *call, const Buffer *buffer);
 
-// Whether a call's kernel is external, or was written or scheduled by hand for the strides that it
-// declares.
+// Whether a call's kernel is external or a transfer, or was written or scheduled by hand for the
+// strides that it declares.
 bool call_keeps_strides(Context *c, const Binding *call);
 // The draft of a call, with its kernel's buffers given the strides of its arguments and of those
 // results that have a type.
@@ -20,6 +20,7 @@ Binding call_with_strides(Builder *b, Binding draft);
 
 // Adds a call that copies a value into memory of its own, with these strides.
 const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site site);
+const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList strides, Site site);
 
 // The block with each access to a buffer of `from` moved to its partner in `to`, all at once.
 Block block_with_buffers(Context *c, Block block, BufferList from, BufferList to);

@@ -182,7 +182,8 @@ static const Value *add_remainder(Builder *b, Binding whole, const Block *block,
       stmts_share(c, stmt_list(c, stmt_store(c, block_target(block), rest)), &names, "t");
   const Expr *elsewhere = expr_unary(c, EXPR_NOT, where_placed(c, value, placed));
   Kernel kernel = {name_format(c, "%s_border", block->name),
-                   .body = stmt_list(c, block_nest_where(c, remainder, elsewhere))};
+                   .body = stmt_list(c, block_nest_where(c, remainder, elsewhere)),
+                   .on_device = whole.kernel->on_device, .on_host = whole.kernel->on_host};
   Binding call = whole;
   call.arguments = (ValueList){0};
   EXPECT(c, whole.results.count);

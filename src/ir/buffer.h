@@ -11,6 +11,7 @@ typedef enum Scope {
   SCOPE_GLOBAL, // an argument, or scratch in the workspace
   SCOPE_SHARED, // seen by one group of device threads
   SCOPE_LOCAL,  // registers or the stack; extents are constant
+  SCOPE_DEVICE, // the device's memory as the host sees it: it has addresses, but no elements
 } Scope;
 
 typedef struct Buffer {

@@ -103,7 +103,7 @@ void builder_keep(Builder *b, const Binding *old);
 Builder *builder_with_constants(Context *c, const Module *module);
 void builder_end_graph_for(Builder *b, const Graph *old);
 
-// Those that code is generated from, each once: they run at run time, and are not external.
+// Those that code is generated from, each once: none that only makes constants.
 KernelList module_running_kernels(Context *c, const Module *module);
 // Changes each of them. Its inputs and outputs must stay as they are.
 typedef const Kernel *KernelChange(Context *c, const Kernel *kernel, void *data);

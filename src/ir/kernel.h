@@ -44,7 +44,7 @@ typedef enum KernelKind {
 typedef struct Kernel {
   Name name;
   KernelKind kind;
-  ParameterList parameters; // inputs and constants, then outputs, then at most one scratch
+  ParameterList parameters; // inputs and constants, then outputs, then a scratch for each side
   SymbolList sizes;         // every variable that the kernel does not bind itself
   StmtList body;
   const char *trace; // schedule steps still to be applied, a line each; or NULL
@@ -52,9 +52,32 @@ typedef struct Kernel {
   const struct External *external; // the function that does its work, see ir/external.h; or NULL
   // Its parameters lie in the memory of the target's device, and its nests are launched there.
   bool on_device;
+  Name on_host; // why it is not, where there is a device; or NULL
 } Kernel;
 
 typedef LIST(const Kernel *) KernelList;
+
+typedef enum Side { SIDE_HOST, SIDE_DEVICE } Side;
+enum { SIDES = 2 };
+
+// In whose memory the parameter at that position lies.
+static inline Side kernel_side(const Kernel *kernel, int position) {
+  bool marked = kernel->parameters.items[position].buffer->scope == SCOPE_DEVICE;
+  return kernel->on_device || marked ? SIDE_DEVICE : SIDE_HOST;
+}
+
+// A transfer copies its input to its output. Both are flat, and one at least has the scope
+// "device". The driver does the work; the body says the same to the interpreter.
+static inline bool kernel_is_transfer(const Kernel *kernel) {
+  if (kernel->kind != KERNEL_COMPUTE || kernel->on_device || kernel->parameters.count != 2)
+    return false;
+  return kernel_side(kernel, 0) == SIDE_DEVICE || kernel_side(kernel, 1) == SIDE_DEVICE;
+}
+
+// Whether code is generated from its body, so that passes on kernels see it.
+static inline bool kernel_is_generated(const Kernel *kernel) {
+  return !kernel->external && !kernel_is_transfer(kernel);
+}
 
 // The size that counts the threads of a run. No model's symbol has its name.
 Symbol symbol_workers(Context *c);

@@ -137,7 +137,7 @@ KernelList module_running_kernels(Context *c, const Module *module) {
     FOR_EACH (graph, graph_with_regions(c, function))
       FOR_EACH (binding, graph->bindings) {
         if (binding->kind != BINDING_KERNEL || map_get(&seen, binding->kernel)) continue;
-        if (binding->kernel->external) continue;
+        if (!kernel_is_generated(binding->kernel)) continue;
         map_put(c, &seen, binding->kernel, binding);
         PUSH(c, kernels, binding->kernel);
       }
@@ -145,12 +145,12 @@ KernelList module_running_kernels(Context *c, const Module *module) {
   FOR_EACH (constant, module->constants)
     if (constant->kind == BINDING_KERNEL) map_put(c, &seen, constant->kernel, constant);
   FOR_EACH (kernel, module->kernels)
-    if (!map_get(&seen, kernel) && !kernel->external) PUSH(c, kernels, kernel);
+    if (!map_get(&seen, kernel) && kernel_is_generated(kernel)) PUSH(c, kernels, kernel);
   return kernels;
 }
 
 static void change_call(Builder *b, const Binding *old, void *changed) {
-  if (old->kind != BINDING_KERNEL || old->kernel->external) {
+  if (old->kind != BINDING_KERNEL || !kernel_is_generated(old->kernel)) {
     builder_keep(b, old);
     return;
   }
@@ -176,7 +176,7 @@ const Module *module_change_kernels(Context *c, const Module *module, KernelChan
     return module_rewrite(c, module, (Rewriter){.visit = change_call, .data = &changed});
   Builder *b = builder_with_constants(c, module);
   FOR_EACH (kernel, module->kernels)
-    if (kernel->external) builder_kernel(b, kernel);
+    if (!kernel_is_generated(kernel)) builder_kernel(b, kernel);
   FOR_EACH (kernel, kernels) builder_kernel(b, map_get(&changed, kernel));
   return builder_finish(b);
 }

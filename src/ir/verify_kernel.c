@@ -282,7 +282,8 @@ static void verify_parameters(KernelVerifier *k) {
   Role previous = ROLE_INPUT;
   FOR_EACH (parameter, k->kernel->parameters) {
     bool is_input = parameter.role < ROLE_OUTPUT;
-    REQUIRE(v, previous < (is_input ? ROLE_OUTPUT : ROLE_SCRATCH),
+    bool of_device = parameter.role == ROLE_SCRATCH && parameter.buffer->scope == SCOPE_DEVICE;
+    REQUIRE(v, of_device || previous < (is_input ? ROLE_OUTPUT : ROLE_SCRATCH),
             "`%s` is out of place: inputs come first, then outputs, then at most one scratch",
             parameter.buffer->name);
     bind_buffer(v, parameter.buffer);

@@ -74,8 +74,8 @@ StmtList guards_of_checks(Context *c, const Graph *graph) {
   return checks;
 }
 
-StmtList guards_for(Context *c, const Graph *graph, const Expr *workspace_bytes) {
-  ExprList sizes = LIST_OF(c, ExprList, workspace_bytes);
+StmtList guards_for(Context *c, const Graph *graph, ExprList workspaces) {
+  ExprList sizes = LIST_COPY(c, workspaces);
   FOR_EACH (input, graph->parameters) PUSH_UNIQUE(c, sizes, port_bytes(c, input));
   FOR_EACH (output, graph->outputs) PUSH_UNIQUE(c, sizes, port_bytes(c, output.value));
   FOR_EACH (part, graph_with_regions(c, graph))

@@ -4,9 +4,9 @@
 
 #include "ir/graph.h"
 
-// Asserts that each symbol is in its range, that no size of the graph or `workspace_bytes`
+// Asserts that each symbol is in its range, that no size of the graph or of `workspaces`
 // overflows, and then the graph's own checks, in order.
-StmtList guards_for(Context *c, const Graph *graph, const Expr *workspace_bytes);
+StmtList guards_for(Context *c, const Graph *graph, ExprList workspaces);
 // Only the graph's own checks, with which a region starts.
 StmtList guards_of_checks(Context *c, const Graph *graph);
 

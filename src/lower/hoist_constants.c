@@ -234,7 +234,7 @@ static void visit(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
   Hoister *h = data;
   Binding draft = builder_redraft(b, old);
-  if (old->kind == BINDING_KERNEL && !old->kernel->external) {
+  if (old->kind == BINDING_KERNEL && kernel_is_generated(old->kernel)) {
     const Split *split = map_get(&h->splits, old->kernel);
     if (!split) {
       Split made = split_kernel(c, old->kernel);

@@ -40,7 +40,7 @@ static const Expr *decider(Host *host, const Binding *control, StmtList *list) {
   if (!tensor) return control->control.expression;
   Context *c = host->b->c;
   bool is_loop = control->kind == BINDING_LOOP;
-  const Expr *address = host_addresses(host, LIST_OF(c, ValueList, tensor)).items[0];
+  const Expr *address = host_address(host, tensor, SIDE_HOST);
   const Expr *element =
       name_element(host, is_loop ? "count" : "condition", tensor->type->element, address, list);
   if (element->type == DTYPE_UINT64)
@@ -71,9 +71,9 @@ static StmtList copy_to_results(Host *host, const Binding *loop, const HostLoop 
     const Expr *bytes = storage_size(c, NULL, type_plain(c, loop->results.items[i]->type));
     ExprList addresses =
         LIST_OF(c, ExprList, l->places[place].items[i], l->places[AT_RESULT].items[i]);
-    PUSH(c, copies,
-         host_call(host, storage_copy_kernel(c, bytes, host->symbols), addresses,
-                   (Site){.origins = loop->site.origins}));
+    Side side = sides_value(host->sides, loop->results.items[i]);
+    const Kernel *copy = storage_copy_kernel(c, DTYPE_UINT8, bytes, side, side, host->symbols);
+    PUSH(c, copies, host_call(host, copy, addresses, (Site){.origins = loop->site.origins}));
   }
   return copies;
 }
@@ -115,12 +115,17 @@ static HostLoop begin_loop(Host *host, const Binding *loop, StmtList *list) {
     if (!type_is_row_major(c, first->type))
       fail(c, ERROR_INTERNAL, "'%s' is not row-major: run separate-outputs", first->name);
   ExprList own = {0};
-  FOR_EACH (input, graph_inputs(loop->control.regions.items[0]))
-    PUSH(c, own,
-         expr_address(c, host->workspace_buffer, map_get(&host->workspace->offsets, input)));
+  FOR_EACH (input, graph_inputs(loop->control.regions.items[0])) {
+    Side side = sides_value(host->sides, input);
+    const Expr *offset = map_get(&host->workspaces[side].offsets, input);
+    PUSH(c, own, expr_address(c, host->workspace_buffers[side], offset));
+  }
   EXPECT(c, own.count == loop->results.count + 1 && own.items);
   HostLoop l = {.trips_address = own.items[0]};
-  l.places[AT_FIRST] = host_addresses(host, control_carried(loop));
+  FOR_RANGE (i, loop->results.count) {
+    Side side = sides_value(host->sides, loop->results.items[i]);
+    PUSH(c, l.places[AT_FIRST], host_address(host, control_carried(loop).items[i], side));
+  }
   l.places[AT_RESULT] = host_addresses(host, loop->results);
   l.places[AT_SPARE] = SLICE(own, 1, own.count);
   l.trips = name_element(host, "trips", DTYPE_INT64, l.trips_address, list);

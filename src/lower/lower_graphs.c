@@ -15,34 +15,45 @@
 // A C compiler's time grows faster than the length of a function.
 enum { CALLS_PER_FUNCTION = 200 };
 
-static const Buffer *declare(Host *host, const char *name, const Type *type, Role role) {
+static const Buffer *declare(Host *host, const char *name, const Type *type, Role role, Side side) {
   Context *c = host->b->c;
-  PUSH(c, host->parameters, storage_parameter(c, namer_fresh(c, &host->names, name), type, role));
+  PUSH(c, host->parameters,
+       storage_parameter(c, namer_fresh(c, &host->names, name), type, role, side));
   return LAST(host->parameters).buffer;
+}
+
+static const char *side_name(Context *c, int side, const char *name) {
+  return side == SIDE_DEVICE ? format(c, "device_%s", name) : name;
+}
+
+static void declare_port(Host *host, const Value *value, const Type *type, Role role) {
+  map_put(host->b->c, &host->buffers, value_storage(value),
+          declare(host, value->name, type, role, sides_value(host->sides, value)));
 }
 
 static void declare_parameters(Host *host) {
   Context *c = host->b->c;
   FOR_EACH (symbol, host->symbols) namer_reserve(c, &host->names, symbol.variable->name);
-  FOR_EACH (input, host->graph->parameters)
-    map_put(c, &host->buffers, input, declare(host, input->name, input->type, ROLE_INPUT));
-  if (host->weights->parts.count) {
-    const Type *type = storage_type(c, expr_index(c, host->weights->bytes));
-    host->weights_buffer = declare(host, "weights", type, ROLE_CONSTANT);
-  }
+  FOR_EACH (input, host->graph->parameters) declare_port(host, input, input->type, ROLE_INPUT);
+  const Type *weights = storage_type(c, expr_index(c, host->weights->bytes));
+  FOR_RANGE (side, SIDES)
+    if (host->workspaces[side].reads_weights)
+      host->weights_buffers[side] =
+          declare(host, side_name(c, side, "weights"), weights, ROLE_CONSTANT, (Side)side);
   FOR_EACH (output, host->graph->outputs) {
     const Value *value = output.value, *storage = value_storage(value);
     if (value_is_constant(storage) || map_get(&host->buffers, storage))
       fail(c, ERROR_INTERNAL, "'%s' has no memory of its own: run separate-outputs", value->name);
-    map_put(c, &host->buffers, storage,
-            declare(host, value->name, type_plain(c, value->type), ROLE_OUTPUT));
+    declare_port(host, value, type_plain(c, value->type), ROLE_OUTPUT);
   }
-  if (host->workspace->used)
-    host->workspace_buffer =
-        declare(host, "workspace", storage_type(c, host->workspace->bytes), ROLE_SCRATCH);
+  FOR_RANGE (side, SIDES)
+    if (host->workspaces[side].used)
+      host->workspace_buffers[side] =
+          declare(host, side_name(c, side, "workspace"),
+                  storage_type(c, host->workspaces[side].bytes), ROLE_SCRATCH, (Side)side);
 }
 
-static const Expr *address_of(Host *host, const Value *value) {
+const Expr *host_address(Host *host, const Value *value, Side side) {
   Context *c = host->b->c;
   const Value *storage = value_storage(value);
   const Buffer *port = map_get(&host->buffers, storage);
@@ -50,15 +61,16 @@ static const Expr *address_of(Host *host, const Value *value) {
 
   const Expr *within = storage_bytes(c, value->type->element, value->type->layout.offset);
   if (value_is_constant(storage))
-    return expr_address(c, host->weights_buffer,
+    return expr_address(c, host->weights_buffers[side],
                         expr_offset(c, within, weights_place(c, host->weights, storage)));
-  return expr_address(c, host->workspace_buffer,
-                      expr_add(c, map_get(&host->workspace->offsets, storage), within));
+  return expr_address(c, host->workspace_buffers[side],
+                      expr_add(c, map_get(&host->workspaces[side].offsets, storage), within));
 }
 
 ExprList host_addresses(Host *host, ValueList values) {
   ExprList addresses = {0};
-  FOR_EACH (value, values) PUSH(host->b->c, addresses, address_of(host, value));
+  FOR_EACH (value, values)
+    PUSH(host->b->c, addresses, host_address(host, value, sides_value(host->sides, value)));
   return addresses;
 }
 
@@ -69,21 +81,32 @@ const Stmt *host_call(Host *host, const Kernel *kernel, ExprList addresses, Site
   return stmt_call(b->c, kernel, addresses, site);
 }
 
+static void add_starts(Context *c, ExprList *addresses, const Buffer *const buffers[SIDES]) {
+  FOR_RANGE (side, SIDES)
+    if (buffers[side]) PUSH(c, *addresses, expr_address(c, buffers[side], expr_index(c, 0)));
+}
+
 const Stmt *host_call_region(Host *host, const Kernel *region, ExprList inputs, ExprList outputs) {
   Context *c = host->b->c;
-  const Expr *start = expr_index(c, 0);
   ExprList addresses = inputs;
-  if (host->weights_buffer) PUSH(c, addresses, expr_address(c, host->weights_buffer, start));
+  add_starts(c, &addresses, host->weights_buffers);
   APPEND(c, addresses, outputs);
-  if (host->workspace_buffer) PUSH(c, addresses, expr_address(c, host->workspace_buffer, start));
+  add_starts(c, &addresses, host->workspace_buffers);
   return host_call(host, region, addresses, (Site){0});
 }
 
 static const Stmt *lower_call(Host *host, const Binding *call) {
   Context *c = host->b->c;
-  ExprList addresses = host_addresses(host, binding_values(c, call));
-  if (LAST(call->kernel->parameters).role == ROLE_SCRATCH)
-    PUSH(c, addresses, expr_address(c, host->workspace_buffer, host->workspace->scratch_offset));
+  ExprList addresses = {0};
+  FOR_EACH (value, binding_values(c, call)) {
+    Side side = kernel_side(call->kernel, addresses.count);
+    PUSH(c, addresses, host_address(host, value, side));
+  }
+  if (LAST(call->kernel->parameters).role == ROLE_SCRATCH) {
+    Side side = kernel_side(call->kernel, addresses.count);
+    PUSH(c, addresses,
+         expr_address(c, host->workspace_buffers[side], host->workspaces[side].scratch_offset));
+  }
   return host_call(host, call->kernel, addresses, call->site);
 }
 
@@ -120,7 +143,9 @@ static const Kernel *host_function(Host *host, const char *suffix, ParameterList
 // It is the one function that may not trust its sizes to be in range.
 static StmtList call_guard(Host *host) {
   Context *c = host->b->c;
-  StmtList guards = guards_for(c, host->graph, host->workspace->bytes);
+  ExprList sizes = {0};
+  FOR_RANGE (side, SIDES) PUSH_UNIQUE(c, sizes, host->workspaces[side].bytes);
+  StmtList guards = guards_for(c, host->graph, sizes);
   if (!guards.count) return guards;
   SymbolList unchecked = LIST_COPY(c, host->symbols);
   FOR_RANGE (i, host->graph->symbols.count)
@@ -195,7 +220,8 @@ static StmtList lower_bindings(Host *host) {
 
 const Kernel *host_of_region(const Host *host, const Graph *region, const char *suffix) {
   Context *c = host->b->c;
-  Host inner = {host->b, region, host->symbols, host->weights, .workspace = host->workspace};
+  Host inner = {host->b,       region,      host->symbols,
+                host->weights, host->sides, .workspaces = host->workspaces};
   declare_parameters(&inner);
   StmtList body = guards_of_checks(c, region);
   APPEND(c, body, lower_bindings(&inner));
@@ -204,8 +230,11 @@ const Kernel *host_of_region(const Host *host, const Graph *region, const char *
 
 static void lower(Builder *b, const Graph *graph, void *weights) {
   Context *c = b->c;
-  Workspace workspace = workspace_lay_out(c, graph, weights);
-  Host host = {b, graph, graph->symbols, weights, .workspace = &workspace};
+  Sides sides = sides_of(c, graph);
+  Workspace workspaces[SIDES];
+  FOR_RANGE (side, SIDES)
+    workspaces[side] = workspace_lay_out(c, graph, &sides, (Side)side, weights);
+  Host host = {b, graph, graph->symbols, weights, &sides, .workspaces = workspaces};
   PUSH(c, host.symbols, symbol_workers(c));
   declare_parameters(&host);
   StmtList body = call_guard(&host);
@@ -214,7 +243,9 @@ static void lower(Builder *b, const Graph *graph, void *weights) {
   Binding entry = {.kind = BINDING_KERNEL, .arguments = b->graph.parameters};
   entry.kernel =
       builder_kernel(b, host_function(&host, "run", host.parameters, body, host.symbols));
-  if (host.weights_buffer) PUSH(c, entry.arguments, weights_bind(b, host.weights));
+  const Value *whole = host.weights->parts.count ? weights_bind(b, host.weights) : NULL;
+  FOR_RANGE (side, SIDES)
+    if (host.weights_buffers[side]) PUSH(c, entry.arguments, whole);
   FOR_EACH (output, graph->outputs) {
     const Value *old = output.value;
     APPEND(c, entry.results, builder_draft(b, old->name, old->label, type_plain(c, old->type)));

@@ -4,7 +4,8 @@
 
 #include "pass/pass.h"
 
-extern const Pass pass_separate_outputs; // before scheduling, since it adds kernels
+extern const Pass pass_plan_devices;
+extern const Pass pass_separate_outputs; // before scheduling, as is the one above
 extern const Pass pass_hoist_constants;
 extern const Pass pass_plan_memory;
 extern const Pass pass_lower_graphs;

@@ -10,11 +10,12 @@
 // A size is a number times a unit: 1, or an expression such as `batch * seq`. Tensors of one unit
 // form a pool, within which only the numbers matter, so symbolic sizes are packed as tightly as
 // fixed ones. The pools lie end to end in slots, and those that are never in use together share
-// one.
+// one. The device has a workspace of its own, planned in the same way.
 #include <string.h>
 
 #include "base/integer.h"
 #include "ir/polynomial.h"
+#include "ir/sides.h"
 #include "lower/passes.h"
 #include "lower/storage.h"
 
@@ -45,11 +46,19 @@ typedef struct Lodging {
 
 typedef LIST(Lodging *) LodgingList;
 
+// Of one side.
 typedef struct Planner {
+  Side side;
+  const Sides *sides;
   Map lodgings, pools_by_unit;
   LIST(Pool *) pools; // by first use
   const Value *workspace;
 } Planner;
+
+typedef struct Planners {
+  Sides sides;
+  Planner of[SIDES];
+} Planners;
 
 // Within a pool.
 
@@ -137,7 +146,8 @@ static void fill_pools(Builder *b, Planner *p, const Graph *graph) {
     const Binding *binding = graph->bindings.items[time];
     if (binding->kind == BINDING_STORAGE) continue;
     FOR_EACH (value, binding_values(c, binding))
-      if (storage_is_temporary(&outputs, value_storage(value)))
+      if (storage_is_temporary(&outputs, value_storage(value)) &&
+          sides_value(p->sides, value) == p->side)
         PUSH(c, used[time], lodging_for(b, p, value_storage(value), time));
   }
   FOR_RANGE (time, graph->bindings.count) {
@@ -179,16 +189,24 @@ static const Expr *assign_slots(Builder *b, Planner *p) {
   return end;
 }
 
-static void enter(Builder *b, const Graph *graph, void *data) {
-  Planner *p = data;
-  *p = (Planner){0};
-  FOR_EACH (binding, graph->bindings)
-    if (binding->kind == BINDING_CHECK) builder_keep(b, binding);
+static void add_workspace(Builder *b, Planner *p, const Graph *graph) {
   fill_pools(b, p, graph);
   if (!p->pools.count) return;
   const Type *type = storage_type(b->c, assign_slots(b, p));
-  Binding draft = {.kind = BINDING_STORAGE, .results = builder_draft(b, "workspace", NULL, type)};
+  const char *name = p->side == SIDE_DEVICE ? "device_workspace" : "workspace";
+  Binding draft = {.kind = BINDING_STORAGE, .results = builder_draft(b, name, NULL, type)};
   p->workspace = builder_add(b, draft)->results.items[0];
+}
+
+static void enter(Builder *b, const Graph *graph, void *data) {
+  Planners *planners = data;
+  if (!b->frame) planners->sides = sides_of(b->c, graph);
+  FOR_EACH (binding, graph->bindings)
+    if (binding->kind == BINDING_CHECK) builder_keep(b, binding);
+  FOR_RANGE (side, SIDES) {
+    planners->of[side] = (Planner){(Side)side, .sides = &planners->sides};
+    add_workspace(b, &planners->of[side], graph);
+  }
 }
 
 static const Type *lodged_type(Context *c, const Planner *p, const Lodging *lodging,
@@ -203,11 +221,12 @@ static const Type *lodged_type(Context *c, const Planner *p, const Lodging *lodg
 
 static void visit(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
-  const Planner *p = data;
+  const Planners *planners = data;
   if (old->kind == BINDING_CHECK) return;
   Binding draft = builder_redraft(b, old);
   draft.results = LIST_COPY(c, draft.results);
   FOR_RANGE (i, old->results.count) {
+    const Planner *p = &planners->of[sides_value(&planners->sides, old->results.items[i])];
     // A value that lies in another moves with it.
     const Lodging *lodging = map_get(&p->lodgings, old->results.items[i]);
     if (!lodging) continue;
@@ -222,7 +241,7 @@ static void visit(Builder *b, const Binding *old, void *data) {
 }
 
 static Rewriter rewriter(const PassContext *context) {
-  return (Rewriter){enter, visit, .data = NEW(context->c, Planner)};
+  return (Rewriter){enter, visit, .data = NEW(context->c, Planners)};
 }
 
 const Pass pass_plan_memory = {

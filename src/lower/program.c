@@ -17,19 +17,28 @@ Program program_of(Context *c, const Module *module) {
   const Graph *graph = LAST(module->graphs);
   EXPECT(c, graph->bindings.count == 1 && LAST(graph->bindings)->kind == BINDING_KERNEL);
   const Binding *call = LAST(graph->bindings);
-  Program program = {.graph = graph, .entry = call->kernel, .workspace_bytes = expr_index(c, 0)};
+  Program program = {.graph = graph, .entry = call->kernel};
+  program.workspace_bytes = program.device_workspace_bytes = expr_index(c, 0);
 
   FOR_EACH (s, program.entry->body)
     if (s->kind == STMT_CALL && !s->call.kernel->parameters.count) program.guard = s->call.kernel;
   FOR_EACH (parameter, program.entry->parameters) {
     const Buffer *buffer = parameter.buffer;
-    if (parameter.role == ROLE_SCRATCH) program.workspace_bytes = buffer->shape.items[0];
+    const Expr **workspace =
+        buffer->scope == SCOPE_DEVICE ? &program.device_workspace_bytes : &program.workspace_bytes;
+    if (parameter.role == ROLE_SCRATCH) *workspace = buffer->shape.items[0];
     if (parameter.role != ROLE_CONSTANT) continue;
     program.weights = weights_parts(c, LAST(call->arguments));
     program.weight_bytes = buffer->shape.items[0]->constant.integer;
   }
   add_with_callees(c, &program, &(Map){0}, program.entry);
   return program;
+}
+
+Side program_port_side(const Program *program, int port) {
+  const Kernel *entry = program->entry;
+  FOR_RANGE (i, port + 1) port += entry->parameters.items[i].role == ROLE_CONSTANT;
+  return kernel_side(entry, port);
 }
 
 StmtList program_calls(Context *c, const Kernel *kernel) {

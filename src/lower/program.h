@@ -7,9 +7,10 @@
 typedef struct Program {
   const Graph *graph; // the signature
   // Takes the inputs, the weights if there are any, the outputs, and the workspace if there is one.
+  // The weights and the workspace come once for each side that uses them.
   const Kernel *entry;
   const Kernel *guard; // takes sizes only, and is the first thing that the entry calls; or NULL
-  const Expr *workspace_bytes;
+  const Expr *workspace_bytes, *device_workspace_bytes;
   WeightList weights;
   int64_t weight_bytes;
   KernelList kernels;   // all that run at run time, callees first
@@ -18,6 +19,8 @@ typedef struct Program {
 
 // Of the module's entry.
 Program program_of(Context *c, const Module *module);
+// Where the entry wants an input or an output, counting through both in that order.
+Side program_port_side(const Program *program, int port);
 // The calls of compute kernels that one kernel makes itself.
 StmtList program_calls(Context *c, const Kernel *kernel);
 

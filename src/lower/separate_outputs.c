@@ -6,6 +6,7 @@
 //   return y, x                    =>     x_2: float32[n] = copy(x)
 //                                         return y, x_2
 #include "graph/blocks.h"
+#include "ir/sides.h"
 #include "lower/passes.h"
 #include "lower/storage.h"
 
@@ -18,12 +19,15 @@ static bool fills_its_storage(Builder *b, const Value *value) {
                      storage_size(c, b->facts, whole));
 }
 
-static const Value *dense_copy(Builder *b, const Value *value) {
-  return add_copy(b, value, strides_row_major(b->c, value->type->shape), (Site){0});
+static const Value *dense_copy(Builder *b, const Value *value, Side side) {
+  return add_copy_on(b, side, value, strides_row_major(b->c, value->type->shape), (Site){0});
 }
 
-static void keep(Builder *b, const Binding *old, void *data) {
-  (void)data;
+static void enter(Builder *b, const Graph *graph, void *sides) {
+  if (!b->frame) *(Sides *)sides = sides_of(b->c, graph);
+}
+
+static void keep(Builder *b, const Binding *old, void *sides) {
   if (old->kind != BINDING_LOOP) {
     builder_keep(b, old);
     return;
@@ -32,12 +36,11 @@ static void keep(Builder *b, const Binding *old, void *data) {
   ValueList carried = control_carried(&draft);
   FOR_RANGE (i, carried.count)
     if (!type_is_row_major(b->c, carried.items[i]->type))
-      carried.items[i] = dense_copy(b, carried.items[i]);
+      carried.items[i] = dense_copy(b, carried.items[i], sides_value(sides, old->results.items[i]));
   builder_add_for(b, old, draft);
 }
 
-static void separate(Builder *b, const Graph *old, void *data) {
-  (void)old, (void)data;
+static void separate(Builder *b, const Graph *old, void *sides) {
   Map claimed = {0};
   b->graph.outputs = LIST_COPY(b->c, b->graph.outputs);
   FOR_RANGE (i, b->graph.outputs.count) {
@@ -46,13 +49,12 @@ static void separate(Builder *b, const Graph *old, void *data) {
     if (storage_is_temporary(&claimed, storage) && fills_its_storage(b, output->value))
       map_put_integer(b->c, &claimed, storage, i + 1);
     else
-      output->value = dense_copy(b, output->value);
+      output->value = dense_copy(b, output->value, sides_output(sides, old, i));
   }
 }
 
 static Rewriter rewriter(const PassContext *context) {
-  (void)context;
-  return (Rewriter){.visit = keep, .leave = separate};
+  return (Rewriter){enter, keep, separate, NEW(context->c, Sides)};
 }
 
 const Pass pass_separate_outputs = {

@@ -24,9 +24,10 @@ void storage_limit(Context *c, double bytes) {
     fail(c, ERROR_INVALID, "the model needs %.3g bytes of memory; give it smaller shapes", bytes);
 }
 
-Parameter storage_parameter(Context *c, const char *name, const Type *type, Role role) {
+Parameter storage_parameter(Context *c, const char *name, const Type *type, Role role, Side side) {
   Buffer draft = {.name = name_of(c, name),
                   .type = type->element,
+                  .scope = side == SIDE_DEVICE ? SCOPE_DEVICE : SCOPE_GLOBAL,
                   .shape = type->shape,
                   .strides = type->layout.strides};
   return (Parameter){buffer_make(c, draft), role};
@@ -36,18 +37,22 @@ const Type *storage_type(Context *c, const Expr *bytes) {
   return type_tensor(c, DTYPE_UINT8, LIST_OF(c, ExprList, bytes));
 }
 
-const Kernel *storage_copy_kernel(Context *c, const Expr *bytes, SymbolList symbols) {
+const Kernel *storage_copy_kernel(Context *c, DType element, const Expr *count, Side from, Side to,
+                                  SymbolList symbols) {
+  static const char *const titles[SIDES][SIDES] = {{"copy_bytes", "to_device"},
+                                                   {"to_host", "within_device"}};
   Namer names = {0};
   FOR_EACH (symbol, symbols) namer_reserve(c, &names, symbol.variable->name);
-  const Type *type = storage_type(c, bytes);
-  Parameter from = storage_parameter(c, namer_fresh(c, &names, "source"), type, ROLE_INPUT);
-  Parameter to = storage_parameter(c, namer_fresh(c, &names, "target"), type, ROLE_OUTPUT);
+  const Type *type = type_tensor(c, element, LIST_OF(c, ExprList, count));
+  Parameter source = storage_parameter(c, namer_fresh(c, &names, "source"), type, ROLE_INPUT, from);
+  Parameter target = storage_parameter(c, namer_fresh(c, &names, "target"), type, ROLE_OUTPUT, to);
   const Expr *i = expr_index_variable(c, namer_fresh(c, &names, "i"));
   ExprList at = LIST_OF(c, ExprList, i);
-  const Stmt *move = stmt_store(c, expr_load(c, to.buffer, at), expr_load(c, from.buffer, at));
-  Loop loop = {.variable = i, .extent = bytes, .body = stmt_list(c, move)};
-  Kernel kernel = {.name = "copy_bytes",
-                   .parameters = LIST_OF(c, ParameterList, from, to),
+  const Stmt *move =
+      stmt_store(c, expr_load(c, target.buffer, at), expr_load(c, source.buffer, at));
+  Loop loop = {.variable = i, .extent = count, .body = stmt_list(c, move)};
+  Kernel kernel = {.name = titles[from][to],
+                   .parameters = LIST_OF(c, ParameterList, source, target),
                    .body = stmt_list(c, stmt_loop(c, loop))};
   return kernel_close(c, kernel, symbols);
 }

@@ -16,11 +16,13 @@ const Expr *storage_align(Context *c, const Expr *bytes);
 // Refuses a size that no machine's address space holds.
 void storage_limit(Context *c, double bytes);
 
-// How a kernel sees a tensor of this type.
-Parameter storage_parameter(Context *c, const char *name, const Type *type, Role role);
+// How code on the host sees a tensor of this type.
+Parameter storage_parameter(Context *c, const char *name, const Type *type, Role role, Side side);
 const Type *storage_type(Context *c, const Expr *bytes); // uint8[bytes]
 // A plain loop, which needs no kernel pass and which a C compiler knows for `memcpy`.
-const Kernel *storage_copy_kernel(Context *c, const Expr *bytes, SymbolList symbols);
+// If either end is on the device, it is a transfer.
+const Kernel *storage_copy_kernel(Context *c, DType element, const Expr *count, Side from, Side to,
+                                  SymbolList symbols);
 
 // Whether a value owns memory that neither the caller nor the weights provide.
 bool storage_is_temporary(const Map *output_storages, const Value *storage);

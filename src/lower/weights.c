@@ -191,14 +191,15 @@ const Value *weights_bind(Builder *b, const Weights *weights) {
   Context *c = b->c;
   Symbol count = {.variable = expr_index_variable(c, "count"), .high = INT64_MAX};
   const Kernel *copy =
-      builder_kernel(b, storage_copy_kernel(c, count.variable, LIST_OF(c, SymbolList, count)));
+      builder_kernel(b, storage_copy_kernel(c, DTYPE_UINT8, count.variable, SIDE_HOST, SIDE_HOST,
+                                            LIST_OF(c, SymbolList, count)));
   const Type *type = storage_type(c, expr_index(c, weights->bytes));
-  Parameter whole = storage_parameter(c, "whole", type, ROLE_OUTPUT);
+  Parameter whole = storage_parameter(c, "whole", type, ROLE_OUTPUT, SIDE_HOST);
   Kernel gather = {.name = name_of(c, "gather_weights"), .kind = KERNEL_HOST};
   Binding call = {.kind = BINDING_KERNEL, .constant = true};
   FOR_EACH (part, weights->parts) {
     const char *name = format(c, "part%d", call.arguments.count);
-    Parameter source = storage_parameter(c, name, part.constant->type, ROLE_CONSTANT);
+    Parameter source = storage_parameter(c, name, part.constant->type, ROLE_CONSTANT, SIDE_HOST);
     ExprList arguments = LIST_OF(c, ExprList, expr_address(c, source.buffer, expr_index(c, 0)),
                                  expr_address(c, whole.buffer, expr_index(c, part.offset)),
                                  expr_index(c, part.bytes));

@@ -5,6 +5,8 @@
 
 typedef struct Arranger {
   Context *c;
+  const Sides *sides;
+  Side side;
   Workspace workspace;
   Weights *weights;
   ExprList scratches;
@@ -12,6 +14,7 @@ typedef struct Arranger {
 
 // Returns the bytes that the value takes.
 static const Expr *lodge(Arranger *a, const Facts *facts, const Value *value, const Expr *offset) {
+  if (sides_value(a->sides, value) != a->side) return expr_index(a->c, 0);
   map_put(a->c, &a->workspace.offsets, value, offset);
   a->workspace.used = true;
   return storage_align(a->c, storage_size(a->c, facts, value->type));
@@ -46,10 +49,18 @@ static const Expr *arrange_control(Arranger *a, const Facts *facts, const Bindin
 
 static void note_scratch(Arranger *a, const Kernel *kernel) {
   Parameter last = LAST(kernel->parameters);
-  if (last.role != ROLE_SCRATCH) return;
+  if (last.role != ROLE_SCRATCH || kernel_side(kernel, 0) != a->side) return;
   EXPECT(a->c, buffer_is_bytes(last.buffer));
   PUSH_UNIQUE(a->c, a->scratches, last.buffer->shape.items[0]);
   a->workspace.used = true;
+}
+
+// A loop reads a constant that is its first value on the side where it carries that value.
+static Side operand_side(const Arranger *a, const Binding *binding, int position) {
+  if (binding->kind == BINDING_KERNEL) return kernel_side(binding->kernel, position);
+  int carried = position - binding->control.by_tensor;
+  bool is_carried = 0 <= carried && carried < control_carried(binding).count;
+  return is_carried ? sides_value(a->sides, binding->results.items[carried]) : SIDE_HOST;
 }
 
 // Returns the bytes that the graph takes from `begin` on.
@@ -62,9 +73,13 @@ static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *g
   FOR_EACH (binding, graph->bindings) {
     if (binding->kind == BINDING_KERNEL) note_scratch(a, binding->kernel);
     if (binding->kind != BINDING_KERNEL && !binding_regions(binding).count) continue;
-    FOR_EACH (operand, binding_values(c, binding)) {
-      const Value *storage = value_storage(operand);
-      if (value_is_constant(storage)) weights_place(c, a->weights, storage);
+    ValueList operands = binding_values(c, binding);
+    FOR_RANGE (i, operands.count) {
+      const Value *storage = value_storage(operands.items[i]);
+      if (value_is_constant(storage) && operand_side(a, binding, i) == a->side) {
+        weights_place(c, a->weights, storage);
+        a->workspace.reads_weights = true;
+      }
       if (storage_is_temporary(&outputs, storage) && !map_get(&a->workspace.offsets, storage))
         own = expr_add(c, own, lodge(a, facts, storage, expr_add(c, begin, own)));
     }
@@ -77,8 +92,9 @@ static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *g
   return expr_add(c, own, shared);
 }
 
-Workspace workspace_lay_out(Context *c, const Graph *function, Weights *weights) {
-  Arranger a = {.c = c, .weights = weights};
+Workspace workspace_lay_out(Context *c, const Graph *function, const Sides *sides, Side side,
+                            Weights *weights) {
+  Arranger a = {c, sides, side, .weights = weights};
   SymbolList symbols = function->symbols;
   PUSH(c, symbols, symbol_workers(c));
   const Facts *facts = graph_facts(c, symbols_facts(c, symbols), function);

@@ -38,6 +38,7 @@ struct PassContext {
   struct Weights *weights;       // shared with the other modules of the same artifact; or NULL
   struct Precedents *precedents; // of the artifact's earlier entries; or NULL
   const struct ScheduleFile *schedules; // the user's traces that wait for their kernels; or NULL
+  const struct Pins *pins;              // where the user wants some of the nodes to run; or NULL
   Choices *choices;                     // or NULL, for the defaults
   bool resumed;                         // from a dump, which may be edited or have skipped passes
   const Pass *pass;                     // the one that is running

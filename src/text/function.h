@@ -13,7 +13,7 @@ enum { TEXT_VERSION = 1 };
 #define ROLE_WORDS                                                                                 \
   { "input", "constant", "output", "scratch" }
 #define SCOPE_WORDS                                                                                \
-  { "global", "shared", "local" }
+  { "global", "shared", "local", "device" }
 
 // The sizes of a function: those that it declares, then the other variables of `extents`.
 SymbolList sizes_complete(Context *c, SymbolList declared, ExprList extents);

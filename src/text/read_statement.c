@@ -128,7 +128,7 @@ Buffer read_buffer(KernelReader *r, const Syntax *type, const Syntax *scope,
   draft.strides = read_strides(&r->names, strides, draft.shape);
   while (scope && !string_equal(literal_string(r->c, scope), words[draft.scope]))
     if ((int)++draft.scope == COUNT_OF(words))
-      syntax_fail(r->c, scope, "a scope is \"global\", \"shared\" or \"local\"");
+      syntax_fail(r->c, scope, "a scope is \"global\", \"shared\", \"local\" or \"device\"");
   return draft;
 }
 

@@ -139,12 +139,12 @@ Binding draft_control(GraphReader *r, BindingKind kind, const Syntax *at, Term d
 }
 
 // What a branch holds: statements, or an expression whose value it returns.
-typedef struct Side {
+typedef struct Arm {
   SyntaxList suite;
   Choice choice;
-} Side;
+} Arm;
 
-static Branch read_branch(GraphReader *r, Binding draft, int position, Side side) {
+static Branch read_branch(GraphReader *r, Binding draft, int position, Arm side) {
   // The number of regions so far tells the builder which way the condition went.
   draft.control.regions.count = position;
   builder_begin_region(r->builder, &draft);
@@ -182,7 +182,7 @@ static ValueList add_merged(Merge *m, const Syntax *at) {
 }
 
 // Binds in the reader's scope what `names` are after the two sides.
-static Flow read_branches(GraphReader *r, const Syntax *at, Term condition, const Side sides[2],
+static Flow read_branches(GraphReader *r, const Syntax *at, Term condition, const Arm sides[2],
                           NameList names) {
   Context *c = r->c;
   Merge m = {.r = r, .draft = draft_control(r, BINDING_IF, at, condition)};
@@ -212,7 +212,7 @@ Flow read_if(GraphReader *r, const Syntax *s, SyntaxList rest, bool *took_rest) 
     reader_count_steps(r, s, taken.count);
     return read_suite(r, taken);
   }
-  Side sides[] = {{.suite = s->body}, {.suite = s->otherwise}};
+  Arm sides[] = {{.suite = s->body}, {.suite = s->otherwise}};
   *took_rest = jumps(s, false);
   reader_count_steps(r, s, STEPS_OF_REGION + (*took_rest ? rest.count : 0));
   NameList names = {0};
@@ -230,7 +230,7 @@ Term choose_between(GraphReader *r, const Syntax *at, Term condition, Choice the
     return taken.read(r, taken.data);
   }
   GraphReader inner = reader_for_region(r);
-  read_branches(&inner, at, condition, (Side[]){{.choice = then}, {.choice = otherwise}},
+  read_branches(&inner, at, condition, (Arm[]){{.choice = then}, {.choice = otherwise}},
                 (NameList){0});
   return *scope_find(inner.scope, name_of(r->c, RETURNED));
 }

@@ -9,19 +9,19 @@
 enum { MAX_CONDITIONAL_SIZE = 500 };
 
 // Where one arm has got to.
-typedef struct Side {
+typedef struct Outcome {
   StmtList body;
   VariableList variables;
   Object value;
   int left;
   ExprList lets, values;
-} Side;
+} Outcome;
 
 typedef struct Meeting {
   ScriptReader *r;
   const Syntax *at;
   const Expr *condition;
-  Side sides[2];
+  Outcome sides[2];
   bool computes; // neither side does anything else
 } Meeting;
 
@@ -43,7 +43,7 @@ const Expr *script_decide(ScriptReader *r, const Expr *condition) {
                                                                       : condition;
 }
 
-static Side read_side(ScriptReader *r, const Expr *condition, Arm arm) {
+static Outcome read_side(ScriptReader *r, const Expr *condition, Arm arm) {
   Context *c = r->c;
   Place place = r->place;
   StmtList body = r->body;
@@ -59,7 +59,7 @@ static Side read_side(ScriptReader *r, const Expr *condition, Arm arm) {
     r->place.uncertain = true;
   script_assume(r, condition);
 
-  Side side = {.value = arm.read(r, arm.data)};
+  Outcome side = {.value = arm.read(r, arm.data)};
   side.body = r->body;
   side.variables = r->frame->variables;
   side.left = r->left & LEFT_AT_END ? 0 : r->left;
@@ -72,7 +72,7 @@ static Side read_side(ScriptReader *r, const Expr *condition, Arm arm) {
 }
 
 // Whether the side is a few lets, which it then lists with their values written out.
-static bool only_computes(Context *c, Side *side) {
+static bool only_computes(Context *c, Outcome *side) {
   FOR_EACH (s, side->body) {
     if (s->kind != STMT_LET) return false;
     PUSH(c, side->values, expr_substitute(c, s->let.value, side->lets, side->values));
@@ -99,7 +99,7 @@ static Object meet_numbers(Meeting *m, const char *name, const Object *values) {
                                object_describe(c, values[0]), object_describe(c, values[1])));
   const Expr *given[2], *cell = m->computes ? NULL : cell_allocate(r, &r->body, name, type.type);
   FOR_RANGE (i, 2) {
-    Side *side = &m->sides[i];
+    Outcome *side = &m->sides[i];
     given[i] = as_type(r, m->at, values[i], type.type);
     if (!cell) given[i] = expr_substitute(c, given[i], side->lets, side->values);
     if (cell && !side->left) PUSH(c, side->body, stmt_store(c, cell, given[i]));
@@ -119,7 +119,7 @@ static bool is_bound_in(Context *c, StmtList body, const Expr *e) {
 }
 
 // Whether the object means nothing outside of the side.
-static bool is_confined(Context *c, const Side *side, Object o) {
+static bool is_confined(Context *c, const Outcome *side, Object o) {
   if (o.kind == OBJECT_SCALAR) return is_bound_in(c, side->body, o.scalar);
   if (o.kind == OBJECT_SEQUENCE || o.kind == OBJECT_FUNCTION) return true;
   if (o.kind != OBJECT_TENSOR) return false;
@@ -153,7 +153,7 @@ static Object meet(Meeting *m, const char *name, Object a, Object b) {
                              object_describe(c, a), object_describe(c, b)));
 }
 
-static Variable variable_in(const Side *side, Name name) {
+static Variable variable_in(const Outcome *side, Name name) {
   FOR_EACH (variable, side->variables)
     if (variable.name == name) return variable;
   return (Variable){
@@ -189,7 +189,7 @@ Object script_branch(ScriptReader *r, const Syntax *at, const Expr *condition, A
   m.sides[0] = read_side(r, condition, then);
   m.sides[1] = read_side(r, expr_unary(c, EXPR_NOT, condition), otherwise);
   r->depth--;
-  Side *a = &m.sides[0], *b = &m.sides[1];
+  Outcome *a = &m.sides[0], *b = &m.sides[1];
   m.computes = only_computes(c, a) && only_computes(c, b);
   if (a->left && b->left) r->left = a->left | b->left;
 

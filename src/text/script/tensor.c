@@ -112,7 +112,7 @@ Object script_zeros(ScriptReader *r, const Syntax *at, const char *wish, Buffer 
 static Scope read_scope(ScriptReader *r, const Syntax *s) {
   static const char *const words[] = SCOPE_WORDS;
   Name word = as_string(r, s, script_read(r, s));
-  FOR_RANGE (scope, COUNT_OF(words))
+  FOR_RANGE (scope, SCOPE_DEVICE)
     if (string_equal(word, words[scope])) return (Scope)scope;
   syntax_fail(r->c, s, "a scope is \"global\", \"shared\" or \"local\"");
 }
