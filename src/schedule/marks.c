@@ -98,6 +98,7 @@ static void mark(Schedule *s, Name name, LoopKind kind, Name thread) {
   if (kind == LOOP_VECTORIZED) require_vectorizable(s, &nest);
   if (kind == LOOP_PARALLEL || kind == LOOP_THREAD) require_concurrent(s, &nest, marked);
   replace_stmt(s, nest.stmt, stmt_list(c, marked));
+  if (kind == LOOP_VECTORIZED && s->target->gpu) test_vectors_once(s, marked);
 }
 
 void primitive_mark(Schedule *s, Name name, LoopKind kind) { mark(s, name, kind, NULL); }

@@ -27,7 +27,8 @@ void primitive_reverse_compute_at(Schedule *s, Name name, Name loop, const Scope
 void primitive_rolling_buffer(Schedule *s, Name name);
 void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope);
 void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope scope);
-void primitive_rfactor(Schedule *s, Name name, NameList names);
+// A NULL `scope` is local for the lanes of a vector, and else global.
+void primitive_rfactor(Schedule *s, Name name, NameList names, const Scope *scope);
 void primitive_decompose_reduction(Schedule *s, Name name, Name loop);
 // Element `variables` of the buffer moves to `indices`, and `filler` goes wherever none does.
 void primitive_transform_layout(Schedule *s, Name name, ExprList variables, ExprList indices,
@@ -37,6 +38,7 @@ void primitive_storage_align(Schedule *s, Name name, int64_t axis, int64_t facto
 void primitive_pad_operand(Schedule *s, Name name, Name buffer, const Syntax *filler);
 void primitive_pad_loops(Schedule *s, Name name, NameList loops, IntegerList multiples,
                          const Syntax *filler);
+void primitive_drop_tails(Schedule *s, Name name);
 void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
 void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
 void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at);
@@ -88,6 +90,20 @@ ExprList range_tests(Context *c, const Facts *facts, const Expr *load);
 // The element, or `filler` where its indices are out of range.
 const Expr *read_or(Context *c, const Facts *facts, const Expr *load, const Expr *filler);
 const Expr *read_filler(Context *c, const Syntax *number, DType type);
+
+// drop_tails.c
+
+// Whether `e`, which is in terms of loops, is 0 for the reader; the maps that it loads are
+// followed.
+bool is_zero_where(Schedule *s, const Facts *facts, const Block *reader, const Expr *e);
+
+// lanes.c
+
+// The same test without `lane`, if all of `lanes` agree on it; or NULL.
+const Expr *test_for_all_lanes(Context *c, const Facts *facts, const Expr *test, const Expr *lane,
+                               const Expr *lanes);
+// Spells in that way the tests of the blocks in a vectorized loop.
+void test_vectors_once(Schedule *s, const Stmt *loop);
 
 // inverse.c
 

@@ -70,7 +70,7 @@ static Block partial_block(Schedule *s, const Block *block, const Factoring *f, 
   return part;
 }
 
-void primitive_rfactor(Schedule *s, Name name, NameList names) {
+void primitive_rfactor(Schedule *s, Name name, NameList names, const Scope *scope) {
   Context *c = s->c;
   Nest nest = schedule_nest(s, name);
   StmtList inner = reduction_nest(s, &nest);
@@ -79,10 +79,11 @@ void primitive_rfactor(Schedule *s, Name name, NameList names) {
   require_sole_user(s, &nest, inner.items[0], target->buffer);
   require_steady_init(s, nest.block, inner.items[0]);
   Factoring f = sort_loops(s, &nest, inner, names);
-  Scope scope = f.summed.count ? partial_scope(c, f.kept, LAST(inner)) : SCOPE_GLOBAL;
+  Scope usual = f.summed.count ? partial_scope(c, f.kept, LAST(inner)) : SCOPE_GLOBAL;
+  if (scope) require_unshared(s, inner, *scope);
   Name partial = fresh_variable(s, "%s.partial", name)->name;
-  Mirror mirror =
-      mirror_loops(s, &nest, f.kept, loop_variables(c, f.kept), partial, target->type, scope);
+  Mirror mirror = mirror_loops(s, &nest, f.kept, loop_variables(c, f.kept), partial, target->type,
+                               scope ? *scope : usual);
   Block part = partial_block(s, nest.block, &f, expr_load(c, mirror.buffer, mirror.from));
 
   Block total = {name, spatial_axes(c, nest.block, &mirror),

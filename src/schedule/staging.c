@@ -102,11 +102,38 @@ void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope) {
                  stmt_list(c, wrap_in_loops(c, mirror.loops, stmt_block(c, copy))));
 }
 
+// The tests of the block's padded tails.
+static ExprList tail_tests(Context *c, const Nest *nest) {
+  ExprList tests = {0};
+  FOR_EACH (term, expr_conjuncts(c, nest->block->predicate))
+    if (term->kind == EXPR_PAD) PUSH(c, tests, simplify(c, nest->facts, term->value));
+  return tests;
+}
+
+// Those of the tails that run along the copy, and past which its source is not 0 already.
+static const Expr *within_tails(Schedule *s, const Nest *nest, const Facts *facts, StmtList inner,
+                                const Mirror *mirror, const Expr *element) {
+  Context *c = s->c;
+  ExprList others = {0}, tests = {0};
+  FOR_EACH (variable, loop_variables(c, inner))
+    if (!CONTAINS(mirror->from, variable)) PUSH(c, others, variable);
+  FOR_EACH (test, tail_tests(c, nest)) {
+    const Facts *excess = facts_assume(c, facts, expr_unary(c, EXPR_NOT, test));
+    if (expr_uses_any(c, test, mirror->from) && !expr_uses_any(c, test, others) &&
+        !is_zero_where(s, excess, nest->block, element))
+      PUSH(c, tests, test);
+  }
+  return expr_all(c, tests);
+}
+
 // The copy is laid out as the loops inside read it.
 static void cache_in_order(Schedule *s, Nest nest, const Expr *load, Name loop, Name packed,
                            Scope scope) {
   Context *c = s->c;
   const Expr *element = in_loop_terms(c, &nest, load);
+  // A shared tile is 0 past a padded tail, so that its readers may drop the tail.
+  if (scope == SCOPE_SHARED)
+    element = simplify(c, facts_assume(c, nest.facts, expr_all(c, tail_tests(c, &nest))), element);
   StmtList inner = loops_inside(s, &nest, loop);
   Mirror mirror = mirror_loops(s, &nest, inner, element->indices, packed, load->type, scope);
   Block copy = {packed, .axes = axes_for(s, mirror.loops, false)};
@@ -117,7 +144,13 @@ static void cache_in_order(Schedule *s, Nest nest, const Expr *load, Name loop, 
   FOR_EACH (around, nest.loops)
     if (!CONTAINS(inner, around) || CONTAINS(mirror.from, around->loop.variable))
       facts = stmt_facts_inside(c, facts, around, 0);
-  const Expr *value = read_or(c, facts, element, expr_integer(c, load->type, 0));
+  const Expr *inside = scope == SCOPE_SHARED
+                           ? within_tails(s, &nest, facts, inner, &mirror, element)
+                           : expr_bool(c, true);
+  ExprList tests = expr_conjuncts(c, inside);
+  APPEND(c, tests, range_tests(c, facts_assume(c, facts, inside), element));
+  const Expr *value = expr_ternary(c, EXPR_CONDITIONAL, expr_all(c, tests), element,
+                                   expr_integer(c, load->type, 0));
   value = expr_substitute(c, value, mirror.from, variables);
   copy.body = stmt_list(c, stmt_store(c, expr_load(c, mirror.buffer, variables), value));
   StmtList before = LIST_OF(c, StmtList, stmt_allocate(c, mirror.buffer, NULL), own_nest(s, copy));

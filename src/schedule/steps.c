@@ -141,7 +141,12 @@ static void step_cache_read(Schedule *s, Arguments a) {
 
 static void step_rfactor(Schedule *s, Arguments a) {
   Name block = read_name(s, a.at[0]);
-  primitive_rfactor(s, block, read_names(s, a.rest));
+  Scope scope = read_scope(s, a.at[2]);
+  primitive_rfactor(s, block, read_names(s, a.rest), a.at[2] ? &scope : NULL);
+}
+
+static void step_drop_tails(Schedule *s, Arguments a) {
+  primitive_drop_tails(s, read_name(s, a.at[0]));
 }
 
 static void step_decompose_reduction(Schedule *s, Arguments a) {
@@ -231,12 +236,13 @@ static const Step steps[] = {
     {"rolling_buffer", "block", step_rolling_buffer},
     {"cache_write", "block, scope=\"global\", at=None", step_cache_write},
     {"cache_read", "block, buffer, scope=\"global\", at=None", step_cache_read},
-    {"rfactor", "block, *loops", step_rfactor},
+    {"rfactor", "block, *loops, scope=None", step_rfactor},
     {"decompose_reduction", "block, loop=None", step_decompose_reduction},
     {"split_sum", "block, loop, parts", step_split_sum},
     {"transform_layout", "buffer, map, value=0", step_transform_layout},
     {"storage_align", "buffer, axis, factor, offset=0", step_storage_align},
     {"pad", "block, what, multiple=None, value=0", step_pad},
+    {"drop_tails", "block", step_drop_tails},
     {"prefetch", "block, buffer, ahead, at", step_prefetch},
     {"prefetch_tile", "block, buffer, at", step_prefetch_tile},
     {"specialize", "condition", step_specialize},

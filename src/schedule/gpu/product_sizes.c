@@ -1,0 +1,162 @@
+// The sizes of a product's tiles on a GPU, from a model of its processors. Work is counted in
+// multiply-adds of one thread, and the weights were fitted to products that ran on an H200. A small
+// product comes out as about one block for each processor, with its sum split across the warps.
+#include "base/integer.h"
+#include "ir/polynomial.h"
+#include "schedule/gpu/product.h"
+
+enum { MOST_THREADS = 256, MOST_OWN_BYTES = 256, ASYNCHRONOUS_STAGES = 3 };
+// A processor's multiply-adds in a cycle, its registers, and the threads that run in step.
+enum { PROCESSOR_WIDTH = 128, PROCESSOR_REGISTERS = 1 << 16, WARP = 32 };
+// A longer step or more parts pay only where the panel passes through no shared memory.
+enum { DEEPEST_STAGE = 128, MOST_PARTS = 16, DEEPEST_STEP = 1024, MOST_TERMS = 32 };
+// What a size that is not known is taken to be: at least typical, and at times so much larger.
+enum { TYPICAL_SIZE = 128, LARGER = 16 };
+
+int64_t product_lanes(const Product *p) {
+  int bytes = dtype_bytes(block_target(p->stage->anchor)->type);
+  return target_lanes(p->s->target, (int)integer_max(bytes, 4));
+}
+
+static int64_t stage_bytes(const Product *p, const Factor *side, int64_t length, int64_t depth) {
+  int64_t bytes = depth * dtype_bytes(side->operand->type), vector = p->s->target->vector_bytes;
+  if (side->runs_along_sum) bytes = integer_round_up(bytes + vector, 2 * vector) - vector;
+  return side->is_staged ? integer_round_up(length * bytes, vector) : 0;
+}
+
+// The sums come to shared memory once the operands have left it.
+static int64_t shared_bytes(const Product *p, ProductTile t) {
+  int64_t operands =
+      stage_bytes(p, &p->rows, t.rows, t.depth) + stage_bytes(p, &p->columns, t.columns, t.depth);
+  int64_t sums = t.rows * t.columns * dtype_bytes(block_target(p->stage->anchor)->type);
+  sums = integer_round_up(sums, p->s->target->vector_bytes);
+  return integer_max(t.stages * operands, sums * (t.parts + (t.parts > 1)));
+}
+
+bool product_tile_fits(const Product *p, ProductTile tile) {
+  return product_threads(tile) <= p->most_threads && shared_bytes(p, tile) <= p->most_bytes;
+}
+
+typedef struct Extents {
+  int64_t batch, rows, columns, depth;
+} Extents;
+
+static double larger(double a, double b) { return a > b ? a : b; }
+
+// The multiply-adds that a term of the sum is worth to a block. Shared memory delivers one element
+// in the time of two, and bringing one there from the second-level cache takes thirteen.
+static double term_work(ProductTile t) {
+  double products = (double)(t.rows * t.columns);
+  double scalars = (double)(t.rows * t.across), panels = (double)(t.columns * t.down);
+  double issued = larger(products + 0.1 * scalars + 0.25 * panels, 2 * (scalars + panels));
+  double idle = (double)integer_round_up(product_threads(t), WARP) / (double)product_threads(t);
+  return issued * idle + 12.8 * (double)t.rows + 13.2 * (double)t.columns;
+}
+
+static double cycles(const Product *p, ProductTile t, Extents n) {
+  // Threads that half fill a processor's pipelines, and the cycles that a step waits.
+  enum { WARM_THREADS = 60, BARRIER = 10, MEMORY_LATENCY = 500 };
+  const Gpu *gpu = p->s->target->gpu;
+  int64_t threads = product_threads(t), steps = integer_ceil_div(n.depth, t.depth);
+  double blocks = (double)n.batch * (double)integer_ceil_div(n.rows, t.rows) *
+                  (double)integer_ceil_div(n.columns, t.columns);
+  int64_t each = integer_ceil_div(blocks < 1e15 ? (int64_t)blocks : (int64_t)1e15, gpu->processors);
+  int64_t own_rows = t.rows / t.down, own_columns = t.columns / t.across;
+  int64_t registers = threads * (own_rows * (own_columns + 4) + 2 * own_columns + 32);
+  int64_t room =
+      integer_min(2 * gpu->shared_bytes / shared_bytes(p, t), PROCESSOR_REGISTERS / registers);
+  double resident = (double)integer_max(integer_min(each, room), 1);
+
+  double work = (double)steps * ((double)t.depth * term_work(t) + 2 * (double)threads) +
+                5 * (double)(t.rows * t.columns * t.parts);
+  bool overlaps = t.stages > 1 && p->columns.is_staged;
+  double waits = (double)steps * (overlaps ? BARRIER : MEMORY_LATENCY) +
+                 2.0 * (double)(t.depth * (t.rows + t.columns)) / PROCESSOR_WIDTH;
+  double stalls = 1 + WARM_THREADS / (resident * (double)threads);
+  return (double)each * (work / PROCESSOR_WIDTH * stalls + waits / resident);
+}
+
+// A count such as `batch * 3136` is taken at its least.
+static int64_t likely_size(const Product *p, const Expr *count, int64_t typical) {
+  int64_t factor = 0;
+  FOR_EACH (term, polynomial_terms(p->s->c, count)) factor = integer_gcd(factor, term.coefficient);
+  if (expr_is_constant(count)) return integer_max(factor, 1);
+  int64_t most = facts_interval(p->s->c, p->s->facts, count).high;
+  return integer_max(integer_min(integer_max(factor, typical), most), 1);
+}
+
+typedef struct Search {
+  Product p;
+  Extents likely, large;
+  ProductTile best;
+  double least;
+} Search;
+
+static void consider(Search *search, ProductTile t) {
+  const Product *p = &search->p;
+  t.stages = p->s->target->gpu->has_async_copy ? ASYNCHRONOUS_STAGES : 1;
+  t.stages = integer_min(t.stages, integer_ceil_div(search->likely.depth, t.depth));
+  if (product_threads(t) > MOST_THREADS || !product_tile_fits(p, t)) return;
+  double cost = cycles(p, t, search->likely);
+  if (search->large.rows) cost += cycles(p, t, search->large) / LARGER;
+  if (search->best.rows && cost >= search->least) return;
+  search->best = t;
+  search->least = cost;
+}
+
+static void try_steps(Search *search, ProductTile t, int64_t fixed_depth) {
+  int64_t lanes = product_lanes(&search->p);
+  bool is_staged = search->p.columns.is_staged;
+  for (t.depth = lanes; t.depth <= (is_staged ? DEEPEST_STAGE : DEEPEST_STEP); t.depth *= 2) {
+    if (fixed_depth && t.depth != fixed_depth) continue;
+    for (t.parts = 1; t.parts * lanes <= t.depth && (!is_staged || t.parts <= MOST_PARTS);
+         t.parts *= 2)
+      if (t.depth / t.parts <= MOST_TERMS) consider(search, t);
+  }
+}
+
+static void try_threads(Search *search, ProductTile t, int64_t fixed_depth) {
+  Product *p = &search->p;
+  int64_t most = MOST_OWN_BYTES * product_lanes(p) / p->s->target->vector_bytes;
+  for (int64_t rows = 1; rows <= 8 && t.rows % rows == 0; rows *= 2)
+    for (int64_t columns = 1; columns <= 8 && t.columns % columns == 0; columns *= 2) {
+      if (rows * columns > most || columns > integer_max(rows, 4)) continue;
+      t.down = t.rows / rows;
+      t.across = t.columns / columns;
+      p->columns.is_staged = product_stages_panel(p, t);
+      try_steps(search, t, fixed_depth);
+    }
+}
+
+bool product_stages_panel(const Product *p, ProductTile tile) {
+  return !p->columns.is_packed || tile.down > 1 || tile.rows > 4;
+}
+
+// The one that is fixed; or else all, up to the first that covers the size.
+static IntegerList lengths(Context *c, IntegerList all, int64_t fixed, int64_t size) {
+  if (fixed) return LIST_OF(c, IntegerList, fixed);
+  int count = 1;
+  while (count < all.count && all.items[count - 1] < size) count++;
+  return SLICE(all, 0, count);
+}
+
+ProductTile product_best_tile(const Product *p, ProductTile fixed) {
+  Context *c = p->s->c;
+  Search search = {*p, .likely = {likely_size(p, p->batch, 1),
+                                  likely_size(p, p->rows.count, TYPICAL_SIZE),
+                                  likely_size(p, p->columns.count, TYPICAL_SIZE),
+                                  likely_size(p, p->depth, TYPICAL_SIZE)}};
+  Extents likely = search.likely;
+  if (!expr_is_constant(p->rows.count)) {
+    search.large = likely;
+    search.large.rows = likely_size(p, p->rows.count, LARGER * likely.rows);
+  }
+  // A tile that is given is one of many, which keep every processor busy.
+  if (fixed.rows) search.likely.batch = p->s->target->gpu->processors;
+  IntegerList heights = LIST_OF(c, IntegerList, 1, 2, 4, 8, 16, 32, 64, 128),
+              widths = LIST_OF(c, IntegerList, 4, 8, 16, 24, 32, 48, 64);
+  FOR_EACH (rows, lengths(c, heights, fixed.rows, likely.rows))
+    FOR_EACH (columns, lengths(c, widths, fixed.columns, likely.columns))
+      try_threads(&search, (ProductTile){.rows = rows, .columns = columns}, fixed.depth);
+  return search.best;
+}
