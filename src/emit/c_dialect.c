@@ -5,6 +5,9 @@
 //       y[i] = ...                  tenon_launch(context, task, &(struct task){y}, n);
 #include "emit/c_dialect.h"
 
+#include "emit/launch.h"
+#include "lower/program.h"
+
 // The keys of two locals that the IR has no names for. No name of the IR has a space.
 #define C_CONTEXT "the context"
 #define C_WORKER "the worker"
@@ -128,16 +131,27 @@ static bool is_read_only(Parameter parameter) {
   return parameter.role == ROLE_INPUT || parameter.role == ROLE_CONSTANT;
 }
 
-static const char *parameter_type(Context *c, Parameter parameter) {
+static bool is_on_device(const Kernel *kernel, Parameter parameter) {
+  return kernel->on_device || parameter.buffer->scope == SCOPE_DEVICE;
+}
+
+static const char *parameter_type(Context *c, const Kernel *kernel, Parameter parameter) {
+  if (is_on_device(kernel, parameter)) return "TenonAddress";
   return format(c, "%s%s *", is_read_only(parameter) ? "const " : "",
                 c_element_type(c, parameter.buffer->type));
 }
 
 static StringList parameter_types(Context *c, const Kernel *kernel) {
   StringList types = {0};
-  FOR_EACH (parameter, kernel->parameters) PUSH(c, types, parameter_type(c, parameter));
+  FOR_EACH (parameter, kernel->parameters) PUSH(c, types, parameter_type(c, kernel, parameter));
   FOR_RANGE (i, kernel->sizes.count) PUSH(c, types, "int64_t");
   return types;
+}
+
+// Whether its function gives 0, or else has left a message in the context.
+static bool has_status(Context *c, const Kernel *kernel) {
+  return kernel->kind == KERNEL_HOST ||
+         (kernel->on_device && stmts_find(c, kernel->body, STMT_ASSERT).count);
 }
 
 static const char *declare_callee(Printer *p, const Kernel *callee) {
@@ -159,25 +173,31 @@ static const char *define_observed(Printer *p, const Kernel *callee) {
     text_format(c, &parameters, ", %s", code_declaration(c, types.items[i], format(c, "a%d", i)));
     text_format(c, &arguments, ", a%d", i);
   }
+  if (kernel_checks_on_device(c, callee)) text_add(c, &arguments, ", call");
+  bool fails = has_status(c, callee);
   text_format(c, &p->functions,
-              "\nTENON_OUTLINED static void %s(TenonContext *context, int32_t call%s) {\n"
+              "\nTENON_OUTLINED static %s %s(TenonContext *context, int32_t call%s) {\n"
               "  tenon_observe(context, call, 0);\n"
-              "  %s(context%s);\n"
-              "  tenon_observe(context, call, 1);\n}\n",
-              name, text_string(&parameters), symbol, text_string(&arguments));
+              "  %s%s(context%s);\n"
+              "  tenon_observe(context, call, 1);\n%s}\n",
+              fails ? "int32_t" : "void", name, text_string(&parameters),
+              fails ? "const int32_t status = " : "", symbol, text_string(&arguments),
+              fails ? "  return status;\n" : "");
   return name;
 }
 
 // Each argument, after a comma.
 static const char *print_arguments(Printer *p, const Stmt *s) {
   Context *c = p->c;
-  const Parameter *parameters = s->call.kernel->parameters.items;
+  const Kernel *callee = s->call.kernel;
+  const Parameter *parameters = callee->parameters.items;
   Text text = {0};
   FOR_RANGE (i, s->call.arguments.count) {
     const Expr *argument = s->call.arguments.items[i];
     Code code = printer_expr(p, argument);
-    if (argument->kind == EXPR_ADDRESS && argument->buffer->type != parameters[i].buffer->type)
-      text_format(c, &text, ", (%s)%s", parameter_type(c, parameters[i]),
+    if (argument->kind == EXPR_ADDRESS && argument->buffer->type != parameters[i].buffer->type &&
+        !is_on_device(callee, parameters[i]))
+      text_format(c, &text, ", (%s)%s", parameter_type(c, callee, parameters[i]),
                   code_operand(p, code, GRIP_PREFIX));
     else
       text_format(c, &text, ", %s", code.text);
@@ -185,23 +205,35 @@ static const char *print_arguments(Printer *p, const Stmt *s) {
   return text_string(&text);
 }
 
+static void print_try(Printer *p, const char *call) {
+  if (printer_lacks(p, "TENON_TRY"))
+    text_add(p->c, &p->preamble,
+             "#define TENON_TRY(call) \\\n  do { const int32_t tenon_status = call;"
+             " if (tenon_status) return tenon_status; } while (0)\n");
+  printer_line(p, "TENON_TRY(%s);", call);
+}
+
 static void print_call(Printer *p, const Stmt *s) {
   Context *c = p->c;
   const Kernel *callee = printer_callee(p, s->call.kernel);
   const char *context = c_context(p).text, *arguments = print_arguments(p, s);
   if (callee->kind == KERNEL_HOST) {
-    if (printer_lacks(p, "TENON_TRY"))
-      text_add(c, &p->preamble,
-               "#define TENON_TRY(call) \\\n  do { const int32_t tenon_status = call;"
-               " if (tenon_status) return tenon_status; } while (0)\n");
-    printer_line(p, "TENON_TRY(%s(%s%s));", declare_callee(p, callee), context, arguments);
+    print_try(p, format(c, "%s(%s%s)", declare_callee(p, callee), context, arguments));
     return;
   }
-  printer_line(p, "%s(%s, %d%s);", define_observed(p, callee), context, p->next_call++, arguments);
+  const char *call =
+      format(c, "%s(%s, %d%s)", define_observed(p, callee), context, p->next_call++, arguments);
+  if (has_status(c, callee))
+    print_try(p, call);
+  else
+    printer_line(p, "%s;", call);
+  if (kernel_is_transfer(callee) && kernel_side(callee, 1) == SIDE_HOST)
+    printer_line(p, "if (tenon_device_has_failed(context)) return 1;");
   if (callee->external) {
     c_external_failure(p, s);
     return;
   }
+  if (!kernel_checks_on_host(c, callee)) return;
   MessageList faults = s->call.site.faults;
   FOR_RANGE (i, faults.count) {
     const char *check = i + 1 < faults.count ? format(c, " && context->failed_check == %d", i) : "";
@@ -213,12 +245,19 @@ static void print_call(Printer *p, const Stmt *s) {
 static void c_statement(Printer *p, const Stmt *s) {
   if (s->kind == STMT_PREFETCH) {
     print_prefetch(p, s->prefetch.target);
+  } else if (s->kind == STMT_BARRIER) {
+    return; // one thread has none to wait for
+  } else if (s->kind == STMT_LOOP && p->kernel->on_device) {
+    EXPECT(p->c, s->loop.kind == LOOP_THREAD);
+    c_launch(p);
+  } else if (s->kind == STMT_SHUFFLE) {
+    fail(p->c, ERROR_UNSUPPORTED, "%s: only a device's threads can shuffle", p->kernel->name);
   } else if (s->kind == STMT_LOOP) {
     if (s->loop.kind == LOOP_THREAD)
       fail(p->c, ERROR_UNSUPPORTED, "%s: the target '%s' has no '%s'; use a parallel loop",
            p->kernel->name, p->target->name, s->loop.thread);
     print_parallel(p, s);
-  } else if (p->kernel->kind != KERNEL_HOST || is_in_task(p)) {
+  } else if (!has_status(p->c, p->kernel) || is_in_task(p)) {
     fail(p->c, ERROR_UNSUPPORTED, "%s: only the serial code of a host function may assert or call",
          p->kernel->name);
   } else if (s->kind == STMT_CALL) {
@@ -241,9 +280,10 @@ static const Dialect c_dialect = {
         " fmod fmodf log log1p log1pf logf nearbyint nearbyintf pow powf sin sinf sqrt sqrtf tanh"
         " tanhf begin context end worker ",
     .may_leave = "TENON_MAY_LEAVE",
-    .type = c_type,
+    .type = c_spell_type,
     .literal = c_literal,
-    .operate = c_operate,
+    .math = c_spell_math,
+    .operate = c_spell,
     .load = c_load,
     .store = c_store,
     .atomic_add = c_atomic_add,
@@ -256,7 +296,8 @@ static const Dialect c_dialect = {
 
 static const char *function_head(Context *c, const char *prefix, const Kernel *kernel,
                                  StringList parameters) {
-  return format(c, "%s %s(%s)", kernel->kind == KERNEL_HOST ? "int32_t" : "void",
+  if (kernel_checks_on_device(c, kernel)) PUSH(c, parameters, "int32_t " C_CALL_NUMBER);
+  return format(c, "%s %s(%s)", has_status(c, kernel) ? "int32_t" : "void",
                 emit_symbol(c, prefix, kernel), join(c, parameters, ", "));
 }
 
@@ -273,8 +314,8 @@ static void print_function(Printer *p, const Kernel *kernel) {
   printer_declare(p, name_of(c, C_CONTEXT),
                   (Local){LOCAL_VALUE, "TenonContext *", .name = "context"});
   FOR_EACH (parameter, kernel->parameters) {
-    Local draft = {LOCAL_POINTER, parameter_type(c, parameter),
-                   .read_only = is_read_only(parameter)};
+    Local draft = {is_on_device(kernel, parameter) ? LOCAL_ADDRESS : LOCAL_POINTER,
+                   parameter_type(c, kernel, parameter), .read_only = is_read_only(parameter)};
     printer_declare(p, parameter.buffer->name, draft);
   }
   FOR_EACH (size, kernel->sizes)
@@ -283,12 +324,15 @@ static void print_function(Printer *p, const Kernel *kernel) {
   FOR_EACH (local, p->function->scope)
     PUSH(c, parameters, parameter_declaration(p, local, (LocalList){0}));
 
+  p->launches = launches_of(c, kernel).items;
   function_begin(p);
   if (kernel->external)
     c_external_body(p);
+  else if (kernel_is_transfer(kernel))
+    c_copy_body(p);
   else
     printer_statements(p, kernel->body);
-  if (kernel->kind == KERNEL_HOST) printer_line(p, "return 0;");
+  if (has_status(c, kernel)) printer_line(p, "return 0;");
   function_end(p, format(c, "TENON_KERNEL %s", function_head(c, p->prefix, kernel, parameters)));
 }
 
@@ -314,12 +358,25 @@ static const char prologue[] =
     "#define TENON_MAY_LEAVE(label) if (0) goto label\n"
     "#endif\n\n";
 
+static const char *print_file(Printer *p, KernelList kernels) {
+  FOR_EACH (kernel, kernels) print_function(p, kernel);
+  return format(p->c, "%s%s%s%s", prologue, text_string(&p->preamble), text_string(&p->helpers),
+                text_string(&p->functions));
+}
+
 const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
                    int first_call) {
-  Printer p = {c, target, &c_dialect, prefix, .next_call = first_call};
-  FOR_EACH (kernel, kernels) print_function(&p, kernel);
-  return format(c, "%s%s%s%s", prologue, text_string(&p.preamble), text_string(&p.helpers),
-                text_string(&p.functions));
+  return print_file(&(Printer){c, target, &c_dialect, prefix, .next_call = first_call}, kernels);
+}
+
+const char *emit_c_part(Context *c, const Target *target, const char *prefix, KernelList kernels,
+                        int begin, int end) {
+  Printer p = {c, target, &c_dialect, .prefix = prefix};
+  FOR_EACH (kernel, SLICE(kernels, 0, begin)) {
+    if (kernel->kind == KERNEL_HOST) p.next_call += program_calls(c, kernel).count;
+    p.next_launch += launches_of(c, kernel).count;
+  }
+  return print_file(&p, SLICE(kernels, begin, end));
 }
 
 const char *emit_c_anonymous(Context *c, const Target *target, const Kernel *kernel) {
@@ -327,8 +384,9 @@ const char *emit_c_anonymous(Context *c, const Target *target, const Kernel *ker
   Kernel nameless = *kernel;
   nameless.name = "self";
   print_function(&p, &nameless);
-  return format(c, "%s%s%s", text_string(&p.preamble), text_string(&p.helpers),
-                text_string(&p.functions));
+  return format(c, "%s%s%s%s", text_string(&p.preamble), text_string(&p.helpers),
+                text_string(&p.functions),
+                kernel->on_device ? device_anonymous(c, target, &nameless) : "");
 }
 
 const char *emit_c_functions(Context *c, const Target *target, const char *prefix,

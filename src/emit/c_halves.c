@@ -55,6 +55,28 @@ static const Expr *rounded_to_odd(Context *c, const Expr *value) {
                           value, expr_cast(c, DTYPE_FLOAT64, nearest), as_bits(c, nearest)));
 }
 
+// The same of an integer, without a float64: each step rounds ten more bits to odd.
+static const Expr *integer_rounded_to_odd(Context *c, const Expr *value) {
+  const Expr *kept = value;
+  for (int lost = 10; lost + 14 < dtype_bits(value->type); lost += 10) {
+    const Expr *count = expr_integer(c, value->type, lost);
+    const Expr *mask = expr_integer(c, value->type, (INT64_C(1) << lost) - 1);
+    const Expr *sticky = quote(c, "(_1 | (_1 & _2) + _2) >> _3 << _3", value, mask, count);
+    kept = quote(c, "select(abs(_1) >> _2 + 14 == 0, _3, _4)", value, count, kept, sticky);
+  }
+  return expr_cast(c, DTYPE_FLOAT32, kept);
+}
+
+// A device may lack float64, and may have an instruction for the step from float32.
+static const Expr *conversion(Printer *p, DType type, const Expr *value) {
+  Context *c = p->c;
+  if (!dtype_is_half(type)) return widened(c, value);
+  if (!p->language || value->type == DTYPE_FLOAT32)
+    return narrowed(c, type, rounded_to_odd(c, value));
+  bool is_float = dtype_is_float(value->type);
+  return expr_cast(c, type, (is_float ? rounded_to_odd : integer_rounded_to_odd)(c, value));
+}
+
 // Prints a formula in the helper's parameter, with a name for each of its operations.
 static Code print_steps(Printer *p, const Expr *e, Map *done, Text *lines, int *count) {
   const Code *known = map_get(done, e);
@@ -70,6 +92,14 @@ static Code print_steps(Printer *p, const Expr *e, Map *done, Text *lines, int *
   return name;
 }
 
+const char *c_formula_body(Printer *p, const Expr *formula, const Expr *variable, Code parameter) {
+  Map done = {0};
+  Text lines = {0};
+  map_put(p->c, &done, variable, &parameter);
+  Code result = print_steps(p, formula, &done, &lines, &(int){0});
+  return format(p->c, "%sreturn %s;", text_string(&lines), result.text);
+}
+
 // From a half to float32, or from any other type to a half.
 static Code convert(Printer *p, DType type, Code value) {
   Context *c = p->c;
@@ -79,12 +109,9 @@ static Code convert(Printer *p, DType type, Code value) {
   if (printer_lacks(p, helper.name)) {
     Code parameter = helper_parameter(p, &helper, c_type(p, from), "a", from);
     const Expr *a = expr_variable(c, "a", from.type, from.lanes);
-    const Expr *e = dtype_is_half(type) ? narrowed(c, type, rounded_to_odd(c, a)) : widened(c, a);
-    Map done = {0};
-    Text lines = {0};
-    map_put(c, &done, a, &parameter);
-    Code result = print_steps(p, e, &done, &lines, &(int){0});
-    helper_define(p, &helper, format(c, "%sreturn %s;", text_string(&lines), result.text));
+    const char *body = helper_builtin(p, operation, form, "return ", LIST_OF(c, StringList, "a"));
+    helper_define(p, &helper,
+                  body ? body : c_formula_body(p, conversion(p, type, a), a, parameter));
   }
   return code_call(p, form, helper.name, LIST_OF(c, CodeList, value));
 }

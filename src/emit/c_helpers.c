@@ -198,10 +198,12 @@ static Code lane_of(Printer *p, Code vector, const char *lane) {
                                  : code_make(p, form, GRIP_ATOM, "%s[%s]", vector.text, lane);
 }
 
+ExprKind c_lane_combiner(ExprKind kind) {
+  return kind == EXPR_LANE_SUM ? EXPR_ADD : kind == EXPR_LANE_MIN ? EXPR_MIN : EXPR_MAX;
+}
+
 static const char *halves_body(Printer *p, ExprKind kind, Form form, Code vector) {
-  ExprKind combiner = kind == EXPR_LANE_SUM   ? EXPR_ADD
-                      : kind == EXPR_LANE_MIN ? EXPR_MIN
-                                              : EXPR_MAX;
+  ExprKind combiner = c_lane_combiner(kind);
   Form half = {form.type, vector.form.lanes / 2};
   if (half.lanes == 1)
     return returning(p,

@@ -7,17 +7,19 @@
 
 static bool is_contiguous(Access access) { return !access.stride.text && !access.offsets.text; }
 
-// The helper, with the parameters that the access has; `arguments` gets what they are given.
-static Helper access_helper(Printer *p, Access access, const Code *value, CodeList *arguments) {
+const char *c_access_suffix(Context *c, Access access) {
+  return format(c, "%s%s", access.active.text ? "_partial" : "",
+                access.offsets.text  ? "_scattered"
+                : access.stride.text ? "_strided"
+                                     : "");
+}
+
+Helper c_access_helper(Printer *p, const char *operation, Access access, const Code *value,
+                       CodeList *arguments) {
   Context *c = p->c;
-  const char *operation =
-      format(c, "%s%s%s", value ? "store" : "load", access.active.text ? "_partial" : "",
-             access.offsets.text  ? "_scattered"
-             : access.stride.text ? "_strided"
-                                  : "");
   const char *type = c_type(p, access.form);
   Helper helper = helper_begin(p, operation, access.form, value ? "void" : type);
-  helper_parameter(p, &helper, printer_pointer_type(p, access.form.type, !value), "p",
+  helper_parameter(p, &helper, printer_pointer_type(p, access.form.type, access.scope, !value), "p",
                    access.pointer.form);
   PUSH(c, *arguments, access.pointer);
   const Code parts[] = {access.stride, access.offsets, access.active, value ? *value : (Code){0}};
@@ -69,7 +71,9 @@ static const char *lanes_body(Printer *p, Access access, bool stores) {
 
 static Code call_access(Printer *p, Access access, const Code *value) {
   CodeList arguments = {0};
-  Helper helper = access_helper(p, access, value, &arguments);
+  const char *operation =
+      format(p->c, "%s%s", value ? "store" : "load", c_access_suffix(p->c, access));
+  Helper helper = c_access_helper(p, operation, access, value, &arguments);
   if (printer_lacks(p, helper.name)) {
     const char *body = NULL;
     if (is_contiguous(access))
@@ -118,12 +122,14 @@ Code c_load(Printer *p, Access access) {
 Code c_store(Printer *p, Access access, Code value) { return call_access(p, access, &value); }
 
 // No order is needed, since only the end of the parallel loop publishes the sum.
-Code c_atomic_add(Printer *p, Code pointer, Code value) {
+Code c_atomic_add(Printer *p, Access access, Code value) {
+  Code pointer = access.pointer;
   Form form = value.form;
   const char *type = c_type(p, form);
   Helper helper = helper_begin(p, "atomic_add", form, type);
   if (printer_lacks(p, helper.name)) {
-    helper_parameter(p, &helper, printer_pointer_type(p, form.type, false), "p", pointer.form);
+    helper_parameter(p, &helper, printer_pointer_type(p, form.type, access.scope, false), "p",
+                     pointer.form);
     Code term = helper_parameter(p, &helper, type, "value", form);
     const char *body = "return __atomic_fetch_add(p, value, __ATOMIC_RELAXED);";
     if (dtype_is_float(form.type))

@@ -95,12 +95,12 @@ static Code spell_ring(Printer *p, ExprKind kind, Form form, Code left, Code rig
   return code_infix(p, form, grip, left, kind == EXPR_DIV ? "/" : expr_info(kind)->spelling, right);
 }
 
-static bool is_ring(ExprKind kind) {
+bool c_is_ring(ExprKind kind) {
   return kind == EXPR_ADD || kind == EXPR_SUB || kind == EXPR_MUL || kind == EXPR_NEG;
 }
 
 static Code spell_integers(Printer *p, ExprKind kind, Form form, Code left, Code right) {
-  if (is_ring(kind) && form.type == DTYPE_INDEX) return spell_ring(p, kind, form, left, right);
+  if (c_is_ring(kind) && form.type == DTYPE_INDEX) return spell_ring(p, kind, form, left, right);
   if (kind == EXPR_BIT_AND || kind == EXPR_BIT_OR || kind == EXPR_BIT_XOR)
     return code_infix(p, form, GRIP_LOOSE, left, expr_info(kind)->spelling, right);
   if (kind == EXPR_DIV || kind == EXPR_REM || kind == EXPR_FLOOR_DIV || kind == EXPR_FLOOR_MOD)
@@ -112,7 +112,7 @@ static bool is_number(Code code) { return code.constant && !isnan(code.constant-
 
 static Code spell_floats(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code left = operands.items[0], right = LAST(operands);
-  if (is_ring(kind) || kind == EXPR_DIV) return spell_ring(p, kind, form, left, right);
+  if (c_is_ring(kind) || kind == EXPR_DIV) return spell_ring(p, kind, form, left, right);
   // `c_pick` gives its second operand when either is NaN, which is right if the first cannot be.
   if ((kind == EXPR_MIN || kind == EXPR_MAX) && (is_number(left) || is_number(right)))
     return is_number(left) ? c_pick(p, kind, left, right) : c_pick(p, kind, right, left);
@@ -141,8 +141,7 @@ static Code spell_inline(Printer *p, ExprKind kind, Form form, CodeList operands
                                    : spell_integers(p, kind, form, left, right);
 }
 
-// "add_int32", "cast_float32_to_int8x4", "lane_sum_float32x8"
-static Helper operation_helper(Printer *p, ExprKind kind, Form form, CodeList operands) {
+Helper c_operation_helper(Printer *p, ExprKind kind, Form form, CodeList operands) {
   char *name = (char *)format(p->c, "%s", kind_names[kind]);
   for (char *at = name; *at; at++)
     if (*at >= 'A' && *at <= 'Z') *at += 'a' - 'A';
@@ -161,11 +160,11 @@ static Helper operation_helper(Printer *p, ExprKind kind, Form form, CodeList op
   return helper;
 }
 
-Code c_operate(Printer *p, ExprKind kind, Form form, CodeList operands) {
+Code c_spell(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code code = spell_inline(p, kind, form, operands);
   if (code.text) return code;
   if (kind == EXPR_CHECKED) PUSH(p->c, operands, c_context(p));
-  Helper helper = operation_helper(p, kind, form, operands);
+  Helper helper = c_operation_helper(p, kind, form, operands);
   if (printer_lacks(p, helper.name))
     helper_define(p, &helper, c_helper_body(p, kind, form, helper.parameters));
   return code_call(p, form, helper.name, operands);

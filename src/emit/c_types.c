@@ -59,7 +59,7 @@ const char *c_element_type(Context *c, DType type) {
        dtype_name(type));
 }
 
-const char *c_type(Printer *p, Form form) {
+const char *c_spell_type(Printer *p, Form form) {
   if (form.lanes == 1) return c_element_type(p->c, form.type);
   if (c_is_plain(p))
     fail(p->c, ERROR_UNSUPPORTED, "%s uses vectors, and the target '%s' has none", p->kernel->name,
@@ -83,7 +83,7 @@ static void need_math_header(Printer *p) {
   if (printer_lacks(p, "<math.h>")) text_add(p->c, &p->preamble, "#include <math.h>\n");
 }
 
-const char *c_math_function(Printer *p, const char *name, DType type) {
+const char *c_spell_math(Printer *p, const char *name, DType type) {
   if (c_is_plain(p)) need_math_header(p);
   return format(p->c, "%s%s%s", c_is_plain(p) ? "" : "__builtin_", name,
                 type == DTYPE_FLOAT32 ? "f" : "");
@@ -157,8 +157,10 @@ Code helper_parameter(Printer *p, Helper *helper, const char *type, const char *
 void helper_define(Printer *p, const Helper *helper, const char *body) {
   Context *c = p->c;
   // Left to itself, a compiler stops inlining in a large kernel, and then spills every register.
-  text_format(c, &p->helpers, "\nstatic inline %s%s %s(%s) {\n",
-              c_is_plain(p) ? "" : "__attribute__((always_inline))\n", helper->result, helper->name,
+  const char *start = p->helper_start ? p->helper_start
+                      : c_is_plain(p) ? "static inline "
+                                      : "static inline __attribute__((always_inline))\n";
+  text_format(c, &p->helpers, "\n%s%s %s(%s) {\n", start, helper->result, helper->name,
               join(c, helper->declarations, ", "));
   while (*body) {
     int length = (int)strcspn(body, "\n");
@@ -173,9 +175,10 @@ const char *helper_builtin(Printer *p, const char *operation, Form form, const c
   Context *c = p->c;
   const Builtin *builtin = target_builtin(p->target, operation, form_name(c, form));
   if (!builtin) return NULL;
-  const char *body = format(c, "%s%s;", lead, builtin->spelling);
+  bool is_whole = !lead || strstr(builtin->spelling, "return");
+  const char *body = is_whole ? builtin->spelling : format(c, "%s%s;", lead, builtin->spelling);
   if (builtin->clang_spelling)
     body = format(c, "#ifdef __clang__\n%s%s;\n#else\n%s\n#endif", lead, builtin->clang_spelling,
                   body);
-  return string_expand(c, body, "0123", operands);
+  return string_expand(c, body, "01234", operands);
 }

@@ -30,7 +30,7 @@ const char *emit_prototype(Context *c, const char *prefix, const Kernel *kernel)
 
 // What an entry runs on the target's device: a function for each launch.
 typedef struct DeviceSource {
-  const char *text;     // one file, which includes no header of ours
+  const char *text;     // one file: types and helpers, and then the functions in order
   const char *suffix;   // for that file: "cl", "cu" or "metal"
   StringList functions; // their names, by the numbers that the host launches them by
   Map listings;         // for the Name of each device kernel, the text of its functions

@@ -1,4 +1,5 @@
 // Prints expressions and the accesses in them.
+#include "emit/alignment.h"
 #include "emit/printer.h"
 
 static Code operate(Printer *p, ExprKind kind, Form form, CodeList operands) {
@@ -11,8 +12,9 @@ static CodeList print_exprs(Printer *p, ExprList list) {
   return codes;
 }
 
-const char *printer_pointer_type(Printer *p, DType type, bool read_only) {
-  return format(p->c, "%s%s *", read_only ? "const " : "", p->dialect->type(p, (Form){type, 1}));
+const char *printer_pointer_type(Printer *p, DType type, Scope scope, bool read_only) {
+  return format(p->c, "%s%s%s *", read_only ? "const " : "", p->spaces ? p->spaces[scope] : "",
+                p->dialect->type(p, (Form){type, 1}));
 }
 
 Code printer_address(Printer *p, const Buffer *buffer, const Expr *offset) {
@@ -21,20 +23,26 @@ Code printer_address(Printer *p, const Buffer *buffer, const Expr *offset) {
   Code base = local->kind == LOCAL_VARIABLE ? code_make(p, form, GRIP_PREFIX, "&%s", local->name)
                                             : code_make(p, form, GRIP_ATOM, "%s", local->name);
   if (expr_is(offset, 0)) return base;
+  if (local->kind == LOCAL_ADDRESS) {
+    Code bytes = printer_expr(p, expr_scale(p->c, offset, dtype_bytes(buffer->type)));
+    return code_call(p, form, "tenon_address_plus", LIST_OF(p->c, CodeList, base, bytes));
+  }
   return code_infix(p, form, GRIP_SUM, base, "+", printer_expr(p, offset));
 }
 
 // A scalar element or a whole variable: what C can assign.
 static Code print_place(Printer *p, const Expr *load, bool assigned) {
   const Local *local = printer_find(p, load->buffer->name, assigned);
+  if (local->kind == LOCAL_ADDRESS)
+    fail(p->c, ERROR_INTERNAL, "%s: the host touches '%s', which is on the device", p->kernel->name,
+         load->buffer->name);
   if (local->kind == LOCAL_VARIABLE)
     return code_make(p, form_of(load), GRIP_ATOM, "%s", local->name);
   Code offset = printer_expr(p, buffer_offset(p->c, load->buffer, load->indices));
   return code_make(p, form_of(load), GRIP_ATOM, "%s[%s]", local->name, offset.text);
 }
 
-// `e` is a vector LOAD from memory, or a PARTIAL of one.
-static Access print_access(Printer *p, const Expr *e) {
+Access printer_access(Printer *p, const Expr *e) {
   Context *c = p->c;
   const Expr *load = e->kind == EXPR_PARTIAL ? e->access : e, *zero = expr_index(c, 0);
   ExprList bases = {0}, strides = {0};
@@ -56,7 +64,12 @@ static Access print_access(Printer *p, const Expr *e) {
     scattered = expr_add(c, scattered, expr_ramp(c, zero, stride, load->lanes));
 
   Access access = {.form = form_of(load)};
-  access.pointer = printer_address(p, load->buffer, buffer_offset(c, load->buffer, bases));
+  const Expr *first = buffer_offset(c, load->buffer, bases);
+  access.pointer = printer_address(p, load->buffer, first);
+  if (p->language) {
+    access.scope = printer_find(p, load->buffer->name, false)->scope;
+    access.alignment = alignment_of(&p->alignments, expr_address(c, load->buffer, first));
+  }
   if (scattered)
     access.offsets = printer_expr(p, scattered);
   else if (!expr_is(stride, 1))
@@ -90,7 +103,7 @@ static Code print_load(Printer *p, const Expr *e) {
     code = print_place(p, e, false);
     code.form.type = stored_type(e->type);
   } else {
-    Access access = print_access(p, e);
+    Access access = printer_access(p, e);
     access.form.type = stored_type(e->type);
     code = p->dialect->load(p, access);
   }
@@ -105,7 +118,7 @@ const char *printer_store(Printer *p, const Expr *target, const Expr *value) {
     Code place = print_place(p, load, true);
     return format(p->c, "%s = %s", place.text, printer_expr(p, value).text);
   }
-  Access access = print_access(p, target);
+  Access access = printer_access(p, target);
   access.form.type = stored_type(target->type);
   return p->dialect->store(p, access, print_cast(p, access.form.type, printer_expr(p, value))).text;
 }
@@ -127,10 +140,11 @@ static bool divides_naturals(Printer *p, const Expr *e) {
 
 // Unsigned division needs no correction for the sign.
 static Code print_natural_division(Printer *p, const Expr *e) {
+  Form natural = {p->index == DTYPE_INT32 ? DTYPE_UINT32 : DTYPE_UINT64, 1};
   CodeList operands = {0};
   FOR_EACH (operand, print_exprs(p, expr_operands(e)))
-    PUSH(p->c, operands, operand.constant ? operand : print_cast(p, DTYPE_UINT64, operand));
-  return print_cast(p, DTYPE_INDEX, operate(p, e->kind, (Form){DTYPE_UINT64, 1}, operands));
+    PUSH(p->c, operands, operand.constant ? operand : print_cast(p, natural.type, operand));
+  return print_cast(p, DTYPE_INDEX, operate(p, e->kind, natural, operands));
 }
 
 static Code print_operation(Printer *p, const Expr *e) {

@@ -58,6 +58,7 @@ void printer_begin_kernel(Printer *p, const Kernel *kernel) {
   p->kernel = kernel;
   p->function = CLONE(p->c, &(Function){.depth = 1});
   p->facts = symbols_facts(p->c, kernel->sizes);
+  p->index = DTYPE_INT64;
   p->namer = (Namer){0};
   p->names = p->locals = (Map){0};
 }
@@ -89,7 +90,8 @@ static bool name_is_risky(Printer *p, const char *name) {
   bool is_ours = starts_with(name, "tenon_") || starts_with(name, "Tenon") ||
                  starts_with(name, format(p->c, "%s_kernel_", p->prefix));
   return is_macro || is_typedef || is_ours || ends_with_type(p->c, name) ||
-         strstr(p->dialect->reserved, format(p->c, " %s ", name));
+         strstr(p->dialect->reserved, format(p->c, " %s ", name)) ||
+         (p->dialect->reserves && p->dialect->reserves(p, name));
 }
 
 static const char *printer_name(Printer *p, Name name) {
@@ -130,7 +132,7 @@ Local *printer_find(Printer *p, Name name, bool assigned) {
          "%s: a parallel loop assigns '%s'; allocate it inside the loop, or give it an axis",
          p->kernel->name, name);
   if (captured) PUSH_UNIQUE(p->c, p->function->captures, local);
-  local->used |= captured || !assigned || local->kind == LOCAL_POINTER;
+  local->used |= captured || !assigned || local->kind >= LOCAL_POINTER;
   return local;
 }
 

@@ -40,9 +40,17 @@ typedef struct Access {
   Form form;
   Code pointer, stride, offsets, active;
   bool in_thirds; // the stride is 3
+  Scope scope;    // this and the next are for devices
+  int alignment;  // of the pointer, in bytes
 } Access;
 
-typedef enum LocalKind { LOCAL_VALUE, LOCAL_VARIABLE, LOCAL_ARRAY, LOCAL_POINTER } LocalKind;
+typedef enum LocalKind {
+  LOCAL_VALUE,
+  LOCAL_VARIABLE,
+  LOCAL_ARRAY,
+  LOCAL_POINTER,
+  LOCAL_ADDRESS, // the host's TenonAddress of a buffer on the device
+} LocalKind;
 
 // Something that a name of the IR stands for.
 typedef struct Local {
@@ -50,6 +58,7 @@ typedef struct Local {
   const char *type; // for an array, that of a pointer to it
   const char *name;
   bool read_only;
+  Scope scope;        // of the memory that a pointer points to
   struct Local *root; // what a pointer points into
   struct Function *function;
   int line; // of its declaration
@@ -69,22 +78,24 @@ typedef struct Printer Printer;
 
 typedef struct Dialect {
   const char *reserved; // words that no name may be, with a space on either side
+  bool (*reserves)(Printer *p, const char *name); // any more of them; or NULL
   // A macro that claims, at no cost, that control may go on at a label; or NULL.
   const char *may_leave;
   const char *(*type)(Printer *p, Form form);
   Code (*literal)(Printer *p, const Expr *constant);
+  const char *(*math)(Printer *p, const char *name, DType type); // a function of libm's
   // Any kind but the leaves, accesses, hints and CONDITIONAL. The last operand of a CHECKED is its
   // number. A RAMP may have any integer type.
   Code (*operate)(Printer *p, ExprKind kind, Form form, CodeList operands);
   Code (*load)(Printer *p, Access access);
   Code (*store)(Printer *p, Access access, Code value);
-  Code (*atomic_add)(Printer *p, Code pointer, Code value); // gives the old value
+  Code (*atomic_add)(Printer *p, Access access, Code value); // gives the old value
   Code (*likely)(Printer *p, Code condition);
   Code (*has_failed)(Printer *p); // whether a check has, in any thread
   Code (*worker)(Printer *p);
   const char *(*array_suffix)(Printer *p);
   // Prints the statements that have no common spelling: a loop that is not serial, a prefetch, an
-  // assertion, a call.
+  // assertion, a call, and whatever concerns a block's threads.
   void (*statement)(Printer *p, const Stmt *s);
 } Dialect;
 
@@ -97,8 +108,12 @@ struct Printer {
   // The file, in order. `defined` holds the names of what it has so far.
   Text preamble, helpers, functions;
   Map defined;
-  int next_call;
+  int next_call, next_launch;
   bool anonymous; // names are numbered, and messages are empty
+
+  // Of a device's source; NULL in C.
+  const struct DeviceLanguage *language;
+  const char *helper_start, *const *spaces;
 
   // The kernel being printed.
   const Kernel *kernel;
@@ -106,6 +121,9 @@ struct Printer {
   const Facts *facts;
   Namer namer;
   Map names, locals;
+  DType index;                   // the integer that holds an index
+  const struct Launch *launches; // in C, those that are still to be printed
+  Map alignments;                // on a device; see alignment.h
 };
 
 Code code_make(Printer *p, Form form, Grip grip, const char *pattern, ...) PRINTF_LIKE(4, 5);
@@ -136,8 +154,12 @@ Code printer_expr(Printer *p, const Expr *e);
 Code printer_address(Printer *p, const Buffer *buffer, const Expr *offset);
 // The whole statement, without its semicolon.
 const char *printer_store(Printer *p, const Expr *target, const Expr *value);
-const char *printer_pointer_type(Printer *p, DType type, bool read_only);
+const char *printer_pointer_type(Printer *p, DType type, Scope scope, bool read_only);
+// What `e` reaches. It is a LOAD from memory, or a PARTIAL of one.
+Access printer_access(Printer *p, const Expr *e);
 
+// Without a variable, the code runs for its effects alone.
+void printer_let(Printer *p, const Expr *variable, Code code);
 void printer_statements(Printer *p, StmtList list);
 // The loop as a serial one from `begin` below `end`; NULL stands for its own bounds.
 void printer_loop(Printer *p, const Stmt *s, const char *begin, const char *end);

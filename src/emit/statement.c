@@ -1,5 +1,6 @@
 // Prints the statements that every dialect spells alike.
 #include "base/integer.h"
+#include "emit/alignment.h"
 #include "emit/printer.h"
 
 static void print_body(Printer *p, const Stmt *s, int body) {
@@ -81,8 +82,7 @@ static void print_while(Printer *p, const Stmt *s) {
   printer_line(p, "}");
 }
 
-// Without a variable, the code runs for its effects alone.
-static void print_let(Printer *p, const Expr *variable, Code code) {
+void printer_let(Printer *p, const Expr *variable, Code code) {
   if (!variable) {
     printer_line(p, "(void)%s;", code_operand(p, code, GRIP_PREFIX));
     return;
@@ -93,23 +93,35 @@ static void print_let(Printer *p, const Expr *variable, Code code) {
 }
 
 static void print_atomic(Printer *p, const Stmt *s) {
-  const Expr *target = s->atomic.target;
-  const Expr *offset = buffer_offset(p->c, target->buffer, target->indices);
-  Code pointer = printer_address(p, target->buffer, offset);
+  Access access = printer_access(p, s->atomic.target);
   Code value = printer_expr(p, s->atomic.value);
-  print_let(p, s->atomic.old, p->dialect->atomic_add(p, pointer, value));
+  printer_let(p, s->atomic.old, p->dialect->atomic_add(p, access, value));
 }
 
 static void print_pointer(Printer *p, const Buffer *buffer, const Expr *address) {
   const Local *parent = printer_find(p, address->buffer->name, false);
-  const char *type = printer_pointer_type(p, buffer->type, parent->read_only);
   Code code = printer_expr(p, address);
-  Local draft = {LOCAL_POINTER, type, .read_only = parent->read_only, .root = parent->root};
+  if (parent->kind == LOCAL_ADDRESS) {
+    const Local *local =
+        printer_declare(p, buffer->name, (Local){LOCAL_ADDRESS, .type = parent->type});
+    printer_line(p, "const %s %s = %s;", local->type, local->name, code.text);
+    return;
+  }
+  const char *type = printer_pointer_type(p, buffer->type, parent->scope, parent->read_only);
+  Local draft = {LOCAL_POINTER, type, .read_only = parent->read_only, .scope = parent->scope,
+                 .root = parent->root};
   const char *name = printer_declare(p, buffer->name, draft)->name;
   if (string_equal(type, parent->type))
     printer_line(p, "%sconst %s = %s;", type, name, code.text);
   else
     printer_line(p, "%sconst %s = (%s)%s;", type, name, type, code_operand(p, code, GRIP_PREFIX));
+}
+
+static const char *initial_value(Printer *p, const Buffer *variable) {
+  if (variable->lanes == 1) return "0";
+  if (!p->language) return "{0}";
+  const Expr *zero = expr_integer(p->c, variable->type, 0);
+  return printer_expr(p, expr_splat(p->c, zero, variable->lanes)).text;
 }
 
 static void print_allocation(Printer *p, const Buffer *buffer) {
@@ -119,11 +131,13 @@ static void print_allocation(Printer *p, const Buffer *buffer) {
          buffer->name);
   const char *type = p->dialect->type(p, (Form){buffer->type, buffer->lanes});
   if (!buffer->shape.count) {
-    const Local *local = printer_declare(p, buffer->name, (Local){LOCAL_VARIABLE, .type = type});
-    printer_line(p, "%s %s = %s;", type, local->name, buffer->lanes > 1 ? "{0}" : "0");
+    Local draft = {LOCAL_VARIABLE, type, .scope = SCOPE_LOCAL};
+    const char *name = printer_declare(p, buffer->name, draft)->name;
+    printer_line(p, "%s %s = %s;", type, name, initial_value(p, buffer));
     return;
   }
-  Local draft = {LOCAL_ARRAY, .type = printer_pointer_type(p, buffer->type, false)};
+  Local draft = {LOCAL_ARRAY, printer_pointer_type(p, buffer->type, SCOPE_LOCAL, false),
+                 .scope = SCOPE_LOCAL};
   const Local *local = printer_declare(p, buffer->name, draft);
   printer_line(p, "%s %s[%lld]%s;", type, local->name,
                (long long)integer_max(span->constant.integer, 1), p->dialect->array_suffix(p));
@@ -145,6 +159,7 @@ static void print_if(Printer *p, const Stmt *s, const char *lead) {
 }
 
 static void print_statement(Printer *p, const Stmt *s) {
+  if (p->language) alignment_learn(p->c, &p->alignments, s);
   switch (s->kind) {
   case STMT_LOOP:
     if (s->loop.kind == LOOP_PARALLEL || s->loop.kind == LOOP_THREAD)
@@ -154,11 +169,13 @@ static void print_statement(Printer *p, const Stmt *s) {
     break;
   case STMT_BLOCK:
     fail(p->c, ERROR_INTERNAL, "%s: block '%s' is not lowered", p->kernel->name, s->block.name);
-  case STMT_LET: print_let(p, s->let.variable, printer_expr(p, s->let.value)); break;
+  case STMT_LET: printer_let(p, s->let.variable, printer_expr(p, s->let.value)); break;
   case STMT_STORE: printer_line(p, "%s;", printer_store(p, s->store.target, s->store.value)); break;
   case STMT_ALLOCATE:
     if (s->allocate.address)
       print_pointer(p, s->allocate.buffer, s->allocate.address);
+    else if (p->language && s->allocate.buffer->scope == SCOPE_SHARED)
+      p->dialect->statement(p, s);
     else
       print_allocation(p, s->allocate.buffer);
     break;
@@ -166,7 +183,7 @@ static void print_statement(Printer *p, const Stmt *s) {
   case STMT_WHILE: print_while(p, s); break;
   case STMT_BREAK: printer_line(p, "break;"); break;
   case STMT_ATOMIC: print_atomic(p, s); break;
-  case STMT_CHECK: print_let(p, NULL, printer_expr(p, s->check.value)); break;
+  case STMT_CHECK: printer_let(p, NULL, printer_expr(p, s->check.value)); break;
   case STMT_PREFETCH:
   case STMT_BARRIER:
   case STMT_SHUFFLE:

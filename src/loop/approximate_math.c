@@ -14,6 +14,8 @@
 // NaN and the infinities give what libm gives, and gelu gives its limit, -0, at minus infinity. exp
 // is exactly 0 below -87, where its true value is under 1.7e-38; it makes no denormal on the way,
 // as those are slow.
+#include "loop/approximate_math.h"
+
 #include <math.h>
 
 #include "loop/passes.h"
@@ -123,14 +125,18 @@ static const Expr *approximate_log(Context *c, const Expr *x) {
                number_like(c, x, INFINITY), number_like(c, x, NAN));
 }
 
-static const Expr *approximate(Context *c, const Expr *e, void *has_fma) {
+const Expr *approximate_function(Context *c, const Expr *e, bool has_fma) {
   if (e->type != DTYPE_FLOAT32) return e;
-  if (e->kind == EXPR_EXP) return approximate_exp(c, e->value, *(bool *)has_fma);
+  if (e->kind == EXPR_EXP) return approximate_exp(c, e->value, has_fma);
   if (e->kind == EXPR_GELU) return approximate_gelu(c, e->value);
   if (e->kind == EXPR_ERF) return approximate_erf(c, e->value);
   if (e->kind == EXPR_TANH) return approximate_tanh(c, e->value);
   if (e->kind == EXPR_LOG) return approximate_log(c, e->value);
   return e;
+}
+
+static const Expr *approximate(Context *c, const Expr *e, void *has_fma) {
+  return approximate_function(c, e, *(bool *)has_fma);
 }
 
 static const ConfigKey exact = {"approximate-math.exact", CONFIG_BOOL, "false",

@@ -165,6 +165,7 @@ const Target *target_of_gpu(Context *c, const char *name, SettingList settings,
                    .stack_bytes = KILOBYTES(16),
                    .max_num_threads = gpu->max_threads,
                    .has_atomics = true,
+                   .builtins = gpu_builtins(c, gpu),
                    .gpu = gpu};
   Target *target = CLONE(c, host);
   target->name = device.name;

@@ -18,6 +18,7 @@ typedef LIST(Setting) SettingList;
 bool gpu_has_option(const char *key);
 bool gpu_exists(const char *name);
 StringList gpu_names(Context *c);
+BuiltinList gpu_builtins(Context *c, const Gpu *gpu);
 // `host` with the GPU of that name as its device.
 const Target *target_of_gpu(Context *c, const char *name, SettingList settings, const Target *host);
 
