@@ -60,6 +60,8 @@ static const Pass stages[] = {
     &pass_narrow_loops,
     &pass_simplify_statements,
     &pass_lower_threads,
+    &pass_plan_shared,
+    &pass_prune_barriers,
     &pass_form_fmas,
     &pass_plan_scratch,
     &pass_flatten_buffers,

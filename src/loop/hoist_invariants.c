@@ -9,7 +9,7 @@
 //                                                          s[()] += x[at + k + 1]*held
 //
 // Data leaves only an innermost loop, and only so much of it as registers can hold. Nothing leaves
-// a parallel loop, where each task would have to fetch it.
+// a parallel or bound loop, where each task would have to fetch it, and no data passes a barrier.
 #include "base/integer.h"
 #include "ir/polynomial.h"
 #include "loop/conditions.h"
@@ -176,7 +176,8 @@ static StmtList hoist_loop(Hoister *h, const Facts *facts, Map *indices, Loop lo
   Context *c = h->c;
   Frame frame = {.indices = indices,
                  .is_innermost = !stmts_find(c, loop.body, STMT_LOOP).count &&
-                                 !stmts_find(c, loop.body, STMT_WHILE).count,
+                                 !stmts_find(c, loop.body, STMT_WHILE).count &&
+                                 !stmts_find(c, loop.body, STMT_BARRIER).count,
                  .is_entered = prove(c, facts, expr_lt(c, expr_index(c, 0), loop.extent))};
   if (frame.is_innermost)
     FOR_EACH (target, stmts_writes(c, loop.body)) PUSH_UNIQUE(c, frame.written, target->buffer);

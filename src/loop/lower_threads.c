@@ -9,16 +9,19 @@
 //           atomic_add(y[x], 1)                               atomic_add(y[x], 1)
 //
 // A local buffer that the threads write together cannot live in registers, and becomes global.
+//
+// A kernel on a device becomes launches instead, by the steps of gpu/team.h.
 #include <string.h>
 
+#include "loop/gpu/team.h"
 #include "loop/passes.h"
 #include "loop/statements.h"
 
-typedef struct Team {
+typedef struct Crew {
   const Target *target;
   bool is_forked;
   BufferList own; // what each thread has allocated for itself
-} Team;
+} Crew;
 
 static BufferList allocated_in(Context *c, StmtList body) {
   BufferList buffers = {0};
@@ -27,31 +30,31 @@ static BufferList allocated_in(Context *c, StmtList body) {
   return buffers;
 }
 
-static bool forks(Context *c, const Team *team, const Loop *loop) {
+static bool forks(Context *c, const Crew *crew, const Loop *loop) {
   bool counts_blocks = loop->kind == LOOP_THREAD && strstr(loop->thread, "blockIdx");
-  if (team->is_forked || !(loop->kind == LOOP_PARALLEL || counts_blocks)) return false;
+  if (crew->is_forked || !(loop->kind == LOOP_PARALLEL || counts_blocks)) return false;
   if (counts_blocks && expr_is(loop->extent, 1)) return false;
-  if (team->target->has_atomics) return true;
+  if (crew->target->has_atomics) return true;
   FOR_EACH (atomic, stmts_find(c, loop->body, STMT_ATOMIC))
     if (!CONTAINS(allocated_in(c, loop->body), atomic->atomic.target->buffer)) return false;
   return true;
 }
 
 static StmtList assign_list(Context *c, const Facts *facts, StmtList list, void *data) {
-  const Team *team = data;
+  const Crew *crew = data;
   StmtList result = {0};
   FOR_EACH (s, list) {
     if (s->kind == STMT_BARRIER) continue;
-    Team inner = *team;
+    Crew inner = *crew;
     if (s->kind == STMT_LOOP && (s->loop.kind == LOOP_PARALLEL || s->loop.kind == LOOP_THREAD)) {
       Loop loop = {s->loop.variable, s->loop.extent, LOOP_SERIAL, .body = s->loop.body};
-      if (forks(c, team, &s->loop)) {
+      if (forks(c, crew, &s->loop)) {
         loop.kind = LOOP_PARALLEL;
-        inner = (Team){team->target, true, allocated_in(c, loop.body)};
+        inner = (Crew){crew->target, true, allocated_in(c, loop.body)};
       }
       s = stmt_loop(c, loop);
     }
-    if (s->kind == STMT_ATOMIC && (!team->is_forked || CONTAINS(team->own, stmt_target(s)->buffer)))
+    if (s->kind == STMT_ATOMIC && (!crew->is_forked || CONTAINS(crew->own, stmt_target(s)->buffer)))
       APPEND(c, result, stmt_atomic_alone(c, s));
     else
       PUSH(c, result, change_bodies(c, facts, s, assign_list, &inner));
@@ -72,9 +75,7 @@ static StmtList rescope_list(Context *c, const Facts *facts, StmtList list, void
     const Buffer *buffer = s->kind == STMT_ALLOCATE ? s->allocate.buffer : NULL;
     if (buffer && buffer->scope != SCOPE_GLOBAL && buffer->lanes == 1 &&
         (buffer->scope == SCOPE_SHARED || is_written_in_parallel(c, list, buffer))) {
-      Buffer draft = *buffer;
-      draft.scope = SCOPE_GLOBAL;
-      s = stmt_allocate(c, buffer_make(c, draft), s->allocate.address);
+      s = stmt_allocate(c, buffer_in_scope(c, buffer, SCOPE_GLOBAL), s->allocate.address);
       list = stmts_replace_buffer(c, list, buffer, s->allocate.buffer);
     }
     PUSH(c, result, change_bodies(c, facts, s, rescope_list, unused));
@@ -84,13 +85,15 @@ static StmtList rescope_list(Context *c, const Facts *facts, StmtList list, void
 
 static const Kernel *lower_threads(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
-  StmtList body = assign_list(c, NULL, kernel->body, &(Team){.target = context->target});
+  if (kernel->on_device)
+    return kernel_with_body(c, kernel, form_launches(c, context->target, kernel));
+  StmtList body = assign_list(c, NULL, kernel->body, &(Crew){.target = context->target});
   return kernel_with_body(c, kernel, rescope_list(c, NULL, body, NULL));
 }
 
 const Pass pass_lower_threads = {
     .name = "lower-threads",
-    .summary = "Maps parallel and bound loops, atomics and shared buffers to a CPU's threads",
+    .summary = "Maps parallel and bound loops, atomics and shared buffers to threads",
     .essential = true,
     .on_kernel = lower_threads,
 };

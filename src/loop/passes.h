@@ -13,6 +13,8 @@ extern const Pass pass_peel_tails;
 extern const Pass pass_narrow_loops;
 extern const Pass pass_simplify_statements;
 extern const Pass pass_lower_threads;
+extern const Pass pass_plan_shared;
+extern const Pass pass_prune_barriers;
 extern const Pass pass_form_fmas;
 
 // Memory becomes flat.

@@ -7,9 +7,12 @@
 //   for i in parallel(n):
 //       t = allocate(float32[100], at=address(scratch, 448*worker()))
 //
+// In a launch each block has a slice, and its buffers never overlap, since no barrier would know.
+//
 // When the local buffers would overflow the target's stack, the largest go to scratch too.
 #include "base/integer.h"
 #include "ir/spell.h"
+#include "loop/gpu/team.h"
 #include "loop/passes.h"
 #include "loop/statements.h"
 #include "text/text.h"
@@ -27,6 +30,7 @@ typedef struct Position {
   ExprList variables, extents; // of the enclosing loops
   const Expr *base;            // where the worker's slice starts; NULL outside parallel loops
   const Expr *top;             // the first free byte, counted from there
+  bool in_launch;
 } Position;
 
 typedef struct Placed {
@@ -70,14 +74,32 @@ static const Expr *higher(Context *c, const Plan *plan, const Expr *a, const Exp
 }
 
 // The size of a slice must be known before anything can be placed in it.
-static Placed place_parallel(Context *c, const Facts *facts, Plan *plan, Position at,
-                             StmtList body) {
-  const Expr *start = at.top;
+static Placed place_in_slices(Context *c, const Facts *facts, Plan *plan, Position at,
+                              StmtList body, const Expr *number, const Expr *count) {
+  const Expr *base = at.base ? at.base : expr_index(c, 0), *start = at.top;
   at.base = at.top = expr_index(c, 0);
   const Expr *slice = place_list(c, facts, plan, at, body).peak;
-  at.base = quote(c, "_1 + _2*_3", start, expr_worker(c), slice);
+  at.base = quote(c, "_1 + _2 + _3*_4", base, start, number, slice);
   return (Placed){place_list(c, facts, plan, at, body).statements,
-                  quote(c, "_1 + _2*_3", start, symbol_workers(c).variable, slice)};
+                  quote(c, "_1 + _2*_3", start, count, slice)};
+}
+
+static bool needs_scratch(Context *c, StmtList body) {
+  FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE))
+    if (!s->allocate.address && s->allocate.buffer->scope == SCOPE_GLOBAL) return true;
+  return false;
+}
+
+static Placed place_body(Context *c, const Facts *facts, Plan *plan, Position at, const Stmt *s,
+                         StmtList body) {
+  if (s->kind == STMT_LOOP && s->loop.kind == LOOP_PARALLEL && !at.base)
+    return place_in_slices(c, facts, plan, at, body, expr_worker(c), symbol_workers(c).variable);
+  if (grid_axis(s) < 0 || !needs_scratch(c, body)) return place_list(c, facts, plan, at, body);
+  const Expr *blocks =
+      upper_bound(c, facts, plan, at, expr_max(c, s->loop.extent, expr_index(c, 0)));
+  EXPECT(c, blocks);
+  at.in_launch = true;
+  return place_in_slices(c, facts, plan, at, body, s->loop.variable, blocks);
 }
 
 static Placed place_nested(Context *c, const Facts *facts, Plan *plan, Position at, const Stmt *s) {
@@ -85,12 +107,11 @@ static Placed place_nested(Context *c, const Facts *facts, Plan *plan, Position 
     PUSH(c, at.variables, s->loop.variable);
     PUSH(c, at.extents, s->loop.extent);
   }
-  bool forks = s->kind == STMT_LOOP && s->loop.kind == LOOP_PARALLEL && !at.base;
   BodyList bodies = stmt_bodies(c, s), changed = {0};
   const Expr *peak = at.top;
   FOR_RANGE (i, bodies.count) {
     const Facts *inside = stmt_facts_inside(c, facts, s, i);
-    Placed placed = (forks ? place_parallel : place_list)(c, inside, plan, at, bodies.items[i]);
+    Placed placed = place_body(c, inside, plan, at, s, bodies.items[i]);
     PUSH(c, changed, placed.statements);
     peak = higher(c, plan, peak, placed.peak);
   }
@@ -110,6 +131,7 @@ static Placed place_list(Context *c, const Facts *facts, Plan *plan, Position at
     } else if (stmt_body(s, 0)) {
       Placed nested = place_nested(c, facts, plan, at, s);
       result.peak = higher(c, plan, result.peak, nested.peak);
+      if (at.in_launch) at.top = result.peak;
       s = nested.statements.items[0];
     }
     PUSH(c, result.statements, s);
@@ -147,17 +169,10 @@ static StmtList fit_stack(Context *c, StmtList body, int64_t limit) {
           stack_bytes(c, s) > (largest ? stack_bytes(c, largest) : 0))
         largest = s;
     if (!largest) break;
-    Buffer global = *largest->allocate.buffer;
-    global.scope = SCOPE_GLOBAL;
-    body = stmts_replace_buffer(c, body, largest->allocate.buffer, buffer_make(c, global));
+    const Buffer *buffer = largest->allocate.buffer;
+    body = stmts_replace_buffer(c, body, buffer, buffer_in_scope(c, buffer, SCOPE_GLOBAL));
   }
   return body;
-}
-
-static bool needs_scratch(Context *c, StmtList body) {
-  FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE))
-    if (!s->allocate.address && s->allocate.buffer->scope == SCOPE_GLOBAL) return true;
-  return false;
 }
 
 // A scratch parameter that the text has given becomes one more allocation, unless it is just bytes
@@ -175,7 +190,7 @@ static void absorb_scratch(Context *c, Kernel *kernel) {
 static const Kernel *plan_scratch(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
   Kernel draft = *kernel;
-  draft.body = fit_stack(c, kernel->body, context->target->stack_bytes);
+  if (!kernel->on_device) draft.body = fit_stack(c, kernel->body, context->target->stack_bytes);
   absorb_scratch(c, &draft);
   if (!needs_scratch(c, draft.body)) return kernel;
 

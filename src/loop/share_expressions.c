@@ -44,6 +44,7 @@ typedef struct Sharer {
   int64_t time;
   Map written;       // when each buffer last was
   int64_t last_loop; // when one last began or ended
+  int64_t last_barrier;
   int64_t last_step; // when a tile last came back to one of its accumulators
 } Sharer;
 
@@ -75,8 +76,10 @@ static bool is_available(const Sharer *s, const Result *value) {
   // So would a broadcast that waited for a later step, and it is as cheap to load again.
   const Expr *scalar = value->expr->kind == EXPR_SPLAT ? value->expr->value : value->expr;
   if (scalar->kind == EXPR_LOAD && scalar->lanes == 1 && value->time <= s->last_step) return false;
-  FOR_EACH (buffer, value->sources)
+  FOR_EACH (buffer, value->sources) {
     if (value->time <= map_get_integer(&s->written, buffer)) return false;
+    if (value->time <= s->last_barrier && buffer->scope != SCOPE_LOCAL) return false;
+  }
   return true;
 }
 
@@ -125,6 +128,7 @@ static Result *number(Sharer *s, const Expr *e) {
 static void note_writes(Sharer *s, const Stmt *stmt) {
   Context *c = s->c;
   if (stmt_target(stmt)) map_put_integer(c, &s->written, stmt_target(stmt)->buffer, s->time);
+  if (stmt->kind == STMT_BARRIER) s->last_barrier = s->time;
   if (stmt->kind == STMT_CALL)
     FOR_EACH (argument, stmt->call.arguments)
       if (argument->kind == EXPR_ADDRESS)
@@ -167,7 +171,10 @@ static Steps number_list(Sharer *s, StmtList list) {
     }
     Step step = {.stmt = stmt};
     note_step(s, stmt);
-    FOR_EACH (e, stmt_expressions(c, stmt)) {
+    // No let may come between the loops of a launch.
+    if (stmt->kind == STMT_LOOP && stmt->loop.kind == LOOP_THREAD)
+      PUSH(c, step.values, CLONE(c, &(Result){.name = stmt->loop.extent}));
+    FOR_EACH (e, step.values.count ? (ExprList){0} : stmt_expressions(c, stmt)) {
       bool is_target = !step.values.count && (stmt_target(stmt) || stmt->kind == STMT_PREFETCH);
       PUSH(c, step.values, (is_target ? number_operands : number)(s, e));
     }

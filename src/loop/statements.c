@@ -32,6 +32,17 @@ StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
   return renamed;
 }
 
+StmtList stmts_joined(Context *c, StmtList first, StmtList second) {
+  APPEND(c, first, second);
+  return first;
+}
+
+const Buffer *buffer_in_scope(Context *c, const Buffer *buffer, Scope scope) {
+  Buffer draft = *buffer;
+  draft.scope = scope;
+  return buffer_make(c, draft);
+}
+
 StmtList guard(Context *c, const Expr *condition, StmtList body) {
   if (!body.count || expr_is(condition, false)) return (StmtList){0};
   if (expr_is(condition, true)) return body;

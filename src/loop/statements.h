@@ -20,6 +20,9 @@ const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyCha
 // it in one list.
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list);
 
+StmtList stmts_joined(Context *c, StmtList first, StmtList second);
+const Buffer *buffer_in_scope(Context *c, const Buffer *buffer, Scope scope);
+
 // `body` under a condition: bare if that is true, and nothing if it is false or the body is empty.
 StmtList guard(Context *c, const Expr *condition, StmtList body);
 // The `if` without an `else` that is all of `list`, or NULL.

@@ -1,0 +1,80 @@
+// Compares the accesses of two threads, as ir/races.h compares those of two iterations.
+#include "loop/gpu/accesses.h"
+
+#include "ir/conflict.h"
+#include "ir/races_survey.h"
+
+enum { WORK_OF_A_PAIR = 1 << 15 };
+
+static void collect_lets(Context *c, StmtList list, ExprList *lets) {
+  FOR_EACH (s, list) {
+    if (stmt_variable(s)) PUSH_UNIQUE(c, *lets, stmt_variable(s));
+    FOR_EACH (body, stmt_bodies(c, s)) collect_lets(c, body, lets);
+  }
+}
+
+Program program_of(Context *c, StmtList body, ExprList threads, ExprList extents) {
+  Program program = {.threads = threads, .extents = extents};
+  collect_lets(c, body, &program.lets);
+  FOR_EACH (target, stmts_writes(c, body)) PUSH_UNIQUE(c, program.changing, target->buffer);
+  FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE)) {
+    if (!s->allocate.address) continue;
+    PUSH_UNIQUE(c, program.changing, s->allocate.buffer);
+    PUSH_UNIQUE(c, program.changing, s->allocate.address->buffer);
+  }
+  return program;
+}
+
+static bool is_repeated(AccessList earlier, Access b) {
+  FOR_EACH (a, earlier)
+    if (a.buffer == b.buffer && a.writes >= b.writes && a.stmt->kind == STMT_STORE &&
+        LISTS_EQUAL(a.indices, b.indices) && LISTS_EQUAL(a.guards, b.guards))
+      return true;
+  return false;
+}
+
+AccessList accesses_in(Context *c, const Program *program, StmtList part) {
+  Survey survey = {c, .work = INT64_MAX};
+  FOR_EACH (buffer, program->changing) map_put(c, &survey.written, buffer, buffer);
+  survey_iteration(&survey, &(Loop){expr_index_variable(c, "?"), expr_index(c, 1), .body = part});
+  ExprList own = survey.own, ranges = {0};
+  FOR_EACH (variable, program->lets) PUSH_UNIQUE(c, own, variable);
+  APPEND(c, own, program->threads);
+  FOR_RANGE (i, program->threads.count)
+    PUSH(c, ranges, expr_within(c, program->threads.items[i], program->extents.items[i]));
+  AccessList accesses = {0};
+  FOR_EACH (visit, survey.visits) {
+    Access access = {visit.touch.stmt, visit.memory, visit.touch.writes,
+                     visit.indices,    ranges,       own};
+    APPEND(c, access.guards, visit.guards);
+    if (!is_repeated(accesses, access)) PUSH(c, accesses, access);
+  }
+  return accesses;
+}
+
+const Expr *variable_twin(Context *c, const Expr *variable) {
+  return expr_variable(c, format(c, "%s'", variable->name), variable->type, variable->lanes);
+}
+
+bool threads_may_meet(Context *c, const Facts *facts, Access first, Access second,
+                      ExprList variables, const Expr *premise) {
+  ExprList twins = {0}, conditions = LIST_OF(c, ExprList, premise);
+  FOR_EACH (variable, second.own) PUSH(c, twins, variable_twin(c, variable));
+  // Where the strides themselves vary, equal addresses need not have equal indices.
+  bool is_comparable = first.indices.count == second.indices.count;
+  FOR_EACH (stride, first.buffer->strides) is_comparable &= !expr_uses_any(c, stride, second.own);
+  FOR_RANGE (i, is_comparable ? first.indices.count : 0)
+    PUSH(c, conditions,
+         expr_eq(c, first.indices.items[i],
+                 expr_substitute(c, second.indices.items[i], second.own, twins)));
+  const Expr *differ = expr_bool(c, false);
+  FOR_EACH (variable, variables) {
+    const Expr *same = expr_eq(c, variable, variable_twin(c, variable));
+    if (!CONTAINS(conditions, same)) differ = expr_or(c, differ, expr_unary(c, EXPR_NOT, same));
+  }
+  PUSH(c, conditions, differ);
+  if (CONTAINS(conditions, expr_bool(c, false))) return false;
+  APPEND(c, conditions, first.guards);
+  APPEND(c, conditions, exprs_substitute(c, second.guards, second.own, twins));
+  return !conditions_conflict(c, facts, conditions, &(int64_t){WORK_OF_A_PAIR});
+}
