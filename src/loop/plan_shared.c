@@ -43,7 +43,8 @@ static void admit(Area *area, const Buffer *buffer) {
     if (!expr_is_constant(span))
       fail(c, ERROR_INVALID, "`%s` is shared, so its size must be constant", buffer->name);
     int64_t bytes = integer_round_up(span->constant.integer * dtype_bytes(buffer->type), ALIGNMENT);
-    tenant = CLONE(c, &(Tenant){buffer, bytes, .offset = -1, .first = INT32_MAX, .last = -1});
+    tenant = NEW(c, Tenant);
+    *tenant = (Tenant){buffer, bytes, .offset = -1, .first = INT32_MAX, .last = -1};
     map_put(c, &area->tenant_of, buffer, tenant);
     PUSH(c, area->tenants, tenant);
   }

@@ -18,7 +18,7 @@
 
 typedef struct Pruner {
   Context *c;
-  Program program;
+  ThreadProgram program;
   Map addresses; // of each buffer that lies in another
 } Pruner;
 
@@ -186,7 +186,7 @@ static StmtList prune_launches(Context *c, const Facts *facts, StmtList list, vo
 static const Kernel *prune_barriers(const PassContext *context, const Kernel *kernel) {
   Context *c = context->c;
   if (!kernel->on_device || !stmts_find(c, kernel->body, STMT_BARRIER).count) return kernel;
-  Pruner p = {c, program_of(c, kernel->body, (ExprList){0}, (ExprList){0}), .addresses = {{0}}};
+  Pruner p = {c, thread_program(c, kernel->body, (ExprList){0}, (ExprList){0}), .addresses = {{0}}};
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_ALLOCATE))
     if (s->allocate.address) map_put(c, &p.addresses, s->allocate.buffer, s->allocate.address);
   const Facts *facts = symbols_facts(c, kernel->sizes);

@@ -13,8 +13,8 @@ static void collect_lets(Context *c, StmtList list, ExprList *lets) {
   }
 }
 
-Program program_of(Context *c, StmtList body, ExprList threads, ExprList extents) {
-  Program program = {.threads = threads, .extents = extents};
+ThreadProgram thread_program(Context *c, StmtList body, ExprList threads, ExprList extents) {
+  ThreadProgram program = {.threads = threads, .extents = extents};
   collect_lets(c, body, &program.lets);
   FOR_EACH (target, stmts_writes(c, body)) PUSH_UNIQUE(c, program.changing, target->buffer);
   FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE)) {
@@ -33,7 +33,7 @@ static bool is_repeated(AccessList earlier, Access b) {
   return false;
 }
 
-AccessList accesses_in(Context *c, const Program *program, StmtList part) {
+AccessList accesses_in(Context *c, const ThreadProgram *program, StmtList part) {
   Survey survey = {c, .work = INT64_MAX};
   FOR_EACH (buffer, program->changing) map_put(c, &survey.written, buffer, buffer);
   survey_iteration(&survey, &(Loop){expr_index_variable(c, "?"), expr_index(c, 1), .body = part});

@@ -15,15 +15,15 @@ typedef struct Access {
 typedef LIST(Access) AccessList;
 
 // One thread's program, as the analysis needs it.
-typedef struct Program {
+typedef struct ThreadProgram {
   ExprList threads, extents; // the variables that number the threads
   ExprList lets;
   BufferList changing; // the buffers that it writes, and any that may overlap those
-} Program;
+} ThreadProgram;
 
-Program program_of(Context *c, StmtList body, ExprList threads, ExprList extents);
+ThreadProgram thread_program(Context *c, StmtList body, ExprList threads, ExprList extents);
 // The accesses to changing buffers that a part of the program makes, but for those it allocates.
-AccessList accesses_in(Context *c, const Program *program, StmtList part);
+AccessList accesses_in(Context *c, const ThreadProgram *program, StmtList part);
 
 // What a variable is called in the second of two accesses.
 const Expr *variable_twin(Context *c, const Expr *variable);

@@ -198,7 +198,7 @@ static StmtList note_reach(Context *c, const Facts *facts, const Stmt *s, void *
 
 // Any start will do, since it only shifts what one thread sees.
 static Move shrink(Context *c, const Facts *facts, const Buffer *buffer, StmtList scope) {
-  Share share = {buffer, program_of(c, scope, (ExprList){0}, (ExprList){0}).lets, {{0}}};
+  Share share = {buffer, thread_program(c, scope, (ExprList){0}, (ExprList){0}).lets, {{0}}};
   FOR_EACH (s, stmts_find(c, scope, STMT_LOOP)) PUSH(c, share.inner, s->loop.variable);
   stmts_transform(c, facts, scope, note_reach, &share);
   Move move = {.from = buffer};
@@ -233,7 +233,7 @@ void demote(Context *c, Homes *homes, const Buffer *buffer, Home home) {
 typedef struct Housing {
   const Team *team;
   Homes homes;
-  Program program;
+  ThreadProgram program;
 } Housing;
 
 // Whether threads that differ along `axes` keep to different elements.
@@ -316,7 +316,7 @@ StmtList house_buffers(const Team *team, StmtList body) {
     h.homes.has_changed = false;
     StmtList program = merge_nests(team, &h.homes, body);
     if (h.homes.has_changed) continue;
-    h.program = program_of(c, program, team_variables(team, team_axes(team)), extents);
+    h.program = thread_program(c, program, team_variables(team, team_axes(team)), extents);
     program = house_list(c, team->facts, program, &h);
     if (!h.homes.has_changed) return program;
   }
