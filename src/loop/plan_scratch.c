@@ -84,17 +84,11 @@ static Placed place_in_slices(Context *c, const Facts *facts, Plan *plan, Positi
                   quote(c, "_1 + _2*_3", start, count, slice)};
 }
 
-static bool needs_scratch(Context *c, StmtList body) {
-  FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE))
-    if (!s->allocate.address && s->allocate.buffer->scope == SCOPE_GLOBAL) return true;
-  return false;
-}
-
 static Placed place_body(Context *c, const Facts *facts, Plan *plan, Position at, const Stmt *s,
                          StmtList body) {
   if (s->kind == STMT_LOOP && s->loop.kind == LOOP_PARALLEL && !at.base)
     return place_in_slices(c, facts, plan, at, body, expr_worker(c), symbol_workers(c).variable);
-  if (grid_axis(s) < 0 || !needs_scratch(c, body)) return place_list(c, facts, plan, at, body);
+  if (grid_axis(s) < 0 || !stmts_need_scratch(c, body)) return place_list(c, facts, plan, at, body);
   const Expr *blocks =
       upper_bound(c, facts, plan, at, expr_max(c, s->loop.extent, expr_index(c, 0)));
   EXPECT(c, blocks);
@@ -180,7 +174,7 @@ static StmtList fit_stack(Context *c, StmtList body, int64_t limit) {
 static void absorb_scratch(Context *c, Kernel *kernel) {
   if (!kernel->parameters.count || LAST(kernel->parameters).role != ROLE_SCRATCH) return;
   const Buffer *given = LAST(kernel->parameters).buffer;
-  if (buffer_is_bytes(given) && !needs_scratch(c, kernel->body)) return;
+  if (buffer_is_bytes(given) && !stmts_need_scratch(c, kernel->body)) return;
   StmtList body = stmt_list(c, stmt_allocate(c, given, NULL));
   APPEND(c, body, kernel->body);
   kernel->body = body;
@@ -192,7 +186,7 @@ static const Kernel *plan_scratch(const PassContext *context, const Kernel *kern
   Kernel draft = *kernel;
   if (!kernel->on_device) draft.body = fit_stack(c, kernel->body, context->target->stack_bytes);
   absorb_scratch(c, &draft);
-  if (!needs_scratch(c, draft.body)) return kernel;
+  if (!stmts_need_scratch(c, draft.body)) return kernel;
 
   Symbol workers = symbol_workers(c);
   Plan plan = {0};

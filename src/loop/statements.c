@@ -37,6 +37,12 @@ StmtList stmts_joined(Context *c, StmtList first, StmtList second) {
   return first;
 }
 
+bool stmts_need_scratch(Context *c, StmtList list) {
+  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE))
+    if (!s->allocate.address && s->allocate.buffer->scope == SCOPE_GLOBAL) return true;
+  return false;
+}
+
 const Buffer *buffer_in_scope(Context *c, const Buffer *buffer, Scope scope) {
   Buffer draft = *buffer;
   draft.scope = scope;

@@ -102,20 +102,25 @@ static const Expr *fresh_index(Host *h, const char *wish) {
   return expr_index_variable(h->c, namer_fresh(h->c, &h->namer, wish));
 }
 
-// One loop for a perfect nest of parallel ones.
-static Loop fuse_parallel(Host *h, const Facts *facts, Loop loop) {
+// One loop for two that nest perfectly.
+static Loop fuse(Host *h, const Facts *facts, Loop outer, Loop inner) {
   Context *c = h->c;
+  const Expr *both = fresh_index(h, "task");
+  const Expr *width = simplify(c, facts, quote(c, "max(_1, 0)", inner.extent));
+  const Expr *divisor = expr_is(width, 0) ? expr_index(c, 1) : width;
+  outer.body = stmts_substitute(
+      c, inner.body, LIST_OF(c, ExprList, outer.variable, inner.variable),
+      LIST_OF(c, ExprList, expr_floor_div(c, both, divisor), expr_floor_mod(c, both, divisor)));
+  outer.variable = both;
+  outer.extent = expr_mul(c, outer.extent, width);
+  return outer;
+}
+
+static Loop fuse_parallel(Host *h, const Facts *facts, Loop loop) {
   while (loop.body.count == 1 && is_parallel(loop.body.items[0])) {
     Loop inner = loop.body.items[0]->loop;
-    if (!expr_is_pure(inner.extent) || expr_uses(c, inner.extent, loop.variable)) break;
-    const Expr *both = fresh_index(h, "task");
-    const Expr *width = simplify(c, facts, quote(c, "max(_1, 0)", inner.extent));
-    if (expr_is(width, 0)) break;
-    loop.body = stmts_substitute(
-        c, inner.body, LIST_OF(c, ExprList, loop.variable, inner.variable),
-        LIST_OF(c, ExprList, expr_floor_div(c, both, width), expr_floor_mod(c, both, width)));
-    loop.variable = both;
-    loop.extent = expr_mul(c, loop.extent, width);
+    if (!expr_is_pure(inner.extent) || expr_uses(h->c, inner.extent, loop.variable)) break;
+    loop = fuse(h, facts, loop, inner);
   }
   return loop;
 }
@@ -149,17 +154,25 @@ static StmtList thread_nest(Team *team, StmtList body) {
   return body;
 }
 
-// Each block has its own slice of scratch, so there should be no more than can run at once.
-static int64_t most_blocks(const Team *team, StmtList program, int axis) {
-  if (axis) return MOST_BLOCKS_IN_Y_OR_Z;
+// Each block has its own slice of scratch, so a launch has no more blocks than can run at once.
+static StmtList launch_in_parts(Host *h, const Facts *facts, const Team *team, Loop blocks) {
+  Context *c = h->c;
   int64_t resident = integer_ceil_div(RESIDENT_THREADS, team_size(team));
-  FOR_EACH (s, stmts_find(team->c, program, STMT_ALLOCATE))
-    if (!s->allocate.address && s->allocate.buffer->scope == SCOPE_GLOBAL)
-      return team->target->gpu->processors * resident;
-  return INT32_MAX;
+  const Expr *most = expr_index(c, h->target->gpu->processors * resident);
+  if (prove(c, facts, expr_le(c, blocks.extent, most))) return stmt_list(c, stmt_loop(c, blocks));
+  const Expr *part = fresh_index(h, "part"), *first = expr_mul(c, part, most);
+  const Expr *end = expr_min(c, expr_add(c, first, most), blocks.extent);
+  StmtList body = stmt_list(c, loop_slice(c, blocks, first, end));
+  return stmt_list(c,
+                   stmt_loop(c, (Loop){part, expr_ceil_div(c, blocks.extent, most), .body = body}));
 }
 
-// A grid that may be too large is launched in parts.
+static StmtList add_plainly(Context *c, const Facts *facts, const Stmt *s, void *unused) {
+  (void)facts, (void)unused;
+  return s->kind == STMT_ATOMIC ? stmt_atomic_alone(c, s) : stmt_list(c, s);
+}
+
+// Few blocks fit along y and z, so an axis that may be longer becomes part of x.
 static StmtList launch(Host *h, const Facts *facts, Grid grid) {
   Context *c = h->c;
   if (!grid.variables[0]) {
@@ -167,24 +180,29 @@ static StmtList launch(Host *h, const Facts *facts, Grid grid) {
     grid.extents[0] = expr_index(c, 1);
   }
   Team team = {c, h->target, &h->namer, .facts = facts};
-  FOR_RANGE (axis, AXES)
-    if (grid.variables[axis])
-      team.facts = facts_loop(c, team.facts, grid.variables[axis], grid.extents[axis]);
-  StmtList body = thread_nest(&team, grid.body);
-  LIST(Loop) parts = {0};
+  bool is_one_block = true;
   FOR_RANGE (axis, AXES) {
-    const Expr *variable = grid.variables[axis], *extent = grid.extents[axis];
-    if (!variable) continue;
-    const Expr *most = expr_index(c, most_blocks(&team, body, axis));
-    if (!prove(c, facts, expr_le(c, extent, most))) {
-      const Expr *part = fresh_index(h, "part"), *first = expr_mul(c, part, most);
-      PUSH(c, parts, (Loop){.variable = part, .extent = expr_ceil_div(c, extent, most)});
-      body = stmts_substitute_one(c, body, variable, expr_add(c, first, variable));
-      extent = expr_min(c, most, expr_sub(c, extent, first));
-    }
-    body = stmt_list(c, bound_loop(c, "blockIdx", axis, variable, extent, body));
+    if (!grid.variables[axis]) continue;
+    team.facts = facts_loop(c, team.facts, grid.variables[axis], grid.extents[axis]);
+    is_one_block &= expr_is(grid.extents[axis], 1);
   }
-  FOR_EACH (loop, parts) body = stmt_list(c, loop_with(c, loop, loop.extent, body));
+  StmtList body = thread_nest(&team, grid.body);
+  if (is_one_block && team_size(&team) == 1)
+    body = stmts_transform(c, NULL, body, add_plainly, NULL);
+  bool has_scratch = stmts_need_scratch(c, body);
+  Loop x = bound_loop(c, "blockIdx", 0, grid.variables[0], grid.extents[0], body)->loop;
+  for (int axis = 1; axis < AXES; axis++) {
+    const Expr *extent = grid.extents[axis];
+    if (!extent) continue;
+    if (!has_scratch && facts_interval(c, facts, extent).high <= MOST_BLOCKS_IN_Y_OR_Z) continue;
+    x = fuse(h, facts, (Loop){grid.variables[axis], extent, x.kind, .thread = x.thread}, x);
+    grid.extents[axis] = NULL;
+  }
+  body = has_scratch ? launch_in_parts(h, facts, &team, x) : stmt_list(c, stmt_loop(c, x));
+  for (int axis = 1; axis < AXES; axis++)
+    if (grid.extents[axis])
+      body = stmt_list(
+          c, bound_loop(c, "blockIdx", axis, grid.variables[axis], grid.extents[axis], body));
   return body;
 }
 
