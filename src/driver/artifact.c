@@ -19,6 +19,8 @@ enum { MAX_KERNEL_FILES = 16 };
 static Sources describe_entries(Context *c, EntryJobList entries) {
   const Options *options = entries.items[0].job.options;
   Sources sources = {c, .name = options->name, .tvm_ffi = options->tvm_ffi};
+  const Target *device = entries.items[0].job.target->device;
+  sources.device = device ? device->name : NULL;
   sources.record = record_start(c, entries);
   FOR_EACH (entry, entries) {
     const Graph *graph = LAST(module_flatten_tuples(c, entry.passage.progress.module)->graphs);
@@ -36,12 +38,17 @@ static void add_variant(Sources *sources, const EntryJob *entry, Weights *weight
   job_progress(job, "emitting C", 0, 0);
   const Variant *variant = sources_add_variant(sources, job->target, lowered);
   if (job->options->dumps & DUMP_C) job_say(job, sources_kernels(sources, variant, 1).items[0]);
+  if (job->options->dumps & DUMP_C && variant->device) job_say(job, variant->device->source.text);
   if (!toolchain) return;
   StringList files = sources_kernels(sources, variant, MAX_KERNEL_FILES);
   FOR_RANGE (i, files.count)
     toolchain_add(toolchain,
                   (Unit){format(job->c, "kernels%d%s", i, variant->suffix), files.items[i],
                          .flags = job->target->compiler_flags, .generated = true});
+  if (!variant->device) return;
+  device_code_compile(job, variant->device);
+  toolchain_add(toolchain, (Unit){format(job->c, "program%s", variant->suffix),
+                                  sources_program(sources, variant), .generated = true});
 }
 
 static Sources prepare(EntryJobList entries, Sources sources, Toolchain *toolchain) {
@@ -84,6 +91,10 @@ static void write_library(EntryJobList entries, Sources sources, const char *out
   const Job *job = &entries.items[0].job;
   Context *c = job->c;
   check_library_name(c, output);
+  if (job->target->device && job->target->device->gpu->language == LANGUAGE_METAL)
+    fail(c, ERROR_UNSUPPORTED,
+         "Tenon has no runtime for Metal, so it makes no library; --output-format source writes "
+         "the kernels, the host's C and the weights, for a program that supplies the device table");
   PendingFile *library = begin_output(c, entries, output);
   PendingFile *header = begin_output(c, entries, path_with_extension(c, output, ".h"));
   Toolchain *toolchain = toolchain_open(job);
@@ -120,20 +131,33 @@ static void write_sources(EntryJobList entries, Sources sources, const char *fol
   const Job *job = &entries.items[0].job;
   Context *c = job->c;
   sources = prepare(entries, sources, NULL);
+  // A device's folder is all that some targets get, so it is complete.
+  bool with_weights = sources.device && sources.weight_bytes;
+  if (with_weights) sources.separate_weights = true, sources.record.weights_inside = false;
   StringList names = LIST_OF(c, StringList, format(c, "%s.h", sources.name), "wrapper.c", "host.c");
   StringList texts = LIST_OF(c, StringList, sources_header(&sources), sources_wrapper(&sources),
                              sources_host(&sources));
   FOR_EACH (variant, sources.variants) {
     PUSH(c, names, format(c, "kernels%s.c", variant->suffix));
     PUSH(c, texts, sources_kernels(&sources, variant, 1).items[0]);
+    if (!variant->device) continue;
+    const DeviceSource *device = &variant->device->source;
+    PUSH(c, names, format(c, "kernels%s.%s", variant->suffix, device->suffix));
+    PUSH(c, texts, device->text);
+    PUSH(c, names, format(c, "program%s.c", variant->suffix));
+    PUSH(c, texts, sources_program(&sources, variant));
   }
-  job_progress(job, "finishing", 0, 0);
   folder_make(c, folder);
   LIST(PendingFile *) files = {0};
   FOR_RANGE (i, names.count) {
     PUSH(c, files, begin_output(c, entries, format(c, "%s/%s", folder, names.items[i])));
     file_append(c, LAST(files), texts.items[i], strlen(texts.items[i]));
   }
+  if (with_weights) {
+    PUSH(c, files, begin_output(c, entries, format(c, "%s/%s.weights", folder, sources.name)));
+    weights_file_write(job, &sources, NULL, LAST(files));
+  }
+  job_progress(job, "finishing", 0, 0);
   FOR_EACH (file, files) file_commit(c, file);
 }
 

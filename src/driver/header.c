@@ -150,12 +150,32 @@ static const char opening[] =
     "                       void (*task)(void *data, int64_t begin, int64_t end, int32_t worker),\n"
     "                       void *data, int64_t count);\n"
     "  void *parallel_self;\n"
-    "  void *stream; // unused on the CPU\n"
+    "  void *stream; // $S\n"
     "} $N_resources;\n\n"
     "// `threads` is 0 for TENON_NUM_THREADS, or else every CPU allowed. Returns NULL on failure.\n"
     "$N_instance *$N_open(int threads);\n"
     "// The same with the weights in that file, such as `tenon repack` writes.\n"
     "$N_instance *$N_open_with_weights(int threads, const char *path);\n\n";
+
+static const char of_a_device[] =
+    "// Those two take the first $D device. This takes any, counting from 0; `weights` may be "
+    "NULL.\n"
+    "$N_instance *$N_open_on_device(int threads, int device, const char *weights);\n\n";
+
+static const char running_on_a_device[] =
+    "//\n"
+    "// It runs on a device, through $D. Opening uploads the weights, and fails if there is no "
+    "such\n"
+    "// device. Arrays and a lent workspace are in the host's memory: a run copies in and out.\n";
+
+static const char supplying_a_table[] = "// The program supplies the driver: `const "
+                                        "TenonDeviceTable $N_device`, as host.c declares it.\n";
+
+static const char *stream_words(const char *device) {
+  if (!device) return "unused on the CPU";
+  if (string_equal(device, "cuda")) return "a CUstream, which is a cudaStream_t";
+  return string_equal(device, "opencl") ? "a cl_command_queue" : "whatever the device table takes";
+}
 
 static const char providing[] =
     "// Before a run, supply each function that the model calls, as a packed function:\n"
@@ -184,8 +204,8 @@ static const char closing[] =
     "#ifdef __cplusplus\n}\n#endif\n\n"
     "#endif\n";
 
-const char *header_text(Context *c, SignatureList entries, StringList models,
-                        StringList externals) {
+const char *header_text(Context *c, SignatureList entries, StringList models, StringList externals,
+                        const char *device) {
   Text text = {0}, called = {0};
   FOR_RANGE (i, entries.count) {
     const Signature *s = &entries.items[i];
@@ -196,15 +216,20 @@ const char *header_text(Context *c, SignatureList entries, StringList models,
     add_example(c, &text, s);
   }
   FOR_EACH (external, externals) text_format(c, &called, "//   \"%s\"\n", in_comment(c, external));
-  StringList parts = LIST_OF(c, StringList, entries.items[0].name, text_string(&called));
-  text_add(c, &text, string_expand(c, opening, "NX", parts));
-  if (externals.count) text_add(c, &text, string_expand(c, providing, "NX", parts));
+  StringList parts = LIST_OF(c, StringList, entries.items[0].name, text_string(&called), device,
+                             stream_words(device));
+  if (device) text_add(c, &text, string_expand(c, running_on_a_device, "NXDS", parts));
+  if (device && string_equal(device, "metal"))
+    text_add(c, &text, string_expand(c, supplying_a_table, "NXDS", parts));
+  text_add(c, &text, string_expand(c, opening, "NXDS", parts));
+  if (device) text_add(c, &text, string_expand(c, of_a_device, "NXDS", parts));
+  if (externals.count) text_add(c, &text, string_expand(c, providing, "NXDS", parts));
   FOR_EACH (entry, entries) {
     Heads h = header_heads(c, &entry);
     StringList heads =
         LIST_OF(c, StringList, h.output_shapes, h.workspace_bytes, h.run, h.run_with);
     text_add(c, &text, string_expand(c, of_an_entry, "SWRL", heads));
   }
-  text_add(c, &text, string_expand(c, closing, "NX", parts));
+  text_add(c, &text, string_expand(c, closing, "NXDS", parts));
   return text_string(&text);
 }

@@ -10,6 +10,19 @@
 // Below this many statements, a file costs more to start on than to compile.
 enum { LEAST_STATEMENTS = 300 };
 
+const char *sources_bytes(Context *c, Bytes bytes) {
+  enum { ROW_BYTES = 22 };
+  Text text = {0};
+  for (size_t i = 0; i < bytes.size; i++) {
+    unsigned char byte = bytes.data[i];
+    char escape[] = {'\\', (char)('0' + (byte >> 6)), (char)('0' + (byte >> 3 & 7)),
+                     (char)('0' + (byte & 7))};
+    if (i % ROW_BYTES == 0) text_add(c, &text, "\"\n        \"");
+    text_add_bytes(c, &text, escape, sizeof escape);
+  }
+  return format(c, "\"%s\"", text_string(&text));
+}
+
 const char *sources_weights(const Sources *s, const char *path) {
   Context *c = s->c;
   Text escaped = {0};
@@ -58,13 +71,14 @@ static const Expr *bytes_touched(Context *c, const Kernel *kernel) {
 }
 
 const char *sources_header(const Sources *s) {
-  return header_text(s->c, s->entries, s->models, s->externals);
+  return header_text(s->c, s->entries, s->models, s->externals, s->device);
 }
 
 static void add_tables(Context *c, Variant *v) {
   ExprList extents = {0}, costs = {0};
   FOR_EACH (output, v->signature->outputs) APPEND(c, extents, output.type->shape);
   PUSH(c, extents, v->program.workspace_bytes);
+  if (v->device) PUSH(c, extents, v->program.device_workspace_bytes);
 
   Namer namer = {0};
   FOR_EACH (kernel, v->program.kernels) {
@@ -76,12 +90,17 @@ static void add_tables(Context *c, Variant *v) {
   }
   v->extents = table_kernel(c, v, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
   v->costs = table_kernel(c, v, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
+  if (v->device)
+    v->explainer = emit_fault_explainer(c, namer_fresh(c, &namer, "explain"), v->program.kernels,
+                                        v->signature->symbols);
 }
 
 static void add_listing(Context *c, Variant *v, const Map *definitions) {
   FOR_EACH (kernel, v->program.kernels) {
     if (kernel->kind != KERNEL_COMPUTE) continue;
     KernelText text = {kernel->name, "", "", emit_c_functions(c, v->target, v->prefix, kernel)};
+    const char *launched = v->device ? map_get(&v->device->source.listings, kernel->name) : NULL;
+    if (launched) text.source = format(c, "%s\n%s", launched, text.source);
     const Kernel *definition = map_get(definitions, kernel->name);
     if (definition) {
       Kernel plain = *definition;
@@ -105,6 +124,7 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
              one_target ? "" : format(c, "_%s", join(c, string_split(c, target->name, "-"), "_")));
   v->prefix = format(c, "%s%s", s->name, v->suffix);
   v->program = program_of(c, lowered.module);
+  v->device = device_code_emit(c, v);
   add_tables(c, v);
   add_listing(c, v, &lowered.definitions);
   record_add(c, &s->record, &lowered);
@@ -129,21 +149,22 @@ StringList sources_kernels(const Sources *s, const Variant *v, int limit) {
   Context *c = s->c;
   KernelList kernels = v->program.kernels;
   APPEND(c, kernels, LIST_OF(c, KernelList, v->extents, v->costs));
+  if (v->explainer) PUSH(c, kernels, v->explainer);
   int64_t total = 0;
   FOR_EACH (kernel, kernels) total += count_statements(c, kernel->body);
   int64_t share = integer_max(total / limit + 1, LEAST_STATEMENTS), size = 0;
 
   const char *context = sources_embedded(c, "context.h");
+  if (s->device) context = format(c, "%s\n%s", context, sources_embedded(c, "device.h"));
   if (v->program.externals.count)
     context = format(c, "%s\n%s\n%s", context, sources_embedded(c, "packed.h"),
                      sources_embedded(c, "external.h"));
   StringList files = {0};
-  for (int begin = 0, end = 1, first_call = 0; begin < kernels.count; end++) {
+  for (int begin = 0, end = 1; begin < kernels.count; end++) {
     size += count_statements(c, kernels.items[end - 1]->body);
     if (size < share && end < kernels.count) continue;
-    KernelList part = SLICE(kernels, begin, end);
-    PUSH(c, files, format(c, "%s\n%s", context, emit_c(c, v->target, v->prefix, part, first_call)));
-    FOR_EACH (kernel, part) first_call += program_calls(c, kernel).count;
+    const char *part = emit_c_part(c, v->target, v->prefix, kernels, begin, end);
+    PUSH(c, files, format(c, "%s\n%s", context, part));
     begin = end;
     size = 0;
   }

@@ -4,9 +4,18 @@
 
 #include "driver/job.h"
 #include "driver/listing.h"
+#include "driver/nvrtc.h"
 #include "driver/record.h"
 #include "driver/signature.h"
+#include "emit/emit.h"
 #include "lower/program.h"
+
+// What one entry runs on its device.
+typedef struct DeviceCode {
+  DeviceSource source;
+  Bytes image;           // what the driver loads: that text, or what it was compiled to
+  LIST(CudaUsage) usage; // of each function, once it is compiled
+} DeviceCode;
 
 // The generated code of one entry, for one instruction set.
 typedef struct Variant {
@@ -17,9 +26,11 @@ typedef struct Variant {
   Program program;
   StmtList calls; // of compute kernels, in the order of their numbers
   // Two kernels that only the wrapper calls. One stores the outputs' extents and then the size of
-  // the workspace; the other, the operations and the bytes of each compute kernel.
+  // each workspace; the other, the operations and the bytes of each compute kernel.
   const Kernel *extents, *costs;
   Listing listing;
+  DeviceCode *device;      // NULL if the entry does without one
+  const Kernel *explainer; // gives the message for a check that failed there; or NULL
 } Variant;
 
 typedef LIST(const Variant *) VariantList;
@@ -45,6 +56,7 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
 
 // A variant's code, as at most `limit` files of about the same size.
 StringList sources_kernels(const Sources *s, const Variant *v, int limit);
+const char *sources_program(const Sources *s, const Variant *v); // carries its device code
 const char *sources_header(const Sources *s);
 const char *sources_wrapper(const Sources *s);
 const char *sources_host(const Sources *s);    // needs no variant
@@ -52,6 +64,12 @@ const char *sources_tvm_ffi(const Sources *s); // a part of the host
 // Defines the weights as the bytes of the file at `path`.
 const char *sources_weights(const Sources *s, const char *path);
 
+DeviceCode *device_code_emit(Context *c, const Variant *v);
+// Only CUDA is compiled ahead of time.
+void device_code_compile(const Job *job, DeviceCode *code);
+
+// Any bytes, as rows of a string literal.
+const char *sources_bytes(Context *c, Bytes bytes);
 // A file of runtime/embed, ready to be pasted.
 const char *sources_embedded(Context *c, const char *name);
 

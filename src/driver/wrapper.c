@@ -40,15 +40,16 @@ static const char *dimension(Context *c, const Variant *v, const Expr *extent) {
   return format(c, "{-1, %d, %s}", symbol_position(v, extent), text);
 }
 
-static const char *port_table(Context *c, const Variant *v, ArgumentList ports) {
+static const char *port_table(Context *c, const Variant *v, ArgumentList ports, int first) {
   StringList rows = {0};
   FOR_EACH (port, ports) {
+    bool on_device = program_port_side(&v->program, first + rows.count) == SIDE_DEVICE;
     StringList shape = {0};
     FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(c, v, extent));
     PUSH(c, rows,
-         format(c, "{%s, %s, %d, %s, 0}", emit_string(c, port.label),
+         format(c, "{%s, %s, %d, %s, %d}", emit_string(c, port.label),
                 emit_element(c, port.type->element), shape.count,
-                array(c, "const TenonDimension", shape, ", ")));
+                array(c, "const TenonDimension", shape, ", "), on_device));
   }
   return table(c, "TenonPort", rows);
 }
@@ -65,7 +66,7 @@ static const char *call(Context *c, const Variant *v, const Kernel *kernel, Stri
 }
 
 static void add_measure(Context *c, const Variant *v, Text *text) {
-  int count = v->extents->body.count - 1;
+  int total = v->extents->body.count, count = total - (v->device ? 2 : 1);
   text_format(
       c, text,
       "static int32_t measure%s(TenonContext *context, const int64_t *sizes, int64_t *extents,\n"
@@ -78,21 +79,24 @@ static void add_measure(Context *c, const Variant *v, Text *text) {
               "  int64_t values[%d];\n"
               "  %s;\n"
               "  for (int i = 0; i < %d; i++) extents[i] = values[i];\n"
-              "  *workspace_bytes = values[%d];\n"
-              "  return 0;\n"
-              "}\n\n",
-              count + 1, call(c, v, v->extents, LIST_OF(c, StringList, "values")), count, count);
+              "  *workspace_bytes = values[%d];\n",
+              total, call(c, v, v->extents, LIST_OF(c, StringList, "values")), count, count);
+  if (v->device) text_format(c, text, "  workspace_bytes[1] = values[%d];\n", count + 1);
+  text_add(c, text, "  return 0;\n}\n\n");
 }
 
 static void add_run(Context *c, const Variant *v, Text *text) {
   StringList pointers = {0};
   int inputs = 0, outputs = 0;
   FOR_EACH (parameter, v->program.entry->parameters) {
+    bool on_device = parameter.buffer->scope == SCOPE_DEVICE;
+    const char *port = on_device ? "*(const TenonAddress *)" : "";
+    const char *owner = on_device ? "context->device" : "context";
     switch (parameter.role) {
-    case ROLE_INPUT: PUSH(c, pointers, format(c, "inputs[%d]", inputs++)); break;
-    case ROLE_CONSTANT: PUSH(c, pointers, "context->weights"); break;
-    case ROLE_OUTPUT: PUSH(c, pointers, format(c, "outputs[%d]", outputs++)); break;
-    case ROLE_SCRATCH: PUSH(c, pointers, "context->workspace"); break;
+    case ROLE_INPUT: PUSH(c, pointers, format(c, "%sinputs[%d]", port, inputs++)); break;
+    case ROLE_CONSTANT: PUSH(c, pointers, format(c, "%s->weights", owner)); break;
+    case ROLE_OUTPUT: PUSH(c, pointers, format(c, "%soutputs[%d]", port, outputs++)); break;
+    case ROLE_SCRATCH: PUSH(c, pointers, format(c, "%s->workspace", owner)); break;
     }
   }
   text_format(c, text,
@@ -138,19 +142,28 @@ static const char *add_costs(Context *c, const Variant *v, Text *text) {
   return table(c, "TenonCall", rows);
 }
 
-// Any bytes, as rows of a string literal.
-static const char *byte_rows(Context *c, Bytes bytes) {
-  enum { ROW_BYTES = 22 };
-  Text text = {0};
-  for (size_t i = 0; i < bytes.size; i++)
-    text_format(c, &text, "%s\\%03o", i % ROW_BYTES ? "" : "\"\n        \"", bytes.data[i]);
-  return format(c, "\"%s\"", text_string(&text));
+// Adds what an entry with a device needs, and returns the fields of its row that say so.
+static const char *add_device(Context *c, const Variant *v, Text *text) {
+  text_format(c, text, "extern TENON_HIDDEN const TenonProgram %s_program;\n\n", v->prefix);
+  const char *fields = format(c, "    .program = &%s_program,\n    .is_replayable = %d,\n",
+                              v->prefix, program_is_replayable(c, &v->program));
+  if (!v->explainer) return fields;
+  const char *record = "(const int64_t[]){call, check, value}";
+  text_format(
+      c, text,
+      "static int32_t explain%s(TenonContext *context, const int64_t *sizes, int64_t call,\n"
+      "                       int64_t check, int64_t value) {\n"
+      "  (void)sizes;\n"
+      "  return %s;\n"
+      "}\n\n",
+      v->suffix, call(c, v, v->explainer, LIST_OF(c, StringList, record)));
+  return format(c, "%s    .explain = explain%s,\n", fields, v->suffix);
 }
 
 // Adds the variant's functions, and returns its row in the table of entries.
 static const char *add_entry(Context *c, const Variant *v, Text *text) {
-  FOR_EACH (kernel,
-            LIST_OF(c, KernelList, v->program.guard, v->program.entry, v->extents, v->costs))
+  FOR_EACH (kernel, LIST_OF(c, KernelList, v->program.guard, v->program.entry, v->extents, v->costs,
+                            v->explainer))
     if (kernel) text_format(c, text, "%s;\n", emit_prototype(c, v->prefix, kernel));
   text_add(c, text, "\n");
   add_measure(c, v, text);
@@ -163,12 +176,14 @@ static const char *add_entry(Context *c, const Variant *v, Text *text) {
   Text row = {0};
   text_format(c, &row, "{\n    .name = \"%s\",\n", s->entry);
   text_format(c, &row, counted, "symbol", s->symbols.count, symbol_table(c, v));
-  text_format(c, &row, counted, "input", s->inputs.count, port_table(c, v, s->inputs));
-  text_format(c, &row, counted, "output", s->outputs.count, port_table(c, v, s->outputs));
+  text_format(c, &row, counted, "input", s->inputs.count, port_table(c, v, s->inputs, 0));
+  text_format(c, &row, counted, "output", s->outputs.count,
+              port_table(c, v, s->outputs, s->inputs.count));
   text_format(c, &row, counted, "call", v->calls.count, calls);
   text_format(c, &row, "    .measure = measure%1$s,\n    .run = run%1$s,\n", v->suffix);
+  if (v->device) text_add(c, &row, add_device(c, v, text));
   text_format(c, &row, "    .listing_bytes = %zu,\n    .listing = %s,\n}", listing.size,
-              byte_rows(c, listing));
+              sources_bytes(c, listing));
   return text_string(&row);
 }
 
@@ -199,6 +214,7 @@ static void add_artifact(const Sources *s, int number, Text *text) {
               has_weights_inside(s) ? format(c, "%s_weights", s->name) : "NULL", s->weight_bytes);
   text_format(c, text, "    .fingerprint = 0x%016" PRIx64 "u,\n", s->record.fingerprint.hash);
   if (end < s->variants.count) text_format(c, text, "    .fallback = &artifact%d,\n", number + 1);
+  if (s->device) text_format(c, text, "    .device = &%s_device,\n", s->name);
   text_format(c, text, "    .host = &%s_host,\n};\n\n", s->name);
 }
 
@@ -208,7 +224,7 @@ static void add_record(const Sources *s, Text *text) {
            "__attribute__((used, section(\"" RECORD_SECTION "\")))\nstatic const char record[] =");
   FOR_EACH (line, string_split(c, record_text(c, &s->record), "\n"))
     text_format(c, text, "\n    %s", emit_string(c, format(c, "%s\n", line)));
-  text_add(c, text, ";\n\n");
+  text_add(c, text, ";\n");
 }
 
 // The header's functions.
@@ -225,6 +241,12 @@ static const char of_an_instance[] =
     "void $N_free(void *data) { $N_host.free(data); }\n"
     "const char *$N_error(void) { return $N_host.error(); }\n"
     "void $N_close($N_instance *instance) { $N_host.close((TenonInstance *)instance); }\n";
+
+static const char of_a_device[] =
+    "\n$N_instance *$N_open_on_device(int threads, int device, const char *weights) {\n"
+    "  const TenonPlacement placement = {.id = device};\n"
+    "  return ($N_instance *)$N_host.open(&artifact0, threads, NULL, weights, &placement);\n"
+    "}\n";
 
 static const char providing[] =
     "\nint $N_provide($N_instance *instance, const char *name,\n"
@@ -280,20 +302,26 @@ static const char *entry_functions(Context *c, const Signature *s, int number) {
 const char *sources_wrapper(const Sources *s) {
   Context *c = s->c;
   Text text = {0};
-  FOR_EACH (file, LIST_OF(c, StringList, "context.h", "packed.h", "artifact.h"))
-    text_format(c, &text, "%s\n", sources_embedded(c, file));
+  FOR_EACH (file, LIST_OF(c, StringList, "context.h", "packed.h", s->device ? "device.h" : NULL,
+                          "artifact.h"))
+    if (file) text_format(c, &text, "%s\n", sources_embedded(c, file));
   text_format(c, &text, "#pragma GCC visibility push(default)\n%s#pragma GCC visibility pop\n\n",
               sources_header(s));
   text_format(c, &text, "extern TENON_HIDDEN const TenonHost %s_host;\n", s->name);
+  if (s->device)
+    text_format(c, &text, "extern TENON_HIDDEN const TenonDeviceTable %s_device;\n", s->name);
   if (has_weights_inside(s))
     text_format(c, &text, "extern TENON_HIDDEN const unsigned char %s_weights[];\n", s->name);
   for (int i = s->variants.count / s->entries.count; i-- > 0;) add_artifact(s, i, &text);
-  add_record(s, &text);
 
   StringList name = LIST_OF(c, StringList, s->name);
   text_add(c, &text, string_expand(c, of_an_instance, "N", name));
+  if (s->device) text_add(c, &text, string_expand(c, of_a_device, "N", name));
   if (s->externals.count) text_add(c, &text, string_expand(c, providing, "N", name));
   FOR_RANGE (i, s->entries.count) text_add(c, &text, entry_functions(c, &s->entries.items[i], i));
-  text_add(c, &text, description_source(s));
+
+  text_add(c, &text, "\n#ifdef __ELF__ // for Tenon's own tools\n");
+  add_record(s, &text);
+  text_format(c, &text, "%s#endif\n", description_source(s));
   return text_string(&text);
 }

@@ -41,6 +41,21 @@ Side program_port_side(const Program *program, int port) {
   return kernel_side(entry, port);
 }
 
+bool program_is_replayable(Context *c, const Program *program) {
+  bool decides = false, has_host_port = false;
+  FOR_EACH (kernel, program->kernels) {
+    if (kernel->kind == KERNEL_HOST) {
+      decides |= stmts_find(c, kernel->body, STMT_ALLOCATE).count > 0;
+      continue;
+    }
+    FOR_RANGE (i, kernel->parameters.count)
+      if (kernel_side(kernel, i) == SIDE_HOST) return false;
+  }
+  FOR_RANGE (i, program->graph->parameters.count)
+    has_host_port |= program_port_side(program, i) == SIDE_HOST;
+  return !decides || !has_host_port;
+}
+
 StmtList program_calls(Context *c, const Kernel *kernel) {
   StmtList calls = {0};
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_CALL))
