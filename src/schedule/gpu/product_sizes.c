@@ -1,13 +1,16 @@
 // The sizes of a product's tiles on a GPU, from a model of its processors. Work is counted in
 // multiply-adds of one thread, and the weights were fitted to products that ran on an H200. A small
 // product comes out as about one block for each processor, with its sum split across the warps.
+#include <math.h>
+
 #include "base/integer.h"
 #include "ir/polynomial.h"
 #include "schedule/gpu/product.h"
 
 enum { MOST_THREADS = 256, MOST_OWN_BYTES = 256, ASYNCHRONOUS_STAGES = 3 };
-// A processor's multiply-adds in a cycle, its registers, and the threads that run in step.
-enum { PROCESSOR_WIDTH = 128, PROCESSOR_REGISTERS = 1 << 16, WARP = 32 };
+// A processor's multiply-adds in a cycle, its registers and blocks, and the threads of a warp.
+enum { PROCESSOR_WIDTH = 128, PROCESSOR_REGISTERS = 1 << 16, PROCESSOR_BLOCKS = 16, WARP = 32 };
+enum { OTHER_REGISTERS = 32 }; // of a thread, beside its sums and operands
 // A longer step or more parts pay only where the panel passes through no shared memory.
 enum { DEEPEST_STAGE = 128, MOST_PARTS = 16, DEEPEST_STEP = 1024, MOST_TERMS = 32 };
 // What a size that is not known is taken to be: at least typical, and at times so much larger.
@@ -41,39 +44,41 @@ typedef struct Extents {
   int64_t batch, rows, columns, depth;
 } Extents;
 
-static double larger(double a, double b) { return a > b ? a : b; }
-
-// The multiply-adds that a term of the sum is worth to a block. Shared memory delivers one element
-// in the time of two, and bringing one there from the second-level cache takes thirteen.
+// The multiply-adds that a term of the sum is worth to a block. Shared memory delivers an element
+// in the time of two, and bringing one there from the second-level cache takes ten or twelve.
 static double term_work(ProductTile t) {
-  double products = (double)(t.rows * t.columns);
   double scalars = (double)(t.rows * t.across), panels = (double)(t.columns * t.down);
-  double issued = larger(products + 0.1 * scalars + 0.25 * panels, 2 * (scalars + panels));
+  double issued = fmax((double)(t.rows * t.columns) + 0.1 * scalars + 0.2 * panels,
+                       2 * (scalars + panels));
   double idle = (double)integer_round_up(product_threads(t), WARP) / (double)product_threads(t);
-  return issued * idle + 12.8 * (double)t.rows + 13.2 * (double)t.columns;
+  return issued * idle + 12.4 * (double)t.rows + 9.9 * (double)t.columns;
 }
 
+// How many blocks a processor runs at once.
+static int64_t resident_blocks(const Product *p, ProductTile t) {
+  int64_t rows = t.rows / t.down, columns = t.columns / t.across;
+  int64_t each = rows * columns + 4 * rows + 2 * columns + OTHER_REGISTERS;
+  int64_t registers = integer_round_up(product_threads(t), WARP) * each;
+  int64_t most = integer_min(PROCESSOR_REGISTERS / registers, PROCESSOR_BLOCKS);
+  return integer_min(most, 2 * p->s->target->gpu->shared_bytes / shared_bytes(p, t));
+}
+
+// The blocks of the busiest processor run in waves. Each wave waits as it starts and ends, and in
+// every step whose loads do not overlap the step before; and few threads leave pipelines empty.
 static double cycles(const Product *p, ProductTile t, Extents n) {
-  // Threads that half fill a processor's pipelines, and the cycles that a step waits.
-  enum { WARM_THREADS = 60, BARRIER = 10, MEMORY_LATENCY = 500 };
-  const Gpu *gpu = p->s->target->gpu;
-  int64_t threads = product_threads(t), steps = integer_ceil_div(n.depth, t.depth);
+  enum { WAVE = 5200, BARRIER = 5, MEMORY_LATENCY = 500, IDLE_THREADS = 27 };
+  double threads = (double)product_threads(t), steps = (double)integer_ceil_div(n.depth, t.depth);
   double blocks = (double)n.batch * (double)integer_ceil_div(n.rows, t.rows) *
                   (double)integer_ceil_div(n.columns, t.columns);
-  int64_t each = integer_ceil_div(blocks < 1e15 ? (int64_t)blocks : (int64_t)1e15, gpu->processors);
-  int64_t own_rows = t.rows / t.down, own_columns = t.columns / t.across;
-  int64_t registers = threads * (own_rows * (own_columns + 4) + 2 * own_columns + 32);
-  int64_t room =
-      integer_min(2 * gpu->shared_bytes / shared_bytes(p, t), PROCESSOR_REGISTERS / registers);
-  double resident = (double)integer_max(integer_min(each, room), 1);
+  double each = ceil(blocks / p->s->target->gpu->processors);
+  double waves = ceil(each / (double)resident_blocks(p, t));
 
-  double work = (double)steps * ((double)t.depth * term_work(t) + 2 * (double)threads) +
-                5 * (double)(t.rows * t.columns * t.parts);
-  bool overlaps = t.stages > 1 && p->columns.is_staged;
-  double waits = (double)steps * (overlaps ? BARRIER : MEMORY_LATENCY) +
-                 2.0 * (double)(t.depth * (t.rows + t.columns)) / PROCESSOR_WIDTH;
-  double stalls = 1 + WARM_THREADS / (resident * (double)threads);
-  return (double)each * (work / PROCESSOR_WIDTH * stalls + waits / resident);
+  double work = steps * ((double)t.depth * term_work(t) + 1.4 * threads) +
+                4.8 * (double)(t.rows * t.columns * t.parts);
+  double first_fill = 1.15 * (double)(t.depth * (t.rows + t.columns));
+  double wait = t.stages > 1 && p->columns.is_staged ? BARRIER : MEMORY_LATENCY;
+  return work / PROCESSOR_WIDTH * (each + waves * IDLE_THREADS / threads) +
+         waves * (WAVE + first_fill / PROCESSOR_WIDTH + (steps - 1) * wait);
 }
 
 // A count such as `batch * 3136` is taken at its least.
