@@ -15,10 +15,9 @@ static const Block *filler_of(Schedule *s, const Block *reader, const Buffer *bu
     if (filler || !is_earlier) return NULL;
     filler = &stmt->block;
   }
-  return filler && block_value(s->c, filler) && is_whole_block(s, filler) &&
-                 visits_whole(s->c, filler, block_target(filler))
-             ? filler
-             : NULL;
+  if (!filler || !block_value(s->c, filler) || !expr_is(filler->predicate, true)) return NULL;
+  return is_whole_block(s, filler) && visits_whole(s->c, filler, block_target(filler)) ? filler
+                                                                                       : NULL;
 }
 
 bool is_zero_where(Schedule *s, const Facts *facts, const Block *reader, const Expr *e) {

@@ -58,6 +58,7 @@ static const Refusal refusals[] = {
     {"dense", "split(y.i, 2); cache_write(y, \"local\", y.i.o); parallel(y.j)", "local to one"},
     {"dense", "unroll(y.i)", "must be a constant from 1 to 256"},
     {"dense", "compute_at(sum, y.i); vectorize(y.i)", "and `y.j` side by side"},
+    {"dense", "split(sum.k, 2, \"pad\"); drop_tails(sum)", "`sum` must store a tile"},
     // Placement.
     {"dense", "compute_inline(sum)", "is a reduction; see compute_at"},
     {"dense", "compute_inline(y)", "no block reads the result of `y`"},

@@ -48,8 +48,8 @@ typedef struct Extents {
 // in the time of two, and bringing one there from the second-level cache takes ten or twelve.
 static double term_work(ProductTile t) {
   double scalars = (double)(t.rows * t.across), panels = (double)(t.columns * t.down);
-  double issued = fmax((double)(t.rows * t.columns) + 0.1 * scalars + 0.2 * panels,
-                       2 * (scalars + panels));
+  double issued =
+      fmax((double)(t.rows * t.columns) + 0.1 * scalars + 0.2 * panels, 2 * (scalars + panels));
   double idle = (double)integer_round_up(product_threads(t), WARP) / (double)product_threads(t);
   return issued * idle + 12.4 * (double)t.rows + 9.9 * (double)t.columns;
 }

@@ -114,12 +114,27 @@ static const char *draw_rfactor(Draw *d) {
     return format(d->c, "split(%s, parts=3)\nrfactor(%s, %s.o)\nparallel(%s.o)", loop, block, loop,
                   loop);
   if (one_in(d, 2)) return format(d->c, "rfactor(%s, %s)", block, some_loops(d, 1 + one_in(d, 3)));
-  return format(d->c, "%s\nrfactor(%s, %s.i)", split_of(d, last_loop(d), 4), block, last_loop(d));
+  const char *split = split_of(d, loop, 4);
+  return format(d->c, "%s\nrfactor(%s, %s.i, scope=%s)", split, block, loop,
+                one_in(d, 4) ? any_scope(d) : "None");
 }
 
 static const char *draw_split_sum(Draw *d) {
   return format(d->c, "split_sum(%s, %s, %d)", d->nest.block->name, last_loop(d),
                 1 + one_in(d, 2) + one_in(d, 2));
+}
+
+// A padded step of the sum, in a tile of its own and with its operands in shared memory.
+static const char *draw_drop_tails(Draw *d) {
+  Name block = d->nest.block->name, sum = last_loop(d), at = any_loop(d);
+  if (d->nest.block->opaque || one_in(d, 3)) return format(d->c, "drop_tails(%s)", block);
+  const char *steps = format(d->c, "split(%s, %d, tail=\"pad\")\ncache_write(%s, at=%s)", sum,
+                             any_factor(d), block, at);
+  FOR_EACH (load, block_operands(d->c, d->nest.block))
+    if (!one_in(d, 6))
+      steps = format(d->c, "%s\ncache_read(%s, %s, \"shared\", at=%s.o)", steps, block,
+                     load->buffer->name, sum);
+  return format(d->c, "%s\ndrop_tails(%s)", steps, block);
 }
 
 static const char *draw_prefetch(Draw *d) {
@@ -269,6 +284,7 @@ static const struct {
     {draw_storage_align, 1},
     {draw_border, 4},
     {draw_pad, 2},
+    {draw_drop_tails, 2},
     {draw_prefetch, 2},
     {draw_prefetch_tile, 3},
     {draw_tensorize, 4},
