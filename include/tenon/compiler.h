@@ -41,6 +41,8 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   cross-compiler-options   more arguments for it: --sysroot=/opt/board
 //   name            the C identifier that starts the artifact's function names; model by default
 //   opt-level       0 to 3 (the default)
+//   precision       float16 or bfloat16: the type of weights and of the values between kernels
+//   demote-float64  true or false: computes in float32 what the model computes in float64
 //   input-shapes    x:[1,3,224,224] mask:[1,128]
 //   dim             batch=1 or seq=1..512; set it once for each dimension
 //   input-names     a,b: values at which to cut the graph

@@ -53,6 +53,8 @@ static const Flag flags[] = {
   {"include",       0,   "FILE",    MODELS, true, "a .tns file of your own operators and rewrites"},
   {"target",        0,   "TARGET",  MODELS, true, "native (default), portable, x86-64-v3, aarch64..."},
   {"opt-level",     'O', "0..3",    MODELS, true, "how much to optimise (default: 3)"},
+  {"precision",     0,   "TYPE",    MODELS, true, "float16 or bfloat16, for weights and activations"},
+  {"demote-float64", 0,  NULL,      MODELS, true, "compute float64 in float32, as Metal needs"},
   {"dump-code",     0,   "STAGES",  COMPILE, true, "print any of graph,trace,loop,c"},
 
   {"schedule",      0,   "FILE",    PASSES, true, "traces for kernels, as --dump-code trace prints"},

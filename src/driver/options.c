@@ -5,6 +5,7 @@
 
 #include "driver/pipeline.h"
 #include "driver/shapes.h"
+#include "graph/passes.h"
 #include "target/target.h"
 
 #define BLANKS " \t\r\n"
@@ -198,6 +199,17 @@ static void set_verify(Context *c, Options *options, const char *value) {
   options->verifies_each = is_on(c, "--verify-each", value);
 }
 
+static void set_precision(Context *c, Options *options, const char *value) {
+  if (choice(c, "float16 bfloat16 float32", value) < 0)
+    refuse(c, "--precision", "float16, bfloat16 or float32", value);
+  PUSH(c, options->config, config_parse(c, &precision_type, value));
+}
+
+static void set_demotion(Context *c, Options *options, const char *value) {
+  PUSH(c, options->config,
+       (ConfigValue){&demote_float64, .boolean = is_on(c, "--demote-float64", value)});
+}
+
 static void set_schedule(Context *c, Options *options, const char *value) {
   if (options->schedule && !string_equal(options->schedule, value))
     fail(c, ERROR_INVALID, "--schedule is given twice; put all the traces in one file");
@@ -218,6 +230,8 @@ static const struct {
     {"cross-compiler-options", set_cross_compiler_options},
     {"name", set_name},
     {"opt-level", set_level},
+    {"precision", set_precision},
+    {"demote-float64", set_demotion},
     {"input-shapes", set_input_shapes},
     {"dim", set_dimension},
     {"input-names", set_input_names},

@@ -37,6 +37,8 @@ static const Pass stages[] = {
     &pass_choose_layouts,
     &pass_eliminate_dead,
     &pass_fuse,
+    &pass_demote_float64,
+    &pass_set_precision,
     &pass_plan_devices,
     &pass_place_values,
     &pass_separate_outputs,

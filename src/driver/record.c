@@ -21,7 +21,7 @@
 // The target and the files have lines of their own, which hold nothing of this machine's paths.
 static bool shapes_kernels(Context *c, const char *option) {
   static const char options[] = "opt-level input-shapes dim input-names output-names weights "
-                                "disabled-pass required-pass pass-config";
+                                "disabled-pass required-pass pass-config precision demote-float64";
   return CONTAINS(string_split(c, options, " "), name_of(c, option));
 }
 

@@ -54,11 +54,8 @@ Binding call_with_strides(Builder *b, Binding draft) {
   return draft;
 }
 
-const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site site) {
-  return add_copy_on(b, SIDE_HOST, value, strides, site);
-}
-
-const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList strides, Site site) {
+static Binding draft_copy(Builder *b, Side side, const Value *value, DType element,
+                          ExprList strides, Site site) {
   Context *c = b->c;
   const Type *type = value->type;
   Namer names = {0};
@@ -67,6 +64,7 @@ const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList str
                   .strides = type->layout.strides};
   Parameter from = {buffer_make(c, draft), value_is_constant(value) ? ROLE_CONSTANT : ROLE_INPUT};
   draft.name = namer_fresh(c, &names, "y");
+  draft.type = element;
   draft.strides = strides;
   Parameter to = {buffer_make(c, draft), ROLE_OUTPUT};
 
@@ -76,14 +74,32 @@ const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList str
     PUSH(c, block.axes, (Axis){.variable = variable, .extent = type->shape.items[i]});
   }
   ExprList at = block_variables(c, &block);
-  block.body =
-      stmt_list(c, stmt_store(c, expr_load(c, to.buffer, at), expr_load(c, from.buffer, at)));
-  Kernel kernel = {"copy", .parameters = LIST_OF(c, ParameterList, from, to),
+  const Expr *copied = expr_cast(c, element, expr_load(c, from.buffer, at));
+  block.body = stmt_list(c, stmt_store(c, expr_load(c, to.buffer, at), copied));
+  Kernel kernel = {element == type->element ? "copy" : "convert",
+                   .parameters = LIST_OF(c, ParameterList, from, to),
                    .body = stmt_list(c, block_nest(c, block)), .on_device = side == SIDE_DEVICE};
-  Binding call = {BINDING_KERNEL, .arguments = LIST_OF(c, ValueList, value),
-                  .results = builder_draft(b, value->name, NULL, NULL),
-                  .site = {.origins = site.origins},
-                  .kernel = kernel_close(c, kernel, b->graph.symbols)};
+  return (Binding){BINDING_KERNEL, .arguments = LIST_OF(c, ValueList, value),
+                   .results = builder_draft(b, value->name, NULL, NULL),
+                   .site = {.origins = site.origins},
+                   .kernel = kernel_close(c, kernel, b->graph.symbols)};
+}
+
+const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site site) {
+  return add_copy_on(b, SIDE_HOST, value, strides, site);
+}
+
+const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList strides, Site site) {
+  Binding call = draft_copy(b, side, value, value->type->element, strides, site);
+  return builder_add(b, call)->results.items[0];
+}
+
+const Value *add_conversion(Builder *b, const Value *value, DType element, Site site) {
+  const Type *type = value->type;
+  ExprList dense = strides_in_order(b->c, type->shape, strides_order(b->c, type->layout.strides));
+  Binding call = draft_copy(b, SIDE_HOST, value, element, dense, site);
+  call.constant = value_is_constant(value);
+  if (call.constant) call.site = (Site){0};
   return builder_add(b, call)->results.items[0];
 }
 

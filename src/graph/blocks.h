@@ -21,6 +21,8 @@ Binding call_with_strides(Builder *b, Binding draft);
 // Adds a call that copies a value into memory of its own, with these strides.
 const Value *add_copy(Builder *b, const Value *value, ExprList strides, Site site);
 const Value *add_copy_on(Builder *b, Side side, const Value *value, ExprList strides, Site site);
+// Likewise, to another type, with the axes in the same order. That of a constant is a constant.
+const Value *add_conversion(Builder *b, const Value *value, DType element, Site site);
 
 // The block with each access to a buffer of `from` moved to its partner in `to`, all at once.
 Block block_with_buffers(Context *c, Block block, BufferList from, BufferList to);

@@ -65,6 +65,7 @@ static double cycles_with(const PassContext *context, const Binding *call, int64
 }
 
 static int64_t largest_tile(const PassContext *context) {
+  if (precision_of(context) != DTYPE_FLOAT32) return 1; // the transforms magnify a half's rounding
   if (!config_get(context->c, context->config, &winograd).boolean) return 1;
   return string_equal(config_get(context->c, context->config, &winograd_tile).choice, "2") ? 2 : 4;
 }

@@ -32,6 +32,21 @@ Binding draft_with_roles(Context *c, Binding call) {
   return call;
 }
 
+const Value *draft_with_element(Context *c, const Value *draft, DType element) {
+  if (draft->type->element == element) return draft;
+  Value changed = *draft;
+  changed.type =
+      type_with_layout(c, type_tensor(c, element, draft->type->shape), draft->type->layout);
+  return CLONE(c, &changed);
+}
+
+void keep_view(Builder *b, const Binding *old) {
+  Binding draft = builder_redraft(b, old);
+  const Value *view = draft.results.items[0];
+  draft.results.items[0] = draft_with_element(b->c, view, value_storage(view)->type->element);
+  builder_add_for(b, old, draft);
+}
+
 bool rule_is_constant(Builder *b, const Operand *operands) {
   (void)b;
   return value_is_constant(operands[0].value);

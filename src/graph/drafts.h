@@ -10,6 +10,10 @@ const Value *add_shape(Builder *b, Name owner, ExprList shape);
 
 // The same kernel call, with ROLE_CONSTANT for exactly the inputs that constants feed.
 Binding draft_with_roles(Context *c, Binding call);
+// A result like this one, with elements of another type.
+const Value *draft_with_element(Context *c, const Value *draft, DType element);
+// Keeps a view, which takes whatever type its storage now has.
+void keep_view(Builder *b, const Binding *old);
 
 // For rewrite rules: whether a value is a constant, and 1 over a known number.
 bool rule_is_constant(Builder *b, const Operand *operands);

@@ -30,7 +30,13 @@ extern const Pass pass_expand_operators;
 extern const Pass pass_separate_blocks;
 extern const Pass pass_choose_layouts;
 extern const Pass pass_fuse;
+extern const Pass pass_demote_float64;
+extern const Pass pass_set_precision;
 extern const Pass pass_place_values;
 extern const Pass pass_merge_axes;
+
+// What --demote-float64 and --precision set.
+extern const ConfigKey demote_float64, precision_type;
+DType precision_of(const PassContext *context);
 
 #endif

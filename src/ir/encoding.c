@@ -5,7 +5,7 @@
 #include "base/integer.h"
 #include "ir/arithmetic.h"
 
-enum { DOUBLE_FRACTION_BITS = 52, FLOAT_FRACTION_BITS = 23 };
+enum { DOUBLE_FRACTION_BITS = 52, DOUBLE_BIAS = 1023, FLOAT_FRACTION_BITS = 23 };
 
 // A NaN that is only loaded and stored keeps its payload, which a conversion in C would change if
 // it signals. A double holds that payload in its highest bits.
@@ -46,14 +46,19 @@ static Half half_format(DType type) {
   return type == DTYPE_FLOAT16 ? (Half){10, 15} : (Half){7, 127};
 }
 
+// For the exponents of normal doubles. Whole models' weights pass through here, and ldexp is slow.
+static double power_of_two(int exponent) {
+  return (Scalar){.integer = (int64_t)(exponent + DOUBLE_BIAS) << DOUBLE_FRACTION_BITS}.real;
+}
+
 static double half_decode(Half half, uint16_t bits) {
   int one = 1 << half.fraction_bits, fraction = bits & (one - 1);
   int exponent = (bits & 0x7fff) >> half.fraction_bits;
   if (exponent > 2 * half.bias && fraction)
     return nan_widen(bits >> 15, (uint64_t)fraction, half.fraction_bits);
-  double magnitude = exponent > 2 * half.bias ? INFINITY
-                     : exponent ? ldexp(one + fraction, exponent - half.bias - half.fraction_bits)
-                                : ldexp(fraction, 1 - half.bias - half.fraction_bits);
+  double place = power_of_two((exponent ? exponent : 1) - half.bias - half.fraction_bits);
+  double magnitude =
+      exponent > 2 * half.bias ? INFINITY : ((exponent ? one : 0) + fraction) * place;
   return bits & 0x8000 ? -magnitude : magnitude;
 }
 
@@ -63,9 +68,10 @@ static uint16_t half_encode(Half half, double value) {
   int sign = signbit(value) ? 0x8000 : 0;
   if (isnan(value))
     return (uint16_t)(sign | infinity | (int)nan_fraction(value, half.fraction_bits));
-  int exponent = value == 0 ? 1 - half.bias : (int)integer_max(ilogb(value), 1 - half.bias);
+  int64_t field = (Scalar){.real = fabs(value)}.integer >> DOUBLE_FRACTION_BITS;
+  int exponent = (int)integer_max(field - DOUBLE_BIAS, 1 - half.bias);
   if (exponent > half.bias) return (uint16_t)(sign | infinity);
-  int significand = (int)nearbyint(ldexp(fabs(value), half.fraction_bits - exponent));
+  int significand = (int)lrint(fabs(value) * power_of_two(half.fraction_bits - exponent));
   return (uint16_t)(sign | ((exponent + half.bias - 1) * one + significand));
 }
 

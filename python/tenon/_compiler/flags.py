@@ -35,6 +35,8 @@ class ModelFlags(TypedDict, total=False):
     include: StrPath | Sequence[StrPath] | None
     target: str | Mapping[str, Any] | None
     opt_level: int | None
+    precision: Literal["float16", "bfloat16", "float32"] | None
+    demote_float64: bool | None
     base_dir: StrPath | None  # where the external data of a ModelProto or of bytes lies
 
 
@@ -158,6 +160,8 @@ SPELLINGS: dict[str, Spelling] = {
     "include": ("a list of paths", lambda paths: map(os.fsdecode, _listed(paths))),
     "target": ("a string or a dict", _target),
     "opt_level": ("0, 1, 2 or 3", lambda level: [_integer(level)]),
+    "precision": _STRING,
+    "demote_float64": _SWITCH,
     "schedule": ("a path, or a dict of them by entry", _schedules),
     "disabled_pass": _PASSES,
     "required_pass": _PASSES,
