@@ -1,7 +1,8 @@
 // Runs a model on NumPy arrays, which it reads through the buffer protocol, and on tensors.
 //
 // A value that is dense, aligned and of the port's type goes straight in. Anything else goes to the
-// port's adapter in _runtime/ports.py, which returns such an array or raises.
+// port's adapter in _runtime/ports.py, which returns such an array or raises. A tensor on a
+// device is never converted, so the runtime itself judges it.
 #include "native.h"
 
 #include <assert.h>
@@ -69,11 +70,12 @@ static PyObject *model_signature(PyObject *Py_UNUSED(self), PyObject *capsule) {
   }
   if (!symbols) return NULL;
   return Py_BuildValue(
-      "{ss ss ss ss sL sO si sN sN sN}", "name", s->name, "entry", s->entry, "target", s->target,
-      "cpu_features", s->cpu_features, "weight_bytes", (long long)s->weight_bytes,
+      "{ss ss ss ss sL sO si sN sN sN s(ii)}", "name", s->name, "entry", s->entry, "target",
+      s->target, "cpu_features", s->cpu_features, "weight_bytes", (long long)s->weight_bytes,
       "weights_are_separate", s->weights_are_separate ? Py_True : Py_False, "threads",
       tenon_model_threads(model), "inputs", describe_ports(s->inputs, s->input_count), "outputs",
-      describe_ports(s->outputs, s->output_count), "symbols", symbols);
+      describe_ports(s->outputs, s->output_count), "symbols", symbols, "device",
+      s->device.device_type, s->device.device_id);
 }
 
 // One call. Each array has the inputs and then the outputs.
@@ -84,6 +86,7 @@ typedef struct {
   PyObject *adapters;
   Py_buffer *buffers; // `obj` is NULL in those not yet taken
   DLTensor *tensors;
+  void *stream;
 } Run;
 
 static const TenonTensorInfo *port_at(const Run *run, int32_t i) {
@@ -118,17 +121,27 @@ static bool is_dense(const DLTensor *tensor) {
   return true;
 }
 
+static bool is_on_device(const DLTensor *tensor) {
+  return tensor->device.device_type != kDLCPU && tensor->device.device_type != kDLCUDAHost;
+}
+
+static bool needs_no_adapter(const Run *run, int32_t i, const DLTensor *view) {
+  if (is_on_device(view)) return run->signature->device.device_type != kDLCPU;
+  return view->data && is_dense(view) &&
+         !memcmp(&view->dtype, &port_at(run, i)->dtype, sizeof view->dtype);
+}
+
 // The buffer holds the handle, and says where the data lies.
 static bool take_tensor(const Run *run, int32_t i, PyObject *handle) {
   const TenonTensor *tensor = handle_object(handle, TENON_TYPE_TENSOR);
   const DLTensor *view = tensor ? tenon_tensor_view(tensor) : NULL;
-  if (!view || !view->data || view->device.device_type != kDLCPU || !is_dense(view) ||
-      memcmp(&view->dtype, &port_at(run, i)->dtype, sizeof view->dtype) ||
+  if (!view || !needs_no_adapter(run, i, view) ||
       (i >= run->inputs && tenon_tensor_is_read_only(tensor)))
     return false;
   run->tensors[i] = *view;
-  return !PyBuffer_FillInfo(&run->buffers[i], handle, (char *)view->data + view->byte_offset,
-                            (Py_ssize_t)tenon_tensor_bytes(view), 0, PyBUF_SIMPLE);
+  char *data = is_on_device(view) ? NULL : (char *)view->data + view->byte_offset;
+  return !PyBuffer_FillInfo(&run->buffers[i], handle, data, (Py_ssize_t)tenon_tensor_bytes(view), 0,
+                            PyBUF_SIMPLE);
 }
 
 static bool keep_if_aligned(const Run *run, int32_t i) {
@@ -158,8 +171,19 @@ static bool take(const Run *run, int32_t i, PyObject *value) {
   return taken;
 }
 
-// Returns a new array of tensor `i`'s shape, and takes its buffer.
+static PyObject *allocate_on_device(const Run *run, int32_t i) {
+  const DLTensor *like = &run->tensors[i];
+  TenonValue made = {.code = TENON_TYPE_TENSOR};
+  if (tenon_tensor_create(like->shape, like->ndim, like->dtype, like->device, &made.as.tensor))
+    return error_raise();
+  PyObject *tensor = value_hand_to_python(&made);
+  if (tensor && !take(run, i, tensor)) Py_CLEAR(tensor);
+  return tensor;
+}
+
+// Returns a new array of tensor `i`'s shape, on its device, and takes its buffer.
 static PyObject *allocate(const Run *run, int32_t i) {
+  if (is_on_device(&run->tensors[i])) return allocate_on_device(run, i);
   PyObject *shape = tuple_of_extents(run->tensors[i].shape, run->tensors[i].ndim);
   if (!shape) return NULL;
   PyObject *adapter = PyTuple_GetItem(run->adapters, i);
@@ -214,11 +238,12 @@ static PyObject *execute(const Run *run, PyObject *values, PyObject *out, TenonC
   }
   if (!results) return NULL;
 
+  TenonResources lent = {.stream = run->stream};
   Excursion excursion;
   excursion_begin(&excursion);
   TenonStatus status =
       calls ? tenon_model_profile(run->model, inputs, run->inputs, outputs, run->outputs, calls)
-            : tenon_model_run(run->model, inputs, run->inputs, outputs, run->outputs);
+            : tenon_model_run_with(run->model, &lent, inputs, run->inputs, outputs, run->outputs);
   if (excursion_end(&excursion, status)) return collect_outputs(run, results);
   Py_DECREF(results);
   return NULL;
@@ -229,7 +254,7 @@ static bool is_tuple_of(PyObject *tuple, int32_t count) {
 }
 
 static PyObject *run_model(TenonModel *model, PyObject *adapters, PyObject *values, PyObject *out,
-                           TenonCallProfile *calls) {
+                           void *stream, TenonCallProfile *calls) {
   const TenonSignature *signature = tenon_model_signature(model);
   int32_t inputs = signature->input_count, outputs = signature->output_count;
   int32_t count = inputs + outputs;
@@ -243,7 +268,8 @@ static PyObject *run_model(TenonModel *model, PyObject *adapters, PyObject *valu
   size_t port_bytes = sizeof(Py_buffer) + sizeof(DLTensor);
   Py_buffer *buffers = PyMem_Calloc(1, (size_t)count * port_bytes + extents * sizeof(int64_t));
   if (!buffers) return PyErr_NoMemory();
-  Run run = {model, signature, inputs, outputs, adapters, buffers, (DLTensor *)(buffers + count)};
+  Run run = {model, signature, inputs, outputs, adapters, buffers, (DLTensor *)(buffers + count),
+             stream};
   int64_t *shape = (int64_t *)(run.tensors + count);
   for (int32_t i = 0; i < outputs; shape += signature->outputs[i++].rank)
     run.tensors[inputs + i].shape = shape;
@@ -255,11 +281,14 @@ static PyObject *run_model(TenonModel *model, PyObject *adapters, PyObject *valu
 }
 
 static PyObject *model_run(PyObject *Py_UNUSED(self), PyObject *arguments) {
-  PyObject *capsule, *adapters, *values, *out;
-  if (!PyArg_UnpackTuple(arguments, "model_run", 4, 4, &capsule, &adapters, &values, &out))
+  PyObject *capsule, *adapters, *values, *out, *number = NULL;
+  void *stream = NULL;
+  if (!PyArg_UnpackTuple(arguments, "model_run", 4, 5, &capsule, &adapters, &values, &out,
+                         &number) ||
+      (number && !parse_stream(number, &stream)))
     return NULL;
   TenonModel *model = PyCapsule_GetPointer(capsule, CAPSULE);
-  return model ? run_model(model, adapters, values, out, NULL) : NULL;
+  return model ? run_model(model, adapters, values, out, stream, NULL) : NULL;
 }
 
 static PyObject *model_profile(PyObject *Py_UNUSED(self), PyObject *arguments) {
@@ -270,7 +299,7 @@ static PyObject *model_profile(PyObject *Py_UNUSED(self), PyObject *arguments) {
   int32_t count = tenon_model_signature(model)->call_count;
   TenonCallProfile *calls = PyMem_Calloc((size_t)count, sizeof *calls);
   if (!calls) return PyErr_NoMemory();
-  PyObject *results = run_model(model, adapters, values, Py_None, calls);
+  PyObject *results = run_model(model, adapters, values, Py_None, NULL, calls);
   PyObject *rows = results ? PyTuple_New(count) : NULL;
   for (int32_t i = 0; rows && i < count; i++) {
     const TenonCallProfile *call = &calls[i];

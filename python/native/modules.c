@@ -6,14 +6,18 @@ static int parse_module(PyObject *handle, void *module) {
 }
 
 static PyObject *module_load(PyObject *Py_UNUSED(self), PyObject *arguments) {
-  const char *path, *weights;
+  const char *path;
   Py_ssize_t length;
-  int threads;
-  if (!PyArg_ParseTuple(arguments, "yz#i", &path, &weights, &length, &threads)) return NULL;
+  TenonLoadOptions options = {0};
+  int without_device;
+  if (!PyArg_ParseTuple(arguments, "yz#iO&p", &path, &options.weights, &length, &options.threads,
+                        parse_device, &options.device, &without_device))
+    return NULL;
+  options.without_device = without_device;
   TenonValue loaded = {.code = TENON_TYPE_MODULE};
   Excursion excursion;
   excursion_begin(&excursion);
-  TenonStatus status = tenon_module_load_with_weights(path, weights, threads, &loaded.as.module);
+  TenonStatus status = tenon_module_load_with(path, &options, &loaded.as.module);
   return excursion_end(&excursion, status) ? value_hand_to_python(&loaded) : NULL;
 }
 

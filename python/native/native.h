@@ -15,6 +15,11 @@
 extern PyMethodDef device_methods[], function_methods[], model_methods[], module_methods[],
     tensor_methods[], value_methods[];
 
+// devices.c
+
+// A converter for PyArg_ParseTuple's O&, from the address in an int.
+int parse_stream(PyObject *number, void *stream);
+
 // errors.c
 
 // Raises the runtime's last error. Returns NULL.

@@ -11,6 +11,7 @@ from ._compiler.compiler import Compiler
 from ._compiler.context import compiler_for
 from ._compiler.flags import ArtifactFlags, CompileFlags, ModelFlags, check_keywords
 from ._compiler.library import EntrySource
+from ._runtime.device import Device
 from ._runtime.files import Files, Scratch
 from .errors import ArgumentError, Error
 from .ir import Source, prepare
@@ -39,6 +40,10 @@ def compile(model: Entries, **flags: Unpack[CompileFlags]) -> Model:
     `output`, the files lie in a temporary folder for as long as the result lives.
     """
     check_keywords("compile", flags, CompileFlags)
+    if (device := flags.get("device")) is not None:
+        flags["device"] = device = Device(device)
+        if device.kind != "cpu" and flags.get("target") is None:
+            flags["target"] = device.kind
     compiler, entries = _prepare_entries(model, flags)
     threads, scratch = _thread_count(flags.get("threads")), None
     if flags.get("output") is not None:
@@ -64,14 +69,14 @@ def _thread_count(threads: object) -> int | None:
 
 def _loaded(path: str, threads: int | None, scratch: Scratch | None, flags: CompileFlags) -> Model:
     """What is meant for another machine, or to be linked, fails only if it is run."""
-    files = Files(as_path(path), None, scratch)
+    model = Model._lazy(Files(as_path(path), None, scratch), threads, flags.get("device"))
     try:
-        return Model._of(files, threads, lazy=False)
+        model._artifact.outline()
     except Error:
         foreign = any(map(flags.get, ("target", "cross_compiler", "cross_compiler_options")))
         if not (foreign or path.endswith(".a") or flags.get("output_format") == "source"):
             raise
-    return Model._of(files, threads, lazy=True)
+    return model
 
 
 def _artifact_path(given: object) -> str | None:

@@ -13,7 +13,8 @@ from onnx.backend import base
 from . import ir
 from ._compile import compile
 from ._compiler.flags import ModelFlags
-from .errors import ArgumentError, UnsupportedError
+from ._runtime.device import Device
+from .errors import ArgumentError, InvalidError, UnsupportedError
 from .model import Model
 
 __all__ = [
@@ -59,7 +60,11 @@ class Backend(base.Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.upper() in ("CPU", "CPU:0")
+        """Whether this machine has "CPU", "OPENCL" or "CUDA", with an optional ":N"."""
+        try:
+            return Device(device.lower()).exists
+        except InvalidError:
+            return False
 
     @classmethod
     def is_compatible(cls, model: Any, device: str = "CPU", **flags: Any) -> bool:
@@ -75,8 +80,10 @@ class Backend(base.Backend):
     def prepare(cls, model: Any, device: str = "CPU", **flags: Any) -> BackendRep:
         """Compiles the model, once for all inputs."""
         if not cls.supports_device(device):
-            raise UnsupportedError(f"there is no device '{device}'; use 'CPU'")
-        return BackendRep(compile(model, **flags))
+            raise UnsupportedError(
+                f"there is no device '{device}' here; use 'CPU', 'OPENCL' or 'CUDA'"
+            )
+        return BackendRep(compile(model, device=device.lower(), **flags))
 
     @classmethod
     def run_model(

@@ -143,12 +143,28 @@ class Module(Object):
 
 
 def load_module(
-    path: StrPath, threads: int | None = None, *, weights: StrPath | None = None
+    path: StrPath,
+    threads: int | None = None,
+    *,
+    weights: StrPath | None = None,
+    device: Device | str | None = None,
 ) -> Module:
     """Loads an artifact as packed functions. `tenon.load` is the easier way to run one."""
+    return _load(path, threads, weights, device, without_device=False)
+
+
+def _load(
+    path: StrPath,
+    threads: int | None,
+    weights: StrPath | None,
+    device: Device | str | None,
+    *,
+    without_device: bool,
+) -> Module:
     count = 0 if threads is None else count_of("threads", threads)
     weights_path = None if weights is None else bytes(as_path(weights))
-    return _native.module_load(bytes(as_path(path)), weights_path, count)
+    place = (0, 0) if device is None else Device(device).to_dlpack()
+    return _native.module_load(bytes(as_path(path)), weights_path, count, place, without_device)
 
 
 @overload

@@ -107,9 +107,13 @@ static void print_profile(Context *c, Text *out, const TenonCallProfile *calls, 
 static void print_timing(Context *c, Text *out, const Session *session, const Timing *timing) {
   int threads = tenon_model_threads(session->model);
   start_section(c, out);
-  text_format(c, out, "median %.3f ms, min %.3f ms, max %.3f ms over %d run%s on %d thread%s\n",
+  const char *place =
+      session->signature->device.device_type == kDLCPU
+          ? format(c, "%d thread%s", threads, threads == 1 ? "" : "s")
+          : format(c, "%s (%s), copies included", session->device, session->device_name);
+  text_format(c, out, "median %.3f ms, min %.3f ms, max %.3f ms over %d run%s on %s\n",
               timing->median * 1e3, timing->min * 1e3, timing->max * 1e3, timing->runs,
-              timing->runs == 1 ? "" : "s", threads, threads == 1 ? "" : "s");
+              timing->runs == 1 ? "" : "s", place);
   text_format(c, out, "load %.3f ms, first run %.3f ms\n", session->load_seconds * 1e3,
               timing->first * 1e3);
 }

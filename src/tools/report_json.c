@@ -57,6 +57,8 @@ const char *report_json(Context *c, const Report *report) {
   text_format(c, &out, "{\"target\": %s, \"threads\": %d, \"load_ms\": %.6f",
               json_string(c, signature->target), tenon_model_threads(session->model),
               session->load_seconds * 1e3);
+  text_format(c, &out, ", \"device\": %s, \"device_name\": %s", json_string(c, session->device),
+              json_string(c, session->device_name));
   if (timing)
     text_format(c, &out,
                 ", \"median_ms\": %.6f, \"min_ms\": %.6f, \"max_ms\": %.6f, \"first_ms\": %.6f, "

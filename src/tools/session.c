@@ -26,6 +26,17 @@ static void close_session(void *session) {
   tenon_release(((Session *)session)->module);
 }
 
+// An artifact may bring its own table for a kind of device that the runtime cannot ask about.
+static void name_device(Context *c, Session *session) {
+  DLDevice device = session->signature->device;
+  session->device =
+      format(c, "%s:%d", tenon_device_type_name(device.device_type), device.device_id);
+  TenonValue name;
+  tenon_device_attribute(device, TENON_DEVICE_NAME, &name);
+  session->device_name = format(c, "%s", name.code ? tenon_value_string(&name) : "unknown");
+  tenon_value_release(&name);
+}
+
 Session *session_open(Context *c, const char *path, Opening opening) {
   Session *session = NEW(c, Session);
   context_defer(c, close_session, session);
@@ -39,6 +50,7 @@ Session *session_open(Context *c, const char *path, Opening opening) {
   session->load_seconds = system_seconds() - start;
   session->signature = tenon_model_signature(session->model);
   session->sized_by_data = NEW_ARRAY(c, bool, session->signature->output_count);
+  name_device(c, session);
   return session;
 }
 

@@ -8,6 +8,7 @@ typedef struct Session {
   TenonModule *module;
   TenonModel *model;
   const TenonSignature *signature;
+  const char *device, *device_name; // "cuda:0", and its maker's name for it
   double load_seconds;
   DLTensor *inputs, *outputs;
   bool *sized_by_data; // for each output

@@ -249,12 +249,12 @@ def test_pickles_and_copies(model, path, tmp_path, monkeypatch):
 
 def test_a_lazy_model_loads_at_first_use(path, tmp_path):
     (tmp_path / "foreign.a").write_text("not for the loader")
-    foreign = tenon.Model._of(Files(tmp_path / "foreign.a", None, None), None, lazy=True)
+    foreign = tenon.Model._lazy(Files(tmp_path / "foreign.a", None, None), None, None)
     foreign.save(tmp_path / "saved.a")
     assert (tmp_path / "saved.a").read_text() == "not for the loader"
     with pytest.raises(tenon.InvalidError, match="cannot load"):
         foreign(X)
-    check(tenon.Model._of(Files(path, None, None), None, lazy=True)(X, Z))
+    check(tenon.Model._lazy(Files(path, None, None), None, None)(X, Z))
 
 
 def test_a_model_takes_only_what_load_takes():

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict
 
 from .._checks import StrPath
+from .._runtime.device import Device
 from ..errors import ArgumentError
 from .user_passes import Step, step_names
 
@@ -67,6 +68,7 @@ class CompileFlags(PassFlags, total=False):
     cross_compiler_options: str | Sequence[str] | None
     dump_code: Stage | Sequence[Stage] | None
     threads: int | None  # of the model that is returned
+    device: "Device | str | None"  # of that too; its kind is the default target
 
 
 class ArtifactFlags(TypedDict, total=False):

@@ -60,9 +60,15 @@ class Device:
     warp_size: int | None = _attribute(5, "The threads that run in step.")
     shared_memory_bytes: int | None = _attribute(6, "The memory that a block may share.")
 
-    def synchronise(self) -> None:
-        """Waits for all that the device's default stream has been given."""
-        _native.device_synchronise(self.to_dlpack())
+    def synchronise(self, stream: int | None = None) -> None:
+        """Waits for all that a stream has been given, by default the device's default one."""
+        _native.device_synchronise(self.to_dlpack(), self._stream(stream))
+
+    def _stream(self, stream: int | None) -> int:
+        """As C takes it, where 0 is no stream. CUDA's default one has another handle, 1."""
+        if stream is None:
+            return 0
+        return count_of("a stream", stream, 64) or int(self.kind == "cuda")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and self.to_dlpack() == other.to_dlpack()

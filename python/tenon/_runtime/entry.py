@@ -6,6 +6,7 @@ from typing import Any
 from .. import _native
 from ..errors import ArgumentError, NotFoundError
 from ..runtime import Module
+from .device import Device
 from .dtypes import DataType
 from .ports import Input, Output, Port
 
@@ -22,6 +23,7 @@ class Entry:
     def __init__(self, module: Module, name: str) -> None:
         self.handle = _native.model_open(module._handle, name)
         self.signature = _native.model_signature(self.handle)
+        self.device = Device.from_dlpack(*self.signature["device"])
         self.inputs = tuple(_port(*port) for port in self.signature["inputs"])
         self.outputs = tuple(_port(*port) for port in self.signature["outputs"])
         self.input_names = tuple(port.name for port in self.inputs)

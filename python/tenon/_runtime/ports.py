@@ -155,6 +155,8 @@ class Output(Adapter):
     def convert(self, value: Any) -> NDArray[Any]:
         if not hasattr(value, "__dlpack__"):
             raise ArgumentError(f"`out` must be an array or a tensor, not {type(value).__name__}")
+        if not isinstance(value, np.ndarray) and from_dlpack(value).read_only:
+            raise InvalidError("`out` is read-only")
         array, given = as_array(value)
         if given != self.port.dtype:
             raise ArgumentError(f"`out` must be {self.port.dtype}, not {given}")

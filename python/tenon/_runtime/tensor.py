@@ -16,6 +16,7 @@ from .object import Object
 
 MAX_RANK = 64  # NumPy's
 _ON_HOST = ("cpu", "cuda_host")
+_CUDA, _UNORDERED, _LEGACY_STREAM = 2, -1, 1  # DLPack's device type, and two of its streams
 
 
 class Tensor(Object):
@@ -67,7 +68,9 @@ class Tensor(Object):
     def _view(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         address, shape, strides, _, device, read_only = _native.tensor_describe(self._handle)
         if Device.from_dlpack(*device).kind not in _ON_HOST:
-            raise UnsupportedError(f"the tensor is on {self.device}; copy it to the CPU first")
+            raise UnsupportedError(
+                f"the tensor is on {self.device}; copy it to the CPU first, with copy('cpu')"
+            )
         if len(shape) > MAX_RANK:
             raise UnsupportedError(f"NumPy has at most {MAX_RANK} axes, not {len(shape)}")
         if 0 in shape:  # it may have no address
@@ -102,6 +105,8 @@ class Tensor(Object):
             tensor = self.copy(device) if copy or device != self.device else self
         except Error as error:
             raise ExportError(str(error)) from None
+        if device.kind == "cuda":
+            _make_ready(device, stream)
         versioned = max_version is not None and _pair("max_version", max_version)[0] >= 1
         if tensor.read_only and not versioned:
             raise ExportError("the tensor is read-only, which needs DLPack 1.0; pass its copy()")
@@ -112,6 +117,14 @@ class Tensor(Object):
 
     def __repr__(self) -> str:
         return f"<tenon.Tensor {self.dtype}{list(self.shape)} on {self.device}>"
+
+
+def _make_ready(device: Device, stream: object) -> None:
+    """For DLPack's consumer. All that a tensor may await is on CUDA's legacy default stream."""
+    if stream is not None and (type(stream) is not int or stream == 0 or stream < -1):
+        raise ExportError(f"stream must be None, -1, or a CUDA stream from 1 up, not {stream!r}")
+    if stream not in (None, _UNORDERED, _LEGACY_STREAM):
+        device.synchronise()
 
 
 def _pair(what: str, given: object) -> tuple[int, int]:
@@ -134,10 +147,13 @@ def _share(array: NDArray[Any]) -> Tensor:
 def _export(value: Any) -> object:
     if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it without its sign
         raise BufferError("its negation is pending, use tensor.resolve_neg()")
+    # Some producers order nothing unless a stream is named.
+    on_cuda = hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == _CUDA
+    ordering = {"stream": _LEGACY_STREAM} if on_cuda else {}
     try:
-        return value.__dlpack__(max_version=(1, 0))
+        return value.__dlpack__(max_version=(1, 0), **ordering)
     except TypeError:  # the exporter is older than that argument
-        return value.__dlpack__()
+        return value.__dlpack__(**ordering)
 
 
 def from_dlpack(value: Any) -> Tensor:

@@ -16,6 +16,7 @@ import numpy as np
 from .._emulate.emulator import Emulator
 from .._emulate.numbers import INT64_MAX, DType, TensorType, is_real
 from .._runtime.ports import as_array
+from .._runtime.tensor import from_dlpack
 from ..errors import ArgumentError, UnsupportedError
 from .definition import Definition, Edit, extents_of, is_call, last_word
 from .link import Linker
@@ -28,9 +29,12 @@ def type_of(value: Any) -> TensorType | None:
     """Of a tensor, or of the type that stands for one."""
     if isinstance(value, TensorType):
         return value
-    if isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__"):
+    if isinstance(value, np.ndarray | np.generic):
         array, dtype = as_array(value)
         return TensorType(DType.of(dtype).name, array.shape)
+    if hasattr(value, "__dlpack__"):
+        tensor = from_dlpack(value)
+        return TensorType(DType.of(tensor.dtype).name, tensor.shape)
     return None
 
 

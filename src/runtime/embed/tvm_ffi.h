@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/embed/host.h"
@@ -23,6 +24,7 @@ typedef int FfiFunctionGetGlobal(const FfiBytes *name, void **function);
 typedef int FfiFunctionCall(void *function, const TenonArgument *arguments, int32_t count,
                             TenonArgument *result);
 typedef int FfiObjectDecRef(void *object);
+typedef void *FfiEnvGetStream(int32_t device_type, int32_t device_id);
 
 // An instance that the first call opens. All zeros is one that no call has.
 typedef struct {
@@ -61,13 +63,41 @@ static int ffi_call_global(void *self, const TenonArgument *arguments, int32_t c
   return ffi_raise("RuntimeError");
 }
 
+static const TenonTensorView *ffi_view(TenonArgument argument) {
+  if (argument.code == FFI_TENSOR && argument.as.pointer)
+    return (const TenonTensorView *)((char *)argument.as.pointer + FFI_OBJECT_HEADER_BYTES);
+  return argument.code == TENON_VALUE_TENSOR ? argument.as.pointer : NULL;
+}
+
+// The first tensor that is on a device says which one the call is for; or this gives NULL.
+static const TenonTensorView *ffi_resident(const TenonArgument *arguments, int32_t count) {
+  for (int32_t i = 0; TENON_HAS_DEVICE && i < count; i++) {
+    const TenonTensorView *view = ffi_view(arguments[i]);
+    if (view && !tenon_view_is_on_host(view)) return view;
+  }
+  return NULL;
+}
+
+// The caller's framework has its current stream in tvm-ffi's keeping.
+static void *ffi_stream(const TenonTensorView *resident) {
+  FfiEnvGetStream *get = resident ? FFI(EnvGetStream) : NULL;
+  return get ? get(resident->device_type, resident->device_id) : NULL;
+}
+
+// At exit this is set before the library's destructors run, and in dlclose after them.
+static atomic_bool ffi_is_exiting;
+static void ffi_note_exit(void) { ffi_is_exiting = true; }
+
 // Threads that race each open one, and all but the first close theirs. That needs no lock, which a
 // fork could catch held.
-static TenonInstance *ffi_instance(TenonLazyInstance *lazy, const TenonArtifact *artifact) {
+static TenonInstance *ffi_instance(TenonLazyInstance *lazy, const TenonArtifact *artifact,
+                                   const TenonTensorView *resident) {
   TenonInstance *first = atomic_load(&lazy->instance);
   if (first) return first;
-  TenonInstance *instance = TENON_HOST.open(artifact, 0, NULL, NULL, NULL);
+  TenonPlacement placement = {.id = resident ? resident->device_id : 0};
+  TenonInstance *instance = TENON_HOST.open(artifact, 0, NULL, NULL, &placement);
   if (!instance) return NULL;
+  if (TENON_HAS_DEVICE) atexit(ffi_note_exit);
   for (int32_t i = 0; i < artifact->external_count; i++)
     instance->callees[i] = (TenonCallee){ffi_call_global, (void *)artifact->externals[i]};
   if (atomic_compare_exchange_strong(&lazy->instance, &first, instance)) return instance;
@@ -75,9 +105,11 @@ static TenonInstance *ffi_instance(TenonLazyInstance *lazy, const TenonArtifact 
   return first;
 }
 
-// A process may exit while another of its threads is inside a call.
+// A process may exit while another of its threads is inside a call, and by then a device's driver
+// may have been torn down.
 static void tenon_tvm_ffi_close(TenonLazyInstance *lazy) {
   TenonInstance *instance = atomic_exchange(&lazy->instance, NULL);
+  if (TENON_HAS_DEVICE && instance && ffi_is_exiting) instance->device = NULL;
   if (!atomic_load(&lazy->calls)) TENON_HOST.close(instance);
 }
 
@@ -104,10 +136,9 @@ static int ffi_run(TenonCaller caller, const TenonArgument *arguments, int32_t c
   }
   TenonArgument tensors[count + 1];
   for (int32_t i = 0; i < count; i++) {
-    tensors[i] = arguments[i];
-    if (tensors[i].code != FFI_TENSOR || !tensors[i].as.pointer) continue;
-    tensors[i].code = TENON_VALUE_TENSOR;
-    tensors[i].as.pointer = (char *)tensors[i].as.pointer + FFI_OBJECT_HEADER_BYTES;
+    const TenonTensorView *view = ffi_view(arguments[i]);
+    tensors[i] =
+        view ? (TenonArgument){TENON_VALUE_TENSOR, .as.pointer = (void *)view} : arguments[i];
   }
   if (!tenon_packed_call(&caller, tensors, count, result)) return 0;
   if (ffi_is_mistyped(entry, tensors, count)) return ffi_raise("TypeError");
@@ -122,7 +153,10 @@ static int tenon_tvm_ffi_call(TenonLazyInstance *lazy, const TenonArtifact *arti
                               TenonCaller caller, const TenonArgument *arguments, int32_t count,
                               TenonArgument *result) {
   atomic_fetch_add(&lazy->calls, 1);
-  if (!caller.instance) caller.instance = ffi_instance(lazy, artifact);
+  const TenonTensorView *resident = ffi_resident(arguments, count);
+  TenonLoan loan = {.stream = ffi_stream(resident)};
+  if (loan.stream) caller.loan = &loan;
+  if (!caller.instance) caller.instance = ffi_instance(lazy, artifact, resident);
   int status =
       caller.instance ? ffi_run(caller, arguments, count, result) : ffi_raise("RuntimeError");
   atomic_fetch_sub(&lazy->calls, 1);
