@@ -1,6 +1,7 @@
 // An artifact's device layer, on a device that is as late as it may be: staging, streams, replay,
 // the fault record, and failures.
 #include <setjmp.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -79,7 +80,7 @@ static const TenonPort ports[] = {{"x", {0, 32, 1}, 1, &shape, 0},
                                   {"y", {0, 32, 1}, 1, &shape, 1}};
 
 #define ENTRY(port, ...)                                                                           \
-  {"main", 1, 1, 1, 2, &symbol, &ports[port], &ports[(port) + 1], .measure = measure, __VA_ARGS__}
+  { "main", 1, 1, 1, 2, &symbol, &ports[port], &ports[(port) + 1], .measure = measure, __VA_ARGS__ }
 static const TenonEntry entries[ENTRIES] = {
     ENTRY(2, .run = run_on_device, .program = &program, .is_replayable = true),
     ENTRY(2, .run = run_on_device, .program = &program, .is_replayable = true, .explain = explain),
@@ -306,7 +307,8 @@ static void a_forked_child_leaves_the_driver_alone(void **state) {
   assert_works(PLAIN, 4, 0);
   pid_t child = fork();
   if (!child) {
-    bool cannot_run = call(PLAIN, 4, on_device(0), on_device(4)) && strstr(tenon_host.error(), "fork");
+    bool cannot_run =
+        call(PLAIN, 4, on_device(0), on_device(4)) && strstr(tenon_host.error(), "fork");
     bool cannot_open = !tenon_host.open(&artifact, 1, NULL, NULL, NULL);
     tenon_host.close(instance);
     _exit(!(cannot_run && cannot_open && lazy.launches == 2 && lazy.openings == 1));

@@ -1,6 +1,7 @@
 #include "support/lazy_device.h"
 
 #include <setjmp.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
