@@ -141,7 +141,9 @@ TenonStatus tenon_device_allocate(DLDevice device, size_t bytes, void **buffer) 
   Opened opened;
   TenonStatus status = open_device(device, &opened);
   if (status) return status;
-  *buffer = opened.table->allocate(opened.handle, bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes);
+  if (bytes > INT64_MAX)
+    return tenon_set_error(TENON_ERROR_UNSUPPORTED, "out of memory for %zu bytes", bytes);
+  *buffer = opened.table->allocate(opened.handle, (int64_t)bytes);
   return *buffer ? TENON_OK : refused();
 }
 

@@ -26,7 +26,7 @@ static void *cpu_allocate(void *device, int64_t bytes) {
   void *buffer = tenon_memory_allocate(bytes);
   if (!buffer)
     tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED,
-                         "out of memory for %" PRIu64 " bytes on the cpu", (uint64_t)bytes);
+                         "out of memory for %" PRId64 " bytes on the cpu", bytes);
   return buffer;
 }
 

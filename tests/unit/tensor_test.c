@@ -141,9 +141,9 @@ static void unlike_tensors_are_not_copied(void **state) {
   (void)state;
   float data[4];
   DLTensor from = {data, CPU, 1, FLOAT32, (int64_t[]){2}, NULL, 0}, to = from;
-  to.device.device_type = kDLOpenCL;
-  assert_error(tenon_tensor_copy(&from, &to, NULL), UNSUPPORTED, "opencl:0");
-  from.strides = (int64_t[]){2};
+  to.device.device_type = kDLVulkan;
+  assert_error(tenon_tensor_copy(&from, &to, NULL), UNSUPPORTED, "vulkan:0");
+  to.strides = (int64_t[]){2};
   assert_error(tenon_tensor_copy(&from, &to, NULL), UNSUPPORTED, "with strides");
   to.data = NULL;
   assert_error(tenon_tensor_copy(&from, &to, NULL), INVALID, "`to->data` is NULL");
@@ -161,9 +161,23 @@ static TenonValue attribute(DLDevice device, TenonDeviceAttribute which) {
   return value;
 }
 
-static void the_cpu_is_the_only_device(void **state) {
+static void devices_go_by_name(void **state) {
   (void)state;
-  const DLDevice second = {kDLCPU, 1}, gpu = {kDLCUDA, 0}, strange = {(DLDeviceType)99, 0};
+  DLDevice device;
+  assert_ok(tenon_device_parse("cuda:12", &device));
+  assert_true(device.device_type == kDLCUDA && device.device_id == 12);
+  assert_ok(tenon_device_parse("opencl", &device));
+  assert_string_equal(tenon_device_type_name(device.device_type), "opencl");
+  assert_int_equal(device.device_id, 0);
+  const char *wrong[] = {"",      "cud",     "cudas",   "CUDA",
+                         "cuda:", "cuda:-1", "cuda:1x", "cpu:9999999999"};
+  for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
+    assert_error(tenon_device_parse(wrong[i], &device), INVALID, "use cpu, opencl or cuda");
+}
+
+static void the_cpu_is_a_device(void **state) {
+  (void)state;
+  const DLDevice second = {kDLCPU, 1}, gpu = {kDLROCM, 0}, strange = {(DLDeviceType)99, 0};
   assert_true(attribute(CPU, TENON_DEVICE_EXISTS).as.integer);
   assert_false(attribute(second, TENON_DEVICE_EXISTS).as.integer);
   assert_false(attribute(gpu, TENON_DEVICE_EXISTS).as.integer);
@@ -179,9 +193,9 @@ static void the_cpu_is_the_only_device(void **state) {
   tenon_device_destroy_stream(CPU, stream);
   assert_error(tenon_device_allocate(CPU, SIZE_MAX, &buffer), UNSUPPORTED, "out of memory");
   assert_error(tenon_device_allocate(second, 1, &buffer), INVALID, "no device cpu:1");
-  assert_error(tenon_device_create_stream(gpu, &stream), UNSUPPORTED, "cuda:0");
+  assert_error(tenon_device_create_stream(gpu, &stream), UNSUPPORTED, "rocm:0");
   assert_error(tenon_device_synchronise(strange, NULL), UNSUPPORTED, "device type 99");
-  assert_error(tenon_device_attribute(gpu, TENON_DEVICE_NAME, &value), UNSUPPORTED, "cuda:0");
+  assert_error(tenon_device_attribute(gpu, TENON_DEVICE_NAME, &value), UNSUPPORTED, "rocm:0");
   assert_error(tenon_device_attribute(CPU, (TenonDeviceAttribute)77, &value), INVALID, "77 is no");
 }
 
@@ -193,7 +207,8 @@ int main(void) {
       cmocka_unit_test(dlpack_versions_and_flags_are_honoured),
       cmocka_unit_test(copies_follow_any_strides),
       cmocka_unit_test(unlike_tensors_are_not_copied),
-      cmocka_unit_test(the_cpu_is_the_only_device),
+      cmocka_unit_test(devices_go_by_name),
+      cmocka_unit_test(the_cpu_is_a_device),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

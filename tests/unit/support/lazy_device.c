@@ -139,8 +139,7 @@ static int32_t launch(void *device, void *stream, void *loaded, const TenonLaunc
 }
 
 static int32_t begin_recording(void *device, void *stream) {
-  (void)device;
-  assert_int_equal(stream_of(stream)->count, 0);
+  synchronise(device, stream); // what came before is no part of the recording
   stream_of(stream)->is_recording = true;
   return 0;
 }
