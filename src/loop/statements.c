@@ -37,6 +37,15 @@ StmtList stmts_joined(Context *c, StmtList first, StmtList second) {
   return first;
 }
 
+ExprList stmts_lets(Context *c, StmtList list) {
+  ExprList lets = {0};
+  FOR_EACH (s, list) {
+    if (stmt_variable(s)) PUSH(c, lets, stmt_variable(s));
+    FOR_EACH (body, stmt_bodies(c, s)) APPEND(c, lets, stmts_lets(c, body));
+  }
+  return lets;
+}
+
 bool stmts_need_scratch(Context *c, StmtList list) {
   FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE))
     if (!s->allocate.address && s->allocate.buffer->scope == SCOPE_GLOBAL) return true;

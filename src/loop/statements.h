@@ -21,6 +21,8 @@ const Stmt *change_bodies(Context *c, const Facts *facts, const Stmt *s, BodyCha
 StmtList rename_bindings(Context *c, Namer *namer, StmtList list);
 
 StmtList stmts_joined(Context *c, StmtList first, StmtList second);
+// The variables that they bind at any depth, but for those of loops.
+ExprList stmts_lets(Context *c, StmtList list);
 // Whether they allocate a global buffer that has no place yet.
 bool stmts_need_scratch(Context *c, StmtList list);
 const Buffer *buffer_in_scope(Context *c, const Buffer *buffer, Scope scope);

@@ -3,19 +3,12 @@
 
 #include "ir/conflict.h"
 #include "ir/races_survey.h"
+#include "loop/statements.h"
 
 enum { WORK_OF_A_PAIR = 1 << 15 };
 
-static void collect_lets(Context *c, StmtList list, ExprList *lets) {
-  FOR_EACH (s, list) {
-    if (stmt_variable(s)) PUSH_UNIQUE(c, *lets, stmt_variable(s));
-    FOR_EACH (body, stmt_bodies(c, s)) collect_lets(c, body, lets);
-  }
-}
-
 ThreadProgram thread_program(Context *c, StmtList body, ExprList threads, ExprList extents) {
-  ThreadProgram program = {.threads = threads, .extents = extents};
-  collect_lets(c, body, &program.lets);
+  ThreadProgram program = {.threads = threads, .extents = extents, .lets = stmts_lets(c, body)};
   FOR_EACH (target, stmts_writes(c, body)) PUSH_UNIQUE(c, program.changing, target->buffer);
   FOR_EACH (s, stmts_find(c, body, STMT_ALLOCATE)) {
     if (!s->allocate.address) continue;

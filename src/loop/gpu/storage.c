@@ -198,7 +198,7 @@ static StmtList note_reach(Context *c, const Facts *facts, const Stmt *s, void *
 
 // Any start will do, since it only shifts what one thread sees.
 static Move shrink(Context *c, const Facts *facts, const Buffer *buffer, StmtList scope) {
-  Share share = {buffer, thread_program(c, scope, (ExprList){0}, (ExprList){0}).lets, {{0}}};
+  Share share = {buffer, stmts_lets(c, scope), {{0}}};
   FOR_EACH (s, stmts_find(c, scope, STMT_LOOP)) PUSH(c, share.inner, s->loop.variable);
   stmts_transform(c, facts, scope, note_reach, &share);
   Move move = {.from = buffer};
