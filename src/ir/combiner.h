@@ -1,6 +1,6 @@
-// A reduction's update as an operation on two results, so that parts of it can be computed apart and
-// then combined, in their order. One element is a result too: for ArgMax its value and its position,
-// for a softmax's running sum its value and the weight 1.
+// A reduction's update as an operation on two results, so that parts of it can be computed apart
+// and then combined, in their order. One element is a result too: for ArgMax its value and its
+// position, for a softmax's running sum its value and the weight 1.
 #ifndef TENON_IR_COMBINER_H
 #define TENON_IR_COMBINER_H
 

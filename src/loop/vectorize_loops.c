@@ -188,10 +188,11 @@ static int lanes_for(Context *c, const Target *target, Loop loop) {
     widest = integer_max(widest, integer_max(dtype_bytes(cast->type), 4));
   int64_t extent = expr_is_constant(loop.extent) ? loop.extent->constant.integer : INT64_MAX;
   if (extent < 2 || !target->vector_bytes) return 1;
-  if (!(extent & (extent - 1)) &&
+  int most = target->gpu ? target->gpu->max_lanes : INT32_MAX;
+  if (!(extent & (extent - 1)) && extent <= most &&
       extent <= integer_max(ALWAYS_WHOLE, target_lanes(target, (int)narrowest)))
     return (int)extent;
-  int lanes = target_lanes(target, (int)widest);
+  int lanes = (int)integer_min(target_lanes(target, (int)widest), most);
   while (lanes / 2 >= extent) lanes /= 2;
   return lanes;
 }

@@ -1,4 +1,7 @@
 // The primitives that say how a loop runs: parallel, vectorize, unroll and bind.
+#include <string.h>
+
+#include "ir/combiner.h"
 #include "ir/sums.h"
 #include "schedule/primitives.h"
 
@@ -6,6 +9,39 @@ enum { MOST_UNROLLED = 256 };
 
 static StmtList loops_below(Context *c, const Stmt *loop) {
   return stmts_find(c, loop->loop.body, STMT_LOOP);
+}
+
+// Whether the loop only reduces, so that a block's threads can each take a part and combine them.
+static bool reduces_across_threads(Schedule *s, const Stmt *loop) {
+  Context *c = s->c;
+  BufferList inside = {0};
+  FOR_EACH (allocation, stmts_find(c, loop->loop.body, STMT_ALLOCATE))
+    PUSH(c, inside, allocation->allocate.buffer);
+  ExprList totals = {0};
+  FOR_EACH (nest, nests_below(s, loop)) {
+    const Block *block = nest.block;
+    if (block->opaque || !block_reduces_over(c, block, loop->loop.variable) ||
+        CONTAINS(inside, block_target(block)->buffer))
+      continue;
+    if (!combiner_find(c, stmts_expand_lets(c, block->body), &(Combiner){0}))
+      refuse(s,
+             "cannot bind `%s`: the parts of block `%s` cannot be combined, as its update is not "
+             "associative",
+             name_of_loop(loop), block->name);
+    FOR_EACH (inner, loops_inside(s, &nest, name_of_loop(loop)))
+      if (!block_reduces_over(c, block, inner->loop.variable))
+        refuse(
+            s,
+            "cannot bind the reduction loop `%s` around `%s`, which does not reduce; see reorder",
+            name_of_loop(loop), name_of_loop(inner));
+    FOR_EACH (total, stmts_writes(c, block->body)) {
+      require_sole_user(s, &nest, loop, total->buffer);
+      PUSH(c, totals, total);
+    }
+  }
+  FOR_EACH (target, stmts_writes(c, loop->loop.body))
+    if (!CONTAINS(inside, target->buffer) && !CONTAINS(totals, target)) return false;
+  return totals.count;
 }
 
 // `marked` is the nest's loop with its new mark.
@@ -20,7 +56,9 @@ static void require_concurrent(Schedule *s, const Nest *nest, const Stmt *marked
     if (!string_equal(loop->thread, "vthread"))
       refuse(s, "loop `%s` is bound to %s already; see fuse", name_of_loop(other), loop->thread);
   }
-  if (nest->stmt->loop.kind != LOOP_PARALLEL)
+  if (loop->thread && strstr(loop->thread, "threadIdx") && reduces_across_threads(s, nest->stmt))
+    require_counted(s, nest->stmt, "bind");
+  else if (nest->stmt->loop.kind != LOOP_PARALLEL)
     require_disjoint(s, nest->stmt, loop->thread ? "bind" : "parallelise");
   StmtList inside = stmts_find(c, loop->body, STMT_ALLOCATE);
   FOR_EACH (allocation, stmts_find(c, s->kernel->body, STMT_ALLOCATE)) {

@@ -170,7 +170,8 @@ static StmtList climb_tree(const Tree *tree, int64_t width) {
   BufferList level = allocate_level(tree, count, &list);
   ExprList own = slots_at(tree, level, expr_floor_div(c, thread, run));
   PUSH(c, list, stmt_barrier(c));
-  APPEND(c, list, guard(c, quote(c, "_1 % _2 == 0", thread, run), copy_values(c, own, tree->parts)));
+  APPEND(c, list,
+         guard(c, quote(c, "_1 % _2 == 0", thread, run), copy_values(c, own, tree->parts)));
   while (count > ROOT_BRANCHES) {
     const Expr *first = expr_scale(c, thread, TREE_BRANCHES);
     const Expr *end = expr_min(c, expr_offset(c, first, TREE_BRANCHES), expr_index(c, count));

@@ -1,5 +1,6 @@
 // Lowers a reduction whose loop is bound to threads. Each thread reduces its own iterations, and
-// neighbours' results are combined pair by pair, always in the same order, until all have the total.
+// neighbours' results are combined pair by pair, always in the same order, until all have the
+// total.
 //
 //   for thread in bind("threadIdx.x", 4):       s.part[()] = 0
 //       s[()] += x[thread]                 ->   for thread in bind("threadIdx.x", 4):
@@ -62,7 +63,8 @@ static StmtList update_parts(Reduction *r, StmtList stores, const Expr *guards) 
   if (!r->has_failed) adopt(r, &f);
   if (r->has_failed) return stores;
   r->happens = expr_or(c, r->happens, guards);
-  if (f.is_plain) return stmts_substitute(c, stores, r->totals, SLICE(r->parts, 0, r->totals.count));
+  if (f.is_plain)
+    return stmts_substitute(c, stores, r->totals, SLICE(r->parts, 0, r->totals.count));
   if (r->parts.count == r->totals.count)
     PUSH(c, r->parts, team_scalar(r->team, "is_started", DTYPE_BOOL, SCOPE_LOCAL));
   PUSH(c, f.terms, expr_bool(c, true));
