@@ -2,6 +2,7 @@
 #include "driver/pipeline.h"
 
 #include "driver/schedule_file.h"
+#include "emit/passes.h"
 #include "graph/passes.h"
 #include "loop/passes.h"
 #include "lower/passes.h"
@@ -81,6 +82,7 @@ static const Pass stages[] = {
 
   {"lower-host", .summary = "Makes the host function",
    .steps = (const Pass *const[]){
+    &pass_check_limits,
     &pass_plan_memory,
     &pass_lower_graphs,
     NULL}},
