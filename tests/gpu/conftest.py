@@ -9,9 +9,10 @@ from support.gpu import BACK_ENDS, Gpu
 
 @pytest.fixture(scope="session", autouse=True)
 def private_pocl_cache(private_cache):
-    """Keeps PoCL's own cache beside Tenon's."""
+    """Keeps PoCL's own cache beside Tenon's. Giving a binary for that would double its work."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POCL_CACHE_DIR", f"{os.environ['TENON_CACHE_DIR']}/pocl")
+        patch.setenv("TENON_CACHE_PROGRAMS", "0")
         yield
 
 

@@ -33,8 +33,8 @@ static void impossible_tensors_are_refused(void **state) {
   assert_error(tenon_tensor_create(shape, -1, FLOAT32, CPU, &tensor), INVALID, "-1 axes");
   assert_error(tenon_tensor_create(NULL, 1, FLOAT32, CPU, &tensor), INVALID, "NULL shape");
   assert_error(tenon_tensor_create(NULL, 0, (DLDataType){0}, CPU, &tensor), INVALID, "0 bits");
-  assert_error(tenon_tensor_create(NULL, 0, FLOAT32, (DLDevice){kDLCUDA, 1}, &tensor), UNSUPPORTED,
-               "cuda:1");
+  assert_error(tenon_tensor_create(NULL, 0, FLOAT32, (DLDevice){kDLROCM, 1}, &tensor), UNSUPPORTED,
+               "rocm:1");
   assert_null(tensor);
 }
 

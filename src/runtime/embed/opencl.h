@@ -106,8 +106,10 @@ TENON_PRIVATE void tenon_opencl_unload(void *handle, void *program);
 TENON_PRIVATE int32_t tenon_opencl_launch(void *handle, void *stream, void *program,
                                           const TenonLaunch *launch);
 
-// opencl_cache.c. Neither function reports a failure.
+// opencl_cache.c. None of these reports a failure.
 
+// False if TENON_CACHE_PROGRAMS is 0, or the cache has no folder that may be written.
+TENON_PRIVATE bool tenon_opencl_cache_prepare(const char *key);
 // What was stored under this key, to be freed; or NULL.
 TENON_PRIVATE unsigned char *tenon_opencl_cache_find(const char *key, size_t *bytes);
 TENON_PRIVATE void tenon_opencl_cache_store(const char *key, const unsigned char *binary,

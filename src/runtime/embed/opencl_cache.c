@@ -22,6 +22,8 @@ static bool cache_path(const char *key, const char *suffix, char path[PATH_MAX])
   static const struct {
     const char *variable, *below;
   } places[] = {{"TENON_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/tenon"}, {"HOME", "/.cache/tenon"}};
+  const char *wanted = getenv("TENON_CACHE_PROGRAMS");
+  if (wanted && !strcmp(wanted, "0")) return false;
   for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
     const char *root = secure_getenv(places[i].variable);
     if (root && *root)
@@ -55,12 +57,16 @@ unsigned char *tenon_opencl_cache_find(const char *key, size_t *bytes) {
   return NULL;
 }
 
-static void cache_make_folders(char *path) {
+bool tenon_opencl_cache_prepare(const char *key) {
+  char path[PATH_MAX];
+  if (!cache_path(key, "", path)) return false;
+  strrchr(path, '/')[1] = '\0';
   for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
     *slash = '\0';
     mkdir(path, 0777);
     *slash = '/';
   }
+  return !access(path, W_OK);
 }
 
 static bool cache_write(int file, const void *data, size_t bytes) {
@@ -70,7 +76,6 @@ static bool cache_write(int file, const void *data, size_t bytes) {
 void tenon_opencl_cache_store(const char *key, const unsigned char *binary, size_t bytes) {
   char path[PATH_MAX], draft[PATH_MAX];
   if (!cache_path(key, "", path) || !cache_path(key, ".XXXXXX", draft)) return;
-  cache_make_folders(path);
   int file = mkostemp(draft, O_CLOEXEC);
   if (file < 0) return;
   uint64_t checksum = cache_hash(binary, bytes);

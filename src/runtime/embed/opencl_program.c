@@ -96,6 +96,7 @@ static ClProgram opencl_from_cache(const OpenClDevice *device, const char *key) 
   return NULL;
 }
 
+// A driver may compile the program once more to give its binary.
 static void opencl_to_cache(const OpenClDevice *device, ClProgram program, const char *key) {
   const OpenClApi *api = device->api;
   size_t size = 0;
@@ -126,7 +127,7 @@ static ClProgram opencl_obtain(const OpenClDevice *device, const char *source) {
   ClProgram program = key ? opencl_from_cache(device, key) : NULL;
   if (!program) {
     program = opencl_from_source(device, source);
-    if (program && key) opencl_to_cache(device, program, key);
+    if (program && key && tenon_opencl_cache_prepare(key)) opencl_to_cache(device, program, key);
   }
   free(key);
   return program;
