@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.gpu import BACK_ENDS, Gpu
+from support.gpu import BACK_ENDS, HAS_CARD, Cuda, Gpu
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,3 +26,23 @@ def gpu(request, tenon):
 def opencl(tenon):
     """OpenCL alone, for a test of what is the same on every back end."""
     return Gpu(tenon)
+
+
+@pytest.fixture
+def cuda(tenon):
+    """CUDA alone: on the stand-in driver, or under `make test-gpu` on the card."""
+    return BACK_ENDS["card" if HAS_CARD else "cuda"](tenon)
+
+
+@pytest.fixture
+def stand_in(tenon):
+    """CUDA on the stand-in driver, for a test that sets it up or reads its log."""
+    return Cuda(tenon)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that `make test-gpu` runs."""
+    for item in items:
+        if {"gpu", "cuda"} & set(item.fixturenames):
+            item.add_marker("card")

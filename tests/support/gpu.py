@@ -4,6 +4,14 @@ def test_relu(gpu):                        # once for each of BACK_ENDS
     gpu.check(model, inputs)               # compiles, runs, and compares with the CPU
 """
 
+import ctypes
+import functools
+import os
+import shlex
+
+from gpu import shim
+
+from .command import Tenon, run_program
 from .reference import assert_outputs_close
 
 
@@ -32,4 +40,65 @@ class Gpu:
         return outputs
 
 
-BACK_ENDS = {"opencl": Gpu}
+class TenonWith(Tenon):
+    """The command with more variables in its environment, and its runs inside another program."""
+
+    def __init__(self, tenon, variables, wrapper=()):
+        super().__init__(tenon.path, tenon.folder)
+        self._numbers = tenon._numbers  # so that the two never choose one name
+        self.variables, self.wrapper = variables, wrapper
+
+    def __call__(self, *arguments, status=0, env=None):
+        words = [*(self.wrapper if arguments[0] == "run" else ()), self.path, *arguments]
+        return run_program(*words, status=status, env=self.variables | (env or {}), cwd=self.folder)
+
+
+class Cuda(Gpu):
+    """Compiled by NVRTC, and run by the stand-in driver, which fails a run that leaks."""
+
+    name = "cuda"
+
+    def __init__(self, tenon):
+        super().__init__(TenonWith(tenon, shim.cuda_environment() | {"SHIM_LEAKS": "0"}))
+
+
+@functools.cache
+def card_architecture():
+    driver, numbers = ctypes.CDLL("libcuda.so.1"), [ctypes.c_int(), ctypes.c_int()]
+    assert driver.cuInit(0) == 0, "NVIDIA's driver finds no card"
+    for attribute, number in zip((75, 76), numbers, strict=True):  # the compute capability
+        driver.cuDeviceGetAttribute(ctypes.byref(number), attribute, 0)
+    return f"sm_{numbers[0].value}{numbers[1].value}"
+
+
+class Card(Gpu):
+    """CUDA on a real card. TENON_TEST_WRAPPER is a command to run under, such as a sanitizer."""
+
+    name = "cuda"
+
+    def __init__(self, tenon):
+        wrapper = shlex.split(os.environ.get("TENON_TEST_WRAPPER", ""))
+        super().__init__(TenonWith(tenon, {}, wrapper))
+
+    def compile(self, model, *flags, options=""):
+        options = options if "-arch" in options else f"-arch={card_architecture()} {options}"
+        return super().compile(model, *flags, options=options)
+
+
+class Metal(Gpu):
+    """The host's C, linked with a device table that runs the text on the shim."""
+
+    name = "metal"
+
+    def compile(self, model, *flags, options=""):
+        artifact = self.tenon._new_path("artifact", ".so")
+        sources = artifact.with_suffix("")
+        flags = ["--output-format", "source", "--target", f"metal {options}", *flags]
+        self.tenon("compile", self.tenon.save(model), "-o", sources, *flags)
+        shim.link_metal(sources, artifact)
+        return artifact
+
+
+# `make test-gpu` sets the variable.
+HAS_CARD = bool(os.environ.get("TENON_TEST_CARD"))
+BACK_ENDS = {"card": Card} if HAS_CARD else {"opencl": Gpu, "cuda": Cuda, "metal": Metal}
