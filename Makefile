@@ -129,7 +129,7 @@ emulators:
 	  scripts/install-packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 configure-tests: packages python-headers
-	@scripts/install-packages libcmocka-dev g++ libblas-dev pocl-opencl-icd ocl-icd-opencl-dev
+	@scripts/install-packages libcmocka-dev g++ clang libblas-dev pocl-opencl-icd ocl-icd-opencl-dev
 	$(CONFIGURE) -DTENON_TESTS=ON $(WITH_PYTHON)
 
 unit-tests: configure-tests

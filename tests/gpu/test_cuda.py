@@ -1,4 +1,4 @@
-"""What is particular to CUDA: finding NVRTC, which cards run an artifact, and the driver's calls."""
+"""What is particular to CUDA: finding NVRTC, which cards run an artifact, the driver's calls."""
 
 import numpy as np
 import pytest

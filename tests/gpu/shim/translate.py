@@ -27,10 +27,9 @@ def run(*words, text=None):
 
 
 def function_entry(name, arguments, kinds, max_threads):
-    return (
-        f'extern "C" const ShimFunction shim_function_{name} = {{"{name}", '
-        f'[](const ShimWord *a) {{ {name}({", ".join(arguments)}); }}, "{kinds}", {max_threads}}};\n'
-    )
+    run = f"[](const ShimWord *a) {{ {name}({', '.join(arguments)}); }}"
+    fields = f'"{name}", {run}, "{kinds}", {max_threads}'
+    return f'extern "C" const ShimFunction shim_function_{name} = {{{fields}}};\n'
 
 
 # CUDA
