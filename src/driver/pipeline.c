@@ -78,6 +78,7 @@ static const Pass stages[] = {
     &pass_hoist_invariants,
     &pass_share_expressions,
     &pass_lower_divisions,
+    &pass_narrow_indices,
     NULL}},
 
   {"lower-host", .summary = "Makes the host function",

@@ -184,6 +184,7 @@ static const char *print_launch(Printer *p, const Kernel *kernel, const Launch *
   Context *c = p->c;
   printer_begin_kernel(p, kernel);
   p->facts = launch->facts;
+  if (kernel->is_narrow) p->index = DTYPE_INT32;
   p->alignments = map_copy(c, parameters);
   FOR_EACH (s, launch->around) alignment_learn(c, &p->alignments, s);
   const char *head = print_head(p, launch, name);
@@ -248,7 +249,7 @@ static void check_types(Printer *p, KernelList kernels, const Kernel *kernel,
   if (found)
     fail(
         p->c, ERROR_UNSUPPORTED,
-        "%s computes with float64, which the target '%s' lacks; demote it with --precision float32",
+        "%s computes with float64, which the target '%s' lacks; compute in float32 with --demote-float64",
         describe(p->c, kernels, kernel), p->target->name);
 }
 

@@ -33,5 +33,6 @@ extern const Pass pass_approximate_math;
 extern const Pass pass_hoist_invariants;
 extern const Pass pass_share_expressions;
 extern const Pass pass_lower_divisions;
+extern const Pass pass_narrow_indices;
 
 #endif

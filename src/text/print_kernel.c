@@ -184,6 +184,7 @@ static void print_decorator(Printer *p, const Kernel *kernel) {
   StringList arguments =
       kernel->external ? external_arguments(c, kernel->external) : (StringList){0};
   if (kernel->on_device) PUSH(c, arguments, "on_device=True");
+  if (kernel->is_narrow) PUSH(c, arguments, "narrow=True");
   if (kernel->on_host)
     PUSH(c, arguments, format(c, "on_host=%s", spell_string(c, kernel->on_host)));
   if (kernel->work) PUSH(c, arguments, format(c, "work=%s", spell_expr(c, kernel->work)));

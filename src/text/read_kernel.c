@@ -41,9 +41,10 @@ static const External *read_external(Names *names, const Syntax *function, const
 
 static void read_decorator(Names *names, const Syntax *call, Kernel *kernel) {
   const Syntax **given = call_arguments(
-      names->c, call, "*, work=, external=, attributes=, omitted=, on_device=, on_host=");
+      names->c, call, "*, work=, external=, attributes=, omitted=, on_device=, on_host=, narrow=");
   if (given[4]) kernel->on_device = literal_bool(names->c, given[4]);
   if (given[5]) kernel->on_host = literal_string(names->c, given[5]);
+  if (given[6]) kernel->is_narrow = literal_bool(names->c, given[6]);
   if (given[0]) kernel->work = read_index(names, given[0]);
   if (given[1])
     kernel->external = read_external(names, given[1], given[2], given[3]);
