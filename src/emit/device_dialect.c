@@ -247,10 +247,10 @@ static void check_types(Printer *p, KernelList kernels, const Kernel *kernel,
   if (p->target->gpu->has_float64) return;
   stmts_transform_exprs(p->c, launch->nest->loop.body, note_float64, &found);
   if (found)
-    fail(
-        p->c, ERROR_UNSUPPORTED,
-        "%s computes with float64, which the target '%s' lacks; compute in float32 with --demote-float64",
-        describe(p->c, kernels, kernel), p->target->name);
+    fail(p->c, ERROR_UNSUPPORTED,
+         "%s computes with float64, which the target '%s' lacks; compute in float32 with "
+         "--demote-float64",
+         describe(p->c, kernels, kernel), p->target->name);
 }
 
 DeviceSource emit_device(Context *c, const Target *target, const char *prefix, KernelList kernels) {

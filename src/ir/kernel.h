@@ -53,7 +53,7 @@ typedef struct Kernel {
   // Its parameters lie in the memory of the target's device, and its nests are launched there.
   bool on_device;
   bool is_narrow; // every index that its launches compute fits an int32
-  Name on_host; // why it is not, where there is a device; or NULL
+  Name on_host;   // why it is not, where there is a device; or NULL
 } Kernel;
 
 typedef LIST(const Kernel *) KernelList;

@@ -92,7 +92,7 @@ static bool same_signatures(const Kernel *a, const Kernel *b) {
 
 bool kernel_equal(const Kernel *a, const Kernel *b) {
   bool same_traces = a->trace && b->trace ? string_equal(a->trace, b->trace) : a->trace == b->trace;
-  return a->kind == b->kind && a->on_device == b->on_device && a->is_narrow == b->is_narrow && a->on_host == b->on_host &&
-         a->work == b->work && same_traces && same_signatures(a, b) &&
+  return a->kind == b->kind && a->on_device == b->on_device && a->is_narrow == b->is_narrow &&
+         a->on_host == b->on_host && a->work == b->work && same_traces && same_signatures(a, b) &&
          external_equal(a->external, b->external) && same_lists(a->body, b->body);
 }

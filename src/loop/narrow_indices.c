@@ -159,7 +159,9 @@ static void bind(Context *c, Survey *survey, const Stmt *s) {
     map_put(c, &survey->read, s->allocate.buffer, NULL);
   }
   if (!variable || variable->type != DTYPE_INDEX) return;
-  const Expr *value = s->kind == STMT_LOOP ? s->loop.extent : s->kind == STMT_LET ? s->let.value : NULL;
+  const Expr *value = s->kind == STMT_LOOP  ? s->loop.extent
+                      : s->kind == STMT_LET ? s->let.value
+                                            : NULL;
   Bound bound = value ? visit(c, survey, value) : (Bound){0};
   if (s->kind == STMT_LOOP && expr_is_constant(value))
     bound = constant(c, fmax((double)value->constant.integer - 1, 0));
@@ -212,10 +214,11 @@ static const Stmt *check(Context *c, const Kernel *kernel, const Expr *fits) {
     PUSH(c, parts, format(c, "%s = {}", size.variable->name));
     PUSH(c, message.values, size.variable);
   }
-  message.text = name_format(c,
-                             "with %s, a kernel's indices may not fit 32 bits; compile with a --dim "
-                             "range that reaches these sizes, or --disabled-pass narrow-indices",
-                             join(c, parts, " and "));
+  message.text =
+      name_format(c,
+                  "with %s, a kernel's indices may not fit 32 bits; compile with a --dim "
+                  "range that reaches these sizes, or --disabled-pass narrow-indices",
+                  join(c, parts, " and "));
   return stmt_assert(c, fits, message);
 }
 
