@@ -12,6 +12,9 @@
 #   make test-packages  uses an installed tree, the .deb and the wheel from outside the checkout
 #   make test-full      adds the benchmark's models (PyTorch, downloads), packages and a browser
 #   make bench          measures Tenon beside its peers; pass options in BENCH_FLAGS
+#   make test-gpu       the CUDA tests, on an NVIDIA card; it installs nothing, nor does the next
+#   make bench-gpu      measures Tenon beside PyTorch there; both take TENON=, built elsewhere
+#   make kit            such a build, in dist/kit: the command and the Python package
 #   make lint           clang-format, clang-tidy, ruff and mypy
 #   make format         rewrites the sources in the project's format
 
@@ -22,6 +25,10 @@ VENV_FULL ?= .venv-full
 EXTENSION ?= ON
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# For the GPU's targets: a Python with PyTorch, and the command that was given, if any.
+PYTHON ?= python3
+GPU_TENON := $(abspath $(or $(TENON),$(BUILD)-gpu/tenon))
+GPU_BUILD := $(if $(TENON),,gpu-build)
 
 export TENON := $(abspath $(BUILD))/tenon
 CONFIGURE = cmake -G Ninja -B $(BUILD) -DCMAKE_BUILD_TYPE=Release --log-level=WARNING $(CMAKE_FLAGS)
@@ -36,6 +43,7 @@ C_FILES = $(shell find bench examples include python src tests -name '*.[ch]')
 
 .PHONY: all demo install deb wheel extension
 .PHONY: test test-quick test-targets test-packages test-full bench lint format clean
+.PHONY: test-gpu bench-gpu gpu-build kit
 .PHONY: packages packagers emulators python-headers configure-tests unit-tests venv venv-full
 .NOTPARALLEL:
 
@@ -90,6 +98,22 @@ test-full: packagers unit-tests venv-full emulators
 bench: extension venv-full
 	@scripts/install-packages time
 	$(VENV_FULL)/bin/python -m bench $(BENCH_FLAGS)
+
+test-gpu: $(GPU_BUILD)
+	TENON=$(GPU_TENON) TENON_TEST_CARD=$${TENON_TEST_CARD:-full} $(PYTHON) -m pytest tests/gpu -m card \
+	  $$($(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses $(JOBS)) $(PYTEST_FLAGS)
+
+bench-gpu: $(GPU_BUILD)
+	TENON=$(GPU_TENON) $(PYTHON) -m bench.gpu $(BENCH_FLAGS)
+
+gpu-build:
+	cmake -B $(BUILD)-gpu -DTENON_TESTS=OFF -DTENON_PYTHON=ON --log-level=WARNING $(CMAKE_FLAGS) \
+	  -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	cmake --build $(BUILD)-gpu --parallel $(JOBS)
+
+kit: extension
+	rm -rf dist/kit && mkdir -p dist/kit
+	cp -RL $(BUILD)/tenon $(BUILD)/libtenon_runtime.so.0 $(BUILD)/python dist/kit
 
 # Only generated code has these, so no file of the build includes them.
 PASTED_HEADERS = src/runtime/embed/external.h src/runtime/embed/tvm_ffi.h

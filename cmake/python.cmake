@@ -11,7 +11,8 @@ add_library(tenon_python MODULE ${native_sources})
 target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(tenon_python PRIVATE Python::Module tenon_runtime_shared)
 set_target_properties(tenon_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
-                      C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${python_package})
+                      C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${python_package}
+                      BUILD_RPATH_USE_ORIGIN ON)
 add_dependencies(tenon_python tenon_shared)
 
 set(python_source ${PROJECT_SOURCE_DIR}/python/tenon)

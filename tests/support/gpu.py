@@ -7,11 +7,13 @@ def test_relu(gpu):                        # once for each of BACK_ENDS
 import ctypes
 import functools
 import os
-import shlex
+import shutil
+import subprocess
+import warnings
 
 from gpu import shim
 
-from .command import Tenon, run_program
+from .command import Tenon
 from .reference import assert_outputs_close
 
 
@@ -41,16 +43,15 @@ class Gpu:
 
 
 class TenonWith(Tenon):
-    """The command with more variables in its environment, and its runs inside another program."""
+    """The command, with more variables in its environment."""
 
-    def __init__(self, tenon, variables, wrapper=()):
+    def __init__(self, tenon, variables):
         super().__init__(tenon.path, tenon.folder)
         self._numbers = tenon._numbers  # so that the two never choose one name
-        self.variables, self.wrapper = variables, wrapper
+        self.variables = variables
 
     def __call__(self, *arguments, status=0, env=None):
-        words = [*(self.wrapper if arguments[0] == "run" else ()), self.path, *arguments]
-        return run_program(*words, status=status, env=self.variables | (env or {}), cwd=self.folder)
+        return super().__call__(*arguments, status=status, env=self.variables | (env or {}))
 
 
 class Cuda(Gpu):
@@ -72,17 +73,37 @@ def card_architecture():
 
 
 class Card(Gpu):
-    """CUDA on a real card. TENON_TEST_WRAPPER is a command to run under, such as a sanitizer."""
+    """CUDA on a real card. Each run is repeated under compute-sanitizer's tools."""
 
     name = "cuda"
-
-    def __init__(self, tenon):
-        wrapper = shlex.split(os.environ.get("TENON_TEST_WRAPPER", ""))
-        super().__init__(TenonWith(tenon, {}, wrapper))
+    tools = tuple(os.environ.get("TENON_TEST_SANITIZERS", "memcheck racecheck synccheck").split())
 
     def compile(self, model, *flags, options=""):
         options = options if "-arch" in options else f"-arch={card_architecture()} {options}"
         return super().compile(model, *flags, options=options)
+
+    def run(self, artifact, inputs, *flags):
+        outputs = super().run(artifact, inputs, *flags)
+        words = ["run", artifact, "--inputs", self.tenon.save_inputs(inputs), *flags]
+        for tool in Card.tools:
+            if reason := self._sanitize(tool, words):
+                warnings.warn(f"nothing ran under compute-sanitizer: {reason}", stacklevel=1)
+                Card.tools = ()
+                break
+        return outputs
+
+    def _sanitize(self, tool, words):
+        """Returns why it cannot be done on this machine, if so."""
+        toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+        program = shutil.which("compute-sanitizer", path=f"{os.environ['PATH']}:{toolkit}/bin")
+        if not program:
+            return "it is not installed"
+        command = [program, "--tool", tool, "--error-exitcode", "97", self.tenon.path, *words]
+        process = subprocess.run(command, cwd=self.tenon.folder, capture_output=True, text=True)
+        if "Device not supported" in process.stdout:
+            return "it does not support this device"
+        assert process.returncode == 0, f"{tool}:\n{process.stdout[:4000]}{process.stderr}"
+        return None
 
 
 class Metal(Gpu):
@@ -99,6 +120,6 @@ class Metal(Gpu):
         return artifact
 
 
-# `make test-gpu` sets the variable.
+# `make test-gpu` sets the variable to "full". With "small" it rehearses on the stand-in driver.
 HAS_CARD = bool(os.environ.get("TENON_TEST_CARD"))
 BACK_ENDS = {"card": Card} if HAS_CARD else {"opencl": Gpu, "cuda": Cuda, "metal": Metal}
