@@ -53,7 +53,9 @@ TENON_API void tenon_compiler_free(TenonCompiler *compiler);
 //   abi             tvm-ffi: export each entry for Apache tvm-ffi too
 //   output-format   so (the default): a library, with its header beside it
 //                   source: a folder of the emitted C, for reading; without weights, it does not
-//                   link
+//                   link. A GPU's has the device's source and the weights too
+//   pin             Softmax=cpu or layer1*=device: where an operator, a node or a script runs; set
+//                   it once for each
 //   schedule        the path of a file of traces
 //   disabled-pass, required-pass      a,b; each use adds to the list
 //   pass-config     KEY=VALUE
@@ -73,6 +75,11 @@ TENON_API TenonStatus tenon_compiler_add_text(TenonCompiler *compiler, const cha
 // Receives dumps and reports, in pieces that are not NUL-terminated.
 typedef void TenonTextCallback(void *user, const char *text, size_t length);
 TENON_API void tenon_compiler_on_text(TenonCompiler *compiler, TenonTextCallback *callback,
+                                      void *user);
+
+// Hears of what is no error but may surprise, such as work that a GPU's artifact does on the host.
+typedef void TenonNoteCallback(void *user, const char *note);
+TENON_API void tenon_compiler_on_note(TenonCompiler *compiler, TenonNoteCallback *callback,
                                       void *user);
 
 // Hears, on the calling thread, that `done` of a stage's `total` steps are over. `total` is 0 for a

@@ -27,6 +27,11 @@ static void print_text(void *user, const char *text, size_t length) {
   fflush(stdout);
 }
 
+static void print_note(void *c, const char *note) {
+  terminal_clear_progress();
+  terminal_notes(LIST_OF((Context *)c, StringList, note));
+}
+
 static void free_compiler(void *compiler) { tenon_compiler_free(compiler); }
 
 TenonCompiler *command_compiler(Context *c, Invocation *invocation) {
@@ -40,6 +45,7 @@ TenonCompiler *command_compiler(Context *c, Invocation *invocation) {
     command_check(c, compiler, status);
   }
   tenon_compiler_on_text(compiler, print_text, NULL);
+  tenon_compiler_on_note(compiler, print_note, c);
   if (terminal_is_interactive()) tenon_compiler_on_progress(compiler, terminal_show_progress, NULL);
   return compiler;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "driver/host_work.h"
 #include "driver/sources.h"
 #include "driver/toolchain.h"
 #include "driver/weights_file.h"
@@ -73,6 +74,15 @@ Sources job_generate(EntryJobList entries) {
   return prepare(entries, describe_entries(entries.items[0].job.c, entries), NULL);
 }
 
+static void note_host_work(const Job *job, const Sources *sources) {
+  FOR_EACH (variant, sources->variants) {
+    const char *note = host_work_note(job->c, &variant->program);
+    if (note && sources->entries.count > 1)
+      note = format(job->c, "entry '%s': %s", variant->signature->entry, note);
+    if (note) job_note(job, note);
+  }
+}
+
 static PendingFile *begin_output(Context *c, EntryJobList entries, const char *path) {
   FOR_EACH (entry, entries)
     if (file_same(path, entry.job.model))
@@ -101,6 +111,7 @@ static void write_library(EntryJobList entries, Sources sources, const char *out
   toolchain_add(toolchain, (Unit){"host", .source = sources_host(&sources)});
 
   sources = prepare(entries, sources, toolchain);
+  note_host_work(job, &sources);
   toolchain_add(toolchain,
                 (Unit){"wrapper", .source = sources_wrapper(&sources), .generated = true});
 
@@ -131,6 +142,7 @@ static void write_sources(EntryJobList entries, Sources sources, const char *fol
   const Job *job = &entries.items[0].job;
   Context *c = job->c;
   sources = prepare(entries, sources, NULL);
+  note_host_work(job, &sources);
   // A device's folder is all that some targets get, so it is complete.
   bool with_weights = sources.device && sources.weight_bytes;
   if (with_weights) sources.separate_weights = true, sources.record.weights_inside = false;

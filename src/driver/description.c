@@ -8,12 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/host_work.h"
 #include "emit/emit.h"
 #include "ir/spell.h"
 #include "runtime/embed/artifact.h"
 
 #define SECTION ".note.tenon"
-enum { FORMAT_VERSION = 1, OWNER_BYTES = 8 }; // the owner is "Tenon", padded
+enum { FORMAT_VERSION = 2, OWNER_BYTES = 8 }; // the owner is "Tenon", padded
 
 typedef struct Stream {
   Context *c;
@@ -87,6 +88,15 @@ static void pass_kernel(Stream *s, DescribedKernel *kernel) {
   pass_string(s, &kernel->name);
   pass_string(s, &kernel->operations);
   pass_string(s, &kernel->bytes);
+  pass_string(s, &kernel->kind);
+  pass_string(s, &kernel->reason);
+}
+
+static void pass_usage(Stream *s, CudaUsage *usage) {
+  pass_string(s, &usage->function);
+  PASS_NUMBER(s, usage->registers, 0, INT32_MAX);
+  PASS_NUMBER(s, usage->stack_bytes, 0, INT32_MAX);
+  PASS_NUMBER(s, usage->spill_bytes, 0, INT32_MAX);
 }
 
 static void pass_call(Stream *s, DescribedCall *call) {
@@ -101,13 +111,17 @@ static void pass_entry(Stream *s, DescribedEntry *entry) {
   PASS_LIST(s, entry->outputs, pass_port)
   PASS_LIST(s, entry->guards, pass_guard)
   pass_string(s, &entry->workspace);
+  pass_string(s, &entry->device_workspace);
+  pass_string(s, &entry->device_ports);
   PASS_LIST(s, entry->kernels, pass_kernel)
   PASS_LIST(s, entry->calls, pass_call)
+  PASS_LIST(s, entry->usage, pass_usage)
   FOR_EACH (call, entry->calls) require(s, call.kernel < entry->kernels.count);
 }
 
 static void pass_target(Stream *s, DescribedTarget *target) {
   pass_string(s, &target->name);
+  pass_string(s, &target->device);
   PASS_LIST(s, target->features, pass_string)
   PASS_LIST(s, target->entries, pass_entry)
   require(s, target->entries.count);
@@ -182,7 +196,8 @@ static void describe_calls(Context *c, const Variant *v, DescribedEntry *entry) 
     map_put_integer(c, &numbers, kernel, entry->kernels.count);
     PUSH(c, entry->kernels,
          (DescribedKernel){kernel->name, spell_expr(c, cost[0]->store.value),
-                           spell_expr(c, cost[1]->store.value)});
+                           spell_expr(c, cost[1]->store.value), host_work_kind(kernel),
+                           kernel->on_host ? kernel->on_host : ""});
     cost += 2;
   }
   FOR_EACH (each, v->calls)
@@ -193,9 +208,13 @@ static void describe_calls(Context *c, const Variant *v, DescribedEntry *entry) 
 
 static DescribedEntry describe_entry(Context *c, const Variant *v) {
   const Signature *s = v->signature;
-  DescribedEntry entry = {s->entry, .inputs = describe_ports(c, s, s->inputs),
+  DescribedEntry entry = {s->entry,
+                          .inputs = describe_ports(c, s, s->inputs),
                           .outputs = describe_ports(c, s, s->outputs),
-                          .workspace = spell_expr(c, v->program.workspace_bytes)};
+                          .workspace = spell_expr(c, v->program.workspace_bytes),
+                          .device_workspace = spell_expr(c, v->program.device_workspace_bytes),
+                          .device_ports = spell_expr(c, program_device_port_bytes(c, &v->program))};
+  if (v->device) APPEND(c, entry.usage, v->device->usage);
   FOR_RANGE (i, s->symbols.count) {
     Symbol symbol = s->symbols.items[i];
     TenonSymbolInfo info = {s->sizes.items[i].label, symbol.low, symbol.high};
@@ -208,14 +227,22 @@ static DescribedEntry describe_entry(Context *c, const Variant *v) {
   return entry;
 }
 
+static DescribedTarget describe_target(Context *c, const Target *target) {
+  DescribedTarget described = {target->name, "", .features = target->features};
+  if (!target->device) return described;
+  const char *architecture = target->device->gpu->architecture;
+  described.device =
+      architecture ? format(c, "%s -arch=%s", target->name, architecture) : target->name;
+  return described;
+}
+
 static Description describe(const Sources *s) {
   Context *c = s->c;
   Description d = {s->name,         TENON_ABI_VERSION,   s->tvm_ffi,
                    s->weight_bytes, s->separate_weights, .externals = s->externals};
   FOR_RANGE (i, s->variants.count) {
     const Variant *v = s->variants.items[i];
-    if (i % s->entries.count == 0)
-      PUSH(c, d.targets, (DescribedTarget){v->target->name, .features = v->target->features});
+    if (i % s->entries.count == 0) PUSH(c, d.targets, describe_target(c, v->target));
     PUSH(c, LAST(d.targets).entries, describe_entry(c, v));
   }
   return d;

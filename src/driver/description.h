@@ -22,6 +22,7 @@ typedef struct DescribedGuard {
 
 typedef struct DescribedKernel {
   const char *name, *operations, *bytes;
+  const char *kind, *reason; // as in driver/host_work.h
 } DescribedKernel;
 
 typedef struct DescribedCall {
@@ -34,13 +35,15 @@ typedef struct DescribedEntry {
   LIST(DescribedSymbol) symbols;
   DescribedPorts inputs, outputs;
   LIST(DescribedGuard) guards;
-  const char *workspace;
+  const char *workspace, *device_workspace, *device_ports;
   LIST(DescribedKernel) kernels;
   LIST(DescribedCall) calls;
+  LIST(CudaUsage) usage; // of its device functions, if they are compiled
 } DescribedEntry;
 
 typedef struct DescribedTarget {
   const char *name;
+  const char *device; // with its architecture, if it has one; or ""
   StringList features;
   LIST(DescribedEntry) entries; // the same signatures for each target
 } DescribedTarget;

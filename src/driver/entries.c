@@ -1,6 +1,6 @@
 // Shares one set of options out among the entries of an artifact. A name that starts with an
-// entry's and a dot, as in `--dim decode.seq=1`, is for that entry. Any other shape or dimension is
-// for each entry that has it and was given none of its own, and at least one must have it.
+// entry's and a dot, as in `--dim decode.seq=1`, is for that entry. Any other shape, dimension or
+// pin is for each entry that has it and was given none of its own, and at least one must have it.
 #include <string.h>
 
 #include "driver/job.h"
@@ -62,6 +62,11 @@ static const Options *own_options(const Share *share, const Options *all) {
   own.output_names = own_words(share, "--output-names", all->import.output_names, '.');
   Options *options = CLONE(c, all);
   options->import = own;
+  options->pins = (PinList){0};
+  FOR_EACH (pin, all->pins) {
+    pin.pattern = size_name(share, (StringList){0}, pin.pattern, &(bool){false});
+    if (pin.pattern) PUSH(c, options->pins, pin);
+  }
   if (all->schedule) {
     StringList files = own_words(share, "--schedule", string_split(c, all->schedule, ","), '=');
     options->schedule = files.count ? LAST(files) : NULL;
@@ -117,5 +122,7 @@ EntryJobList job_start_entries(const Job *job, const TenonEntrySource *sources, 
     check_found(&share, "--input-shapes", "an input", shape.name);
   FOR_EACH (range, job->options->import.dimensions)
     check_found(&share, "--dim", "a symbolic dimension", range.name);
+  FOR_EACH (pin, job->options->pins)
+    if (!map_get(share.found, pin.text)) pin_refuse_unmatched(c, pin);
   return entries;
 }

@@ -4,9 +4,10 @@
 
 #include "base/integer.h"
 #include "base/table.h"
+#include "driver/host_work.h"
 #include "driver/job.h"
 #include "ir/spell.h"
-#include "lower/program.h"
+#include "lower/storage.h"
 
 typedef struct Reading {
   const Job *job;
@@ -68,7 +69,33 @@ static const char *amount(Context *c, const Expr *e, const char *unit, SymbolLis
                 join(c, sizes, ", "));
 }
 
-static void add_costs(Context *c, Table *facts, const Program *program) {
+static void add_device_memory(Context *c, Table *facts, const Program *program) {
+  SymbolList symbols = program->graph->symbols;
+  const Expr *workspace = program->device_workspace_bytes;
+  const Expr *all = expr_add(c, workspace, program_device_port_bytes(c, program));
+  TABLE_ROW(c, *facts, "device workspace", amount(c, workspace, "B", symbols));
+  TABLE_ROW(c, *facts, "device memory in all",
+            amount(c, expr_offset(c, all, program->weight_bytes), "B", symbols));
+}
+
+static Table host_work(Context *c, const Program *program) {
+  Table table = {.alignment = "lll"};
+  FOR_EACH (caller, program->kernels)
+    FOR_EACH (s, program_calls(c, caller)) {
+      const Kernel *kernel = s->call.kernel;
+      const char *bytes = "";
+      if (kernel_is_transfer(kernel)) {
+        const Type *copied = type_of_buffer(c, kernel->parameters.items[0].buffer);
+        bytes = amount(c, storage_size(c, NULL, copied), "B", program->graph->symbols);
+      }
+      host_work_row(c, &table, host_work_kind(kernel), kernel->name,
+                    join(c, s->call.site.origins, ", "), kernel->on_host ? kernel->on_host : "",
+                    bytes);
+    }
+  return table;
+}
+
+static void add_costs(Context *c, Table *facts, const Program *program, bool has_device) {
   const Expr *one = expr_index(c, 1);
   int kernels = 0, calls = 0;
   FOR_EACH (kernel, program->kernels) {
@@ -81,6 +108,7 @@ static void add_costs(Context *c, Table *facts, const Program *program) {
       expr_replace(c, program->workspace_bytes, symbol_workers(c).variable, one);
   TABLE_ROW(c, *facts, "compiled weights", table_quantity(c, (double)program->weight_bytes, "B"));
   TABLE_ROW(c, *facts, "workspace, 1 thread", amount(c, workspace, "B", symbols));
+  if (has_device) add_device_memory(c, facts, program);
   TABLE_ROW(
       c, *facts, "arithmetic",
       format(c, "%s%s", amount(c, work.operations, "FLOP", symbols),
@@ -103,14 +131,16 @@ void job_inspect(const Job *job, bool values) {
                   supported ? LAST(reading.passage.progress.module->graphs)->symbols
                             : (SymbolList){0});
     say_contents(job, summary, values);
-    Table facts = {.alignment = "ll"};
+    Table facts = {.alignment = "ll"}, elsewhere = {.alignment = "lll"};
     TABLE_ROW(c, facts, "format", summary->format);
     TABLE_ROW(c, facts, "weights", table_quantity(c, (double)summary->weight_bytes, "B"));
     if (supported) {
       Program program = program_of(c, job_lower(job, reading.passage, NULL).module);
-      add_costs(c, &facts, &program);
+      add_costs(c, &facts, &program, job->target->device);
+      elsewhere = host_work(c, &program);
     }
     say_table(job, &facts, "\n");
+    say_table(job, &elsewhere, "\n");
   }
   if (!supported) fail(c, kind, "%s", error);
 }

@@ -13,6 +13,8 @@
 typedef struct Listener {
   TenonTextCallback *on_text;
   void *text_user;
+  TenonNoteCallback *on_note;
+  void *note_user;
   TenonProgressCallback *on_progress;
   void *progress_user;
   atomic_bool interrupted;
@@ -29,6 +31,7 @@ typedef struct Job {
 } Job;
 
 void job_say(const Job *job, const char *text);
+void job_note(const Job *job, const char *note);
 // This is also where an interrupted job fails.
 void job_progress(const Job *job, const char *stage, int done, int total);
 
@@ -45,6 +48,7 @@ typedef LIST(TextFile) TextFileList;
 typedef struct Passage {
   Progress progress;
   const ScheduleFile *schedules; // as in PassContext
+  const Pins *pins;              // likewise
   const char *resumed_after;     // the heading of the dump that it was read from; or NULL
 
   // What has shaped it besides the options, for the artifact's record.

@@ -216,6 +216,10 @@ static void set_schedule(Context *c, Options *options, const char *value) {
   options->schedule = value;
 }
 
+static void set_pin(Context *c, Options *options, const char *value) {
+  PUSH(c, options->pins, pin_parse(c, value));
+}
+
 static void set_include(Context *c, Options *options, const char *value) {
   if (!*value) refuse(c, "--include", "a .tns file", value);
   PUSH(c, options->includes, value);
@@ -241,6 +245,7 @@ static const struct {
     {"weights", set_weights},
     {"abi", set_abi},
     {"schedule", set_schedule},
+    {"pin", set_pin},
     {"include", set_include},
     {"disabled-pass", set_disabled},
     {"required-pass", set_required},

@@ -5,6 +5,7 @@
 #include "import/import.h"
 #include "pass/instruments.h"
 #include "pass/manager.h"
+#include "pass/pins.h"
 
 typedef enum Dump { DUMP_GRAPH = 1, DUMP_TRACE = 2, DUMP_LOOP = 4, DUMP_C = 8 } Dump;
 typedef enum OutputFormat { FORMAT_LIBRARY, FORMAT_SOURCE } OutputFormat;
@@ -23,10 +24,11 @@ typedef struct Options {
   ImportOptions import;
   unsigned dumps;
   OutputFormat format;
-  bool tvm_ffi;           // the artifact exports functions for Apache tvm-ffi too
-  bool separate_weights;  // however small they are
-  StringList includes;    // the paths of files with operators and rules
-  const char *schedule;   // the path of a file of traces, or NULL
+  bool tvm_ffi;          // the artifact exports functions for Apache tvm-ffi too
+  bool separate_weights; // however small they are
+  StringList includes;   // the paths of files with operators and rules
+  const char *schedule;  // the path of a file of traces, or NULL
+  PinList pins;
   DecisionList decisions; // override the defaults of the passes
 
   Pipeline pipeline; // with the user's own passes and keys

@@ -48,6 +48,7 @@ static PassContext context_of(const Job *job, Passage passage) {
                        .instruments = instruments,
                        .precedents = job->precedents,
                        .schedules = passage.schedules,
+                       .pins = passage.pins,
                        .choices = choices_create(c, options->decisions),
                        .resumed = passage.resumed_after != NULL};
 }
@@ -67,6 +68,20 @@ static void find_progress(Context *c, void *data) {
   start->progress = progress_start(c, &start->job->options->pipeline, start->module);
 }
 
+// Among several entries, a pin need match in only one.
+static const Pins *match_pins(const Job *job, const Module **module) {
+  Context *c = job->c;
+  const Options *options = job->options;
+  if (!options->pins.count) return NULL;
+  const Pins *pins = pins_match(c, options->pins, job->target, module);
+  FOR_EACH (pin, options->pins) {
+    bool matches = map_get(&pins->matched, pin.text);
+    if (matches && options->import.found) map_put(c, options->import.found, pin.text, pins);
+    if (!matches && !options->import.found) pin_refuse_unmatched(c, pin);
+  }
+  return job->target->device ? pins : NULL;
+}
+
 Passage job_start(const Job *job, ModelSummary *summary) {
   Context *c = job->c;
   Start start = {job, .module = job_load(job, summary)};
@@ -79,9 +94,13 @@ Passage job_start(const Job *job, ModelSummary *summary) {
     passage.schedule_text = file_read_text(c, schedule);
     passage.schedules = schedule_file_read(&context, schedule, &start.module);
   }
+  passage.pins = match_pins(job, &start.module);
   if (!attempt(c, find_progress, &start)) fail(c, c->error_kind, "%s: %s", job->model, c->error);
   passage.progress = start.progress;
   passage.resumed_after = start.module->after;
+  if (passage.pins && CONTAINS(passage.progress.done, &pass_plan_devices))
+    fail(c, ERROR_INVALID, "--pin comes too late: %s has passed plan-devices; use an earlier dump",
+         job->model);
   if (passage.schedules && has_attached_schedules(passage))
     schedule_file_refuse_unused(c, passage.schedules, "the module has passed attach-schedules");
   return passage;

@@ -20,14 +20,16 @@
 
 // The target and the files have lines of their own, which hold nothing of this machine's paths.
 static bool shapes_kernels(Context *c, const char *option) {
-  static const char options[] = "opt-level input-shapes dim input-names output-names weights "
-                                "disabled-pass required-pass pass-config precision demote-float64";
+  static const char options[] =
+      "opt-level input-shapes dim input-names output-names weights "
+      "disabled-pass required-pass pass-config pin precision demote-float64";
   return CONTAINS(string_split(c, options, " "), name_of(c, option));
 }
 
 Record record_start(Context *c, EntryJobList entries) {
   const EntryJob *first = &entries.items[0];
   Record record = {tenon_version(), .target = first->job.target};
+  if (record.target->device) record.device = first->job.options->target;
   FOR_EACH (option, first->job.options->given)
     if (shapes_kernels(c, option.name)) PUSH(c, record.options, option);
   Namer names = {0};
@@ -63,7 +65,9 @@ const char *record_text(Context *c, const Record *r) {
   IntegerList none = {0};
   text_format(c, &text, RECORD_START "%s)\n", spell_string(c, r->version));
   for (const Target *t = r->target; t; t = t->fallback)
-    add_line(c, &text, "target", STRINGS(t->name), NUMBERS(t->level1_bytes, t->level2_bytes));
+    add_line(c, &text, "target", STRINGS(t->device ? t->cpu_name : t->name),
+             NUMBERS(t->level1_bytes, t->level2_bytes));
+  if (r->device) add_line(c, &text, "device", STRINGS(r->device), none);
   FOR_EACH (option, r->options)
     add_line(c, &text, "option", STRINGS(option.name, option.value), none);
   FOR_EACH (file, r->includes) add_line(c, &text, "include", STRINGS(file.path, file.text), none);
@@ -123,6 +127,15 @@ static void read_targets(Reader *r) {
     *next = target;
     next = &target->fallback;
   }
+  if (!r->record.target || !take(r, "device", 1, 0)) return;
+  const Target *device = target_parse(r->c, r->strings[0])->device;
+  if (!device) fail(r->c, ERROR_INVALID, "'%s' is no device", r->strings[0]);
+  Target *host = CLONE(r->c, r->record.target);
+  host->cpu_name = host->name;
+  host->name = device->name;
+  host->device = device;
+  r->record.target = host;
+  r->record.device = r->strings[0];
 }
 
 static void read_entries(Reader *r) {

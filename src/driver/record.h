@@ -17,6 +17,7 @@ typedef struct RecordedEntry {
 typedef struct Record {
   const char *version; // of Tenon
   const Target *target;
+  const char *device; // the target as it was spelled, if it has one
   OptionList options; // those that shape the kernels
   TextFileList includes;
   LIST(RecordedEntry) entries;

@@ -4,6 +4,7 @@
 //   c = conv(x, w); s = add(c, b); y = relu(s)   ->   y = conv_add_relu(x, w, b)
 #include "graph/groups.h"
 #include "graph/passes.h"
+#include "pass/pins.h"
 
 enum { MOST_NAMES = 4 }; // of blocks, in the name of a kernel
 
@@ -109,10 +110,29 @@ static void visit(Builder *b, const Binding *old, void *data) {
     fuse_group(b, fuser, *group);
 }
 
+// The groups among those calls that are pinned to `side`, or else among those that have no pin.
+static void find_groups(Fuser *fuser, const Graph *graph, bool pinned, Side side) {
+  Context *c = fuser->context->c;
+  Graph part = *graph;
+  part.bindings = (BindingList){0};
+  FOR_EACH (call, graph->bindings) {
+    const Pin *pin = pins_find(c, fuser->context->pins, call);
+    if (pin ? pinned && pin_side(pin) == side : !pinned) PUSH(c, part.bindings, call);
+  }
+  Target target = *fuser->context->target;
+  if (side == SIDE_HOST) target.device = NULL;
+  PassContext context = *fuser->context;
+  context.target = &target;
+  Map groups = groups_find(&context, &part, &fuser->uses, &fuser->blocks);
+  FOR_EACH (call, part.bindings) map_put(c, &fuser->groups, call, map_get(&groups, call));
+}
+
 static void enter(Builder *b, const Graph *graph, void *data) {
   Fuser *fuser = data;
   fuser->uses = graph_uses(b->c, graph);
-  fuser->groups = groups_find(fuser->context, graph, &fuser->uses, &fuser->blocks);
+  find_groups(fuser, graph, false, SIDE_DEVICE);
+  if (!fuser->context->pins) return;
+  FOR_RANGE (side, SIDES) find_groups(fuser, graph, true, (Side)side);
 }
 
 static Rewriter rewriter(const PassContext *context) {

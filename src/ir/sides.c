@@ -21,7 +21,7 @@ static Group *group_of(Context *c, Sides *sides, const void *member) {
 
 static void settle(Sides *sides, Group *group, Side side, const Value *value, const Kernel *by) {
   if (group->settled && group->side != side && !sides->torn)
-    sides->torn = value, sides->culprit = by;
+    sides->torn = value, sides->culprit = by, sides->wanted = side;
   group->settled = true;
   group->side = side;
 }

@@ -8,9 +8,9 @@
 
 typedef struct Sides {
   Map groups;
-  // A value that two kernels want on different sides, and the second of those; or NULL.
-  const Value *torn;
-  const Kernel *culprit;
+  const Value *torn;     // the first that is wanted on both sides; or NULL
+  const Kernel *culprit; // the second to want it; NULL if that is an `if` or a loop
+  Side wanted;
 } Sides;
 
 // Of a function and its regions.

@@ -222,6 +222,7 @@ static void verify_graph(ModuleVerifier *m, const Graph *graph) {
     REQUIRE(v, map_get(&extents, symbol.variable), "`%s` must be a whole extent of some parameter",
             symbol.variable->name);
   verify_bindings(m, graph);
+  verify_graph_sides(m, graph);
   verifier_unbind_down_to(v, 0);
   map_put(v->c, &m->functions, graph, graph);
 }
@@ -237,6 +238,7 @@ void verify_module_naming(Context *c, const Module *module, ErrorKind blame, Nam
     verify_kernel(c, kernel, blame);
     m.verifier.place = format(c, "kernel `%s`", kernel->name);
     claim_name(&m, kernel->name);
+    verify_kernel_sides(&m.verifier, kernel);
     if (kernel->kind == KERNEL_HOST)
       FOR_EACH (call, stmts_find(c, kernel->body, STMT_CALL)) verify_known(&m, call->call.kernel);
     map_put(c, &m.functions, kernel, kernel);

@@ -22,4 +22,7 @@ void verify_tuple(const ModuleVerifier *m, const Binding *tuple);
 void verify_item(const ModuleVerifier *m, const Binding *item);
 void verify_control(ModuleVerifier *m, const Binding *binding);
 
+void verify_kernel_sides(const Verifier *v, const Kernel *kernel);
+void verify_graph_sides(ModuleVerifier *m, const Graph *function);
+
 #endif

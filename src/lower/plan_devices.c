@@ -93,8 +93,7 @@ static const Value *transfer_view(Builder *b, Planner *p, const Value *old, Side
       return add_transfer(b, value, value_label(old), to);
     }
   }
-  const Value *twin = on_side(b, p, owner, to);
-  return add_view(b, old, twin, value->type);
+  return add_view(b, old, on_side(b, p, owner, to), value->type);
 }
 
 // The new value that stands for `old` on that side.
@@ -155,7 +154,10 @@ static Binding place_control(Builder *b, Planner *p, const Binding *old) {
 
 static void enter(Builder *b, const Graph *graph, void *data) {
   Planner *p = data;
-  if (!b->frame) p->placement = placement_decide(p->context, graph);
+  if (!b->frame) {
+    placement_of_kernels(p->context, graph, &p->placement);
+    placement_of_values(b->c, graph, &p->placement);
+  }
   p->uses = graph_uses(b->c, graph);
 }
 

@@ -2,6 +2,7 @@
 #include "lower/program.h"
 
 #include "ir/external.h"
+#include "lower/storage.h"
 
 static void add_with_callees(Context *c, Program *program, Map *seen, const Kernel *kernel) {
   if (map_get(seen, kernel)) return;
@@ -39,6 +40,17 @@ Side program_port_side(const Program *program, int port) {
   const Kernel *entry = program->entry;
   FOR_RANGE (i, port + 1) port += entry->parameters.items[i].role == ROLE_CONSTANT;
   return kernel_side(entry, port);
+}
+
+const Expr *program_device_port_bytes(Context *c, const Program *program) {
+  const Expr *bytes = expr_index(c, 0);
+  FOR_EACH (parameter, program->entry->parameters) {
+    const Buffer *port = parameter.buffer;
+    if (port->scope == SCOPE_DEVICE &&
+        (parameter.role == ROLE_INPUT || parameter.role == ROLE_OUTPUT))
+      bytes = expr_add(c, bytes, storage_bytes(c, port->type, expr_product(c, port->shape)));
+  }
+  return bytes;
 }
 
 bool program_is_replayable(Context *c, const Program *program) {

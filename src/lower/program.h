@@ -21,6 +21,8 @@ typedef struct Program {
 Program program_of(Context *c, const Module *module);
 // Where the entry wants an input or an output, counting through both in that order.
 Side program_port_side(const Program *program, int port);
+// Of the inputs and outputs that it wants on the device.
+const Expr *program_device_port_bytes(Context *c, const Program *program);
 // Whether a run only launches and copies within the device, in a way that no data decides.
 bool program_is_replayable(Context *c, const Program *program);
 // The calls of compute kernels that one kernel makes itself.

@@ -168,6 +168,7 @@ const Target *target_of_gpu(Context *c, const char *name, SettingList settings,
                    .builtins = gpu_builtins(c, gpu),
                    .gpu = gpu};
   Target *target = CLONE(c, host);
+  target->cpu_name = host->name;
   target->name = device.name;
   target->device = CLONE(c, &device);
   return target;

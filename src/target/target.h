@@ -60,6 +60,7 @@ typedef struct Target {
   const struct Target *fallback;
 
   const struct Target *device; // what its kernels that are `on_device` are compiled for; or NULL
+  const char *cpu_name;        // with a device, whose `name` it takes: what it is called without
   const Gpu *gpu;              // of such a device; NULL for a CPU
 } Target;
 

@@ -33,6 +33,8 @@ static void evaluate_all(Context *c, void *data) {
     fail(c, ERROR_INVALID, "%s", spell_message(c, message));
   }
   e->figures.workspace_bytes = amount(c, e, entry->workspace);
+  e->figures.device_workspace_bytes = amount(c, e, entry->device_workspace);
+  e->figures.device_port_bytes = amount(c, e, entry->device_ports);
   FOR_RANGE (i, entry->kernels.count) {
     e->figures.operations[i] = amount(c, e, entry->kernels.items[i].operations);
     e->figures.bytes[i] = amount(c, e, entry->kernels.items[i].bytes);

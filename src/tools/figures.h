@@ -6,7 +6,7 @@
 
 typedef struct Figures {
   const char *refusal; // why the entry does not take these sizes; then the rest is unknown
-  double workspace_bytes;
+  double workspace_bytes, device_workspace_bytes, device_port_bytes;
   double *operations, *bytes; // of each kernel
 } Figures;
 

@@ -5,6 +5,7 @@
 
 #include "base/table.h"
 #include "driver/glibc.h"
+#include "driver/host_work.h"
 #include "runtime/embed/artifact.h"
 #include "tools/figures.h"
 
@@ -57,7 +58,7 @@ static void add_targets(Inspection *s, Table *facts) {
   Context *c = s->c;
   const Description *d = &s->description;
   StringList names = {0}, features = LAST(d->targets).features;
-  FOR_EACH (target, d->targets) PUSH(c, names, target.name);
+  FOR_EACH (target, d->targets) PUSH(c, names, *target.device ? target.device : target.name);
   const DescribedTarget *here = target_here(s);
   s->target = here ? here : d->targets.items;
   TABLE_ROW(c, *facts, "target",
@@ -168,6 +169,39 @@ static void print_calls(Inspection *s, const DescribedEntry *entry, const Figure
   print_table(s, &table);
 }
 
+static void print_host_work(Inspection *s, const DescribedEntry *entry, const Figures *figures) {
+  Context *c = s->c;
+  Table table = {.alignment = "lll"};
+  FOR_EACH (call, entry->calls) {
+    DescribedKernel kernel = entry->kernels.items[call.kernel];
+    // A kernel's bytes count both ends of a copy.
+    const char *bytes =
+        figures->refusal ? "" : table_quantity(c, figures->bytes[call.kernel] / 2, "B");
+    host_work_row(c, &table, kernel.kind, kernel.name, call.nodes, kernel.reason, bytes);
+  }
+  if (table.cells.count) print_table(s, &table);
+}
+
+static void add_device_memory(const Inspection *s, Table *facts, const Figures *figures) {
+  Context *c = s->c;
+  double workspace = figures->device_workspace_bytes;
+  double all = workspace + figures->device_port_bytes + (double)s->description.weight_bytes;
+  TABLE_ROW(c, *facts, "device workspace", table_quantity(c, workspace, "B"));
+  TABLE_ROW(c, *facts, "device memory in all", table_quantity(c, all, "B"));
+}
+
+static void add_registers(Context *c, Table *facts, const DescribedEntry *entry) {
+  int most = 0;
+  StringList spills = {0};
+  FOR_EACH (usage, entry->usage) {
+    if (usage.registers > most) most = usage.registers;
+    if (usage.spill_bytes)
+      PUSH(c, spills, format(c, "%s (%d B)", usage.function, usage.spill_bytes));
+  }
+  TABLE_ROW(c, *facts, "registers", format(c, "at most %d a thread", most));
+  TABLE_ROW(c, *facts, "register spills", spills.count ? join(c, spills, ", ") : "none");
+}
+
 // Sizes that the model refuses spoil only the figures that depend on them.
 static void print_figures(Inspection *s, const DescribedEntry *entry) {
   Context *c = s->c;
@@ -182,11 +216,14 @@ static void print_figures(Inspection *s, const DescribedEntry *entry) {
     TABLE_ROW(c, facts, "workspace",
               format(c, "%s on %s", table_quantity(c, figures.workspace_bytes, "B"),
                      counted(c, threads, "thread")));
+    if (*s->target->device) add_device_memory(s, &facts, &figures);
     TABLE_ROW(c, facts, "arithmetic", table_quantity(c, operations, "FLOP"));
   }
   TABLE_ROW(c, facts, "kernels",
             format(c, "%d, in %s", entry->kernels.count, counted(c, entry->calls.count, "call")));
+  if (entry->usage.count) add_registers(c, &facts, entry);
   print_table(s, &facts);
+  print_host_work(s, entry, &figures);
   if (s->query->lists_calls && !figures.refusal) print_calls(s, entry, &figures);
 }
 

@@ -1,13 +1,14 @@
 """A TenonCompiler. Each job gets a new one, so no option of one job reaches another."""
 
 import ctypes
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from .._checks import encode
 from ..errors import from_status
-from .library import TextCallback, library
+from .library import NoteCallback, TextCallback, library
 from .nodes import Scope
 from .worker import Worker
 
@@ -41,8 +42,13 @@ class Compiler:
             text = ctypes.string_at(start, length).decode(errors="backslashreplace")
             worker.ask(lambda: hear(text), None)
 
-        self.kept: list[object] = [TextCallback(on_text)]
+        def on_note(_user: int, note: bytes) -> None:
+            text = note.decode(errors="backslashreplace")
+            worker.ask(lambda: print(f"tenon: note: {text}", file=sys.stderr), None)
+
+        self.kept: list[object] = [TextCallback(on_text), NoteCallback(on_note)]
         library().tenon_compiler_on_text(self.handle, self.kept[0], None)
+        library().tenon_compiler_on_note(self.handle, self.kept[1], None)
 
     def check(self, status: int) -> None:
         if status:

@@ -35,6 +35,7 @@ class ModelFlags(TypedDict, total=False):
     output_names: str | Sequence[str] | None
     include: StrPath | Sequence[StrPath] | None
     target: str | Mapping[str, Any] | None
+    pin: Mapping[str, str] | None  # {"Softmax": "cpu"}; of two that match, the later wins
     opt_level: int | None
     precision: Literal["float16", "bfloat16", "float32"] | None
     demote_float64: bool | None
@@ -132,6 +133,11 @@ def _settings(config: Any) -> Iterator[str]:
         yield pair
 
 
+def _pins(places: Any) -> Iterator[str]:
+    for pattern, place in places.items():
+        yield f"{_string(pattern)}={_string(place)}"
+
+
 def _schedules(files: Any) -> list[str]:
     if isinstance(files, Mapping):
         return [",".join(f"{entry}={os.fsdecode(path)}" for entry, path in files.items())]
@@ -161,6 +167,7 @@ SPELLINGS: dict[str, Spelling] = {
     "output_names": _NAMES,
     "include": ("a list of paths", lambda paths: map(os.fsdecode, _listed(paths))),
     "target": ("a string or a dict", _target),
+    "pin": ('a dict such as {"Softmax": "cpu"}', _pins),
     "opt_level": ("0, 1, 2 or 3", lambda level: [_integer(level)]),
     "precision": _STRING,
     "demote_float64": _SWITCH,

@@ -18,6 +18,7 @@ from typing import Any
 from .. import paths
 
 TextCallback = CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
+NoteCallback = CFUNCTYPE(None, c_void_p, c_char_p)
 PassCallback = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)
 Watch = CFUNCTYPE(c_int, c_void_p, c_void_p)
 Question = CFUNCTYPE(c_bool, c_void_p, c_void_p)
@@ -71,6 +72,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tenon_compiler_add_file": (c_int, c_void_p, c_char_p, c_char_p, c_size_t),
     "tenon_compiler_add_text": (c_int, c_void_p, c_char_p, c_char_p),
     "tenon_compiler_add_ir": (c_int, c_void_p, c_char_p, c_void_p),
+    "tenon_compiler_on_note": (None, c_void_p, NoteCallback, c_void_p),
     "tenon_compiler_on_text": (None, c_void_p, TextCallback, c_void_p),
     "tenon_compiler_compile_entries": (c_int, c_void_p, POINTER(EntrySource), c_int, c_char_p),
     "tenon_compiler_inspect": (c_int, c_void_p, c_char_p, c_bool),

@@ -13,6 +13,11 @@ void job_say(const Job *job, const char *text) {
   if (listener->on_text) listener->on_text(listener->text_user, text, strlen(text));
 }
 
+void job_note(const Job *job, const char *note) {
+  const Listener *listener = job->listener;
+  if (listener->on_note) listener->on_note(listener->note_user, note);
+}
+
 void job_progress(const Job *job, const char *stage, int done, int total) {
   const Listener *listener = job->listener;
   if (listener->on_progress) listener->on_progress(listener->progress_user, stage, done, total);
@@ -44,6 +49,11 @@ void tenon_compiler_free(TenonCompiler *compiler) {
 void tenon_compiler_on_text(TenonCompiler *compiler, TenonTextCallback *callback, void *user) {
   compiler->listener.on_text = callback;
   compiler->listener.text_user = user;
+}
+
+void tenon_compiler_on_note(TenonCompiler *compiler, TenonNoteCallback *callback, void *user) {
+  compiler->listener.on_note = callback;
+  compiler->listener.note_user = user;
 }
 
 void tenon_compiler_on_progress(TenonCompiler *compiler, TenonProgressCallback *callback,
