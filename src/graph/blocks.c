@@ -37,6 +37,7 @@ bool call_keeps_strides(Context *c, const Binding *call) {
 
 Binding call_with_strides(Builder *b, Binding draft) {
   Context *c = b->c;
+  if (kernel_is_transfer(draft.kernel)) return draft; // it sees its operands as flat
   Kernel kernel = *draft.kernel;
   kernel.parameters = LIST_COPY(c, kernel.parameters);
   bool changed = false;
