@@ -17,6 +17,9 @@ def private_cache(tmp_path_factory):
     folder = os.environ.get("TENON_TEST_CACHE_DIR") or tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TENON_CACHE_DIR", str(folder))
+        # PoCL has a cache of its own, and would compile twice to give a binary for Tenon's.
+        patch.setenv("POCL_CACHE_DIR", f"{folder}/pocl")
+        patch.setenv("TENON_CACHE_PROGRAMS", "0")
         yield
 
 

@@ -1,19 +1,8 @@
 """Fixtures for tests of the GPU back ends. None needs a GPU."""
 
-import os
-
 import pytest
 
 from support.gpu import BACK_ENDS, HAS_CARD, Cuda, Gpu
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_pocl_cache(private_cache):
-    """Keeps PoCL's own cache beside Tenon's. Giving a binary for that would double its work."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("POCL_CACHE_DIR", f"{os.environ['TENON_CACHE_DIR']}/pocl")
-        patch.setenv("TENON_CACHE_PROGRAMS", "0")
-        yield
 
 
 @pytest.fixture(params=BACK_ENDS)

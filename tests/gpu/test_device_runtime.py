@@ -43,7 +43,7 @@ static void *count_wrong(void *instance) {
 }
 
 int main(void) {
-  if (!lookup_open_on_device(0, 99)) puts(lookup_error());
+  if (!lookup_open_on_device(0, 99, NULL)) puts(lookup_error());
   lookup_instance *instance = lookup_open(0);
   pthread_t threads[3];
   for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, count_wrong, instance);
@@ -155,7 +155,9 @@ def test_a_name_that_is_no_device(tenon, halve):
 
 
 def test_gpus_come_first_and_errors_name_them(tenon, halve):
-    names = re.findall(r"X\((?:int32_t|Cl\w+), (\w+),", (ROOT / "src/runtime/embed/opencl.h").read_text())
+    names = re.findall(
+        r"X\((?:int32_t|Cl\w+), (\w+),", (ROOT / "src/runtime/embed/opencl.h").read_text()
+    )
     rest = tenon.folder / "rest.c"
     rest.write_text("".join(f"__attribute__((weak)) void cl{name}(void) {{}}\n" for name in names))
     sources = ROOT / "tests/data/mock_opencl.c", rest

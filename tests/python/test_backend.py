@@ -34,9 +34,9 @@ def test_devices_and_compatibility():
     relu, other = (make_model([node(op, "x", "y")], {"x": X}, {"y": X}) for op in ("Relu", "Frob"))
     assert tenon.backend.is_compatible(relu)
     assert not tenon.backend.is_compatible(other)
-    assert not tenon.backend.is_compatible(relu, "CUDA")
+    assert not tenon.backend.is_compatible(relu, "CUDA:60")
     with pytest.raises(tenon.UnsupportedError, match="use 'CPU'"):
-        tenon.backend.run_model(relu, [X], "CUDA")
+        tenon.backend.run_model(relu, [X], "CUDA:60")
 
 
 def test_some_of_onnxs_own_cases(monkeypatch):

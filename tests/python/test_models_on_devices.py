@@ -10,7 +10,9 @@ import pytest
 
 import tenon
 import tenon.backend
+from gpu import shim
 from support import assert_close, make_model, node, random_array, run_program
+from tenon.language import output_tensor
 
 DEVICE = tenon.Device("opencl")
 TABLE = random_array(10, 64)
@@ -56,7 +58,9 @@ def test_a_device_has_attributes():
     assert DEVICE.name and DEVICE.max_threads_per_block >= 256 and DEVICE.memory_bytes > 2**20
 
 
-@pytest.mark.parametrize("array", [X, X.T, X[:0], np.array(True)], ids=["dense", "strided", "empty", "scalar"])
+@pytest.mark.parametrize(
+    "array", [X, X.T, X[:0], np.array(True)], ids=["dense", "strided", "empty", "scalar"]
+)
 def test_tensors_go_there_and_back(array):
     tensor = upload(array)
     assert (tensor.shape, tensor.dtype) == (array.shape, array.dtype.name)
@@ -81,7 +85,7 @@ def test_out_may_lie_anywhere(model):
 
 
 def test_on_a_stream(model):
-    runtime = ctypes.CDLL(str(tenon.paths.library_dir() / "libtenon_runtime.so.0"))
+    runtime = ctypes.CDLL(tenon._native.__file__)
     device, stream = ctypes.c_int64(4), ctypes.c_void_p()  # a DLDevice fills one register
     assert runtime.tenon_device_create_stream(device, ctypes.byref(stream)) == 0
     [y] = model.run(None, {"rows": upload(ROWS), "x": upload(X)}, stream=stream.value)
@@ -166,6 +170,47 @@ def test_two_devices_and_a_fork(saved):
     assert lines[5:] == ["0 True"]
 
 
+ON_CUDA = """
+import sys, numpy as np, tenon
+model = tenon.compile(sys.argv[1], target="cuda")
+open(sys.argv[2], "x").close()  # the driver's log, had it been called
+
+class Producer:
+    "Has work under way on a stream of its own, until it is told whom to hand over to."
+    def __init__(self, array):
+        self.done, self.stale = (tenon.from_dlpack(a).copy("cuda") for a in (array, 0 * array))
+    def __dlpack_device__(self):
+        return 2, 0
+    def __dlpack__(self, *, stream=-1, max_version=None):
+        return (self.done if stream == 1 else self.stale).__dlpack__()
+
+def waits(stream):
+    before = open(sys.argv[2]).read().count("cuStreamSynchronize")
+    y.__dlpack__(stream=stream)
+    return open(sys.argv[2]).read().count("cuStreamSynchronize") - before
+
+x = np.arange(6, dtype=np.float32).reshape(2, 3)
+y = model(Producer(x))
+assert y.device == tenon.Device("cuda") and np.array_equal(y.copy("cpu"), -x)
+assert [waits(stream) for stream in (None, -1, 1, 2, 4096)] == [0, 0, 0, 1, 1]
+try:
+    waits(0)
+except BufferError as error:
+    print(error)
+
+z = tenon.Tensor.empty((2, 3), device="cuda")
+model.run(None, {"x": y}, out=z, stream=0)
+assert np.array_equal(z.copy("cpu"), x)
+"""
+
+
+def test_dlpack_streams_on_cuda(command, tmp_path):
+    negate = command.save(make_model([node("Neg", "x", "y")], {"x": ("float32", [2, 3])}, ["y"]))
+    env = shim.cuda_environment() | {"SHIM_LOG": str(tmp_path / "calls")}
+    process = run_program(sys.executable, "-c", ON_CUDA, negate, tmp_path / "calls", env=env)
+    assert process.stdout == "stream must be None, -1, or a CUDA stream from 1 up, not 0\n"
+
+
 def test_a_script():
     @tenon.script(target="opencl")
     def scale(x, by):
@@ -179,7 +224,9 @@ def test_a_script():
 
 
 def test_the_onnx_backend():
-    assert tenon.backend.supports_device("OPENCL") and not tenon.backend.supports_device("OPENCL:60")
+    assert tenon.backend.supports_device("OPENCL") and not tenon.backend.supports_device(
+        "OPENCL:60"
+    )
     prepared = tenon.backend.prepare(LOOKUP, "OPENCL")
     assert prepared.model.device == DEVICE
     assert_close(prepared.run([ROWS, X])[0], Y)

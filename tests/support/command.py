@@ -4,6 +4,7 @@ import itertools
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,9 +12,14 @@ import onnx
 from .reference import assert_outputs_close, run_onnxruntime
 
 TIMEOUT_SECONDS = 600
+DRIVER_LEAKS = Path(__file__).resolve().parents[1] / "data/driver_leaks.txt"
 
 # A sanitizer's default status is 1, which would pass for a clean refusal of bad input.
-SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "exitcode=99",
+    "UBSAN_OPTIONS": "exitcode=99",
+    "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{DRIVER_LEAKS}'",
+}
 
 
 def run_program(*words, status=0, env=None, cwd=None):

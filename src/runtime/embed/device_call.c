@@ -241,6 +241,13 @@ static int32_t run_on_lane(DeviceRun *run, bool has_lent_stream) {
   return status || return_outputs(run);
 }
 
+// A call that has read the fault record or an output has waited already.
+static bool may_return_early(DeviceRun *run) {
+  for (int32_t i = run->entry->input_count; i < run->route_count; i++)
+    if (run->routes[i].bytes && !run->routes[i].given_on_device) return false;
+  return !run->entry->explain && tenon_lane_may_stay(run->device, run->lane);
+}
+
 static int32_t check_usable(DeviceRun *run) {
   const TenonDevice *device = run->device;
   if (device->handle && !tenon_device_check_process(device->table, device->process)) return 0;
@@ -270,7 +277,7 @@ int32_t tenon_device_run(const TenonCaller *caller, const TenonFrame *frame,
   if (caller->observe) context->observe = observe_on_device, context->observer = &run;
 
   int32_t status = run_on_lane(&run, lent);
-  bool stays = !status && lent && !entry->explain && tenon_lane_may_stay(device, run.lane);
+  bool stays = !status && lent && may_return_early(&run);
   run.has_failed |= status;
   if (!stays) status |= run_wait(&run, context->stream);
   run.lane->pending = stays ? lent : NULL;

@@ -60,7 +60,8 @@ TENON_PRIVATE int32_t tenon_device_check_process(const TenonDeviceTable *table, 
 
 // A lane that is free for work on `lent`, or on its own stream if that is NULL.
 TENON_PRIVATE TenonLane *tenon_lane_take(TenonDevice *device, void *lent);
-// Whether a call may leave its work unfinished on `lent`, which ties its lane to that stream.
+// Whether a call may leave its work unfinished on a lent stream, which ties its lane to that
+// stream.
 TENON_PRIVATE bool tenon_lane_may_stay(TenonDevice *device, const TenonLane *lane);
 TENON_PRIVATE void tenon_lane_return(TenonDevice *device, TenonLane *lane);
 TENON_PRIVATE void tenon_lane_destroy(const TenonDevice *device, TenonLane *lane);
