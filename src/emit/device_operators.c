@@ -54,22 +54,22 @@ static const char *vector_body(Printer *p, ExprKind kind, Form form, CodeList pa
   return device_vector_body(p, form, lanes);
 }
 
-// Python's // without the C dialect's doubles. The quotient may have been rounded up to an integer.
+// Python's // without the C dialect's doubles. What the rounded quotient leaves over is exact, and
+// tells how far off it is.
 static const char floor_division[] =
-    "if (b == 0) return a / b;\n"
-    "const float rest = $R, ratio = a / b, whole = $F(ratio);\n"
-    "if (rest != rest) return rest;\n"
-    "if (rest == 0 || whole != ratio || $A(whole) > 16777216.0f) return whole;\n"
-    "return ((whole == 0 ? a : $M) < 0) != (b < 0) ? whole - 1 : whole;";
+    "const float rest = $R, whole = $F(a / b);\n"
+    "if (b == 0 || (whole - whole != 0 && rest == rest)) return whole;\n"
+    "const float excess = whole == 0 ? a : $M;\n"
+    "const float error = $N((excess - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));\n"
+    "return error == 0 ? whole : whole + error;";
 
 static const char *floor_division_body(Printer *p, Form form, Code a, Code b) {
-  Code negated = code_make(p, form, GRIP_PREFIX, "-whole");
-  const char *rest = OPERATE(p, EXPR_REM, form, a, b).text;
-  const char *excess = OPERATE(p, EXPR_FMA, form, negated, b, a).text;
-  return string_expand(p->c, floor_division, "RMFA",
-                       LIST_OF(p->c, StringList, rest, excess,
-                               c_math_function(p, "floor", form.type),
-                               c_math_function(p, "fabs", form.type)));
+  StringList parts = {0};
+  PUSH(p->c, parts, OPERATE(p, EXPR_REM, form, a, b).text);
+  PUSH(p->c, parts, OPERATE(p, EXPR_FMA, form, code_make(p, form, GRIP_PREFIX, "-whole"), b, a).text);
+  PUSH(p->c, parts, c_math_function(p, "floor", form.type));
+  PUSH(p->c, parts, c_math_function(p, "nearbyint", form.type));
+  return string_expand(p->c, floor_division, "RMFN", parts);
 }
 
 static const char *popcount_body(Printer *p, Code a) {

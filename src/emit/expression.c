@@ -142,13 +142,16 @@ static bool divides_naturals(Printer *p, const Expr *e) {
 static Code print_natural_division(Printer *p, const Expr *e) {
   Form natural = {p->index == DTYPE_INT32 ? DTYPE_UINT32 : DTYPE_UINT64, 1};
   CodeList operands = {0};
-  FOR_EACH (operand, print_exprs(p, expr_operands(e)))
-    PUSH(p->c, operands, operand.constant ? operand : print_cast(p, natural.type, operand));
-  return print_cast(p, DTYPE_INDEX, operate(p, e->kind, natural, operands));
+  FOR_EACH (operand, expr_operands(e)) {
+    bool nests = p->language && divides_naturals(p, operand);
+    Code code = nests ? print_natural_division(p, operand) : printer_expr(p, operand);
+    PUSH(p->c, operands, code.constant ? code : print_cast(p, natural.type, code));
+  }
+  return operate(p, e->kind, natural, operands);
 }
 
 static Code print_operation(Printer *p, const Expr *e) {
-  if (divides_naturals(p, e)) return print_natural_division(p, e);
+  if (divides_naturals(p, e)) return print_cast(p, DTYPE_INDEX, print_natural_division(p, e));
   // A ramp is cheapest made in the type that it is wanted in.
   if (e->kind == EXPR_CAST && e->value->kind == EXPR_RAMP && dtype_is_integer(e->type))
     return operate(p, EXPR_RAMP, form_of(e), print_exprs(p, expr_operands(e->value)));
