@@ -358,17 +358,6 @@ static const char prologue[] =
     "#define TENON_MAY_LEAVE(label) if (0) goto label\n"
     "#endif\n\n";
 
-static const char *print_file(Printer *p, KernelList kernels) {
-  FOR_EACH (kernel, kernels) print_function(p, kernel);
-  return format(p->c, "%s%s%s%s", prologue, text_string(&p->preamble), text_string(&p->helpers),
-                text_string(&p->functions));
-}
-
-const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
-                   int first_call) {
-  return print_file(&(Printer){c, target, &c_dialect, prefix, .next_call = first_call}, kernels);
-}
-
 const char *emit_c_part(Context *c, const Target *target, const char *prefix, KernelList kernels,
                         int begin, int end) {
   Printer p = {c, target, &c_dialect, .prefix = prefix};
@@ -376,7 +365,9 @@ const char *emit_c_part(Context *c, const Target *target, const char *prefix, Ke
     if (kernel->kind == KERNEL_HOST) p.next_call += program_calls(c, kernel).count;
     p.next_launch += launches_of(c, kernel).count;
   }
-  return print_file(&p, SLICE(kernels, begin, end));
+  FOR_EACH (kernel, SLICE(kernels, begin, end)) print_function(&p, kernel);
+  return format(c, "%s%s%s%s", prologue, text_string(&p.preamble), text_string(&p.helpers),
+                text_string(&p.functions));
 }
 
 const char *emit_c_anonymous(Context *c, const Target *target, const Kernel *kernel) {

@@ -124,18 +124,6 @@ static Pointer declare_buffer(Printer *p, const Launch *launch, const Buffer *bu
   return (Pointer){local->type, local->name, read_only || is_alone};
 }
 
-static void check_arguments(Printer *p, const Head *head) {
-  const Gpu *gpu = p->target->gpu;
-  int address_bytes = gpu->language == LANGUAGE_OPENCL ? 16 : 8;
-  int64_t bytes = (int64_t)address_bytes * head->buffers.count + INT64_C(8) * head->scalars.count;
-  if (head->buffers.count > gpu->max_buffers || bytes > gpu->max_argument_bytes)
-    fail(p->c, ERROR_UNSUPPORTED,
-         "%s: a launch takes %d buffers and %d sizes, and the target '%s' allows %d buffers and %d "
-         "bytes of arguments; split the kernel",
-         p->kernel->name, head->buffers.count, head->scalars.count, p->target->name,
-         gpu->max_buffers, (int)gpu->max_argument_bytes);
-}
-
 // See `scalar_argument` for the host's side.
 static void declare_scalar(Printer *p, const Expr *variable, const char *argument) {
   Form form = form_of(variable);
@@ -155,7 +143,6 @@ static const char *print_head(Printer *p, const Launch *launch, const char *name
     PUSH(c, head.buffers, (Pointer){type, "tenon_fault", false});
     PUSH(c, head.scalars, "tenon_call_number");
   }
-  check_arguments(p, &head);
   const char *text = p->language->head(p, &head);
   FOR_RANGE (i, launch->scalars.count)
     declare_scalar(p, launch->scalars.items[i], head.scalars.items[i]);
@@ -193,8 +180,6 @@ static const char *print_launch(Printer *p, const Kernel *kernel, const Launch *
   return format(c, "\n%s {\n%s}\n", head, join(c, p->function->lines, ""));
 }
 
-static void check_types(Printer *p, KernelList kernels, const Kernel *kernel, const Launch *launch);
-
 static DeviceSource print_source(Printer *p, KernelList kernels) {
   Context *c = p->c;
   static const DeviceLanguage *const languages[] = {&language_opencl, &language_cuda,
@@ -210,7 +195,6 @@ static DeviceSource print_source(Printer *p, KernelList kernels) {
     LaunchList launches = launches_of(c, kernel);
     StringList own = {0};
     FOR_RANGE (i, launches.count) {
-      check_types(p, kernels, kernel, &launches.items[i]);
       // The number comes first, so that no two kernels' names can meet.
       const char *name = format(c, "%s_launch%d_%s", p->prefix, source.functions.count,
                                 printer_identifier(c, kernel->name));
@@ -224,33 +208,6 @@ static DeviceSource print_source(Printer *p, KernelList kernels) {
   source.text = format(c, "%s%s%s%s", p->language->prologue, text_string(&p->preamble),
                        text_string(&p->helpers), join(c, definitions, ""));
   return source;
-}
-
-// Says which of the model's nodes a kernel stands for.
-static const char *describe(Context *c, KernelList kernels, const Kernel *kernel) {
-  FOR_EACH (caller, kernels)
-    FOR_EACH (s, stmts_find(c, caller->body, STMT_CALL))
-      if (s->call.kernel == kernel && s->call.site.origins.count)
-        return format(c, "node '%s'", join(c, s->call.site.origins, "', '"));
-  return format(c, "'%s'", kernel->name);
-}
-
-static const Expr *note_float64(Context *c, const Expr *e, void *found) {
-  (void)c;
-  if (e->type == DTYPE_FLOAT64) *(bool *)found = true;
-  return e;
-}
-
-static void check_types(Printer *p, KernelList kernels, const Kernel *kernel,
-                        const Launch *launch) {
-  bool found = false;
-  if (p->target->gpu->has_float64) return;
-  stmts_transform_exprs(p->c, launch->nest->loop.body, note_float64, &found);
-  if (found)
-    fail(p->c, ERROR_UNSUPPORTED,
-         "%s computes with float64, which the target '%s' lacks; compute in float32 with "
-         "--demote-float64",
-         describe(p->c, kernels, kernel), p->target->name);
 }
 
 DeviceSource emit_device(Context *c, const Target *target, const char *prefix, KernelList kernels) {

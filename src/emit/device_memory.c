@@ -93,10 +93,11 @@ static const char *swapping_body(Printer *p, Access access, Code term) {
   const char *after = OPERATE(p, EXPR_BITCAST, own, sum).text;
   const char *start = format(c, "%s%s *const word = (%s%s *)p;\n", space, type, space, type);
   if (is_narrow) {
-    start = format(c,
-                   "const int place = (int)((size_t)p & 3), shift = 8 * place;\n"
-                   "%s%s *const word = (%s%s *)(p - place / %d);\n",
-                   space, type, space, type, dtype_bytes(form.type));
+    start =
+        format(c,
+               "const int place = (int)((%s)p & 3), shift = 8 * place;\n"
+               "%s%s *const word = (%s%s *)(p - place / %d);\n",
+               p->language->types[DTYPE_UINT64], space, type, space, type, dtype_bytes(form.type));
     after = format(c, "old ^ (%s)(%s ^ %s) << shift", type, old.text, after);
   }
   return string_expand(

@@ -66,7 +66,8 @@ static const char floor_division[] =
 static const char *floor_division_body(Printer *p, Form form, Code a, Code b) {
   StringList parts = {0};
   PUSH(p->c, parts, OPERATE(p, EXPR_REM, form, a, b).text);
-  PUSH(p->c, parts, OPERATE(p, EXPR_FMA, form, code_make(p, form, GRIP_PREFIX, "-whole"), b, a).text);
+  PUSH(p->c, parts,
+       OPERATE(p, EXPR_FMA, form, code_make(p, form, GRIP_PREFIX, "-whole"), b, a).text);
   PUSH(p->c, parts, c_math_function(p, "floor", form.type));
   PUSH(p->c, parts, c_math_function(p, "nearbyint", form.type));
   return string_expand(p->c, floor_division, "RMFN", parts);

@@ -5,20 +5,20 @@
 #include "ir/kernel.h"
 #include "target/target.h"
 
-// One C file that defines `kernels` and declares those that they call. It needs the text of
-// runtime/embed/context.h before it. Each function is hidden, is named `emit_symbol`, and takes the
-// context, a pointer for each parameter, and an int64_t for each size. A host function returns 0,
-// or else has left a message in the context. Calls of compute kernels are numbered from
-// `first_call` in the order printed.
-// A file that defines or calls an external kernel also needs packed.h and external.h.
+// One C file that defines an entry's kernels from `begin` below `end`, and declares those that they
+// call. It needs the text of runtime/embed/context.h before it. Each function is hidden, is named
+// `emit_symbol`, and takes the context, a pointer for each parameter, and an int64_t for each size.
+// A host function returns 0, or else has left a message in the context. Calls of compute kernels,
+// and launches, are numbered in the order printed, through all of `kernels`.
+// A file that defines or calls an external kernel also needs packed.h and external.h. With a device
+// it needs device.h, and a buffer that lies there is a TenonAddress.
 // The kernels have no blocks, and their scratch has addresses.
-const char *emit_c(Context *c, const Target *target, const char *prefix, KernelList kernels,
-                   int first_call);
-// The file for those from `begin` below `end` of an entry's kernels, whose calls and launches are
-// numbered through all of them. If the target has a device, it needs device.h too, and a buffer
-// that lies there is a TenonAddress.
 const char *emit_c_part(Context *c, const Target *target, const char *prefix, KernelList kernels,
                         int begin, int end);
+static inline const char *emit_c(Context *c, const Target *target, const char *prefix,
+                                 KernelList kernels) {
+  return emit_c_part(c, target, prefix, kernels, 0, kernels.count);
+}
 // The functions that such a file has for one kernel, without the types and helpers that they use.
 const char *emit_c_functions(Context *c, const Target *target, const char *prefix,
                              const Kernel *kernel);

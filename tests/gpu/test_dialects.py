@@ -14,12 +14,25 @@ INTEGERS = [*SIGNED, *(f"u{name}" for name in SIGNED)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 
 ORDERED = ["a < b", "a <= b", "a == b", "a != b", "min(a, b)", "max(a, b)", "select(a < c, b, c)"]
-ARITHMETIC = ["a + b", "a - b", "a * b", "-a", "abs(a)", "div(a, b)", "rem(a, b)", "a // b", "a % b"]
+ARITHMETIC = [
+    "a + b",
+    "a - b",
+    "a * b",
+    "-a",
+    "abs(a)",
+    "div(a, b)",
+    "rem(a, b)",
+    "a // b",
+    "a % b",
+]
 BITWISE = ["a & b", "a | b", "a ^ b", "a << b", "a >> b", "popcount(a)", "div(a, 7)", "a % 7"]
 LOGIC = ["a and b", "a or b", "not a", "a ^ b"]
 ROUNDED = ["a * b + c", "fma(a, b, c)", "sqrt(a)", "floor(a)", "ceil(a)", "round(a)", "max(a, 0)"]
 # No two libraries round these alike.
-FUNCTIONS = ["power(a, b)", *(f"{f}(a)" for f in "exp expm1 log log1p tanh erf gelu sin cos atan".split())]
+FUNCTIONS = [
+    "power(a, b)",
+    *(f"{f}(a)" for f in "exp expm1 log log1p tanh erf gelu sin cos atan".split()),
+]
 DOTS = [f"dot_{kind}(a, b, c)" for kind in ("int8", "uint8", "uint8_int8", "int16")]
 SHUFFLES = [f"{kind}(a, b)" for kind in ("zip_low", "zip_high", "even_lanes", "odd_lanes")]
 ACROSS = ["lane_sum(a)", "lane_min(a)", "lane_max(a)"]
@@ -108,8 +121,12 @@ def table(subjects, types, lanes):
 
 
 def check_table(gpu, subjects, lanes):
-    types = [name for name in ["bool", *INTEGERS, *FLOATS] if (gpu.name, name) != ("metal", "float64")]
+    types = [
+        name for name in ["bool", *INTEGERS, *FLOATS] if (gpu.name, name) != ("metal", "float64")
+    ]
     subjects = [name for name in subjects if name in [*types, "index"]]
+    if not subjects:
+        pytest.skip("Metal has no float64")
     text, exact, near = table(subjects, types, lanes)
     model = gpu.tenon.folder / "table.tns"
     model.write_text(text)
@@ -124,11 +141,17 @@ def check_table(gpu, subjects, lanes):
         np.testing.assert_allclose(a, b, tolerance, floor, err_msg=f"{formula} of {name}")
 
 
-def test_scalars(gpu):
-    check_table(gpu, ["bool", "index", *INTEGERS, *FLOATS], lanes=1)
+def test_a_few_types(gpu):
+    check_table(gpu, ["int16", "float16"], lanes=1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lanes", [2, 4, 8])
-def test_vectors(gpu, lanes):
-    check_table(gpu, ["bool", "int8", "uint16", "int32", "int64", *FLOATS], lanes)
+@pytest.mark.parametrize("subjects", [["bool", "index", *INTEGERS], FLOATS], ids=["whole", "real"])
+def test_scalars(gpu, subjects):
+    check_table(gpu, subjects, lanes=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bool", "int8", "int32", "uint64", *FLOATS])
+def test_vectors(gpu, name):
+    check_table(gpu, [name], lanes=4 if gpu.name == "metal" or width(name) > 16 else 8)

@@ -167,7 +167,7 @@ TEST(host_functions_observe_calls_and_word_failures) {
 static const char *emit_body(Context *c, const char *target, const char *type, const char *body) {
   const char *text =
       format(c, "@kernel\ndef f(x: %s[64], y: output(%s[64])):\n  %s\n", type, type, body);
-  return emit_c(c, target_parse(c, target), "model", kernels_of(c, text), 0);
+  return emit_c(c, target_parse(c, target), "model", kernels_of(c, text));
 }
 
 TEST(a_file_has_only_what_it_uses) {

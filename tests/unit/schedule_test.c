@@ -38,7 +38,7 @@ static const Module *run(Context *c, const Module *module, const char *first, co
 
 static const char *finish(Context *c, const Module *traced) {
   const Module *module = run(c, traced, "apply-schedules", NULL);
-  return emit_c(c, target_parse(c, "x86-64-v3"), "model", module->kernels, 0);
+  return emit_c(c, target_parse(c, "x86-64-v3"), "model", module->kernels);
 }
 
 typedef struct Replay {

@@ -76,7 +76,7 @@ const char *native_run_program(Context *c, const Target *target, KernelList kern
                                MemoryList inputs, size_t input_bytes, size_t output_bytes) {
   Text text = {0}, data = {0};
   text_format(c, &text, "#include <stdio.h>\n#include <string.h>\n%s\n%s", context_text,
-              emit_c(c, target, "test", kernels, 0));
+              emit_c(c, target, "test", kernels));
   text_format(c, &text,
               "static int64_t x[%zu], y[%zu];\nstatic FILE *in, *out;\n"
               "TENON_OUTLINED static void *next(void) {\n"
@@ -102,7 +102,7 @@ const char *native_run_program(Context *c, const Target *target, KernelList kern
 static void unload(void *library) { dlclose(library); }
 
 const Native *native_load(Context *c, const Target *target, KernelList kernels) {
-  Native native = {kernels, emit_c(c, target, "test", kernels, 0), NULL, NEW(c, Text)};
+  Native native = {kernels, emit_c(c, target, "test", kernels), NULL, NEW(c, Text)};
   Text text = {0};
   text_format(c, &text, "%s\n%s", context_text, native.source);
   FOR_RANGE (i, kernels.count) add_entry(c, &text, kernels.items[i], i);
