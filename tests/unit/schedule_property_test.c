@@ -1,22 +1,25 @@
 // Whatever steps the primitives accept, the kernel still computes its definition: as scheduled, as
-// lowered, and as compiled.
+// lowered, as compiled, and as the launches of a GPU.
 //
 // TENON_TEST_SEEDS sets how many schedules are drawn. An argument is the first seed, so that
 // `TENON_TEST_SEEDS=1 schedule_property_test 77` repeats a failure. TENON_TEST_ONLY is a pattern
-// for the names of the tests to run.
+// for the names of the tests to run. If TENON_TEST_SAVE names a folder, the GPU's cases are written
+// there, for tests/gpu to run on each back end.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/system.h"
+#include "driver/pipeline.h"
 #include "ir/verify.h"
 #include "schedule/primitives.h"
 #include "support/lowering.h"
 #include "support/native.h"
 #include "support/random_script.h"
 #include "support/random_step.h"
+#include "support/turns.h"
 
-enum { MOST_FEATURES = 64 };
+enum { MOST_FEATURES = 64, BINDINGS = 12, SEEDS_PER_LAUNCHED = 4 };
 enum { DEFAULT_SEEDS = 600, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
 static const char *const definitions[] = {"dense",     "convolution", "pool",   "softmax", "argmax",
@@ -42,8 +45,10 @@ static StringList features(Context *c) {
 
 typedef struct Trial {
   int first_seed, seeds, seed;
+  int bindings; // how many steps for a GPU follow the others
   int accepted[MOST_FEATURES];
-  char story[8192]; // how to repeat the case in hand; empty after a success
+  int barriers, shuffles; // how many kernels have any
+  char story[8192];       // how to repeat the case in hand; empty after a success
 } Trial;
 
 // Unrolling multiplies the code, and the time that the C compiler takes.
@@ -98,8 +103,10 @@ static Case draw_case(Context *c, Trial *trial) {
   assert_true(counted.count <= MOST_FEATURES);
   Attempt next = {.schedule = schedule_start(c, target_parse(c, "native"), drawn.definition)};
   int tries = (int)random_between(&random, 4, 28);
-  FOR_RANGE (i, tries) {
-    if (!(next.step = random_step(&next.schedule, &random, i < tries / 3))) continue;
+  FOR_RANGE (i, tries + trial->bindings) {
+    next.step = i < tries ? random_step(&next.schedule, &random, i < tries / 3)
+                          : random_binding(&next.schedule, &random);
+    if (!next.step) continue;
     tell(trial, drawn.heading, drawn.trace, next.step);
     Schedule before = next.schedule;
     bool taken = attempt(c, take_step, &next);
@@ -192,6 +199,63 @@ static void so_do_they_when_compiled(void **state) {
   trial->story[0] = '\0';
 }
 
+// Blocks and warps are small, so that small kernels take several rounds and several shuffles.
+static const Kernel *launched(Context *c, const Kernel *kernel, int warp_size) {
+  Target *device = CLONE(c, target_parse(c, "opencl")->device);
+  Gpu *gpu = CLONE(c, device->gpu);
+  gpu->warp_size = warp_size;
+  gpu->max_threads = 8;
+  gpu->processors = 1;
+  device->gpu = gpu;
+  Kernel *draft = CLONE(c, kernel);
+  draft->on_device = true;
+  kernel = draft;
+  PassContext context = {.c = c, .target = device, .level = 3};
+  Pipeline pipeline = pipeline_standard(c);
+  FOR_EACH (stage, pipeline_passes(c, &pipeline, "lower-kernels"))
+    FOR_EACH (pass, pass_leaves(c, stage)) {
+      if (!pass->on_kernel) continue;
+      kernel = pass->on_kernel(&context, kernel);
+      verify_kernel(c, kernel, ERROR_INTERNAL);
+    }
+  return kernel;
+}
+
+static void save_case(Context *c, const char *folder, int seed, Case drawn) {
+  Kernel *kernel = CLONE(c, drawn.definition);
+  kernel->trace = drawn.trace;
+  const char *text = print_kernel(c, kernel);
+  file_write(c, format(c, "%s/seed%d.tns", folder, seed), text, strlen(text));
+}
+
+static void check_launched(Context *c, void *data) {
+  Trial *trial = data;
+  Case drawn = draw_case(c, trial);
+  const char *folder = system_variable("TENON_TEST_SAVE");
+  if (folder) save_case(c, folder, trial->seed, drawn);
+  const Kernel *launches = launched(c, drawn.scheduled, trial->seed / 2 % 3 * 2);
+  trial->barriers += stmts_find(c, launches->body, STMT_BARRIER).count > 0;
+  trial->shuffles += stmts_find(c, launches->body, STMT_SHUFFLE).count > 0;
+  FOR_RANGE (backwards, 2) {
+    const Kernel *sequential = kernel_taking_turns(c, launches, backwards);
+    verify_kernel(c, sequential, ERROR_INTERNAL);
+    FOR_RANGE (i, backwards ? 1 : count_sizes(drawn))
+      assert_kernels_agree(c, sequential, drawn.definition, sizes[i]);
+  }
+}
+
+static void so_do_they_when_launched(void **state) {
+  Trial *trial = *state;
+  trial->bindings = BINDINGS;
+  int count = (trial->seeds + SEEDS_PER_LAUNCHED - 1) / SEEDS_PER_LAUNCHED;
+  FOR_RANGE (i, count) {
+    trial->seed = trial->first_seed + i;
+    test_with_data(check_launched, trial);
+  }
+  trial->story[0] = '\0';
+  assert_true(trial->barriers >= count / 8 && trial->shuffles >= count / 50);
+}
+
 static int print_story(void **state) {
   const Trial *trial = *state;
   fputs(trial->story, stderr);
@@ -204,8 +268,10 @@ int main(int count, char **arguments) {
                  .seeds = seeds ? (int)strtol(seeds, NULL, 10) : DEFAULT_SEEDS};
   if (system_variable("TENON_TEST_ONLY"))
     cmocka_set_test_filter(system_variable("TENON_TEST_ONLY"));
-  return RUN_TESTS(cmocka_unit_test_prestate_setup_teardown(
-                       random_schedules_compute_their_definitions, NULL, print_story, &trial),
-                   cmocka_unit_test_prestate_setup_teardown(so_do_they_when_compiled, NULL,
-                                                            print_story, &trial));
+  return RUN_TESTS(
+      cmocka_unit_test_prestate_setup_teardown(random_schedules_compute_their_definitions, NULL,
+                                               print_story, &trial),
+      cmocka_unit_test_prestate_setup_teardown(so_do_they_when_compiled, NULL, print_story, &trial),
+      cmocka_unit_test_prestate_setup_teardown(so_do_they_when_launched, NULL, print_story,
+                                               &trial));
 }

@@ -312,3 +312,14 @@ const char *random_step(Schedule *s, Random *random, bool early) {
     left -= kinds[kind].weight;
   return kinds[kind].draw(&d);
 }
+
+const char *random_binding(Schedule *s, Random *random) {
+  Draw d = {s->c, random, .schedule = s};
+  d.nest = any_nest(&d, false);
+  if (!d.nest.loops.count) return NULL;
+  bool is_block = one_in(&d, 4);
+  Name loop = is_block ? name_of_loop(d.nest.loops.items[0]) : any_loop(&d);
+  if (is_block && one_in(&d, 3)) loop = any_loop(&d);
+  char axis = one_in(&d, 3) ? "yyz"[random_between(random, 0, 2)] : 'x';
+  return format(d.c, "bind(%s, \"%sIdx.%c\")", loop, is_block ? "block" : "thread", axis);
+}

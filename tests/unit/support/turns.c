@@ -1,5 +1,6 @@
 // A thread resumes by going through its program from the top, and doing nothing until it meets the
-// barrier at which it stopped. What must outlast its turn lies in arrays, with a row for each thread.
+// barrier at which it stopped. What must outlast its turn lies in arrays, with a row for each
+// thread.
 #include "support/turns.h"
 
 #include "loop/gpu/team.h"
@@ -56,7 +57,8 @@ static const Stmt *yield(Turns *t) {
   int number = ++t->barriers;
   StmtList stop = LIST_OF(c, StmtList, set(t, t->stop, number), set(t, t->is_running, false),
                           set(t, t->has_stopped, true));
-  const Expr *is_here = quote(c, "_1 == _2 and not _3", t->stop, expr_index(c, number), t->has_stopped);
+  const Expr *is_here =
+      quote(c, "_1 == _2 and not _3", t->stop, expr_index(c, number), t->has_stopped);
   const Stmt *resume = when(t, is_here, stmt_list(c, set(t, t->is_running, true)));
   return stmt_if(c, t->is_running, stop, stmt_list(c, resume));
 }
