@@ -58,6 +58,7 @@ static const Pass stages[] = {
   {"lower-kernels", .summary = "Turns scheduled blocks into loops over vectors",
    .steps = (const Pass *const[]){
     &pass_pad_tails,
+    &pass_lift_threads,
     &pass_lower_blocks,
     &pass_peel_tails,
     &pass_narrow_loops,

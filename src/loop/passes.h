@@ -8,6 +8,7 @@
 
 // Blocks and tails go.
 extern const Pass pass_pad_tails;
+extern const Pass pass_lift_threads;
 extern const Pass pass_lower_blocks;
 extern const Pass pass_peel_tails;
 extern const Pass pass_narrow_loops;

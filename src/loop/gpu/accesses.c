@@ -26,6 +26,22 @@ static bool is_repeated(AccessList earlier, Access b) {
   return false;
 }
 
+// Leaving out a guard is safe. Those about other variables rarely keep threads apart, as when they
+// test for the edge of a tensor that a tile is copied from, and they make the search long.
+static ExprList relevant_guards(Context *c, const ThreadProgram *program, Visit visit) {
+  ExprList known = program->threads, guards = {0};
+  FOR_EACH (index, visit.indices) expr_collect(c, index, EXPR_VARIABLE, &known);
+  FOR_EACH (guard, visit.guards)
+    FOR_EACH (term, expr_conjuncts(c, guard)) {
+      ExprList variables = expr_find(c, term, EXPR_VARIABLE);
+      bool is_relevant = true;
+      FOR_EACH (variable, variables) is_relevant &= CONTAINS(known, variable);
+      // A narrowed loop's extent is a minimum, of which one side may be enough.
+      if (is_relevant || expr_find(c, term, EXPR_MIN).count) PUSH(c, guards, term);
+    }
+  return guards;
+}
+
 AccessList accesses_in(Context *c, const ThreadProgram *program, StmtList part) {
   Survey survey = {c, .work = INT64_MAX};
   FOR_EACH (buffer, program->changing) map_put(c, &survey.written, buffer, buffer);
@@ -39,7 +55,7 @@ AccessList accesses_in(Context *c, const ThreadProgram *program, StmtList part) 
   FOR_EACH (visit, survey.visits) {
     Access access = {visit.touch.stmt, visit.memory, visit.touch.writes,
                      visit.indices,    ranges,       own};
-    APPEND(c, access.guards, visit.guards);
+    APPEND(c, access.guards, relevant_guards(c, program, visit));
     if (!is_repeated(accesses, access)) PUSH(c, accesses, access);
   }
   return accesses;
