@@ -215,7 +215,7 @@ def run_together(cases: list[Case], options: argparse.Namespace) -> list[Record]
 
 
 HEADING = """\
-| Case | Eager ms | Compiled ms | Tenon ms | Speedup | Control | Error | Compiling s: PyTorch, Tenon |
+| Case | Eager ms | Compiled ms | Tenon ms | Speedup | Control | Error | Compile s: theirs, ours |
 |---|---|---|---|---|---|---|---|"""
 
 
