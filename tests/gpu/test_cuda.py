@@ -1,5 +1,10 @@
 """What is particular to CUDA: finding NVRTC, which cards run an artifact, the driver's calls."""
 
+import os
+import signal
+import subprocess
+import time
+
 import numpy as np
 import pytest
 
@@ -92,6 +97,21 @@ def test_an_artifact_holds_machine_code_and_ptx_and_needs_no_library(tenon, tmp_
     assert b"libnvrtc" not in content
     tenon(*words, env={"CUDA_HOME": str(home)})  # from the cache
     assert (tmp_path / "model.so").read_bytes() == content
+
+
+@pytest.mark.sanitize
+def test_an_interruption_stops_nvrtc(tenon, tmp_path):
+    started = tmp_path / "started"
+    variables = {"SHIM_STALL": str(started), "TENON_CACHE_DIR": str(tmp_path / "empty")}
+    process = subprocess.Popen(
+        [tenon.path, "compile", tenon.save(MODEL), "--target", "cuda", "-o", tmp_path / "model.so"],
+        env=os.environ | shim.cuda_environment() | variables,
+    )
+    while not started.exists() and process.poll() is None:
+        time.sleep(0.01)
+    process.terminate()
+    assert process.wait(timeout=120) == -signal.SIGTERM
+    assert started.exists() and not (tmp_path / "model.so").exists()
 
 
 @pytest.mark.sanitize

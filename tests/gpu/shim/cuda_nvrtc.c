@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "shim.h"
 
@@ -14,6 +15,8 @@
 typedef struct Program {
   nvrtcProgram real;
   char *source, architecture[16];
+  int (*should_stop)(void *data, void *unused);
+  void *data;
   struct Program *older;
 } Program;
 
@@ -31,13 +34,27 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *real, const char *source, const cha
   if (header_count || strstr(source, "#include")) shim_fail("the CUDA text needs a header");
   nvrtcResult result = REAL(nvrtcCreateProgram)(real, source, name, 0, headers, header_names);
   Program *program = malloc(sizeof *program);
-  *program = (Program){*real, strdup(source), "", newest};
+  *program = (Program){.real = *real, .source = strdup(source), .older = newest};
   while (!atomic_compare_exchange_weak(&newest, &program->older, program)) {
   }
   return result;
 }
 
+nvrtcResult nvrtcSetFlowCallback(nvrtcProgram real, int (*callback)(void *, void *), void *data) {
+  find(real)->should_stop = callback;
+  find(real)->data = data;
+  return REAL(nvrtcSetFlowCallback)(real, callback, data);
+}
+
+// If SHIM_STALL names a file, a compilation creates it, and goes on only when it is told to stop.
+static void stall(const Program *program) {
+  if (!getenv("SHIM_STALL")) return;
+  fclose(fopen(getenv("SHIM_STALL"), "w"));
+  while (!program->should_stop(program->data, NULL)) usleep(1000);
+}
+
 nvrtcResult nvrtcCompileProgram(nvrtcProgram real, int count, const char *const *options) {
+  stall(find(real));
   int rounds_as_written = 0;
   for (int i = 0; i < count; i++) {
     sscanf(options[i], "--gpu-architecture=%15s", find(real)->architecture);
