@@ -19,7 +19,7 @@
 #include "support/random_step.h"
 #include "support/turns.h"
 
-enum { MOST_FEATURES = 64, BINDINGS = 12, SEEDS_PER_LAUNCHED = 4 };
+enum { MOST_FEATURES = 64, BINDINGS = 12, SEEDS_PER_LAUNCHED = 8 };
 enum { DEFAULT_SEEDS = 600, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
 static const char *const definitions[] = {"dense",     "convolution", "pool",   "softmax", "argmax",

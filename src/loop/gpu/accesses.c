@@ -3,6 +3,7 @@
 
 #include "ir/conflict.h"
 #include "ir/races_survey.h"
+#include "loop/gpu/census.h"
 #include "loop/statements.h"
 
 enum { WORK_OF_A_PAIR = 1 << 15 };
@@ -83,6 +84,13 @@ bool threads_may_meet(Context *c, const Facts *facts, Access first, Access secon
   }
   PUSH(c, conditions, differ);
   if (CONTAINS(conditions, expr_bool(c, false))) return false;
+  Verdict verdict = is_comparable ? census_compare(c, first, second, variables) : VERDICT_NONE;
+  if (verdict == VERDICT_APART) return false;
+  // The census does not know the premise.
+  bool may_help = false;
+  FOR_EACH (variable, expr_find(c, premise, EXPR_VARIABLE))
+    may_help |= exprs_use(c, first.indices, variable) || exprs_use(c, second.indices, variable);
+  if (verdict == VERDICT_MAY_MEET && !may_help) return true;
   APPEND(c, conditions, first.guards);
   APPEND(c, conditions, exprs_substitute(c, second.guards, second.own, twins));
   return !conditions_conflict(c, facts, conditions, &(int64_t){WORK_OF_A_PAIR});

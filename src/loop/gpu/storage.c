@@ -244,9 +244,12 @@ static bool is_partitioned(Housing *h, const Facts *facts, const Buffer *buffer,
   AccessList accesses = {0};
   FOR_EACH (access, accesses_in(c, &h->program, scope))
     if (access.buffer == buffer) PUSH(c, accesses, access);
-  FOR_EACH (a, accesses)
-    FOR_EACH (b, accesses)
-      if (a.writes && threads_may_meet(c, facts, a, b, variables, expr_bool(c, true))) return false;
+  FOR_RANGE (i, accesses.count)
+    FOR_EACH (b, SLICE(accesses, 0, i + 1)) {
+      Access a = accesses.items[i];
+      if ((a.writes || b.writes) && threads_may_meet(c, facts, a, b, variables, expr_bool(c, true)))
+        return false;
+    }
   return true;
 }
 
