@@ -42,6 +42,7 @@ const DeviceLanguage language_metal = {
                 "#error \"compile this with -fno-fast-math, or with fastMathEnabled = NO\"\n"
                 "#endif\n"
                 "#pragma STDC FP_CONTRACT OFF\n"
+                "#pragma METAL fp contract(off) // what later compilers heed\n"
                 "using namespace metal;\n",
     .reserved =
         " constant device fragment kernel mem_flags metal object_data precise ray_data thread"

@@ -29,10 +29,8 @@ BITWISE = ["a & b", "a | b", "a ^ b", "a << b", "a >> b", "popcount(a)", "div(a,
 LOGIC = ["a and b", "a or b", "not a", "a ^ b"]
 ROUNDED = ["a * b + c", "fma(a, b, c)", "sqrt(a)", "floor(a)", "ceil(a)", "round(a)", "max(a, 0)"]
 # No two libraries round these alike.
-FUNCTIONS = [
-    "power(a, b)",
-    *(f"{f}(a)" for f in "exp expm1 log log1p tanh erf gelu sin cos atan".split()),
-]
+LIBRARY = ["exp", "expm1", "log", "log1p", "tanh", "erf", "gelu", "sin", "cos", "atan"]
+FUNCTIONS = ["power(a, b)", *(f"{name}(a)" for name in LIBRARY)]
 DOTS = [f"dot_{kind}(a, b, c)" for kind in ("int8", "uint8", "uint8_int8", "int16")]
 SHUFFLES = [f"{kind}(a, b)" for kind in ("zip_low", "zip_high", "even_lanes", "odd_lanes")]
 ACROSS = ["lane_sum(a)", "lane_min(a)", "lane_max(a)"]
