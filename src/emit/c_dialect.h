@@ -70,6 +70,15 @@ Code c_load(Printer *p, Access access);
 Code c_store(Printer *p, Access access, Code value);
 Code c_atomic_add(Printer *p, Access access, Code value);
 
+Local c_parameter(Context *c, const Kernel *kernel, Parameter parameter);
+// Whether its function gives 0, or else has left a message in the context.
+bool c_has_status(Context *c, const Kernel *kernel);
+const char *c_function_head(Context *c, const char *prefix, const Kernel *kernel,
+                            StringList parameters);
+void c_call(Printer *p, const Stmt *call);
+// Prints a return with the message, under a condition. `values` come before the message's own.
+void c_failure(Printer *p, const char *condition, Message message, StringList values);
+
 // The statements of the external kernel that is being printed; and those that follow a call of one.
 void c_external_body(Printer *p);
 void c_external_failure(Printer *p, const Stmt *call);

@@ -147,9 +147,10 @@ Helper c_operation_helper(Printer *p, ExprKind kind, Form form, CodeList operand
     if (*at >= 'A' && *at <= 'Z') *at += 'a' - 'A';
   Form first = operands.items[0].form;
   bool converts = kind == EXPR_CAST || kind == EXPR_BITCAST;
+  bool is_named_for_operand = first.lanes > form.lanes || expr_info(kind)->flags & IS_COMPARISON;
   Helper helper =
       helper_begin(p, converts ? format(p->c, "%s_%s_to", name, dtype_name(first.type)) : name,
-                   first.lanes > form.lanes ? first : form, c_type(p, form));
+                   is_named_for_operand ? first : form, c_type(p, form));
   FOR_RANGE (i, operands.count) {
     Form operand = operands.items[i].form;
     if (operand.type == DTYPE_ADDRESS)

@@ -54,11 +54,13 @@ static const char *access_body(Printer *p, Access access, bool stores) {
 
 static Code call_access(Printer *p, Access access, const Code *value) {
   CodeList arguments = {0};
+  Form form = access.form;
+  if (form.type == DTYPE_INDEX) access.form.type = p->index;
   const char *name = access_name(p, value ? "store" : "load", access);
   Helper helper = c_access_helper(p, name, access, value, &arguments);
   if (printer_lacks(p, helper.name))
     helper_define(p, &helper, access_body(p, access, value != NULL));
-  return code_call(p, access.form, helper.name, arguments);
+  return code_call(p, form, helper.name, arguments);
 }
 
 Code device_load(Printer *p, Access access) { return call_access(p, access, NULL); }

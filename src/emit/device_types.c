@@ -54,7 +54,9 @@ static const char *vector_definition(Printer *p, Form form, const char *name) {
 const char *device_type(Printer *p, Form form) {
   if (form.lanes == 1) return scalar_type(p, form.type);
   if (form.type == DTYPE_INDEX) form.type = p->index;
-  const char *name = format(p->c, "%sx%d", dtype_name(form.type), form.lanes);
+  // OpenCL reserves `float16x4` for a matrix.
+  const char *element = form.type == DTYPE_FLOAT16 ? "half" : dtype_name(form.type);
+  const char *name = format(p->c, "%sx%d", element, form.lanes);
   if (printer_lacks(p, name)) text_add(p->c, &p->preamble, vector_definition(p, form, name));
   return name;
 }
@@ -73,7 +75,7 @@ bool device_reserves(Printer *p, const char *name) {
                               "ulonglong half bfloat float double quad dim ";
   static const char *const starts[] = {"as_", "atom", "cl_", "cles_", "cuda", "get_", "simd_"};
   FOR_RANGE (i, COUNT_OF(starts))
-    if (!strncmp(name, starts[i], strlen(starts[i])) && name[strlen(name) - 1] != '_') return true;
+    if (!strncmp(name, starts[i], strlen(starts[i]))) return true;
   int stem = (int)strlen(name); // without the shape in `float4` or `half4x4`
   while (stem && strchr("0123456789x", name[stem - 1])) stem--;
   return strstr(types, format(p->c, " %.*s ", stem, name)) ||

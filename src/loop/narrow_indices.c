@@ -122,6 +122,13 @@ static Bound derive(Context *c, Survey *survey, const Expr *e, const Bound of[3]
   return (Bound){0};
 }
 
+// Anywhere but in a thread's own memory, an index has 64 bits.
+static bool shows_bits(const Expr *e) {
+  if (e->kind == EXPR_BITCAST) return e->value->type == DTYPE_INDEX;
+  if (e->kind == EXPR_ADDRESS) return e->buffer->type == DTYPE_INDEX;
+  return e->kind == EXPR_LOAD && e->type == DTYPE_INDEX && e->buffer->scope != SCOPE_LOCAL;
+}
+
 // Gives an index's bound, and notes those of all the indices that a device computes on the way.
 static Bound visit(Context *c, Survey *survey, const Expr *e) {
   if (map_get(&survey->done, e)) return recall(&survey->done, e);
@@ -132,11 +139,7 @@ static Bound visit(Context *c, Survey *survey, const Expr *e) {
     bound = derive(c, survey, e, of);
     if (survey->in_launch) survey->all = merge(c, survey->all, bound, false);
   }
-  // Anywhere but in a thread's own memory, an index has 64 bits.
-  bool is_access = e->kind == EXPR_LOAD || e->kind == EXPR_ADDRESS;
-  if (is_access ? e->buffer->type == DTYPE_INDEX && e->buffer->scope != SCOPE_LOCAL
-                : e->kind == EXPR_BITCAST && e->value->type == DTYPE_INDEX)
-    survey->is_unbounded = true;
+  survey->is_unbounded |= shows_bits(e);
   map_put(c, &survey->done, e, CLONE(c, &bound));
   return bound;
 }
@@ -176,6 +179,7 @@ static void visit_list(Context *c, Survey *survey, StmtList list) {
       visit_store(c, survey, s);
     else
       FOR_EACH (e, stmt_expressions(c, s)) visit(c, survey, e);
+    survey->is_unbounded |= s->kind == STMT_ATOMIC && s->atomic.value->type == DTYPE_INDEX;
     bind(c, survey, s);
     bool was_in_launch = survey->in_launch;
     survey->in_launch |= s->kind == STMT_LOOP && s->loop.kind == LOOP_THREAD;

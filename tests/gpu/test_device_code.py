@@ -22,13 +22,14 @@ def device_source(tenon, model, *flags):
 ACCESSES = """
 @kernel
 def accesses(x: float32[n], h: float16[n], y: output(float32[5, 64]), z: output(float16[64])):
+    scale = float32(n) / 3
     for i in parallel(16):
         lanes = ramp(4 * i, 1, 4)
         own = allocate(float32[8], "local")
         own[ramp(0, 1, 4)] = x[lanes]
         own[ramp(4, 1, 4)] = x[ramp(4 * i + 1, 1, 4)]
         y[0, lanes] = own[ramp(i % 5, 1, 4)]
-        y[1, ramp(i, 16, 4)] = x[ramp(i, 3, 4)]
+        y[1, ramp(i, 16, 4)] = x[ramp(i, 3, 4)] * scale
         y[2, lanes] = x[lanes * lanes % n]
         y[3, lanes] = partial(x[ramp(4 * i + 32, 1, 4)], n - 4 * i - 32)
         y[4, lanes] = splat(float32(words(int8x4(x[lanes] * 50))), 4)

@@ -139,8 +139,9 @@ def check_table(gpu, subjects, lanes):
         np.testing.assert_allclose(a, b, tolerance, floor, err_msg=f"{formula} of {name}")
 
 
-def test_a_few_types(gpu):
-    check_table(gpu, ["int16", "float16"], lanes=1)
+def test_pairs_of_halves(gpu):
+    """These go through the operations on vectors, on halves and on floats, and through each cast."""
+    check_table(gpu, ["float16"], lanes=2)
 
 
 @pytest.mark.slow
