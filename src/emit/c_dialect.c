@@ -126,8 +126,9 @@ static void c_statement(Printer *p, const Stmt *s) {
   } else if (s->kind == STMT_LOOP && p->kernel->on_device) {
     EXPECT(p->c, s->loop.kind == LOOP_THREAD);
     c_launch(p);
-  } else if (s->kind == STMT_SHUFFLE) {
-    fail(p->c, ERROR_UNSUPPORTED, "%s: only a device's threads can shuffle", p->kernel->name);
+  } else if (s->kind == STMT_SHUFFLE || s->kind == STMT_INSTRUCTION) {
+    fail(p->c, ERROR_UNSUPPORTED, "%s: only a device's threads can work as a warp",
+         p->kernel->name);
   } else if (s->kind == STMT_LOOP) {
     if (s->loop.kind == LOOP_THREAD)
       fail(p->c, ERROR_UNSUPPORTED, "%s: the target '%s' has no '%s'; use a parallel loop",

@@ -49,6 +49,8 @@ static void device_statement(Printer *p, const Stmt *s) {
     printer_line(p, "%s;", p->language->barrier);
   else if (s->kind == STMT_SHUFFLE)
     print_shuffle(p, s);
+  else if (s->kind == STMT_INSTRUCTION)
+    cuda_instruction(p, s);
   else // A shared buffer is declared already, and a GPU's other threads hide what a prefetch would.
     EXPECT(p->c, s->kind == STMT_ALLOCATE || s->kind == STMT_PREFETCH);
 }

@@ -65,4 +65,7 @@ Code device_load(Printer *p, Access access);
 Code device_store(Printer *p, Access access, Code value);
 Code device_atomic_add(Printer *p, Access access, Code value);
 
+// Fails for a target that lacks the instruction, as all but NVIDIA's do.
+void cuda_instruction(Printer *p, const Stmt *s);
+
 #endif

@@ -187,6 +187,7 @@ static void print_statement(Printer *p, const Stmt *s) {
   case STMT_PREFETCH:
   case STMT_BARRIER:
   case STMT_SHUFFLE:
+  case STMT_INSTRUCTION:
   case STMT_ASSERT:
   case STMT_CALL: p->dialect->statement(p, s); break;
   }

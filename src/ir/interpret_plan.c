@@ -299,6 +299,8 @@ static void plan_list(Planner *p, StepList *steps, StmtList list) {
     case STMT_BARRIER:
     case STMT_PREFETCH: break;
     case STMT_SHUFFLE: fail(p->m->c, ERROR_UNSUPPORTED, "only compiled code can run `shuffle_xor`");
+    case STMT_INSTRUCTION:
+      fail(p->m->c, ERROR_UNSUPPORTED, "only compiled code can run a device's instructions");
     case STMT_ASSERT: add_step(p, steps, plan_assert(p, s)); break;
     case STMT_CALL: add_step(p, steps, plan_call(p, s)); break;
     }

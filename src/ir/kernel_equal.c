@@ -52,6 +52,9 @@ static bool same_fields(const Stmt *a, const Stmt *b) {
   case STMT_CALL: return a->call.kernel == b->call.kernel && same_sites(a->call.site, b->call.site);
   case STMT_ATOMIC: return a->atomic.old == b->atomic.old;
   case STMT_SHUFFLE: return a->shuffle.variable == b->shuffle.variable;
+  case STMT_INSTRUCTION:
+    return a->instruction.op == b->instruction.op &&
+           a->instruction.variable == b->instruction.variable;
   case STMT_BARRIER:
   case STMT_STORE:
   case STMT_WHILE:

@@ -12,7 +12,8 @@ static const char number_words[] = " inf nan ";
 static const char builtin_words[] = " constant prefetch storage store view workers ";
 // A call of a function with such a name would read as something else.
 static const char call_words[] =
-    " allocate atomic_add barrier branch check compute constant loop output"
+    " allocate atomic_add await_copies barrier branch check commit_copies compute"
+    " constant copy_async loop output"
     " output_tensor prefetch storage store view ";
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }

@@ -70,6 +70,11 @@ const Stmt *stmt_shuffle(Context *c, const Expr *variable, const Expr *value, co
   return make(c, (Stmt){STMT_SHUFFLE, .shuffle = {variable, value, mask}});
 }
 
+const Stmt *stmt_instruction(Context *c, const struct Instruction *op, const Expr *variable,
+                             ExprList operands) {
+  return make(c, (Stmt){STMT_INSTRUCTION, .instruction = {op, variable, operands}});
+}
+
 const Stmt *stmt_assert(Context *c, const Expr *condition, Message message) {
   return make(c, (Stmt){STMT_ASSERT, .assertion = {condition, message}});
 }
@@ -87,11 +92,14 @@ const Expr *stmt_target(const Stmt *s) {
 
 const Expr *stmt_variable(const Stmt *s) {
   if (s->kind == STMT_SHUFFLE) return s->shuffle.variable;
+  if (s->kind == STMT_INSTRUCTION) return s->instruction.variable;
   return s->kind == STMT_LET ? s->let.variable : s->kind == STMT_ATOMIC ? s->atomic.old : NULL;
 }
 
 const Stmt *stmt_with_variable(Context *c, const Stmt *s, const Expr *variable) {
   if (s->kind == STMT_SHUFFLE) return stmt_shuffle(c, variable, s->shuffle.value, s->shuffle.mask);
+  if (s->kind == STMT_INSTRUCTION)
+    return stmt_instruction(c, s->instruction.op, variable, s->instruction.operands);
   if (s->kind == STMT_LET) return stmt_let(c, variable, s->let.value);
   return stmt_atomic(c, s->atomic.target, s->atomic.value, variable);
 }
@@ -143,6 +151,9 @@ const Expr *stmt_expression(const Stmt *s, int position) {
   case STMT_BARRIER:
   case STMT_BREAK: return NULL;
   case STMT_SHUFFLE: return position > 1 ? NULL : position ? s->shuffle.mask : s->shuffle.value;
+  case STMT_INSTRUCTION:
+    return position < s->instruction.operands.count ? s->instruction.operands.items[position]
+                                                    : NULL;
   case STMT_ATOMIC: return position > 1 ? NULL : position ? s->atomic.value : s->atomic.target;
   case STMT_CHECK: return position ? NULL : s->check.value;
   case STMT_PREFETCH: return position ? NULL : s->prefetch.target;
@@ -202,6 +213,7 @@ const Stmt *stmt_rebuild(Context *c, const Stmt *s, ExprList expressions, BodyLi
   case STMT_BARRIER:
   case STMT_BREAK: return s;
   case STMT_SHUFFLE: return stmt_shuffle(c, s->shuffle.variable, e[0], e[1]);
+  case STMT_INSTRUCTION: copy.instruction.operands = expressions; break;
   case STMT_ATOMIC: return stmt_atomic(c, e[0], e[1], s->atomic.old);
   case STMT_CHECK: copy.check.value = e[0]; break;
   case STMT_PREFETCH: return stmt_prefetch(c, e[0]);

@@ -87,6 +87,7 @@ typedef enum StmtKind {
   STMT_PREFETCH,
   STMT_BARRIER,
   STMT_SHUFFLE,
+  STMT_INSTRUCTION,
   STMT_ASSERT,
   STMT_CALL,
 } StmtKind;
@@ -127,6 +128,11 @@ struct Stmt {
     struct {
       const Expr *variable, *value, *mask; // the mask is a constant index
     } shuffle;
+    struct {
+      const struct Instruction *op; // see ir/instruction.h
+      const Expr *variable;         // bound as a let's is; NULL if it gives no value
+      ExprList operands;
+    } instruction;
     struct {
       const Expr *condition;
       Message message;
@@ -171,13 +177,15 @@ const Stmt *stmt_barrier(Context *c);
 // one's xor `mask`. The two are in one warp, all of which must reach it together. It is a statement
 // so that no pass takes it for a value, which it could move or guard.
 const Stmt *stmt_shuffle(Context *c, const Expr *variable, const Expr *value, const Expr *mask);
+const Stmt *stmt_instruction(Context *c, const struct Instruction *op, const Expr *variable,
+                             ExprList operands);
 const Stmt *stmt_assert(Context *c, const Expr *condition, Message message);
 const Stmt *stmt_call(Context *c, const struct Kernel *kernel, ExprList arguments, Site site);
 StmtList stmt_list(Context *c, const Stmt *only);
 
 // The LOAD that a store or an atomic writes, without its PARTIAL; NULL for any other statement.
 const Expr *stmt_target(const Stmt *s);
-// The variable that a let, an atomic or a shuffle binds for the rest of its list, or NULL; and such
+// The variable that a let or a statement like it binds for the rest of its list, or NULL; and such
 // a statement with another variable.
 const Expr *stmt_variable(const Stmt *s);
 const Stmt *stmt_with_variable(Context *c, const Stmt *s, const Expr *variable);

@@ -1,6 +1,7 @@
 // Checks a kernel against the rules of ir/kernel.h and ir/stmt.h, in one walk.
 #include "ir/dot.h"
 #include "ir/external.h"
+#include "ir/mma.h"
 #include "ir/spell.h"
 #include "ir/verifier.h"
 
@@ -81,7 +82,9 @@ static void verify_loop(KernelVerifier *k, const Stmt *s) {
               (loop->thread && CONTAINS(thread_names(v->c), name_of(v->c, loop->thread))),
           "loop `%s` is bound to no thread; the threads are %s", name,
           join(v->c, thread_names(v->c), ", "));
-  REQUIRE(v, loop->kind != LOOP_TENSORIZED || dot_named(loop->instruction),
+  REQUIRE(v,
+          loop->kind != LOOP_TENSORIZED || dot_named(loop->instruction) ||
+              mma_named(loop->instruction),
           "there is no instruction `%s`", loop->instruction);
   note_unit(k, name);
   PUSH(v->c, k->loops, s);
@@ -204,6 +207,34 @@ static const Buffer *verify_address(Verifier *v, const Expr *e) {
   return e->buffer;
 }
 
+static void verify_instruction(KernelVerifier *k, const Stmt *s) {
+  Verifier *v = &k->verifier;
+  const Instruction *op = s->instruction.op;
+  ExprList operands = s->instruction.operands;
+  REQUIRE(v, k->kernel->on_device, "only a kernel on a device has `%s`", op->name);
+  REQUIRE(v,
+          operands.count == instruction_arity(op) && !s->instruction.variable == !op->result.lanes,
+          "`%s` takes %d operands, and gives %s value", op->name, instruction_arity(op),
+          op->result.lanes ? "a" : "no");
+  FOR_RANGE (i, operands.count) {
+    const Expr *e = operands.items[i];
+    ValueType wanted = op->operands[i];
+    REQUIRE(v, e->type == wanted.type && e->lanes == wanted.lanes, "`%s` takes %s in place of `%s`",
+            op->name, spell_dtype(v->c, wanted.type, wanted.lanes), spell_expr(v->c, e));
+    verify_expr(v, e);
+    if (e->type == DTYPE_INDEX)
+      REQUIRE(v,
+              expr_is_constant(e) && e->constant.integer >= (op->kind == INSTRUCTION_COPY) &&
+                  e->constant.integer <= 16,
+              "`%s` takes a small constant in place of `%s`", op->name, spell_expr(v->c, e));
+    if (e->type == DTYPE_ADDRESS)
+      REQUIRE(v, (verify_address(v, e)->scope == SCOPE_SHARED) == !i,
+              "the first address of `%s`, and no other, must be in shared memory", op->name);
+  }
+  if (op->result.lanes)
+    bind_variable(v, s->instruction.variable, op->result.type, op->result.lanes);
+}
+
 static void verify_allocate(KernelVerifier *k, const Buffer *buffer, const Expr *address) {
   Verifier *v = &k->verifier;
   const Buffer *owner = address ? verify_address(v, address) : NULL;
@@ -257,6 +288,7 @@ static void verify_statement(KernelVerifier *k, const Stmt *s) {
   case STMT_BREAK: verify_break(k); break;
   case STMT_BARRIER: break;
   case STMT_SHUFFLE: verify_shuffle(k, s); break;
+  case STMT_INSTRUCTION: verify_instruction(k, s); break;
   case STMT_ATOMIC: verify_atomic(k, s); break;
   case STMT_CHECK: verify_typed(v, s->check.value, s->check.value->type); break;
   case STMT_PREFETCH:

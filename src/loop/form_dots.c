@@ -25,7 +25,7 @@ static const Stmt *instruction_for(Context *c, const Loop *loop) {
   const Dot *dot = dot_named(loop->instruction);
   const Stmt *store = loop->body.count == 1 ? loop->body.items[0] : NULL;
   const Expr *loads[2];
-  if (!store || store->kind != STMT_STORE || !expr_is(loop->extent, dot_group(dot)) ||
+  if (!dot || !store || store->kind != STMT_STORE || !expr_is(loop->extent, dot_group(dot)) ||
       !dot_matches(dot, store, loads) || expr_uses(c, store->store.target, loop->variable))
     return NULL;
   const Expr *target = store->store.target;

@@ -16,6 +16,7 @@ extern const Pass pass_simplify_statements;
 extern const Pass pass_lower_threads;
 extern const Pass pass_plan_shared;
 extern const Pass pass_prune_barriers;
+extern const Pass pass_pipeline_loops;
 extern const Pass pass_form_fmas;
 
 // Memory becomes flat.
@@ -23,6 +24,7 @@ extern const Pass pass_plan_scratch;
 extern const Pass pass_flatten_buffers;
 
 // Tiles become straight code over vector variables.
+extern const Pass pass_form_mmas;
 extern const Pass pass_form_dots;
 extern const Pass pass_vectorize_loops;
 extern const Pass pass_unroll_loops; // then pass_simplify_statements again

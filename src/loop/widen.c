@@ -181,6 +181,7 @@ static StmtList widen_list(Widener w, Loop loop, StmtList list) {
     case STMT_BREAK:
     case STMT_BARRIER:
     case STMT_SHUFFLE:
+    case STMT_INSTRUCTION:
     case STMT_ATOMIC:
     case STMT_ASSERT:
     case STMT_CALL: *w.failed = true;

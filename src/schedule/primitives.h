@@ -42,6 +42,7 @@ void primitive_drop_tails(Schedule *s, Name name);
 void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
 void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
 void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at);
+void primitive_pipeline(Schedule *s, Name name, int64_t stages);
 void primitive_tensorize(Schedule *s, Name name, const char *instruction);
 // The schedule of the sizes that meet the condition; NULL if none does.
 Schedule *primitive_specialize(Schedule *s, const Expr *condition);

@@ -206,6 +206,11 @@ static void step_prefetch_tile(Schedule *s, Arguments a) {
   primitive_prefetch_tile(s, block, buffer, read_name(s, a.at[2]));
 }
 
+static void step_pipeline(Schedule *s, Arguments a) {
+  Name loop = read_name(s, a.at[0]);
+  primitive_pipeline(s, loop, read_number(s, a.at[1]));
+}
+
 static void step_tensorize(Schedule *s, Arguments a) {
   Name loop = read_name(s, a.at[0]);
   primitive_tensorize(s, loop, literal_string(s->c, a.at[1]));
@@ -245,6 +250,7 @@ static const Step steps[] = {
     {"drop_tails", "block", step_drop_tails},
     {"prefetch", "block, buffer, ahead, at", step_prefetch},
     {"prefetch_tile", "block, buffer, at", step_prefetch_tile},
+    {"pipeline", "loop, stages", step_pipeline},
     {"specialize", "condition", step_specialize},
     {"tensorize", "loop, instruction", step_tensorize},
     {"choose", "name, candidates, taken", step_choose},

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ir/external.h"
+#include "ir/instruction.h"
 #include "ir/spell.h"
 #include "text/function.h"
 
@@ -121,6 +122,11 @@ static void print_statement(Printer *p, Map *extents, const Stmt *s) {
   case STMT_SHUFFLE:
     print_line(p, "%s = shuffle_xor(%s)", spell_expr(c, s->shuffle.variable),
                spell_exprs(c, stmt_expressions(c, s)));
+    break;
+  case STMT_INSTRUCTION:
+    print_line(p, "%s%s(%s)",
+               stmt_variable(s) ? format(c, "%s = ", spell_expr(c, stmt_variable(s))) : "",
+               s->instruction.op->name, spell_exprs(c, s->instruction.operands));
     break;
   case STMT_ATOMIC: print_atomic(p, s); break;
   case STMT_CHECK: print_check(p, s->check.value); break;

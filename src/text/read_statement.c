@@ -1,6 +1,7 @@
 // Reads the statements of kernels and host functions.
 #include <string.h>
 
+#include "ir/instruction.h"
 #include "ir/spell.h"
 #include "text/kernel_reader.h"
 
@@ -178,6 +179,25 @@ static const Stmt *read_shuffle(KernelReader *r, const Syntax *call, const Synta
   return stmt_shuffle(r->c, bind_variable(r, name, value->type, value->lanes), value, mask);
 }
 
+// The instruction that the syntax calls, or NULL.
+static const Instruction *called_instruction(const Syntax *s) {
+  bool is_named = s->kind == SYNTAX_CALL && s->value->kind == SYNTAX_NAME;
+  return is_named ? instruction_named(s->value->word) : NULL;
+}
+
+static const Stmt *read_instruction(KernelReader *r, const Syntax *call, const Syntax *name) {
+  const Instruction *op = called_instruction(call);
+  if (call->items.count != instruction_arity(op) || !name != !op->result.lanes)
+    syntax_fail(r->c, call, "`%s` takes %d operands, and gives %s value", op->name,
+                instruction_arity(op), op->result.lanes ? "a" : "no");
+  ExprList operands = {0};
+  FOR_RANGE (i, call->items.count)
+    PUSH(r->c, operands,
+         read_typed(&r->names, call->items.items[i], op->operands[i].type, op->operands[i].lanes));
+  const Expr *variable = name ? bind_variable(r, name, op->result.type, op->result.lanes) : NULL;
+  return stmt_instruction(r->c, op, variable, operands);
+}
+
 static const Stmt *read_check(KernelReader *r, const Syntax *call) {
   const Syntax **given = call_arguments(r->c, call, "condition, offender, number");
   const Expr *condition = read_typed(&r->names, given[0], DTYPE_BOOL, 1);
@@ -200,6 +220,7 @@ static const Stmt *read_assignment(KernelReader *r, const Syntax *s) {
     syntax_fail(c, s, "a name keeps its value; what changes must be an element of a buffer");
   if (syntax_is_call(s->right, "atomic_add")) return read_atomic(r, s->right, s->left);
   if (syntax_is_call(s->right, "shuffle_xor")) return read_shuffle(r, s->right, s->left);
+  if (called_instruction(s->right)) return read_instruction(r, s->right, s->left);
   return syntax_is_call(s->right, "allocate") ? read_allocate(r, s) : read_let(r, s);
 }
 
@@ -214,6 +235,7 @@ static const Stmt *read_call(KernelReader *r, const Syntax *s) {
     return stmt_prefetch(c, read_value(&r->names, call_arguments(c, s, "element")[0]));
   if (!callee && syntax_is_call(s, "atomic_add")) return read_atomic(r, s, NULL);
   if (!callee && syntax_is_call(s, "barrier") && !s->items.count) return stmt_barrier(c);
+  if (!callee && called_instruction(s)) return read_instruction(r, s, NULL);
   if (!callee && syntax_is_call(s, "check")) return read_check(r, s);
   if (!callee) syntax_fail(c, s, "no kernel `%s` is defined above", s->value->word);
   const Kernel *kernel = callee->kernel;

@@ -3,6 +3,7 @@
 
 #include "driver/api/node.h"
 #include "ir/external.h"
+#include "ir/instruction.h"
 
 #define FIELD(type, name, member, sort, flags)                                                     \
   { name, SORT_##sort, offsetof(type, member), flags }
@@ -101,6 +102,9 @@ static Shape statement_shape(Context *c, const Stmt *s) {
     return (Shape){"shuffle_xor", FIELDS(FIXED(Stmt, "variable", shuffle.variable, EXPRESSION),
                                          ONE(Stmt, "value", shuffle.value, EXPRESSION),
                                          ONE(Stmt, "mask", shuffle.mask, EXPRESSION))};
+  case STMT_INSTRUCTION:
+    return (Shape){s->instruction.op->name, FIELDS(FIXED(Stmt, "variable", instruction.variable, EXPRESSION),
+                                                   MANY_FIXED(Stmt, "operands", instruction.operands, EXPRESSION))};
   case STMT_BARRIER: return (Shape){.kind = "barrier"};
   case STMT_BREAK: break;
   }

@@ -115,8 +115,9 @@ static void cut_into_steps(Product *p) {
   reorder_loops(s, LIST_OF(c, NameList, p->step, p->rows.loop, p->columns.loop, p->terms));
 }
 
-// Returns the tile, if there is one. A row of it that runs along the sum is an odd number of
-// vectors long, so that the rows that neighbouring threads read lie in different banks.
+// Returns the tile, if there is one. A row of it that runs along the sum, or that tensor cores
+// read, is an odd number of vectors long, so that the rows that neighbouring threads read lie in
+// different banks.
 static const Buffer *stage_operand(const Product *p, const Factor *side) {
   Schedule *s = p->s;
   Context *c = s->c;
@@ -128,7 +129,7 @@ static const Buffer *stage_operand(const Product *p, const Factor *side) {
   if (!side->is_staged) return NULL;
   const Buffer *tile = gpu_cache_operand(s, p->sums, operand, "shared", p->step);
   int64_t lanes = target_lanes(s->target, dtype_bytes(tile->type));
-  if (side->runs_along_sum && tile->shape.count == 2)
+  if ((side->runs_along_sum || p->instruction) && tile->shape.count == 2)
     schedule_step(s, "storage_align(%s, 0, %lld, offset=%lld)", tile->name, 2 * (long long)lanes,
                   (long long)lanes);
   return tile;
@@ -156,7 +157,9 @@ static void multiply_tile(Product *p) {
   const Buffer *tiles[] = {stage_operand(p, &p->rows), stage_operand(p, &p->columns)};
   if (!expr_is(schedule_nest(s, anchor).block->predicate, true))
     schedule_step(s, "drop_tails(%s)", anchor);
-  product_multiply_in_registers(p);
+  (p->instruction ? product_multiply_on_cores : product_multiply_in_registers)(p);
+  Choice stages = CHOOSE(s, "stages", p->tile.stages, 1, 2, 3, 4);
+  p->tile.stages = stages.value;
   if (!product_tile_fits(p, p->tile)) refuse(s, "the tile is too large for the device");
 
   int64_t threads = product_threads(p->tile);
@@ -168,6 +171,19 @@ static void multiply_tile(Product *p) {
     gpu_share_block(s, anchor, p->at, threads, MOST_EPILOGUES);
   }
   share_epilogue(p, threads);
+  if (tiles[0] || tiles[1]) schedule_step(s, "pipeline(%s, %s)", p->step, stages.text);
+}
+
+// Tensor cores read either axis of a tile, but a packed one needs less padding along the sum.
+static void offer_tensor_cores(Product *p, ProductTile fixed) {
+  p->instruction = product_instruction(p);
+  if (!p->instruction) return;
+  Product with = *p;
+  with.columns.runs_along_sum |= with.columns.is_packed;
+  if (product_best_tile(&with, fixed).rows && choose_whether(p->s, "tensor cores", true))
+    *p = with;
+  else
+    p->instruction = NULL;
 }
 
 // A weight is packed by the tile's columns and depth, so entries that share it agree on those.
@@ -190,6 +206,7 @@ bool gpu_rule_contraction(Schedule *s, const Stage *stage) {
   }
   Product p = describe(s, stage, roles);
   ValueList weights = contraction_weights(s, stage);
+  offer_tensor_cores(&p, (ProductTile){0});
   p.tile = follow_precedents(&p, weights);
 
   Name row = line_up(s, &roles);

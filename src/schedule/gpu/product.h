@@ -20,11 +20,18 @@ typedef struct ProductTile {
   int64_t stages;               // the steps whose operands are in shared memory at once
 } ProductTile;
 
+typedef LIST(ProductTile) ProductTileList;
+
+typedef struct ProductExtents {
+  int64_t batch, rows, columns, depth;
+} ProductExtents;
+
 typedef struct Product {
   Schedule *s;
   const Stage *stage;
   Factor rows, columns;
   const Expr *batch, *depth; // how many products there are, and the length of each sum
+  const char *instruction;   // of the tensor cores that multiply; or NULL
   ProductTile tile;
   int64_t most_threads, most_bytes; // that a block may use for this product
 
@@ -44,6 +51,8 @@ int64_t product_lanes(const Product *p);
 // The best tile by a model of the device, with the rows, columns and depth of `fixed` that are not
 // 0; all zeros if none fits.
 ProductTile product_best_tile(const Product *p, ProductTile fixed);
+// The one length that is `fixed`; or else `all`, up to the first that covers the size.
+IntegerList product_lengths(Context *c, IntegerList all, int64_t fixed, int64_t size);
 bool product_tile_fits(const Product *p, ProductTile tile);
 // Packed weights that one thread reads for a few rows gain nothing from shared memory.
 bool product_stages_panel(const Product *p, ProductTile tile);
@@ -56,6 +65,14 @@ void product_multiply_in_registers(Product *p);
 // `terms` becomes the loop over a part's slices, each `length` terms long, and `run` goes through
 // one slice.
 Name product_split_step(Product *p, int64_t length, Name *run);
+
+// product_cores.c: the inner tile, on tensor cores.
+
+const char *product_instruction(const Product *p); // the one that suits it, or NULL
+// The tiles to choose from, and the time that one takes.
+ProductTileList product_core_tiles(Context *c, ProductTile fixed, ProductExtents likely);
+double product_core_cycles(const Product *p, ProductTile t, ProductExtents n, int64_t shared_bytes);
+void product_multiply_on_cores(Product *p); // as `product_multiply_in_registers`
 
 // cooperation.c: work that a block's threads do together.
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "ir/mma.h"
 #include "ir/polynomial.h"
 #include "schedule/gpu/product.h"
 
@@ -23,6 +24,7 @@ int64_t product_lanes(const Product *p) {
 
 static int64_t stage_bytes(const Product *p, const Factor *side, int64_t length, int64_t depth) {
   int64_t bytes = depth * dtype_bytes(side->operand->type), vector = p->s->target->vector_bytes;
+  if (p->instruction && !side->runs_along_sum) length += MMA_COLUMNS;
   if (side->runs_along_sum) bytes = integer_round_up(bytes + vector, 2 * vector) - vector;
   return side->is_staged ? integer_round_up(length * bytes, vector) : 0;
 }
@@ -31,7 +33,8 @@ static int64_t stage_bytes(const Product *p, const Factor *side, int64_t length,
 static int64_t shared_bytes(const Product *p, ProductTile t) {
   int64_t operands =
       stage_bytes(p, &p->rows, t.rows, t.depth) + stage_bytes(p, &p->columns, t.columns, t.depth);
-  int64_t sums = t.rows * t.columns * dtype_bytes(block_target(p->stage->anchor)->type);
+  int64_t pitch = t.columns + (p->instruction ? MMA_COLUMNS : 0);
+  int64_t sums = t.rows * pitch * dtype_bytes(block_target(p->stage->anchor)->type);
   sums = integer_round_up(sums, p->s->target->vector_bytes);
   return integer_max(t.stages * operands, sums * (t.parts + (t.parts > 1)));
 }
@@ -39,10 +42,6 @@ static int64_t shared_bytes(const Product *p, ProductTile t) {
 bool product_tile_fits(const Product *p, ProductTile tile) {
   return product_threads(tile) <= p->most_threads && shared_bytes(p, tile) <= p->most_bytes;
 }
-
-typedef struct Extents {
-  int64_t batch, rows, columns, depth;
-} Extents;
 
 // The multiply-adds that a term of the sum is worth to a block. Shared memory delivers an element
 // in the time of two, and bringing one there from the second-level cache takes ten or twelve.
@@ -65,7 +64,8 @@ static int64_t resident_blocks(const Product *p, ProductTile t) {
 
 // The blocks of the busiest processor run in waves. Each wave waits as it starts and ends, and in
 // every step whose loads do not overlap the step before; and few threads leave pipelines empty.
-static double cycles(const Product *p, ProductTile t, Extents n) {
+static double cycles(const Product *p, ProductTile t, ProductExtents n) {
+  if (p->instruction) return product_core_cycles(p, t, n, shared_bytes(p, t));
   enum { WAVE = 5200, BARRIER = 5, MEMORY_LATENCY = 500, IDLE_THREADS = 27 };
   double threads = (double)product_threads(t), steps = (double)integer_ceil_div(n.depth, t.depth);
   double blocks = (double)n.batch * (double)integer_ceil_div(n.rows, t.rows) *
@@ -92,14 +92,14 @@ static int64_t likely_size(const Product *p, const Expr *count, int64_t typical)
 
 typedef struct Search {
   Product p;
-  Extents likely, large;
+  ProductExtents likely, large;
   ProductTile best;
   double least;
 } Search;
 
 static void consider(Search *search, ProductTile t) {
   const Product *p = &search->p;
-  t.stages = p->s->target->gpu->has_async_copy ? ASYNCHRONOUS_STAGES : 1;
+  if (!t.stages) t.stages = p->s->target->gpu->has_async_copy ? ASYNCHRONOUS_STAGES : 1;
   t.stages = integer_min(t.stages, integer_ceil_div(search->likely.depth, t.depth));
   if (product_threads(t) > MOST_THREADS || !product_tile_fits(p, t)) return;
   double cost = cycles(p, t, search->likely);
@@ -134,11 +134,10 @@ static void try_threads(Search *search, ProductTile t, int64_t fixed_depth) {
 }
 
 bool product_stages_panel(const Product *p, ProductTile tile) {
-  return !p->columns.is_packed || tile.down > 1 || tile.rows > 4;
+  return p->instruction || !p->columns.is_packed || tile.down > 1 || tile.rows > 4;
 }
 
-// The one that is fixed; or else all, up to the first that covers the size.
-static IntegerList lengths(Context *c, IntegerList all, int64_t fixed, int64_t size) {
+IntegerList product_lengths(Context *c, IntegerList all, int64_t fixed, int64_t size) {
   if (fixed) return LIST_OF(c, IntegerList, fixed);
   int count = 1;
   while (count < all.count && all.items[count - 1] < size) count++;
@@ -151,17 +150,21 @@ ProductTile product_best_tile(const Product *p, ProductTile fixed) {
                                   likely_size(p, p->rows.count, TYPICAL_SIZE),
                                   likely_size(p, p->columns.count, TYPICAL_SIZE),
                                   likely_size(p, p->depth, TYPICAL_SIZE)}};
-  Extents likely = search.likely;
+  ProductExtents likely = search.likely;
   if (!expr_is_constant(p->rows.count)) {
     search.large = likely;
     search.large.rows = likely_size(p, p->rows.count, LARGER * likely.rows);
   }
   // A tile that is given is one of many, which keep every processor busy.
   if (fixed.rows) search.likely.batch = p->s->target->gpu->processors;
+  if (p->instruction) {
+    FOR_EACH (tile, product_core_tiles(c, fixed, likely)) consider(&search, tile);
+    return search.best;
+  }
   IntegerList heights = LIST_OF(c, IntegerList, 1, 2, 4, 8, 16, 32, 64, 128),
               widths = LIST_OF(c, IntegerList, 4, 8, 16, 24, 32, 48, 64);
-  FOR_EACH (rows, lengths(c, heights, fixed.rows, likely.rows))
-    FOR_EACH (columns, lengths(c, widths, fixed.columns, likely.columns))
+  FOR_EACH (rows, product_lengths(c, heights, fixed.rows, likely.rows))
+    FOR_EACH (columns, product_lengths(c, widths, fixed.columns, likely.columns))
       try_threads(&search, (ProductTile){.rows = rows, .columns = columns}, fixed.depth);
   return search.best;
 }

@@ -167,6 +167,7 @@ static const Stmt *draw_statement(Drafter *d, StmtKind kind, int depth) {
   case STMT_WHILE: return stmt_while(c, condition, draw_body(d, true, depth - 1));
   case STMT_BREAK: return d->may_break ? stmt_break(c) : NULL;
   case STMT_BARRIER: return stmt_barrier(c);
+  case STMT_INSTRUCTION:
   case STMT_SHUFFLE: return NULL; // only on a device
   case STMT_ATOMIC: return draw_atomic(d);
   case STMT_CHECK:

@@ -137,6 +137,14 @@ static const char *draw_drop_tails(Draw *d) {
   return format(d->c, "%s\ndrop_tails(%s)", steps, block);
 }
 
+static const char *draw_pipeline(Draw *d) {
+  Name loop = any_loop(d), operand = any_operand(d);
+  int stages = any_factor(d);
+  if (one_in(d, 4)) return format(d->c, "pipeline(%s, %d)", loop, stages);
+  return format(d->c, "cache_read(%s, %s, \"shared\", at=%s)\npipeline(%s, %d)",
+                d->nest.block->name, operand, loop, loop, stages);
+}
+
 static const char *draw_prefetch(Draw *d) {
   Name buffer = any_operand(d), ahead = any_loop(d);
   return format(d->c, "prefetch(%s, %s, %s, %s)", d->nest.block->name, buffer, ahead, any_loop(d));
@@ -285,6 +293,7 @@ static const struct {
     {draw_border, 4},
     {draw_pad, 2},
     {draw_drop_tails, 2},
+    {draw_pipeline, 3},
     {draw_prefetch, 2},
     {draw_prefetch_tile, 3},
     {draw_tensorize, 4},
