@@ -9,6 +9,7 @@
 // In nanoseconds. A step is a load, or an expression's arithmetic. A lone thread of a device waits
 // out the latency of each, which a full device hides.
 #define HOST_STEP 0.5
+#define HOST_LANES 4.0
 #define DEVICE_STEP 20.0
 #define LAUNCH 4000.0
 #define ROUND_TRIP 20000.0
@@ -121,5 +122,6 @@ bool kernel_is_too_serial(Context *c, const Kernel *kernel) {
 }
 
 bool kernel_is_cheaper_than_copies(Context *c, const Kernel *kernel) {
-  return kernel_cost(c, kernel).steps * HOST_STEP < copies_time(c, kernel);
+  double lanes = kernel_plain_blocks(c, kernel).count ? HOST_LANES : 1;
+  return kernel_cost(c, kernel).steps * HOST_STEP / lanes < copies_time(c, kernel);
 }

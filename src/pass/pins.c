@@ -40,7 +40,9 @@ static bool fits(const char *pattern, const char *name) {
 typedef struct Matcher {
   PinList given;
   Pins *pins;
-  Map counts; // how many calls have each origin
+  Map counts;  // how many calls have each origin
+  Map kernels; // their names
+  const Graph *entry;
 } Matcher;
 
 // NULL for what is no call of an operator or a kernel.
@@ -60,12 +62,30 @@ static const Pin *last_match(Context *c, Matcher *m, StringList names) {
   return found;
 }
 
+// A script that is called at several types becomes `f`, `f_2` and so on.
+static const char *script_name(Context *c, const Matcher *m, const char *kernel) {
+  const char *mark = strrchr(kernel, '_');
+  if (!mark || !mark[1] || mark[1 + strspn(mark + 1, "0123456789")]) return kernel;
+  Name stem = name_of_bytes(c, kernel, (size_t)(mark - kernel));
+  return map_get(&m->kernels, stem) ? stem : kernel;
+}
+
+// All that a pin may call it by. The entry's name would let a pattern take in the whole model.
+static StringList names_of(Builder *b, const Matcher *m, const Binding *call) {
+  Context *c = b->c;
+  StringList names = LIST_COPY(c, call->site.origins);
+  PUSH(c, names, callee_name(call));
+  if (call->kind == BINDING_KERNEL) PUSH(c, names, script_name(c, m, call->kernel->name));
+  if (b->graph.name != m->entry->name) PUSH(c, names, b->graph.name);
+  return names;
+}
+
 static void visit(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
   Matcher *m = data;
-  StringList origins = old->site.origins, names = LIST_COPY(c, origins);
-  APPEND(c, names, LIST_OF(c, StringList, callee_name(old), b->graph.name));
-  const Pin *pin = callee_name(old) && old->results.count ? last_match(c, m, names) : NULL;
+  StringList origins = old->site.origins;
+  bool is_call = callee_name(old) && old->results.count;
+  const Pin *pin = is_call ? last_match(c, m, names_of(b, m, old)) : NULL;
   if (!pin) {
     builder_keep(b, old);
     return;
@@ -91,7 +111,8 @@ static void check_place(Context *c, Pin pin, const Target *target) {
 
 const Pins *pins_match(Context *c, PinList given, const Target *target, const Module **module) {
   FOR_EACH (pin, given) check_place(c, pin, target);
-  Matcher m = {given, .pins = NEW(c, Pins)};
+  Matcher m = {given, NEW(c, Pins), .entry = LAST((*module)->graphs)};
+  FOR_EACH (kernel, (*module)->kernels) map_put(c, &m.kernels, kernel->name, kernel);
   FOR_EACH (function, (*module)->graphs)
     FOR_EACH (graph, graph_with_regions(c, function))
       FOR_EACH (binding, graph->bindings)
