@@ -136,6 +136,19 @@ static Tensor within_reach(Definition *d, Tensor scores) {
   return compute(d, "_1 if _2 else -inf", scores, tensor_of(scores.shape, seen));
 }
 
+// The same as the product of the shares and the values, in one pass over the scores.
+static Tensor mix_online(Definition *d, Tensor scores, Tensor values) {
+  Context *c = d->c;
+  Tensor terms = product_terms(d, scores, "j", extent(values, 3));
+  const Expr *k = tensor_add_axis(d, &terms, "k", extent(scores, KEY));
+  ExprList own = LIST_OF(c, ExprList, k, place(d, KEY));
+  terms.value = tensor_at(d, values, exprs_join(c, places(d, 0, MEMBER), own));
+  const Expr *score = tensor_at(d, scores, exprs_with(c, places(d, 0, SCORE_RANK), KEY, k));
+  Weighed weighed = tensor_fold_online(d, terms, score);
+  return tensor_store(d, "mixed",
+                      compute(d, "_1 / (1 if _2 == 0 else _2)", weighed.sum, weighed.total));
+}
+
 // Takes the products to the shares, and leaves each stage in `stages`.
 static Tensor weigh(Definition *d, Tensor products, const Expr *depth, Tensor stages[]) {
   Tensor width = tensor_of((ExprList){0}, expr_cast(d->c, products.value->type, depth));
@@ -148,7 +161,7 @@ static Tensor weigh(Definition *d, Tensor products, const Expr *depth, Tensor st
   return stages[SHOW_SHARES] = tensor_store(d, "shares", compute(d, SOFTMAX, stages[SHOW_MASKED]));
 }
 
-static void attention(Definition *d) {
+static void attend(Definition *d, bool online) {
   Context *c = d->c;
   int64_t shown = call_integer(d, "qk_matmul_output_mode");
   if (shown < SHOW_SCALED || shown > SHOW_SHARES)
@@ -174,7 +187,9 @@ static void attention(Definition *d) {
                              extent(q, 2), extent(q, 3));
   Tensor queries = tensor_store(d, "queries", grouped_like(d, q, grouped)), stages[SHOW_SHARES + 1];
   Tensor shares = weigh(d, multiply(d, "products", queries, k, true), extent(q, 3), stages);
-  Tensor y = ungrouped(d, multiply(d, "mixed", shares, tensor_cast(d, v, q.value->type), false));
+  Tensor values = tensor_cast(d, v, q.value->type);
+  Tensor y = ungrouped(d, online ? mix_online(d, stages[SHOW_MASKED], values)
+                                 : multiply(d, "mixed", shares, values, false));
   if (given_rank == 3) {
     ExprList joined =
         LIST_OF(c, ExprList, extent(y, 0), extent(y, 2), expr_mul(c, extent(y, 1), extent(y, 3)));
@@ -186,6 +201,9 @@ static void attention(Definition *d) {
   call_yield(d, ungrouped(d, stages[shown]));
 }
 
+static void attention(Definition *d) { attend(d, false); }
+static void online_attention(Definition *d) { attend(d, true); }
+
 #define ARGUMENTS                                                                                  \
   "query: real, key, value: real, mask: any=None, past_key=None, past_value: value=None"
 #define LENGTHS ", lengths: integer=None"
@@ -193,12 +211,15 @@ static void attention(Definition *d) {
   ", *, is_causal=0, q_num_heads: int=None, kv_num_heads: int=None, qk_matmul_output_mode=0,"      \
   " scale: float=None, softcap=0.0, softmax_precision: int=None"
 
+#define WINDOWS ", left_window_size=-1, right_window_size=-1"
+
 // clang-format off
 const Operator attention_operators[] = {
-  {"Attention", 23, ARGUMENTS SETTINGS,         .build = attention},
-  {"Attention", 24, ARGUMENTS LENGTHS SETTINGS, .build = attention},
-  {"Attention", 25, ARGUMENTS LENGTHS SETTINGS ", left_window_size=-1, right_window_size=-1",
-   .build = attention},
+  {"Attention", 23, ARGUMENTS SETTINGS,                 .build = attention},
+  {"Attention", 24, ARGUMENTS LENGTHS SETTINGS,         .build = attention},
+  {"Attention", 25, ARGUMENTS LENGTHS SETTINGS WINDOWS, .build = attention},
+  {"online_attention", 23, ARGUMENTS SETTINGS,                 .build = online_attention},
+  {"online_attention", 24, ARGUMENTS LENGTHS SETTINGS WINDOWS, .build = online_attention},
   {0},
 };
 // clang-format on

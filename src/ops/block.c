@@ -1,5 +1,5 @@
-// Turns tensors into blocks: maps, and reductions of one value or two.
-
+// Turns tensors into blocks: maps, and reductions of one value or several.
+#include "ir/online.h"
 #include "ops/definition.h"
 
 // A block in the making.
@@ -156,4 +156,20 @@ Best tensor_fold_best(Definition *d, ExprKind combiner, Tensor t, int kept, cons
                combine(c, combiner, best, value));
   PUSH(c, d->blocks, draft.block);
   return (Best){tensor_load(d, best->buffer), tensor_load(d, chosen->buffer)};
+}
+
+Weighed tensor_fold_online(Definition *d, Tensor terms, const Expr *score) {
+  Context *c = d->c;
+  DType type = score->type;
+  if (dtype_is_half(type))
+    unsupported(d, "an online softmax sums in float32 or float64, not in %s", dtype_name(type));
+  Draft draft = draft_begin(d, "weighed", terms, rank(terms) - 1);
+  const Expr *sum = draft_target(d, &draft, draft.block.name, type);
+  const Expr *total = draft_target(d, &draft, fresh_name(d, "total"), type);
+  Online online = {.peak = draft_target(d, &draft, fresh_name(d, "peak"), type)};
+  online.score = draft_value(d, &draft, score);
+  online.sums = LIST_OF(c, ExprList, sum, total);
+  online.terms = LIST_OF(c, ExprList, draft_value(d, &draft, terms.value), expr_number(c, type, 1));
+  PUSH(c, d->blocks, block_with_online(c, draft.block, online));
+  return (Weighed){tensor_load(d, sum->buffer), tensor_load(d, total->buffer)};
 }

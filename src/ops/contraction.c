@@ -16,8 +16,9 @@ static const Expr *read_factor(Definition *d, Tensor t, ExprList batch, const Ex
   return tensor_at(d, t, exprs_join(c, places(d, 0, batch.count), own));
 }
 
-// As NumPy's matmul.
-static Tensor multiply(Definition *d, Tensor a, Tensor b) {
+// The terms of NumPy's matmul, with the sum's axis last. They are `b`'s elements, and `a`'s go to
+// `left`.
+static Tensor line_up(Definition *d, Tensor a, Tensor b, const Expr **left) {
   Context *c = d->c;
   require_rank(d, "a", a, 1, MAX_RANK);
   require_rank(d, "b", b, 1, MAX_RANK);
@@ -34,13 +35,34 @@ static Tensor multiply(Definition *d, Tensor a, Tensor b) {
   const Expr *i = rank(a) > 1 ? tensor_add_axis(d, &terms, "i", extent(a, rank(a) - 2)) : NULL;
   const Expr *j = rank(b) > 1 ? tensor_add_axis(d, &terms, "j", LAST(b.shape)) : NULL;
   const Expr *k = tensor_add_axis(d, &terms, "k", depth);
-  terms.value =
-      expr_mul(c, read_factor(d, a, batch, i, k, false), read_factor(d, b, batch, j, k, true));
+  *left = read_factor(d, a, batch, i, k, false);
+  terms.value = read_factor(d, b, batch, j, k, true);
+  return terms;
+}
+
+static Tensor multiply(Definition *d, Tensor a, Tensor b) {
+  const Expr *left;
+  Tensor terms = line_up(d, a, b, &left);
+  terms.value = expr_mul(d->c, left, terms.value);
   return tensor_fold(d, "matmul", EXPR_ADD, terms, rank(terms) - 1);
 }
 
 static void matmul(Definition *d) {
   call_yield(d, multiply(d, call_tensor(d, "a"), call_tensor(d, "b")));
+}
+
+// A second definition of MatMul(Softmax(a), b), which passes over each row of `a` once. With
+// `nan_as_zero`, a row whose softmax is NaN, as when it is masked whole, has the weights 0.
+static void online_softmax_product(Definition *d) {
+  const Expr *score;
+  Tensor terms = line_up(d, call_tensor(d, "a"), call_tensor(d, "b"), &score);
+  Weighed weighed = tensor_fold_online(d, terms, score);
+  const Expr *sum = weighed.sum.value, *total = weighed.total.value;
+  weighed.sum.value =
+      call_integer(d, "nan_as_zero")
+          ? quote(d->c, "select(_2 == _2, _1 / select(_2 == 0, 1, _2), 0)", sum, total)
+          : quote(d->c, "_1 / select(_3 > 0, _2, 1)", sum, total, LAST(terms.shape));
+  call_yield(d, weighed.sum);
 }
 
 static Tensor transposed_if(Definition *d, const char *flag, Tensor t) {
@@ -202,6 +224,7 @@ const Operator contraction_operators[] = {
   {"Gemm",   11, "a: number, b, bias=None, " GEMM, .build = gemm},
   {"Gemm",   29, "a: number, b, bias=None, " GEMM, .build = gemm},
   {"Einsum", 12, "*x: number, equation: str",      .build = einsum},
+  {"online_softmax_product", 1, "a: real, b, *, nan_as_zero=0", .build = online_softmax_product},
   {0},
 };
 // clang-format on

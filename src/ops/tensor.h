@@ -86,5 +86,12 @@ typedef struct Best {
 
 Best tensor_fold_best(Definition *d, ExprKind combiner, Tensor t, int kept, const Expr *position,
                       bool last);
+// Sums `terms` over their last axis with the weights exp(score - greatest score), in one pass; see
+// ir/online.h. The total is that of the weights.
+typedef struct Weighed {
+  Tensor sum, total;
+} Weighed;
+
+Weighed tensor_fold_online(Definition *d, Tensor terms, const Expr *score);
 
 #endif
