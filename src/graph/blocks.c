@@ -1,6 +1,8 @@
 // Calls of single blocks.
 #include "graph/blocks.h"
 
+#include "ir/online.h"
+
 static const Block *only_block(Context *c, const Kernel *kernel) {
   if (!kernel_is_generated(kernel) || kernel->trace || kernel->body.count != 1 ||
       kernel_outputs(c, kernel).count != 1)
@@ -17,6 +19,14 @@ const Block *call_block(Context *c, Map *known, const Binding *call) {
     map_put(c, known, call->kernel, answer = allocate_copy(c, &block, sizeof(const Block *)));
   }
   return *answer;
+}
+
+const Block *call_fusable_block(Context *c, Map *known, const Binding *call) {
+  if (call->kind != BINDING_KERNEL || call->constant || call->results.count < 2 ||
+      call->kernel->trace || call->kernel->body.count != 1)
+    return call_block(c, known, call);
+  BlockList blocks = kernel_plain_blocks(c, call->kernel);
+  return blocks.count && block_is_online(c, blocks.items[0], &(Online){0}) ? blocks.items[0] : NULL;
 }
 
 const Value *call_value(const Binding *call, const Buffer *buffer) {

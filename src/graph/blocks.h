@@ -8,6 +8,8 @@
 // The block of a call whose kernel is one plain nest with one store and no trace; or NULL. `known`
 // remembers the answer for each kernel.
 const Block *call_block(Context *c, Map *known, const Binding *call);
+// The same, or the block of an online softmax, which has several results.
+const Block *call_fusable_block(Context *c, Map *known, const Binding *call);
 // The argument or result that one of the kernel's parameters stands for.
 const Value *call_value(const Binding *call, const Buffer *buffer);
 

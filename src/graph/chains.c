@@ -54,8 +54,7 @@ static bool has_no_weights(const Stage *stage) {
          !value_is_constant(call_value(stage->anchor->call, stage->shape.panel->buffer));
 }
 
-// The group whose only result is `value`, if nothing but `reader` reads it.
-static Group *sole_producer(Finder *f, const Value *value, const Group *reader) {
+Group *group_feeding(Finder *f, const Value *value, const Group *reader) {
   const Node *source = map_get(&f->nodes, value->definition);
   if (!source || source->group->joined || source != source->group->root ||
       uses_is_output(f->uses, value))
@@ -80,9 +79,9 @@ static Group *feeder_of(Finder *f, const Group *group, const Stage *stage) {
   FOR_EACH (call, group->calls)
     FOR_EACH (argument, call->arguments)
       if (!fed && bytes_of(f->c, argument) == stage->input_bytes &&
-          sole_producer(f, argument, group))
+          group_feeding(f, argument, group))
         fed = argument;
-  return fed ? sole_producer(f, fed, group) : NULL;
+  return fed ? group_feeding(f, fed, group) : NULL;
 }
 
 typedef struct Chain {
@@ -125,7 +124,7 @@ static bool extend_through_border(Chain *chain, Group *border) {
   if (call->arguments.count != 1 || chain->banded_with_edges || !chain->stage.anchor ||
       chain->stage.shape.kind != BLOCK_WINDOW)
     return false;
-  Group *inside = sole_producer(chain->f, call->arguments.items[0], border);
+  Group *inside = group_feeding(chain->f, call->arguments.items[0], border);
   if (!inside) return false;
   Stage stage = describe(chain->f, inside);
   if (!is_cheap_to_repeat(chain->f->c, &stage) || !outgrows_cache(chain, inside, &stage))

@@ -4,10 +4,13 @@
 //   y = Conv(x, w, pads=[1, 1, 1, 1])   ->   y = winograd(x, w, pads=[1, 1, 1, 1], tile=4)
 //
 // Winograd's method saves arithmetic and costs transforms and larger weights. It can also spread a
-// NaN over a tile, and it rounds differently; a key turns it off.
+// NaN over a tile, and it rounds differently; a key turns it off. A GPU does without it, but takes
+// an online softmax; see online_softmax.c.
 #include <limits.h>
 
 #include "base/integer.h"
+#include "graph/drafts.h"
+#include "graph/online_softmax.h"
 #include "graph/passes.h"
 #include "pass/precedents.h"
 
@@ -33,7 +36,7 @@ static bool all_ones(const Binding *call, const char *name) {
 }
 
 static bool is_plain_3x3(const Binding *call) {
-  if (call->kind != BINDING_OPERATOR || !string_equal(call->call.op->name, "Conv")) return false;
+  if (!binding_calls(call, "Conv")) return false;
   const Value *weight = call->arguments.items[1];
   ExprList shape = weight->type->shape;
   return value_is_constant(weight) && weight->type->element == DTYPE_FLOAT32 && shape.count == 4 &&
@@ -106,12 +109,13 @@ static void visit(Builder *b, const Binding *old, void *context) {
 }
 
 static Rewriter rewriter(const PassContext *context) {
+  if (context->target->device) return online_softmax_rewriter(context);
   return (Rewriter){.visit = visit, .data = (void *)context};
 }
 
 const Pass pass_choose_algorithms = {
     .name = "choose-algorithms",
-    .summary = "Picks Winograd's convolution where it is estimated to be faster",
+    .summary = "Picks Winograd's convolution, or an online softmax, where that should be faster",
     .level = 3,
     .keys = {&winograd, &winograd_tile},
     .on_graphs = rewriter,

@@ -20,6 +20,7 @@ typedef struct Chooser {
   Map blocks;
   Map tiled; // the new values that will be stored tile by tile
   bool has_contraction;
+  bool for_gpu; // whose threads can run along any axis, and where a copy costs a launch
 } Chooser;
 
 static IntegerList moved_innermost(Context *c, IntegerList order, int axis) {
@@ -232,7 +233,7 @@ static void choose(Builder *b, const Binding *old, void *data) {
   draft.kernel = builder_kernel(b, draft.kernel); // so that equal calls share the analysis
   const Block *block = call_block(c, &chooser->blocks, &draft);
   if (block && as_view(b, old, &draft, block)) return;
-  if (block) draft = with_channels_innermost(b, chooser, draft, block);
+  if (block && !chooser->for_gpu) draft = with_channels_innermost(b, chooser, draft, block);
   const Value *result = old->results.items[0];
   bool tiled = false;
   if (block) {
@@ -260,7 +261,8 @@ static void enter(Builder *b, const Graph *graph, void *data) {
 }
 
 static Rewriter rewriter(const PassContext *context) {
-  return (Rewriter){enter, choose, .data = NEW(context->c, Chooser)};
+  Chooser chooser = {.for_gpu = context->target->device != NULL};
+  return (Rewriter){enter, choose, .data = CLONE(context->c, &chooser)};
 }
 
 const Pass pass_choose_layouts = {

@@ -2,7 +2,13 @@
 #ifndef TENON_GRAPH_DRAFTS_H
 #define TENON_GRAPH_DRAFTS_H
 
+#include "ir/operator.h"
 #include "pass/rewrite.h"
+
+// Whether the binding, which may be NULL, is a call of this operator.
+static inline bool binding_calls(const Binding *binding, const char *op) {
+  return binding && binding->kind == BINDING_OPERATOR && string_equal(binding->call.op->name, op);
+}
 
 // Adds a constant of rank 0, and a vector of a value's extents.
 const Value *add_scalar(Builder *b, DType type, double number);

@@ -29,10 +29,6 @@ typedef struct Product {
   const Value *scale, *bias; // each has an element for each channel, or is NULL
 } Product;
 
-static bool calls(const Binding *binding, const char *op) {
-  return binding->kind == BINDING_OPERATOR && string_equal(binding->call.op->name, op);
-}
-
 static int64_t integer_attribute(const Binding *call, const char *name, int64_t fallback) {
   const Attribute *attribute = attribute_find(call->call.attributes, name);
   return attribute ? attribute->integer : fallback;
@@ -150,11 +146,11 @@ static bool absorb_batch_norm(Product *p, const Binding *norm) {
 // Returns whether `step`, the one reader of `value`, is now part of the product.
 static bool absorb(Product *p, const Binding *step, const Value *value) {
   if (step->results.count != 1) return false;
-  if (calls(step, "BatchNormalization")) return absorb_batch_norm(p, step);
-  if (!calls(step, "Mul") && !calls(step, "Add")) return false;
+  if (binding_calls(step, "BatchNormalization")) return absorb_batch_norm(p, step);
+  if (!binding_calls(step, "Mul") && !binding_calls(step, "Add")) return false;
   const Value *other = step->arguments.items[step->arguments.items[0] == value];
   if (!is_per_channel(p, other)) return false;
-  if (calls(step, "Add")) {
+  if (binding_calls(step, "Add")) {
     add(p, per_channel(p, other));
     return true;
   }
@@ -169,8 +165,9 @@ static const Value *bias_of(const Binding *call) {
 
 static bool find_product(Product *p, const Uses *uses) {
   const Binding *call = p->call;
-  bool gemm = calls(call, "Gemm"), matmul = calls(call, "MatMul");
-  if (!gemm && !matmul && !calls(call, "Conv") && !calls(call, "ConvTranspose")) return false;
+  bool gemm = binding_calls(call, "Gemm"), matmul = binding_calls(call, "MatMul");
+  if (!gemm && !matmul && !binding_calls(call, "Conv") && !binding_calls(call, "ConvTranspose"))
+    return false;
   p->weights = call->arguments.items[1];
   const Type *type = p->weights->type, *result = call->results.items[0]->type;
   if (!value_is_constant(p->weights) || !dtype_is_float(type->element) || type->shape.count < 2 ||
@@ -179,7 +176,7 @@ static bool find_product(Product *p, const Uses *uses) {
   p->axis = matmul ? result->shape.count - 1 : 1;
   p->weight_axis = matmul ? type->shape.count - 1
                    : gemm ? !integer_attribute(call, "transB", 0)
-                          : calls(call, "ConvTranspose");
+                          : binding_calls(call, "ConvTranspose");
   p->channels = result->shape.items[p->axis]->constant.integer;
   p->shared = uses_only_reader(uses, p->weights) != call;
   p->bias = bias_of(call);
@@ -203,7 +200,7 @@ static void rebuild(const Product *p, const Binding *last, StringList origins) {
   draft.call.attributes = (AttributeList){0};
   FOR_EACH (attribute, p->call->call.attributes)
     if (!string_equal(attribute.name, "beta")) PUSH(c, draft.call.attributes, attribute);
-  if (p->bias && calls(p->call, "MatMul")) {
+  if (p->bias && binding_calls(p->call, "MatMul")) {
     draft.site.origins = p->call->site.origins;
     draft = (Binding){BINDING_OPERATOR, .arguments = builder_add(b, draft)->results,
                       .site.origins = SLICE(origins, draft.site.origins.count, origins.count),

@@ -50,21 +50,23 @@ static const Buffer *input_buffer(Fusion *f, const Value *value, Parameter param
 
 static void add_block(Fusion *f, const Binding *call) {
   Context *c = f->b->c;
-  Block block = *call_block(c, &f->fuser->blocks, call);
+  Block block = *call_fusable_block(c, &f->fuser->blocks, call);
   BufferList from = {0}, to = {0};
   FOR_RANGE (i, call->arguments.count) {
     Parameter parameter = call->kernel->parameters.items[i];
     PUSH(c, from, parameter.buffer);
     PUSH(c, to, input_buffer(f, call->arguments.items[i], parameter));
   }
-  const Value *result = call->results.items[0];
-  PUSH(c, from, block_target(&block)->buffer);
-  PUSH(c, to, renamed(f, result, LAST(from), block.name));
-  if (escapes(f, result)) {
-    PUSH(c, f->outputs, (Parameter){LAST(to), ROLE_OUTPUT});
-    PUSH(c, f->call.results, result);
-  } else {
-    PUSH(c, f->body, stmt_allocate(c, LAST(to), NULL));
+  FOR_EACH (result, call->results) {
+    PUSH(c, from, call->kernel->parameters.items[from.count].buffer);
+    PUSH(c, to,
+         renamed(f, result, LAST(from), call->results.count > 1 ? LAST(from)->name : block.name));
+    if (escapes(f, result)) {
+      PUSH(c, f->outputs, (Parameter){LAST(to), ROLE_OUTPUT});
+      PUSH(c, f->call.results, result);
+    } else {
+      PUSH(c, f->body, stmt_allocate(c, LAST(to), NULL));
+    }
   }
 
   IntegerList numbers = {0};
@@ -75,7 +77,7 @@ static void add_block(Fusion *f, const Binding *call) {
   FOR_EACH (origin, call->site.origins) PUSH_UNIQUE(c, f->call.site.origins, name_of(c, origin));
 
   block = block_with_checks(c, block_with_buffers(c, block, from, to), numbers);
-  block.name = LAST(to)->name;
+  block.name = to.items[call->arguments.count]->name;
   block.init = stmts_share(c, stmts_expand_lets(c, block.init), &f->names, "t");
   block.body = stmts_share(c, stmts_expand_lets(c, block.body), &f->names, "t");
   PUSH(c, f->body, block_nest(c, block));
@@ -87,7 +89,7 @@ static void fuse_group(Builder *b, Fuser *fuser, BindingList calls) {
   StringList words = {0};
   FOR_EACH (symbol, b->graph.symbols) namer_reserve(c, &f.names, symbol.variable->name);
   FOR_EACH (call, calls) {
-    const Block *block = call_block(c, &fuser->blocks, call);
+    const Block *block = call_fusable_block(c, &fuser->blocks, call);
     FOR_EACH (axis, block->axes) namer_reserve(c, &f.names, axis.variable->name);
     if (words.count < MOST_NAMES) PUSH_UNIQUE(c, words, block->name);
   }

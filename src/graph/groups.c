@@ -7,11 +7,14 @@
 //    group of maps alone is the case in which a row is one element.
 // 3. A group of maps that follows another group, element for element, joins it even though others
 //    read the value between them; the kernel then has two outputs.
-// 4. Groups become stages of one kernel; see chains.c.
+// 4. Groups become stages of one kernel; see chains.c and chains_gpu.c.
 #include "graph/sweeps.h"
 
 // Elements that are not worth sharing between threads, should a group be a single row.
 enum { SMALL_TENSOR = 1 << 14 };
+
+// A launch's buffers that are no inputs: two outputs, scratch, and the record of a fault.
+enum { OTHER_BUFFERS = 5 };
 
 const ConfigKey fuse_chains = {
     "fuse.chains", CONFIG_BOOL, "true",
@@ -29,6 +32,11 @@ static ReadList reads_by(Context *c, const Node *reader, const Value *value) {
   FOR_EACH (load, block_operands(c, reader->block))
     if (call_value(reader->call, load->buffer) == value) PUSH(c, reads, (Read){reader, load});
   return reads;
+}
+
+bool group_has_room(const Finder *f, const Group *group, ValueList more) {
+  const Target *device = f->target->device;
+  return !device || group->inputs.count + more.count + OTHER_BUFFERS <= device->gpu->max_buffers;
 }
 
 // Every read of the node's result, if they are unguarded and all in one group that has room.
@@ -49,9 +57,13 @@ static ReadList reads_in_one_group(Finder *f, const Node *node) {
   return reads;
 }
 
-static void join_group(Node *node, Group *group) {
+static void join_group(Context *c, Node *node, Group *group) {
   node->group = group;
   group->size++;
+  ValueList inputs = LIST_COPY(c, node->call->arguments);
+  FOR_EACH (input, group->inputs)
+    if (input->definition != node->call) PUSH_UNIQUE(c, inputs, input);
+  group->inputs = inputs;
   group->tiled = group->tiled || (node->tiled && node->kind != BLOCK_MAP);
   group->transforms = group->transforms || node->transforms;
   group->reduces = group->reduces || node->kind != BLOCK_MAP;
@@ -60,7 +72,7 @@ static void join_group(Node *node, Group *group) {
 static void start_group(Context *c, Node *node) {
   Group *group = NEW(c, Group);
   group->root = node;
-  join_group(node, group);
+  join_group(c, node, group);
   const Expr *target = block_target(node->block);
   FOR_RANGE (i, target->indices.count) {
     node->along[i] = target->indices.items[i];
@@ -91,7 +103,8 @@ static bool join_tiles(Finder *f, Node *node) {
   if (node->kind == BLOCK_ROW || !reads.count || !all_aligned(reads)) return false;
   Group *group = reads.items[0].reader->group;
   if (node->tiled && (group->tiled || group->transforms)) return false;
-  join_group(node, group);
+  if (!group_has_room(f, group, node->call->arguments)) return false;
+  join_group(f->c, node, group);
   return true;
 }
 
@@ -121,7 +134,7 @@ static bool join_widening(Finder *f, Node *node, ReadList reads) {
     if (read.reader != reads.items[0].reader || read.reader->kind != BLOCK_MAP) return false;
   if (!block_widens(f->c, node->block)) return false;
   node->assembles = true;
-  join_group(node, reads.items[0].reader->group);
+  join_group(f->c, node, reads.items[0].reader->group);
   return true;
 }
 
@@ -129,7 +142,8 @@ static bool join_rows(Finder *f, Node *node) {
   ReadList reads = reads_in_one_group(f, node);
   if (!reads.count || (node->kind != BLOCK_MAP && node->kind != BLOCK_ROW)) return false;
   Group *group = reads.items[0].reader->group;
-  if (group->tiled || group->transforms) return false;
+  if (group->tiled || group->transforms || !group_has_room(f, group, node->call->arguments))
+    return false;
   FOR_EACH (read, reads)
     if (!indexed_by_variables(&read)) return join_widening(f, node, reads);
   uint32_t lost = 0;
@@ -144,7 +158,7 @@ static bool join_rows(Finder *f, Node *node) {
   if (lost && !rows_can_widen(f->c, group, lost)) return false;
   group->reduces = group->reduces || lost;
   group->rows &= ~lost;
-  join_group(node, group);
+  join_group(f->c, node, group);
   return true;
 }
 
@@ -181,6 +195,7 @@ static bool is_elementwise(Finder *f, const Group *group) {
 static void follow_leader(Finder *f, Group *group) {
   Group *leader = is_elementwise(f, group) ? leader_of(f, group) : NULL;
   if (!leader || leader->joined || leader->size + group->size > MOST_BLOCKS) return;
+  if (!group_has_room(f, leader, group->inputs)) return;
   if (!leader->tiled && !is_elementwise(f, leader)) return;
   const Type *first = result_of(leader->root)->type, *second = result_of(group->root)->type;
   if (!LISTS_EQUAL(first->layout.strides, second->layout.strides)) return;
@@ -189,6 +204,7 @@ static void follow_leader(Finder *f, Group *group) {
     if (!reader || (reader->group != group && reader->position < group->root->position)) return;
   }
   APPEND(f->c, leader->calls, group->calls);
+  APPEND(f->c, leader->inputs, group->inputs);
   leader->joined = group->joined = leader;
 }
 
@@ -201,7 +217,7 @@ static Node node_of(Context *c, Map *known, const Binding *call, const Block *bl
         value && value->kind == EXPR_CONDITIONAL && !(value->condition->holds & HOLDS_LOAD);
     map_put(c, known, block, node = NEW(c, Node));
     node->block = block;
-    node->kind = block_shape(c, call->kernel, block).kind;
+    node->kind = call->results.count > 1 ? BLOCK_WINDOW : block_shape(c, call->kernel, block).kind;
     node->transforms = block_switches(c, block).count > 0;
     node->assembles = !expr_is(block->predicate, true) || (chooses && !node->transforms);
   }
@@ -214,7 +230,7 @@ Map groups_find(const PassContext *context, const Graph *graph, const Uses *uses
   LIST(Node *) nodes = {0};
   Map known = {0};
   FOR_EACH (call, graph->bindings) {
-    const Block *block = call_block(c, blocks, call);
+    const Block *block = (f.target->device ? call_fusable_block : call_block)(c, blocks, call);
     if (!block) continue;
     Node node = node_of(c, &known, call, block);
     node.call = call;
@@ -235,7 +251,10 @@ Map groups_find(const PassContext *context, const Graph *graph, const Uses *uses
     if (node == node->group->root) follow_leader(&f, node->group);
   bool chains = context->level >= 2 && config_get(c, context->config, &fuse_chains).boolean;
   for (int i = nodes.count - 1; i >= 0 && chains; i--)
-    if (nodes.items[i] == nodes.items[i]->group->root) chain_groups(&f, nodes.items[i]->group);
+    if (f.target->device)
+      chain_groups_for_gpu(&f, nodes.items[i]);
+    else if (nodes.items[i] == nodes.items[i]->group->root)
+      chain_groups(&f, nodes.items[i]->group);
 
   Map groups = {0};
   FOR_EACH (node, nodes)

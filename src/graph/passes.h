@@ -23,6 +23,7 @@ extern const Pass pass_fold_batch_norm;
 extern const Pass pass_recognise_attention;
 extern const Pass pass_eliminate_common;
 extern const Pass pass_eliminate_dead;
+extern const Pass pass_merge_products;
 extern const Pass pass_choose_algorithms;
 extern const Pass pass_expand_operators;
 

@@ -15,6 +15,7 @@ typedef struct Group {
   bool tiled, reduces, transforms;
   uint32_t rows; // the axes of the root's result along which rows are independent
   BindingList calls;
+  ValueList inputs;     // what it reads from other groups
   struct Group *joined; // the group that has taken over its calls
 } Group;
 
@@ -40,7 +41,13 @@ typedef struct Finder {
 
 static inline const Value *result_of(const Node *node) { return node->call->results.items[0]; }
 
+// Whether a device can launch the group's kernel with these inputs too.
+bool group_has_room(const Finder *f, const Group *group, ValueList more);
+// The group whose only result is `value`, if nothing but `reader` reads it; or NULL.
+Group *group_feeding(Finder *f, const Value *value, const Group *reader);
 // Lets the groups before `last` join it as earlier stages, as far as that pays.
 void chain_groups(Finder *f, Group *last);
+// The same for a GPU, if the node is the anchor of its group.
+void chain_groups_for_gpu(Finder *f, const Node *anchor);
 
 #endif
