@@ -8,7 +8,6 @@ is kept in failures/ beside the `tenon` command.
 import itertools
 import os
 import re
-import shutil
 
 import numpy as np
 import onnx
@@ -23,16 +22,12 @@ from support.random_graphs import (
     rare_networks,
     spellings,
 )
+from support.random_graphs.checking import choices_in, require_no_fault, seeds, shrink
 
 DEFAULT_SEEDS = 64
 
 # Small caches bring out, at sizes that are quick to test, the rules for large models.
 CACHES = ["8K", "32K", "64K", "128K", "256K", "384K", "1M"]
-
-
-def seeds():
-    first, _, end = (os.environ.get("TENON_TEST_SEEDS") or f"{DEFAULT_SEEDS}").rpartition("..")
-    return range(int(first or 0), int(end))
 
 
 def cache_option(seed):
@@ -56,46 +51,21 @@ def find_fault(tenon, model, runs, seed, levels):
     return None
 
 
-def shrink(graph, find):
-    """The shortest prefix in which `find` finds a fault, its inputs, and the fault."""
-    for length in range(1, len(graph.nodes) + 1):
-        model, runs = graph.prefix(length)
-        if fault := find(model, runs):
-            return model, runs, fault
-    return None
-
-
-def keep(folder, model, runs):
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    for number, inputs in enumerate(runs):
-        np.savez(folder / f"inputs{number}.npz", **inputs)
-        np.savez(folder / f"expected{number}.npz", **run_onnxruntime(model, inputs))
-
-
 def check(tenon, graph, name, seed, levels):
     def find(model, runs):
         return find_fault(tenon, model, runs, seed, levels)
 
-    model, runs = graph.prefix()
-    if fault := find(model, runs):
-        # A fault that comes and goes, such as a race, may not show a second time.
-        model, runs, fault = shrink(graph, find) or (model, runs, fault)
-        folder = tenon.path.parent / "failures" / name
-        keep(folder, model, runs)
-        nodes = "\n".join(onnx.printer.to_text(each) for each in model.graph.node)
-        pytest.fail(f"{fault}\n\nThe model is in {folder}:\n{nodes}", pytrace=False)
+    require_no_fault(graph, find, tenon.path.parent / "failures" / name)
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("seed", seeds(DEFAULT_SEEDS))
 def test_random_graph(tenon, seed):
     check(tenon, random_graph(seed), f"graph{seed}", seed, ["-O0", "-O3"])
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("seed", seeds(DEFAULT_SEEDS))
 def test_random_network(tenon, seed):
     check(tenon, random_network(seed), f"network{seed}", seed, ["-O3"])
 
@@ -123,21 +93,6 @@ def test_a_dump_after_any_pass_compiles_onward(tenon, seed):
         assert compiled("dump.tns")[1] == expected, name
 
 
-def choices_of_the_rules():
-    """Each number by its name, and each yes or no with both answers, as the sources have them."""
-    text = "".join(path.read_text() for path in (ROOT / "src/schedule").glob("*.c"))
-    numbers = re.findall(r'CHOOSE\(\s*s,\s*"([^"]+)"', text)
-    questions = re.findall(r'choose_whether\(\s*s,\s*"([^"]+)",\s*(\w*)', text)
-    assert numbers
-    assert questions
-    return {name: rf'choose\("{name}"' for name in numbers} | {
-        f"{name}: {word}": rf'(?m)^ *choose\("{name}", \[0, 1\], {answer}\)'
-        for name, default in questions
-        for answer, word in enumerate(["no", "yes"])
-        if default != ["true", "false"][answer]  # a fixed default never gives the other answer
-    }
-
-
 def staged(*blocks):
     """A kernel's trace that computes blocks with these names, in this order, as stages."""
     return "(?s)" + ".*".join(rf'compute_at\({name}[^\n]*"box"' for name in blocks)
@@ -156,7 +111,7 @@ RULES = {
 
 
 def test_the_seeds_reach_every_rule_and_choice(tenon):
-    wanted = choices_of_the_rules() | RULES
+    wanted = choices_in((ROOT / "src/schedule").glob("*.c")) | RULES
     flags = ["--dump-code", "trace", "--output-format", "source", "-o", "source", "--target"]
     drawn = enumerate(map(random_network, range(DEFAULT_SEEDS)))
     for seed, network in itertools.chain(enumerate(rare_networks()), drawn):

@@ -38,7 +38,7 @@ static Nest as_at_init(Schedule *s, Nest reader) {
 }
 
 // The part of one axis that the readers touch in an iteration of `loop`; all of it, if in doubt.
-static void bound_axis(Schedule *s, NestList readers, Name loop, Box *box) {
+static void bound_axis(Schedule *s, NestList readers, Name loop, Scope scope, Box *box) {
   Context *c = s->c;
   const Facts *facts = box->facts;
   int axis = box->start.count;
@@ -66,7 +66,10 @@ static void bound_axis(Schedule *s, NestList readers, Name loop, Box *box) {
     size = expr_index(c, most);
     known = most < INT32_MAX;
   }
-  known = known && size->constant.integer > 0 && !prove(c, facts, expr_le(c, extent, size));
+  // Only a global buffer can have a size that is not constant.
+  bool may_be_whole = scope == SCOPE_GLOBAL || expr_is_constant(extent);
+  known = known && size->constant.integer > 0 &&
+          !(may_be_whole && prove(c, facts, expr_le(c, extent, size)));
   PUSH(c, box->start, known ? start : expr_index(c, 0));
   PUSH(c, box->size, known ? size : extent);
 }
@@ -90,7 +93,7 @@ Box read_from_box(Schedule *s, const Buffer *whole, NestList readers, Name loop,
     Nest at = find_loop(s, loop);
     box.facts = stmt_facts_inside(c, at.facts, at.stmt, 0);
   }
-  while (box.start.count < whole->shape.count) bound_axis(s, readers, loop, &box);
+  while (box.start.count < whole->shape.count) bound_axis(s, readers, loop, scope, &box);
   ExprList strides = strides_in_order(c, box.size, strides_order(c, whole->strides));
   box.tile = tile_buffer(
       s, (Buffer){name, whole->type, .scope = scope, .shape = box.size, .strides = strides});

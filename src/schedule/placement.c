@@ -160,15 +160,49 @@ static bool is_read_outside_of_blocks(Context *c, StmtList list, const Buffer *b
   return false;
 }
 
+// Makes the tile's other buffers like its first, which `tile` allocates.
+static StmtList with_siblings(Schedule *s, const Producer *p, const Expr *load, StmtList tile) {
+  Context *c = s->c;
+  const Buffer *first = tile.items[0]->allocate.buffer;
+  const Stmt *nest = LAST(tile);
+  Name reader = p->readers.items[0].block->name;
+  tile = SLICE(tile, 0, 1);
+  ExprList written = {0};
+  FOR_EACH (target, stmts_writes(c, stmt_list(c, nest)))
+    if (target->buffer == first) written = target->indices;
+  FOR_EACH (sibling, p->siblings) {
+    Buffer draft = *first;
+    draft.name = sibling->buffer->name;
+    draft.type = sibling->type;
+    const Buffer *own = buffer_make(c, draft);
+    PUSH(c, tile, stmt_allocate(c, own, NULL));
+    nest =
+        stmts_substitute_one(c, stmt_list(c, nest), sibling, expr_load(c, own, written)).items[0];
+    Nest reading = schedule_nest(s, reader);
+    const Expr *read = expr_load(c, own, nest_reads(c, &reading, first).items[0]->indices);
+    const Stmt *changed =
+        with_access(s, reading.block, expr_load(c, sibling->buffer, load->indices), read);
+    replace_stmt(s, reading.stmt, stmt_list(c, changed));
+    replace_stmt(s, find_allocation(s, sibling->buffer), (StmtList){0});
+  }
+  PUSH(c, tile, nest);
+  return tile;
+}
+
 void primitive_compute_at(Schedule *s, Name name, Name loop, Scope scope, bool box) {
   Context *c = s->c;
-  Producer p = find_producer(s, name);
+  Producer p = find_joint_producer(s, name);
   NestList inside = readers_inside(s, &p, loop, scope);
-  if (!p.allocation || inside.count < p.readers.count ||
-      is_read_outside_of_blocks(c, s->kernel->body, p.target->buffer))
-    p = find_producer(s, duplicate(s, &p, inside));
+  bool stays = !p.allocation || inside.count < p.readers.count ||
+               is_read_outside_of_blocks(c, s->kernel->body, p.target->buffer);
+  FOR_EACH (sibling, p.siblings)
+    if (stays || box || !pointwise_read(c, &p) ||
+        is_read_outside_of_blocks(c, s->kernel->body, sibling->buffer))
+      refuse(s, "block `%s` stores several buffers, so it must be read element by element", name);
+  if (stays) p = find_producer(s, duplicate(s, &p, inside));
   const Expr *load = box ? NULL : pointwise_read(c, &p);
   StmtList tile = load ? place_pointwise(s, &p, load, loop, scope) : place_box(s, &p, loop, scope);
+  if (load && p.siblings.count) tile = with_siblings(s, &p, load, tile);
   remove_producer(s, &p);
   prepend_to(s, loop, tile);
 }

@@ -28,6 +28,7 @@ void primitive_rolling_buffer(Schedule *s, Name name);
 void primitive_cache_write(Schedule *s, Name name, Name loop, Scope scope);
 void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope scope);
 // A NULL `scope` is local for the lanes of a vector, and else global.
+void primitive_cache_read_for_all(Schedule *s, NameList names, Name buffer, Name loop, Scope scope);
 void primitive_rfactor(Schedule *s, Name name, NameList names, const Scope *scope);
 void primitive_decompose_reduction(Schedule *s, Name name, Name loop);
 // Element `variables` of the buffer moves to `indices`, and `filler` goes wherever none does.
@@ -40,6 +41,8 @@ void primitive_pad_loops(Schedule *s, Name name, NameList loops, IntegerList mul
                          const Syntax *filler);
 void primitive_drop_tails(Schedule *s, Name name);
 void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count);
+// With `narrow`, the weights are rounded to the half type of the terms that they multiply.
+void primitive_split_online(Schedule *s, Name name, Name loop, int64_t length, bool narrow);
 void primitive_prefetch_tile(Schedule *s, Name name, Name buffer, Name at);
 void primitive_prefetch(Schedule *s, Name name, Name buffer, Name ahead, Name at);
 void primitive_pipeline(Schedule *s, Name name, int64_t stages);
@@ -184,9 +187,12 @@ typedef struct Producer {
   const Stmt *root, *allocation; // the allocation is NULL for an output
   const Expr *target;
   NestList readers;
+  ExprList siblings; // what else the block stores, at the same indices
 } Producer;
 
 Producer find_producer(Schedule *s, Name name);
+// The same for a block that may store several buffers, if one block reads them all at one element.
+Producer find_joint_producer(Schedule *s, Name name);
 void remove_producer(Schedule *s, const Producer *p);
 // What the producer's variables are for the element that `load` reads.
 ExprList variables_at(Context *c, const Producer *p, const Expr *load);

@@ -108,19 +108,56 @@ static void require_movable(Schedule *s, const Producer *p, StmtList later) {
              operand->buffer->name, p->nest.block->name, buffer->name);
 }
 
-Producer find_producer(Schedule *s, Name name) {
+static Producer producer_of(Schedule *s, Nest nest, const Expr *target) {
   Context *c = s->c;
-  Producer p = {.nest = plain_nest(s, name)};
-  p.root = own_root(c, &p.nest);
-  p.target = only_target(s, p.nest.block);
-  p.allocation = find_allocation(s, p.target->buffer);
-  StmtList later = lifetime(s, &p);
-  require_movable(s, &p, later);
-  if (!later.count) refuse(s, "no block reads the result of `%s`", name);
+  Producer p = {nest, own_root(c, &nest), find_allocation(s, target->buffer), .target = target};
+  require_movable(s, &p, lifetime(s, &p));
   FOR_EACH (other, nests_below(s, NULL))
     if (other.stmt != p.nest.stmt && stmts_touch(c, stmt_list(c, other.stmt), p.target->buffer))
       PUSH(c, p.readers, other);
   return p;
+}
+
+Producer find_producer(Schedule *s, Name name) {
+  Nest nest = plain_nest(s, name);
+  Producer p = producer_of(s, nest, only_target(s, nest.block));
+  if (!lifetime(s, &p).count) refuse(s, "no block reads the result of `%s`", name);
+  return p;
+}
+
+static bool is_read_with(Schedule *s, const Producer *first, const Producer *p) {
+  Context *c = s->c;
+  if (!p->allocation || !LISTS_EQUAL(p->target->indices, first->target->indices)) return false;
+  const Nest *reader = &first->readers.items[0];
+  FOR_EACH (other, p->readers)
+    if (other.stmt != reader->stmt) return false;
+  ExprList at = nest_reads(c, reader, first->target->buffer).items[0]->indices;
+  FOR_EACH (load, nest_reads(c, reader, p->target->buffer))
+    if (!LISTS_EQUAL(load->indices, at)) return false;
+  return !stmts_touch(c, reader->block->init, p->target->buffer);
+}
+
+Producer find_joint_producer(Schedule *s, Name name) {
+  Context *c = s->c;
+  Nest nest = plain_nest(s, name);
+  ExprList targets = stmts_writes(c, nest.block->body);
+  if (targets.count == 1) return find_producer(s, name);
+  LIST(Producer) all = {0};
+  Producer first = {0};
+  FOR_EACH (target, targets) {
+    PUSH(c, all, producer_of(s, nest, target));
+    if (!first.readers.count) first = LAST(all);
+  }
+  if (!first.readers.count) refuse(s, "no block reads the result of `%s`", name);
+  FOR_EACH (p, all) {
+    if (!is_read_with(s, &first, &p))
+      refuse(s,
+             "block `%s` stores several buffers, so one block alone must read them, all at the "
+             "same element, and none may be an output",
+             name);
+    if (p.target != first.target) PUSH(c, first.siblings, p.target);
+  }
+  return first;
 }
 
 void remove_producer(Schedule *s, const Producer *p) {

@@ -70,6 +70,8 @@ static bool worth_inlining(Schedule *s, BlockList blocks, const Block *block) {
     bool widens_for_map = block_widens(c, block) && !block_reduces(read.reader);
     if (!(widens_for_map || reads_each_element_once(c, read)) || is_anchor(s, read.reader))
       return false;
+    // A GPU's rule for rows keeps such a map in registers.
+    if (s->target->gpu && reads.count > 1 && block_reduces(read.reader)) return false;
   }
   return reads.count == 1 || (reads.count > 1 && block_cost(c, block) <= CHEAP_MAP);
 }
@@ -178,8 +180,10 @@ static void take_steps(Context *c, void *data) {
   bool plain = is_schedulable(kernel_plain_blocks(c, s->kernel));
   if (plain && job->level >= 2) add_epilogues(s, true);
   if (plain && job->level >= 1) inline_maps(s);
-  if (s->target->gpu)
-    (plain && job->level >= 2 ? gpu_rules : gpu_launch_nests)(s);
+  if (s->target->gpu && plain && job->level >= 2)
+    gpu_rules(s);
+  else if (s->target->gpu)
+    gpu_launch_nests(s, s->kernel->body);
   else if (job->level >= 2)
     (plain ? cpu_rules : rule_opaque)(s);
 }

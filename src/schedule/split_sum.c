@@ -35,12 +35,14 @@ void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count) {
     refuse(s, "`%s` is no reduction loop of `%s`", loop, name);
   Axis cut = block->axes.items[at];
   const Expr *parts = expr_index(c, count);
-  if (count < 1 || !expr_is(expr_floor_mod(c, cut.extent, parts), 0))
-    refuse(s, "loop `%s` does not divide into %lld equal parts", loop, (long long)count);
+  if (count < 1 || count > INT32_MAX)
+    refuse(s, "the number of parts is between 1 and %d, not %lld", INT32_MAX, (long long)count);
+  bool even = expr_is(expr_floor_mod(c, cut.extent, parts), 0);
 
   ExprKind combiner;
   const Expr *term = block_term(c, block, &combiner), *target = block_target(block);
-  const Expr *part = fresh_variable(s, "part"), *length = expr_floor_div(c, cut.extent, parts);
+  const Expr *part = fresh_variable(s, "part"),
+             *length = (even ? expr_floor_div : expr_ceil_div)(c, cut.extent, parts);
   Block partial = {fresh_variable(s, "%s.parts", name)->name,
                    LIST_OF(c, AxisList, {part, parts, NULL, false}), .predicate = NULL};
   Block total = {name, .init = block->init};
@@ -54,8 +56,12 @@ void primitive_split_sum(Schedule *s, Name name, Name loop, int64_t count) {
   APPEND(c, indices, target->indices);
   const Expr *sum = expr_load(c, parts_buffer(c, partial.name, target->buffer, parts), indices);
   const Expr *within = expr_is(length, 1) ? expr_index(c, 0) : cut.variable;
-  term = expr_replace(c, term, cut.variable, expr_add(c, expr_mul(c, part, length), within));
-  partial.init = stmt_list(c, stmt_store(c, sum, combiner_identity(c, combiner, sum->type)));
+  const Expr *position = expr_add(c, expr_mul(c, part, length), within);
+  const Expr *nothing = combiner_identity(c, combiner, sum->type);
+  term = expr_replace(c, term, cut.variable, position);
+  if (!even)
+    term = expr_ternary(c, EXPR_CONDITIONAL, expr_lt(c, position, cut.extent), term, nothing);
+  partial.init = stmt_list(c, stmt_store(c, sum, nothing));
   partial.body = stmts_share(
       c, stmt_list(c, stmt_store(c, sum, expr_binary(c, combiner, sum, term))), &s->names, "t");
   total.body = stmt_list(c, stmt_store(c, target, expr_binary(c, combiner, target, sum)));

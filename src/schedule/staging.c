@@ -160,12 +160,11 @@ static void cache_in_order(Schedule *s, Nest nest, const Expr *load, Name loop, 
   rebuild_around(s, &nest, with_access(s, nest.block, load, cached), loop, before, (StmtList){0});
 }
 
-// The copy is the box that holds all that is read.
-static void cache_box(Schedule *s, Nest nest, const Buffer *whole, Name loop, Name packed,
-                      Scope scope) {
+// Makes the readers read a copy of the box that holds all that they read, and returns its making.
+static StmtList copy_box(Schedule *s, NestList readers, const Buffer *whole, Name loop, Name packed,
+                         Scope scope) {
   Context *c = s->c;
-  Name name = nest.block->name;
-  Box box = read_from_box(s, whole, LIST_OF(c, NestList, nest), loop, packed, scope);
+  Box box = read_from_box(s, whole, readers, loop, packed, scope);
   Block copy = block_over(s, packed, box.size);
   ExprList within = block_variables(c, &copy), element = {0};
   const Facts *facts = box.facts;
@@ -176,10 +175,7 @@ static void cache_box(Schedule *s, Nest nest, const Buffer *whole, Name loop, Na
   const Expr *value =
       read_or(c, facts, expr_load(c, whole, element), expr_integer(c, whole->type, 0));
   copy.body = stmt_list(c, stmt_store(c, expr_load(c, box.tile, within), value));
-  nest = schedule_nest(s, name);
-  rebuild_around(s, &nest, nest.stmt, loop,
-                 LIST_OF(c, StmtList, stmt_allocate(c, box.tile, NULL), own_nest(s, copy)),
-                 (StmtList){0});
+  return LIST_OF(c, StmtList, stmt_allocate(c, box.tile, NULL), own_nest(s, copy));
 }
 
 void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope scope) {
@@ -197,8 +193,36 @@ void primitive_cache_read(Schedule *s, Name name, Name buffer, Name loop, Scope 
   bool in_order = loads.count == 1 && !stmts_touch(c, nest.block->init, whole);
   FOR_EACH (index, loads.items[0]->indices) in_order = in_order && expr_is_pure(index);
   Name packed = fresh_variable(s, "%s.packed", buffer)->name;
-  if (in_order)
+  if (in_order) {
     cache_in_order(s, nest, loads.items[0], loop, packed, scope);
-  else
-    cache_box(s, nest, whole, loop, packed, scope);
+    return;
+  }
+  StmtList copy = copy_box(s, LIST_OF(c, NestList, nest), whole, loop, packed, scope);
+  nest = schedule_nest(s, name);
+  rebuild_around(s, &nest, nest.stmt, loop, copy, (StmtList){0});
+}
+
+void primitive_cache_read_for_all(Schedule *s, NameList names, Name buffer, Name loop,
+                                  Scope scope) {
+  Context *c = s->c;
+  if (!loop) refuse(s, "a copy for several blocks needs `at`, a loop around them all");
+  const Buffer *whole = find_buffer(s, buffer);
+  const Stmt *place = find_loop(s, loop).stmt;
+  if (stmts_write_to(c, place->loop.body, whole))
+    refuse(s, "`%s` is written further in, in loop `%s`", buffer, loop);
+  NestList readers = {0};
+  FOR_RANGE (i, names.count) {
+    Name name = names.items[i];
+    if (INDEX_OF(names, name) != i) refuse(s, "block `%s` is named twice", name);
+    Nest nest = schedule_nest(s, name);
+    require_unshared(s, loops_inside(s, &nest, loop), scope);
+    require_init_inside(s, &nest, whole, loop);
+    if (nest.block->opaque || INDEX_OF(nest.loops, place) < nest.enclosed ||
+        !nest_reads(c, &nest, whole).count)
+      refuse(s, "block `%s` must read `%s`, and under no test that loop `%s` does not show", name,
+             buffer, loop);
+    PUSH(c, readers, nest);
+  }
+  Name packed = fresh_variable(s, "%s.packed", buffer)->name;
+  prepend_to(s, loop, copy_box(s, readers, whole, loop, packed, scope));
 }

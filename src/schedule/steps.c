@@ -135,8 +135,13 @@ static void step_cache_write(Schedule *s, Arguments a) {
 }
 
 static void step_cache_read(Schedule *s, Arguments a) {
-  Name block = read_name(s, a.at[0]), buffer = read_name(s, a.at[1]), at = read_name(s, a.at[3]);
-  primitive_cache_read(s, block, buffer, at, read_scope(s, a.at[2]));
+  NameList blocks = read_names(s, literal_items(s->c, a.at[0]));
+  Name buffer = read_name(s, a.at[1]), at = read_name(s, a.at[3]);
+  if (!blocks.count) syntax_fail(s->c, a.at[0], "expected a block, or several");
+  if (blocks.count > 1)
+    primitive_cache_read_for_all(s, blocks, buffer, at, read_scope(s, a.at[2]));
+  else
+    primitive_cache_read(s, blocks.items[0], buffer, at, read_scope(s, a.at[2]));
 }
 
 static void step_rfactor(Schedule *s, Arguments a) {
@@ -157,6 +162,12 @@ static void step_decompose_reduction(Schedule *s, Arguments a) {
 static void step_split_sum(Schedule *s, Arguments a) {
   Name block = read_name(s, a.at[0]), loop = read_name(s, a.at[1]);
   primitive_split_sum(s, block, loop, read_number(s, a.at[2]));
+}
+
+static void step_split_online(Schedule *s, Arguments a) {
+  Name block = read_name(s, a.at[0]), loop = read_name(s, a.at[1]);
+  bool narrow = read_word(s, a.at[3], LIST_OF(s->c, StringList, "wide", "narrow"));
+  primitive_split_online(s, block, loop, read_number(s, a.at[2]), narrow);
 }
 
 static void step_transform_layout(Schedule *s, Arguments a) {
@@ -244,6 +255,7 @@ static const Step steps[] = {
     {"rfactor", "block, *loops, scope=None", step_rfactor},
     {"decompose_reduction", "block, loop=None", step_decompose_reduction},
     {"split_sum", "block, loop, parts", step_split_sum},
+    {"split_online", "block, loop, length, weights=\"wide\"", step_split_online},
     {"transform_layout", "buffer, map, value=0", step_transform_layout},
     {"storage_align", "buffer, axis, factor, offset=0", step_storage_align},
     {"pad", "block, what, multiple=None, value=0", step_pad},

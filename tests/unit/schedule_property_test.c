@@ -22,8 +22,9 @@
 enum { MOST_FEATURES = 64, BINDINGS = 12, SEEDS_PER_LAUNCHED = 8 };
 enum { DEFAULT_SEEDS = 600, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
-static const char *const definitions[] = {"dense",     "convolution", "pool",   "softmax", "argmax",
-                                          "transpose", "stencil",     "border", "bytes"};
+static const char *const definitions[] = {"dense",  "convolution", "pool",    "softmax",
+                                          "argmax", "transpose",   "stencil", "border",
+                                          "bytes",  "online"};
 static const char *const extents[] = {
     "M=7; K=5; N=19", "M=8; K=4; N=16", "M=1; K=9; N=10", "M=13; K=1; N=3", "M=5; K=8; N=1",
     "M=m; K=6; N=12", "M=6; K=d; N=9",  "M=5; K=3; N=n",  "M=m; K=d; N=n",

@@ -8,37 +8,33 @@
 #include "base/integer.h"
 #include "schedule/gpu/rules.h"
 
-enum { MOST_THREADS = 256, FEWEST_THREADS = 32 };
+enum { FEWEST_THREADS = 32 };
 
 // Smaller blocks, where large ones would leave processors idle.
 static int64_t threads_for(Schedule *s, const Expr *extent) {
-  const Gpu *gpu = s->target->gpu;
-  int64_t known = known_extent(extent), threads = integer_min(MOST_THREADS, gpu->max_threads);
-  while (known && threads > FEWEST_THREADS && known < threads * gpu->processors) threads /= 2;
+  int64_t known = known_extent(extent), threads = gpu_block_threads(s);
+  while (known && threads > FEWEST_THREADS && known < threads * s->target->gpu->processors)
+    threads /= 2;
   return known ? integer_min(threads, known) : threads;
 }
 
-Name gpu_spread_loops(Schedule *s, NameList loops) {
+Name gpu_launch_loops(Schedule *s, NameList loops) {
   Name all = fuse_loops(s, loops, "task");
-  Choice threads = CHOOSE(s, "threads", threads_for(s, loop_extent(s, all)), 32, 64, 128, 256);
-  schedule_step(s, "split(%s, %s)", all, threads.text);
-  SplitRecord split = LAST(s->history.splits);
-  schedule_step(s, "bind(%s, \"blockIdx.x\"); bind(%s, \"threadIdx.x\")", split.outer, split.inner);
-  return split.inner;
+  int64_t threads = threads_for(s, loop_extent(s, all));
+  Halves halves = split_by_choice(
+      s, all, CHOOSE(s, "threads", threads, (threads + 1) / 2, gpu_block_threads(s)));
+  bind_loop(s, halves.outer, "blockIdx.x");
+  bind_loop(s, halves.inner, "threadIdx.x");
+  return halves.inner;
 }
 
 void gpu_launch_block(Schedule *s, Name name) {
   Context *c = s->c;
   const Block *block = schedule_nest(s, name).block;
-  const Expr *target = block_target(block);
-  NameList spatial = {0};
-  FOR_EACH (i, access_order(c, block, target)) {
-    const Axis *axis = block_axis(block, target->indices.items[i]);
-    if (axis) PUSH(c, spatial, axis->binding->name);
-  }
+  NameList spatial = loops_by_stride(s, name, NULL, block_target(block), false);
   if (!spatial.count) return;
   reorder_loops(s, names_joined(c, spatial, loops_of(s, name, NULL)));
-  Name thread = gpu_spread_loops(s, spatial);
+  Name thread = gpu_launch_loops(s, spatial);
   if (block_reduces(block) && stmts_writes(c, block->body).count == 1)
     schedule_step(s, "cache_write(%s, \"local\", at=%s)", name, thread);
 }
@@ -72,7 +68,7 @@ typedef struct Spread {
 static void spread_free_loops(Schedule *s, const void *data) {
   const Spread *spread = data;
   reorder_loops(s, names_joined(s->c, spread->free, spread->all));
-  gpu_spread_loops(s, spread->free);
+  gpu_launch_loops(s, spread->free);
 }
 
 // As many of the independent loops as can be one, outside of the others.
@@ -117,8 +113,8 @@ static bool is_spreadable(const Block *block) {
   return block_target(block)->buffer->scope == SCOPE_GLOBAL;
 }
 
-void gpu_launch_nests(Schedule *s) {
-  FOR_EACH (stmt, s->kernel->body) {
+void gpu_launch_nests(Schedule *s, StmtList nests) {
+  FOR_EACH (stmt, nests) {
     const Block *block = block_of_nest(s->c, stmt);
     if (block && is_spreadable(block))
       gpu_launch_block(s, block->name);

@@ -104,7 +104,13 @@ static const char *draw_slices(Draw *d) {
 
 static const char *draw_cache_read(Draw *d) {
   Name buffer = any_operand(d);
-  return format(d->c, "cache_read(%s, %s, %s)", d->nest.block->name, buffer, any_place(d));
+  StringList readers = {0};
+  FOR_EACH (other, nests_below(d->schedule, NULL))
+    FOR_EACH (read, buffers_read(d->c, other.block->body))
+      if (read->name == buffer) PUSH(d->c, readers, other.block->name);
+  const char *all = format(d->c, "[%s]", join(d->c, readers, ", "));
+  const char *blocks = readers.count > 1 && one_in(d, 2) ? all : d->nest.block->name;
+  return format(d->c, "cache_read(%s, %s, %s)", blocks, buffer, any_place(d));
 }
 
 static const char *draw_rfactor(Draw *d) {
@@ -122,6 +128,11 @@ static const char *draw_rfactor(Draw *d) {
 static const char *draw_split_sum(Draw *d) {
   return format(d->c, "split_sum(%s, %s, %d)", d->nest.block->name, last_loop(d),
                 1 + one_in(d, 2) + one_in(d, 2));
+}
+
+static const char *draw_split_online(Draw *d) {
+  Name loop = last_loop(d);
+  return format(d->c, "split_online(%s, %s, %d)", d->nest.block->name, loop, any_factor(d));
 }
 
 // A padded step of the sum, in a tile of its own and with its operands in shared memory.
@@ -288,6 +299,7 @@ static const struct {
     {draw_rfactor, 4},
     {draw_decompose_reduction, 2},
     {draw_split_sum, 3},
+    {draw_split_online, 1},
     {draw_transform_layout, 2},
     {draw_storage_align, 1},
     {draw_border, 4},
@@ -295,7 +307,7 @@ static const struct {
     {draw_drop_tails, 2},
     {draw_pipeline, 3},
     {draw_prefetch, 2},
-    {draw_prefetch_tile, 3},
+    {draw_prefetch_tile, 7},
     {draw_tensorize, 4},
     {draw_specialize, 1},
     {draw_choose, 1},
@@ -315,6 +327,7 @@ const char *random_step(Schedule *s, Random *random, bool early) {
   if (!d.nest.loops.count) return NULL;
   // Few blocks are products of bytes, and other steps soon spoil those.
   if (early && find_buffer(s, name_of(d.c, "x"))->type == DTYPE_UINT8) return draw_tensorize(&d);
+  if (d.nest.block->init.count > 2 && one_in(&d, 2)) return draw_split_online(&d);
   int total = 0, kind = 0;
   FOR_RANGE (i, COUNT_OF(kinds)) total += kinds[i].weight;
   for (int64_t left = random_between(random, 0, total - 1); left >= kinds[kind].weight; kind++)
