@@ -79,29 +79,30 @@ static TenonStatus require(DLDevice device) {
                          device.device_id, count);
 }
 
-// Threads that race each open it, and all but the first close theirs.
-static TenonStatus open_device(DLDevice device, Opened *opened) {
-  TenonStatus status = require(device);
-  if (status) return status;
+// After a failure there is no table. Threads that race each open the device, and all but the first
+// close theirs.
+static Opened open_device(DLDevice device) {
+  if (require(device)) return (Opened){0};
   int kind = kind_of(device);
+  const TenonDeviceTable *table = tables[kind];
   _Atomic(void *) *kept = &drivers[kind].handles[device.device_id];
-  *opened = (Opened){tables[kind], atomic_load(kept)};
-  if (opened->handle || !opened->table->open) return TENON_OK;
-  void *handle = opened->table->open(device.device_id);
-  if (!handle) return refused();
-  if (atomic_compare_exchange_strong(kept, &opened->handle, handle))
-    opened->handle = handle;
-  else
-    opened->table->close(handle);
-  return TENON_OK;
+  void *first = atomic_load(kept);
+  if (first || !table->open) return (Opened){table, first};
+  void *handle = table->open(device.device_id);
+  if (!handle) {
+    refused();
+    return (Opened){0};
+  }
+  if (atomic_compare_exchange_strong(kept, &first, handle)) return (Opened){table, handle};
+  table->close(handle);
+  return (Opened){table, first};
 }
 
 TenonStatus tenon_device_lend(DLDevice device, TenonPlacement *placement) {
   *placement = (TenonPlacement){.id = device.device_id, .take_error = tenon_error_take};
-  Opened opened = {0};
-  TenonStatus status = kind_of(device) < KINDS ? open_device(device, &opened) : TENON_OK;
-  placement->table = opened.table;
-  return status;
+  if (kind_of(device) == KINDS) return TENON_OK;
+  placement->table = open_device(device).table;
+  return placement->table ? TENON_OK : tenon_last_error_kind();
 }
 
 // A fact that is 0 does not apply.
@@ -128,19 +129,17 @@ TenonStatus tenon_device_attribute(DLDevice device, TenonDeviceAttribute attribu
     *value = (TenonValue){.code = TENON_TYPE_BOOL, .as.integer = !require(device)};
     return TENON_OK;
   }
-  Opened opened;
+  Opened opened = open_device(device);
+  if (!opened.table) return tenon_last_error_kind();
   TenonDeviceFacts facts;
-  TenonStatus status = open_device(device, &opened);
-  if (status) return status;
   return opened.table->describe(opened.handle, &facts) ? refused()
                                                        : give_fact(&facts, attribute, value);
 }
 
 TenonStatus tenon_device_allocate(DLDevice device, size_t bytes, void **buffer) {
   CLEAR_RESULT(buffer);
-  Opened opened;
-  TenonStatus status = open_device(device, &opened);
-  if (status) return status;
+  Opened opened = open_device(device);
+  if (!opened.table) return tenon_last_error_kind();
   if (bytes > INT64_MAX)
     return tenon_set_error(TENON_ERROR_UNSUPPORTED, "out of memory for %zu bytes", bytes);
   *buffer = opened.table->allocate(opened.handle, (int64_t)bytes);
@@ -148,29 +147,30 @@ TenonStatus tenon_device_allocate(DLDevice device, size_t bytes, void **buffer) 
 }
 
 void tenon_device_free(DLDevice device, void *buffer) {
-  Opened opened;
-  if (buffer && !open_device(device, &opened)) opened.table->free(opened.handle, buffer);
+  if (!buffer) return;
+  Opened opened = open_device(device);
+  if (opened.table) opened.table->free(opened.handle, buffer);
 }
 
 TenonStatus tenon_device_create_stream(DLDevice device, void **stream) {
   CLEAR_RESULT(stream);
-  Opened opened;
-  TenonStatus status = open_device(device, &opened);
-  if (status || !opened.table->create_stream) return status;
+  Opened opened = open_device(device);
+  if (!opened.table) return tenon_last_error_kind();
+  if (!opened.table->create_stream) return TENON_OK;
   *stream = opened.table->create_stream(opened.handle);
   return *stream ? TENON_OK : refused();
 }
 
 void tenon_device_destroy_stream(DLDevice device, void *stream) {
-  Opened opened;
-  if (stream && !open_device(device, &opened) && opened.table->destroy_stream)
+  if (!stream) return;
+  Opened opened = open_device(device);
+  if (opened.table && opened.table->destroy_stream)
     opened.table->destroy_stream(opened.handle, stream);
 }
 
 TenonStatus tenon_device_synchronise(DLDevice device, void *stream) {
-  Opened opened;
-  TenonStatus status = open_device(device, &opened);
-  if (status) return status;
+  Opened opened = open_device(device);
+  if (!opened.table) return tenon_last_error_kind();
   return opened.table->synchronise(opened.handle, stream) ? refused() : TENON_OK;
 }
 
@@ -193,9 +193,9 @@ TenonStatus tenon_device_copy(TenonPlace from, TenonPlace to, size_t bytes, void
   if (!from_host && !to_host && memcmp(&from.device, &to.device, sizeof to.device))
     return copy_through_host(from, to, bytes, stream);
   Opened opened = {&tenon_device_cpu, NULL};
-  TenonStatus status = TENON_OK;
-  if (!from_host || !to_host) status = open_device(to_host ? from.device : to.device, &opened);
-  if (status || !bytes) return status;
+  if (!from_host || !to_host) opened = open_device(to_host ? from.device : to.device);
+  if (!opened.table) return tenon_last_error_kind();
+  if (!bytes) return TENON_OK;
   TenonDirection direction = tenon_direction(!from_host, !to_host);
   if (opened.table->copy(opened.handle, stream, direction, to.address, from.address,
                          (int64_t)bytes) ||

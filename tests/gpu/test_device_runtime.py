@@ -88,8 +88,8 @@ def test_times_and_a_profile(tenon, lookup):
     assert "no roofs" in text.stderr
 
 
-def test_a_device_is_the_default_target_of_a_model(tenon):
-    report = tenon("run", tenon.save(LOOKUP), "--device", "opencl", "--json").stdout
+def test_a_device_is_the_default_target_of_a_model(tenon, halve):
+    report = tenon("run", halve.with_name("halve.tns"), "--device", "opencl", "--json").stdout
     assert json.loads(report)["device"] == "opencl:0"
 
 

@@ -12,7 +12,7 @@ import tenon
 import tenon.backend
 from gpu import shim
 from support import assert_close, make_model, node, random_array, run_program
-from tenon.language import output_tensor
+from tenon import output_tensor
 
 DEVICE = tenon.Device("opencl")
 TABLE = random_array(10, 64)
@@ -171,8 +171,8 @@ def test_two_devices_and_a_fork(saved):
 
 
 ON_CUDA = """
-import sys, numpy as np, tenon
-model = tenon.compile(sys.argv[1], target="cuda")
+import sys, numpy as np, tenon, tvm_ffi
+model = tenon.compile(sys.argv[1], target="cuda", abi="tvm-ffi", output="model.so")
 open(sys.argv[2], "x").close()  # the driver's log, had it been called
 
 class Producer:
@@ -184,30 +184,35 @@ class Producer:
     def __dlpack__(self, *, stream=-1, max_version=None):
         return (self.done if stream == 1 else self.stale).__dlpack__()
 
-def waits(stream):
+def waits(call, *arguments, **named):
     before = open(sys.argv[2]).read().count("cuStreamSynchronize")
-    y.__dlpack__(stream=stream)
+    call(*arguments, **named)
     return open(sys.argv[2]).read().count("cuStreamSynchronize") - before
 
 x = np.arange(6, dtype=np.float32).reshape(2, 3)
 y = model(Producer(x))
 assert y.device == tenon.Device("cuda") and np.array_equal(y.copy("cpu"), -x)
-assert [waits(stream) for stream in (None, -1, 1, 2, 4096)] == [0, 0, 0, 1, 1]
+assert [waits(y.__dlpack__, stream=s) for s in (None, -1, 1, 2, 4096)] == [0, 0, 0, 1, 1]
 try:
-    waits(0)
+    y.__dlpack__(stream=0)
 except BufferError as error:
     print(error)
 
 z = tenon.Tensor.empty((2, 3), device="cuda")
-model.run(None, {"x": y}, out=z, stream=0)
+assert waits(model.run, None, {"x": y}, out=z, stream=0) == 0
 assert np.array_equal(z.copy("cpu"), x)
+
+w = tenon.Tensor.empty((2, 3), device="cuda")
+with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda:0"), 1):
+    assert waits(tvm_ffi.load_module("./model.so").main, *map(tvm_ffi.from_dlpack, (z, w))) == 0
+assert np.array_equal(w.copy("cpu"), -x)
 """
 
 
 def test_dlpack_streams_on_cuda(command, tmp_path):
     negate = command.save(make_model([node("Neg", "x", "y")], {"x": ("float32", [2, 3])}, ["y"]))
     env = shim.cuda_environment() | {"SHIM_LOG": str(tmp_path / "calls")}
-    process = run_program(sys.executable, "-c", ON_CUDA, negate, tmp_path / "calls", env=env)
+    process = run_program(sys.executable, "-c", ON_CUDA, negate, "calls", env=env, cwd=tmp_path)
     assert process.stdout == "stream must be None, -1, or a CUDA stream from 1 up, not 0\n"
 
 

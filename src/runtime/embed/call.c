@@ -65,7 +65,7 @@ static void place_on_device(TenonSpan *span, const TenonTensorView *view) {
   if (span->space != 1) span->begin = TENON_ALIGNMENT + view->byte_offset;
 }
 
-void tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, TenonSpan *spans) {
+int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, TenonSpan *spans) {
   int32_t count = 0;
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
@@ -85,6 +85,7 @@ void tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, TenonSp
   }
   for (int32_t i = 0; TENON_HAS_DEVICE && i < count; i++)
     place_on_device(&spans[i], tenon_frame_resident(entry, frame, i));
+  return count;
 }
 
 static bool spans_overlap(TenonSpan a, TenonSpan b) {
@@ -101,9 +102,8 @@ static int32_t add_port(const TenonEntry *entry, int32_t port, const char *after
 
 // Only an empty tensor may have no address. Kernels count on an output overlapping nothing else.
 static int32_t check_addresses(const TenonEntry *entry, const TenonFrame *frame) {
-  int32_t count = entry->input_count + entry->output_count;
-  TenonSpan spans[count + 1];
-  tenon_frame_spans(entry, frame, spans);
+  TenonSpan spans[entry->input_count + entry->output_count + 1];
+  int32_t count = tenon_frame_spans(entry, frame, spans);
   for (int32_t i = 0; i < count; i++) {
     if (spans[i].size && !spans[i].begin) {
       tenon_error_set("the data of ");

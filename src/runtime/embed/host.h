@@ -197,9 +197,9 @@ typedef struct {
   uintptr_t space; // 0 on the host; spans can overlap only within one
 } TenonSpan;
 
-// Fills in one for each port.
-TENON_PRIVATE void tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame,
-                                     TenonSpan *spans);
+// Fills in one for each port, and returns how many.
+TENON_PRIVATE int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame,
+                                        TenonSpan *spans);
 // A port's argument, if that is on the device; or else NULL.
 TENON_PRIVATE const TenonTensorView *tenon_frame_resident(const TenonEntry *entry,
                                                           const TenonFrame *frame, int32_t port);
