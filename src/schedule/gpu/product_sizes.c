@@ -66,7 +66,7 @@ static int64_t resident_blocks(const Product *p, ProductTile t) {
 // every step whose loads do not overlap the step before; and few threads leave pipelines empty.
 static double cycles(const Product *p, ProductTile t, ProductExtents n) {
   if (p->instruction) return product_core_cycles(p, t, n, shared_bytes(p, t));
-  enum { WAVE = 5200, BARRIER = 5, MEMORY_LATENCY = 500, IDLE_THREADS = 27 };
+  enum { WAVE = 5200, BARRIER = 5, MEMORY_LATENCY = 500, ADDITION = 8, IDLE_THREADS = 27 };
   double threads = (double)product_threads(t), steps = (double)integer_ceil_div(n.depth, t.depth);
   double blocks = (double)n.batch * (double)integer_ceil_div(n.rows, t.rows) *
                   (double)integer_ceil_div(n.columns, t.columns);
@@ -74,11 +74,11 @@ static double cycles(const Product *p, ProductTile t, ProductExtents n) {
   double waves = ceil(each / (double)resident_blocks(p, t));
 
   double work = steps * ((double)t.depth * term_work(t) + 1.4 * threads) +
-                4.8 * (double)(t.rows * t.columns * t.parts);
+                4.2 * (double)(t.rows * t.columns * t.parts);
   double first_fill = 1.15 * (double)(t.depth * (t.rows + t.columns));
   double wait = t.stages > 1 && p->columns.is_staged ? BARRIER : MEMORY_LATENCY;
   return work / PROCESSOR_WIDTH * (each + waves * IDLE_THREADS / threads) +
-         waves * (WAVE + first_fill / PROCESSOR_WIDTH + (steps - 1) * wait);
+         waves * (WAVE + first_fill / PROCESSOR_WIDTH + (steps - 1) * wait + (double)(ADDITION * t.parts));
 }
 
 // A count such as `batch * 3136` is taken at its least.
