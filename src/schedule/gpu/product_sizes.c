@@ -11,9 +11,13 @@
 enum { MOST_THREADS = 256, MOST_OWN_BYTES = 256, ASYNCHRONOUS_STAGES = 3 };
 // A processor's multiply-adds in a cycle, its registers and blocks, and the threads of a warp.
 enum { PROCESSOR_WIDTH = 128, PROCESSOR_REGISTERS = 1 << 16, PROCESSOR_BLOCKS = 16, WARP = 32 };
+// No processor has more; and one whose blocks may use less than half of this holds two of them.
+enum { PROCESSOR_SHARED_BYTES = 228 << 10 };
 enum { OTHER_REGISTERS = 32 }; // of a thread, beside its sums and operands
 // A longer step or more parts pay only where the panel passes through no shared memory.
 enum { DEEPEST_STAGE = 128, MOST_PARTS = 16, DEEPEST_STEP = 1024, MOST_TERMS = 32 };
+// A shorter step is over before the loads of the next ones can arrive.
+enum { SHALLOWEST_STEP = 16 };
 // What a size that is not known is taken to be: at least typical, and at times so much larger.
 enum { TYPICAL_SIZE = 128, LARGER = 16 };
 
@@ -59,7 +63,8 @@ static int64_t resident_blocks(const Product *p, ProductTile t) {
   int64_t each = rows * columns + 4 * rows + 2 * columns + OTHER_REGISTERS;
   int64_t registers = integer_round_up(product_threads(t), WARP) * each;
   int64_t most = integer_min(PROCESSOR_REGISTERS / registers, PROCESSOR_BLOCKS);
-  return integer_min(most, 2 * p->s->target->gpu->shared_bytes / shared_bytes(p, t));
+  int64_t room = integer_min(2 * p->s->target->gpu->shared_bytes, PROCESSOR_SHARED_BYTES);
+  return integer_max(integer_min(most, room / shared_bytes(p, t)), 1);
 }
 
 // The blocks of the busiest processor run in waves. Each wave waits as it starts and ends, and in
@@ -78,7 +83,8 @@ static double cycles(const Product *p, ProductTile t, ProductExtents n) {
   double first_fill = 1.15 * (double)(t.depth * (t.rows + t.columns));
   double wait = t.stages > 1 && p->columns.is_staged ? BARRIER : MEMORY_LATENCY;
   return work / PROCESSOR_WIDTH * (each + waves * IDLE_THREADS / threads) +
-         waves * (WAVE + first_fill / PROCESSOR_WIDTH + (steps - 1) * wait + (double)(ADDITION * t.parts));
+         waves * (WAVE + first_fill / PROCESSOR_WIDTH + (steps - 1) * wait +
+                  (double)(ADDITION * t.parts));
 }
 
 // A count such as `batch * 3136` is taken at its least.
@@ -113,7 +119,9 @@ static void try_steps(Search *search, ProductTile t, int64_t fixed_depth) {
   int64_t lanes = product_lanes(&search->p);
   bool is_staged = search->p.columns.is_staged;
   for (t.depth = lanes; t.depth <= (is_staged ? DEEPEST_STAGE : DEEPEST_STEP); t.depth *= 2) {
-    if (fixed_depth && t.depth != fixed_depth) continue;
+    if (fixed_depth ? t.depth != fixed_depth
+                    : t.depth < integer_min(SHALLOWEST_STEP, search->likely.depth))
+      continue;
     for (t.parts = 1; t.parts * lanes <= t.depth && (!is_staged || t.parts <= MOST_PARTS);
          t.parts *= 2)
       if (t.depth / t.parts <= MOST_TERMS) consider(search, t);
