@@ -18,8 +18,10 @@ def check(gpu, cases, options):
 
 
 def test_products_that_overhang_their_tiles(gpu):
+    # The back ends share the rule, and so the cases; the slow test gives each one all of them.
+    cases = essential_products()[["opencl", "cuda", "metal"].index(gpu.name) :: 3]
     # With one processor to fill, small products get the large tiles.
-    check(gpu, essential_products(), "-processors=1 -max-threads=64")
+    check(gpu, cases, "-processors=1 -max-threads=64")
 
 
 @pytest.mark.slow
