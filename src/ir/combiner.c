@@ -68,6 +68,11 @@ static bool is_closed(Context *c, const Expr *update, ExprList operands) {
   return expr_is_pure(update);
 }
 
+// Whether total number `i` is a float that is compared or chosen, rather than summed.
+static bool is_key(const Combiner *f, int i) {
+  return dtype_is_float(f->terms.items[i]->type) && f->updates.items[i]->kind != EXPR_ADD;
+}
+
 // Positions are never negative, and only what is compared gets to be infinite or NaN.
 static ExprList sample(Context *c, const Combiner *combiner, uint64_t seed) {
   static const double values[] = {0, 1, 2, 3, -1, -2, 0.75, -INFINITY, NAN};
@@ -75,8 +80,7 @@ static ExprList sample(Context *c, const Combiner *combiner, uint64_t seed) {
   FOR_RANGE (i, combiner->terms.count) {
     const Expr *term = combiner->terms.items[i];
     bool is_position = (term->kind == EXPR_CAST ? term->value : term)->type == DTYPE_INDEX;
-    bool is_key = dtype_is_float(term->type) && combiner->updates.items[i]->kind != EXPR_ADD;
-    uint64_t count = is_position ? 4 : is_key ? 9 : 7;
+    uint64_t count = is_position ? 4 : is_key(combiner, i) ? 9 : 7;
     seed = hash_mix(seed, (uint64_t)i);
     PUSH(c, list, expr_number(c, term->type, values[(seed >> 24) % count]));
   }
@@ -90,21 +94,38 @@ static bool are_close(const Expr *a, const Expr *b) {
   return (isnan(x) && isnan(y)) || fabs(x - y) <= 1e-5 * (1 + fmin(fabs(x), fabs(y)));
 }
 
-static bool is_associative(Context *c, const Combiner *f) {
+static bool all_close(ExprList a, ExprList b) {
+  FOR_RANGE (i, a.count)
+    if (!are_close(a.items[i], b.items[i])) return false;
+  return true;
+}
+
+static const Expr *has_no_nan(Context *c, const Combiner *f, ExprList result) {
+  ExprList tests = {0};
+  FOR_RANGE (i, result.count)
+    if (is_key(f, i)) PUSH(c, tests, expr_eq(c, result.items[i], result.items[i]));
+  return expr_all(c, tests);
+}
+
+// If it `skips_nan`, an element with one must change nothing, and takes no further part.
+static bool is_associative(Context *c, const Combiner *f, bool skips_nan) {
   for (uint64_t trial = 1; trial <= TRIALS; trial++) {
     ExprList x = sample(c, f, hash_mix(trial, 1)), y = sample(c, f, hash_mix(trial, 2));
-    ExprList z = sample(c, f, hash_mix(trial, 3));
-    ExprList first = combiner_apply(c, f, combiner_apply(c, f, x, y), z);
-    ExprList second = combiner_apply(c, f, x, combiner_apply(c, f, y, z));
-    FOR_RANGE (i, first.count)
-      if (!are_close(first.items[i], second.items[i])) return false;
+    ExprList z = sample(c, f, hash_mix(trial, 3)), xy = combiner_apply(c, f, x, y);
+    if (skips_nan && !expr_is(has_no_nan(c, f, y), true)) {
+      if (!all_close(xy, x)) return false;
+    } else if (!skips_nan || expr_is(has_no_nan(c, f, z), true)) {
+      ExprList yz = combiner_apply(c, f, y, z);
+      if (!all_close(combiner_apply(c, f, xy, z), combiner_apply(c, f, x, yz))) return false;
+    }
   }
   return true;
 }
 
 static bool find_plain(Context *c, StmtList stores, Combiner *f) {
   ExprList left = placeholders(c, "left", f->totals), right = placeholders(c, "right", f->totals);
-  Combiner plain = {.totals = f->totals, .is_plain = true};
+  Combiner plain = *f;
+  plain.is_plain = true;
   FOR_RANGE (i, stores.count) {
     const Expr *term = stmt_term(stores.items[i]);
     if (!term || uses_one_of(c, term, f->totals)) return false;
@@ -117,7 +138,7 @@ static bool find_plain(Context *c, StmtList stores, Combiner *f) {
 }
 
 bool combiner_find(Context *c, StmtList stores, Combiner *f) {
-  *f = (Combiner){.totals = stmts_writes(c, stores)};
+  *f = (Combiner){.totals = stmts_writes(c, stores), .counts = expr_bool(c, true)};
   if (f->totals.count != stores.count) return false;
   FOR_EACH (store, stores)
     if (store->store.target->kind != EXPR_LOAD || store->store.target->lanes > 1) return false;
@@ -142,5 +163,7 @@ bool combiner_find(Context *c, StmtList stores, Combiner *f) {
   f->updates = exprs_substitute(c, f->updates, from, to);
   FOR_EACH (update, f->updates)
     if (!is_closed(c, update, operands)) return false;
-  return is_associative(c, f);
+  if (is_associative(c, f, false)) return true;
+  f->counts = has_no_nan(c, f, f->terms);
+  return is_associative(c, f, true);
 }

@@ -7,10 +7,11 @@
 #include "ir/stmt.h"
 
 typedef struct Combiner {
-  ExprList totals;  // the LOADs that the stores update
-  ExprList terms;   // the result of this element alone
-  ExprList updates; // over placeholders; equal for equal operations
-  bool is_plain;    // each total has its own +, *, min, max, `and` or `or`, in any order
+  ExprList totals;    // the LOADs that the stores update
+  ExprList terms;     // the result of this element alone
+  ExprList updates;   // over placeholders; equal for equal operations
+  const Expr *counts; // false for an element that changes no result, as a NaN that never wins
+  bool is_plain;      // each total has its own +, *, min, max, `and` or `or`, in any order
 } Combiner;
 
 // For stores that all read before any writes. False unless the operation is associative, up to the

@@ -1,6 +1,12 @@
 """Scripts that bind loops themselves: barriers, shared memory, reductions and limits."""
 
+import os
+import re
+
 import numpy as np
+import pytest
+
+from support.command import run_program
 
 random = np.random.default_rng(0)
 
@@ -142,6 +148,70 @@ def main(x: float32[m, n], z: int64[p, q]):
     check(gpu, source, {"x": x, "z": z}, y, y, y, z.sum(0))
 
 
+# Exact IR, since no script gives a block of two stores.
+COMBINERS = """
+@kernel
+def last_best(x: float32[m, n], at: output(int64[m])):
+    best = allocate(float32[m])
+    for i in range(m):
+        for k in range(n):
+            with block("at", spatial(r=i), reduce(s=k)):
+                with init():
+                    at[r] = -1
+                    best[r] = -inf
+                at[r] = select(x[r, s] >= best[r], int64(s), at[r])
+                best[r] = select(x[r, s] >= best[r], x[r, s], best[r])
+
+with schedule(last_best):
+    split(k, parts=64)
+    bind(i, "blockIdx.x"); bind(k.o, "threadIdx.x")
+
+@kernel
+def running(x: float32[m, n], high: output(float32[m]), total: output(float32[m])):
+    for i in range(m):
+        for k in range(n):
+            with block("total", spatial(r=i), reduce(s=k)):
+                with init():
+                    high[r] = -inf
+                    total[r] = 0
+                top = max(high[r], x[r, s])
+                kept = select(high[r] == top, 1.0, exp(high[r] - top))
+                share = select(x[r, s] == top, 1.0, exp(x[r, s] - top))
+                total[r] = total[r] * kept + share
+                high[r] = top
+
+with schedule(running):
+    split(k, parts=64)
+    bind(i, "blockIdx.x"); bind(k.o, "threadIdx.x")
+
+def main(x: float32[m, n]):
+    high, total = running(x)
+    return last_best(x), high, total
+"""
+
+
+def test_several_values_are_combined_in_order(gpu):
+    """There are many ties, a row that is mostly -inf, and threads without an element."""
+    x = random.integers(-3, 3, (4, 150)).astype(np.float32)
+    x[1, :140] = -np.inf
+    high = x.max(1)
+    total = np.exp(x - high[:, None]).sum(1)
+    check(gpu, COMBINERS, {"x": x}, 149 - x[:, ::-1].argmax(1), high, total)
+
+
+def test_combiners_use_the_threads(tenon):
+    (tenon.folder / "script.tns").write_text(COMBINERS)
+    passes = "form-kernels,schedule-kernels,lower-kernels"
+    text = tenon("opt", "script.tns", "--target", "cuda", "--passes", passes).stdout
+    assert all("shuffle_xor" in kernel for kernel in text.split("@kernel")[1:])
+
+
+def test_an_update_that_is_not_associative_is_refused(tenon):
+    source = COMBINERS.replace("total[r] * kept + share", "total[r] * kept * kept + share")
+    (tenon.folder / "script.tns").write_text(source)
+    assert "not associative" in tenon.error("compile", "script.tns", "-o", "a.so")
+
+
 def test_code_around_the_threads(gpu):
     source = """
 def settle(x: float32[m, n], counts: int32[m]):
@@ -174,3 +244,101 @@ with schedule(settle):
 """
     x, counts = floats(5, 300), np.array([0, 1, 70, 300, 257], np.int32)
     check(gpu, source, {"x": x, "counts": counts})
+
+
+def test_a_failed_check_ends_a_while_for_all_threads(gpu):
+    source = """
+def chase(next: int32[n]):
+    y = output_tensor((n,), "int32")
+    for i in range(n):
+        y[i] = i
+    while y[0] >= 0:
+        for t in bind("threadIdx.x", n):
+            y[t] = next[y[t]]
+    return y
+
+with schedule(chase):
+    pass
+"""
+    artifact = gpu.compile(save(gpu, source))
+    with pytest.raises(AssertionError, match="index 77"):
+        gpu.run(artifact, {"next": np.array([0, 2, 3, 77], np.int32)})
+
+
+LIMITED = """
+def limited(x: {type}[m, {threads}]):
+    y = output_tensor((m, {threads}), "{type}")
+    for b in bind("blockIdx.x", m):
+        tile = allocate(({elements},), "{type}", "shared")
+        for t in bind("threadIdx.{axis}", {threads}):
+            tile[t] = x[b, t]
+        for t in bind("threadIdx.{axis}", {threads}):
+            y[b, t] = tile[{threads} - 1 - t]
+    return y
+
+with schedule(limited):
+    pass
+"""
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    ("change", "target", "words"),
+    [
+        ({"threads": 512}, "opencl", ["blocks of 512 threads", "allows 256", "split"]),
+        ({"axis": "z"}, "cuda", ["128 threads along threadIdx.z", "allows 64"]),
+        ({"elements": 9000}, "metal", ["36000 bytes of shared memory for `tile`", "has 32768"]),
+        ({"type": "float64"}, "metal", ["float64", "--demote-float64"]),
+    ],
+)
+def test_limits(tenon, change, target, words):
+    usual = {"type": "float32", "threads": 128, "elements": 512, "axis": "x"}
+    (tenon.folder / "script.tns").write_text(LIMITED.format(**usual | change))
+    message = tenon.error("compile", "script.tns", "-o", "a.so", "--target", target)
+    for word in ["`limited`", "node 'limited'", f"'{target}'", *words]:
+        assert word in message
+
+
+def test_too_many_buffers(tenon):
+    names = [f"x{i}" for i in range(31)]
+    (tenon.folder / "script.tns").write_text(f"""
+def total({", ".join(f"{name}: float32[8]" for name in names)}):
+    y = output_tensor((8,), "float32")
+    for i in parallel(8):
+        y[i] = {" + ".join(f"{name}[i]" for name in names)}
+    return y
+
+with schedule(total):
+    pass
+""")
+    message = tenon.error("compile", "script.tns", "-o", "a.so", "--target", "metal")
+    assert "passes 32 buffers" in message and "allows 30" in message
+
+
+def random_inputs(tenon, script):
+    inputs = {}
+    signature = tenon("inspect", script).stdout
+    for name, dtype, shape in re.findall(r"^input +(\S+) +(\w+)\[(.*)\]", signature, re.MULTILINE):
+        extents = eval(f"[{shape}]", {"m": 9, "d": 5, "n": 17})
+        inputs[name] = (random.uniform(-1, 1, extents) * (100 if "int" in dtype else 1)).astype(
+            dtype
+        )
+    return inputs
+
+
+@pytest.mark.slow
+def test_random_schedules(gpu):
+    """Runs the cases that the unit test draws for a GPU."""
+    folder, program = gpu.tenon.folder, gpu.tenon.path.parent / "tests/schedule_property_test"
+    if not program.exists():
+        pytest.skip("the unit tests are not built")
+    seeds = {"TENON_TEST_SEEDS": os.environ.get("TENON_TEST_SEEDS", "320")}
+    run_program(program, env=seeds | {"TENON_TEST_ONLY": "*launched", "TENON_TEST_SAVE": folder})
+    cases = sorted(folder.glob("seed*.tns"))
+    assert cases
+    for case in cases:
+        try:
+            gpu.check(case, random_inputs(gpu.tenon, case), "--pin", "*=device")
+        except AssertionError as error:
+            if not re.search(r"has (blocks of )?\d+ threads", str(error)):
+                raise

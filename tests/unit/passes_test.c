@@ -21,6 +21,7 @@
 #include "ir/verify.h"
 #include "pass/rewrite.h"
 #include "support/run.h"
+#include "support/turns.h"
 
 static const char divider[] = "\n# after:\n";
 
@@ -50,8 +51,14 @@ static void check_file(Context *c, const char *path) {
   const char *text = file_read_text(c, path), *expected = strstr(text, divider);
   if (expected) text = format(c, "%.*s\n", (int)(expected - text), text);
   const Module *before = read_module(c, path, text), *after = run_passes(c, text, before);
-  FOR_EACH (sizes, string_split(c, setting(c, text, "sizes", "1; 5; 19"), ";"))
-    assert_modules_agree(c, after, before, sizes);
+  bool launches =
+      strstr(setting(c, text, "passes", ""), "lower-threads") && LAST(after->kernels)->on_device;
+  FOR_EACH (sizes, string_split(c, setting(c, text, "sizes", "1; 5; 19"), ";")) {
+    FOR_RANGE (backwards, launches ? 2 : 0)
+      assert_kernels_agree(c, kernel_taking_turns(c, LAST(after->kernels), backwards),
+                           LAST(before->kernels), sizes);
+    if (!launches) assert_modules_agree(c, after, before, sizes);
+  }
 
   const char *printed = print_module(c, after);
   if (system_variable("TENON_UPDATE_TESTS")) {

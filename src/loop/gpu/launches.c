@@ -161,8 +161,10 @@ static StmtList launch_in_parts(Host *h, const Facts *facts, const Team *team, L
   const Expr *most = expr_index(c, h->target->gpu->processors * resident);
   if (prove(c, facts, expr_le(c, blocks.extent, most))) return stmt_list(c, stmt_loop(c, blocks));
   const Expr *part = fresh_index(h, "part"), *first = expr_mul(c, part, most);
-  const Expr *end = expr_min(c, expr_add(c, first, most), blocks.extent);
-  StmtList body = stmt_list(c, loop_slice(c, blocks, first, end));
+  StmtList body =
+      stmts_substitute_one(c, blocks.body, blocks.variable, expr_add(c, first, blocks.variable));
+  body = stmt_list(
+      c, loop_with(c, blocks, expr_min(c, most, expr_sub(c, blocks.extent, first)), body));
   return stmt_list(c,
                    stmt_loop(c, (Loop){part, expr_ceil_div(c, blocks.extent, most), .body = body}));
 }

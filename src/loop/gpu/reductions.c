@@ -67,7 +67,7 @@ static StmtList update_parts(Reduction *r, StmtList stores, const Expr *guards) 
     return stmts_substitute(c, stores, r->totals, SLICE(r->parts, 0, r->totals.count));
   if (r->parts.count == r->totals.count)
     PUSH(c, r->parts, team_scalar(r->team, "is_started", DTYPE_BOOL, SCOPE_LOCAL));
-  PUSH(c, f.terms, expr_bool(c, true));
+  PUSH(c, f.terms, f.counts);
   return combine_into(r->team, &r->operation, r->parts, r->parts, f.terms);
 }
 
@@ -131,13 +131,13 @@ static void add_verbatim(Team *team, StmtList statements, StmtList *result) {
   APPEND(team->c, *result, statements);
 }
 
-// The statement that brings the combined parts into the totals.
-static const Stmt *conclude(Reduction *r) {
+// Brings the combined parts into the totals.
+static StmtList conclude(Reduction *r) {
   Context *c = r->team->c;
   ExprList so_far = r->totals;
   if (r->operation.general) PUSH(c, so_far, expr_bool(c, true));
   StmtList stores = combine_into(r->team, &r->operation, r->totals, so_far, r->parts);
-  return stmt_if(c, r->happens, stores, (StmtList){0});
+  return guard(c, r->happens, stores);
 }
 
 static StmtList reduce_loop(Context *c, const Facts *facts, const Stmt *s, void *data) {
@@ -154,8 +154,7 @@ static StmtList reduce_loop(Context *c, const Facts *facts, const Stmt *s, void 
   add_verbatim(team, start_parts(c, &r.operation, r.parts), &result);
   PUSH(c, result, loop_with_body(c, s, body));
   add_verbatim(team, combine_across(team, &r.operation, r.parts, axis), &result);
-  PUSH(c, result, conclude(&r));
-  return result;
+  return stmts_joined(c, result, conclude(&r));
 }
 
 StmtList reduce_across_threads(Team *team, StmtList body) {
