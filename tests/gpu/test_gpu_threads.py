@@ -135,6 +135,7 @@ with schedule(columns):
 """
 
 
+@pytest.mark.slow
 def test_reductions_across_threads(gpu):
     """Within a warp, across warps, with an extent that fits no warp, and along y."""
     shapes = {"warp": (4, 16), "block": (1, 128), "odd": (2, 41)}
@@ -190,6 +191,7 @@ def main(x: float32[m, n]):
 """
 
 
+@pytest.mark.slow
 def test_several_values_are_combined_in_order(gpu):
     """There are many ties, a row that is mostly -inf, and threads without an element."""
     x = random.integers(-3, 3, (4, 150)).astype(np.float32)
@@ -212,6 +214,7 @@ def test_an_update_that_is_not_associative_is_refused(tenon):
     assert "not associative" in tenon.error("compile", "script.tns", "-o", "a.so")
 
 
+@pytest.mark.slow
 def test_code_around_the_threads(gpu):
     source = """
 def settle(x: float32[m, n], counts: int32[m]):
@@ -246,6 +249,7 @@ with schedule(settle):
     check(gpu, source, {"x": x, "counts": counts})
 
 
+@pytest.mark.slow
 def test_a_failed_check_ends_a_while_for_all_threads(gpu):
     source = """
 def chase(next: int32[n]):
@@ -265,6 +269,7 @@ with schedule(chase):
         gpu.run(artifact, {"next": np.array([0, 2, 3, 77], np.int32)})
 
 
+AS_SOURCE = ("-o", "folder", "--output-format", "source")
 LIMITED = """
 def limited(x: {type}[m, {threads}]):
     y = output_tensor((m, {threads}), "{type}")
@@ -294,7 +299,7 @@ with schedule(limited):
 def test_limits(tenon, change, target, words):
     usual = {"type": "float32", "threads": 128, "elements": 512, "axis": "x"}
     (tenon.folder / "script.tns").write_text(LIMITED.format(**usual | change))
-    message = tenon.error("compile", "script.tns", "-o", "a.so", "--target", target)
+    message = tenon.error("compile", "script.tns", *AS_SOURCE, "--target", target)
     for word in ["`limited`", "node 'limited'", f"'{target}'", *words]:
         assert word in message
 
@@ -311,7 +316,7 @@ def total({", ".join(f"{name}: float32[8]" for name in names)}):
 with schedule(total):
     pass
 """)
-    message = tenon.error("compile", "script.tns", "-o", "a.so", "--target", "metal")
+    message = tenon.error("compile", "script.tns", *AS_SOURCE, "--target", "metal")
     assert "passes 32 buffers" in message and "allows 30" in message
 
 
