@@ -1,8 +1,18 @@
 """Fixtures for tests of the GPU back ends. None needs a GPU."""
 
+import os
+
 import pytest
 
+from gpu import shim
 from support.gpu import BACK_ENDS, HAS_CARD, Cuda, Gpu
+
+
+@pytest.fixture(autouse=True)
+def nvrtc_of_the_tests(monkeypatch):
+    """A build outside the tests' environment would not find the NVRTC that pip has put there."""
+    if not HAS_CARD and "TENON_NVRTC" not in os.environ:
+        monkeypatch.setenv("TENON_NVRTC", str(shim.real_nvrtc()))
 
 
 @pytest.fixture(params=BACK_ENDS)

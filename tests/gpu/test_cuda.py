@@ -91,11 +91,12 @@ def test_an_artifact_holds_machine_code_and_ptx_and_needs_no_library(tenon, tmp_
     home.mkdir()
     (home / "lib64").symlink_to(shim.real_nvrtc().parent)
     words = ["compile", tenon.save(MODEL), "--target", "cuda -arch=sm_90", "-o", "model.so"]
-    tenon(*words, env={"CUDA_HOME": str(home)})
+    variables = {"CUDA_HOME": str(home), "TENON_NVRTC": ""}
+    tenon(*words, env=variables)
     content = (tmp_path / "model.so").read_bytes()
     assert content.count(b"\x7fELF") >= 2 and b".target sm_90" in content
     assert b"libnvrtc" not in content
-    tenon(*words, env={"CUDA_HOME": str(home)})  # from the cache
+    tenon(*words, env=variables)  # from the cache
     assert (tmp_path / "model.so").read_bytes() == content
 
 

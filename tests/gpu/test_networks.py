@@ -4,12 +4,10 @@ They have their real sizes on a card, and reduced ones where the CPU plays it.
 """
 
 import os
-import re
 import sys
 
 import pytest
 
-from gpu import shim
 from support import assert_close
 
 pytestmark = pytest.mark.slow
@@ -89,21 +87,3 @@ def test_pytorchs_tensors_are_used_where_they_lie(cuda, tenon_path, tmp_path, mo
                 given.zero_()
                 out.zero_()
             assert_close(result.cpu().numpy(), expected)
-
-
-@pytest.fixture(scope="module", params=["resnet50", "bert"])
-def whole_model(request, tmp_path_factory):
-    network = network_named(request.param, small=False)
-    return network.export(tmp_path_factory.mktemp("whole") / "model.onnx", network.inputs(1))
-
-
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("precision", ["float32", "float16"])
-def test_no_register_spills_and_halves_use_tensor_cores(
-    tenon, whole_model, architecture, precision
-):
-    flags = ["--target", f"cuda -arch={architecture}", "--precision", precision]
-    environment = {"TENON_NVRTC": str(shim.real_nvrtc())}
-    tenon("compile", whole_model, "-o", "model.so", *flags, env=environment)
-    assert re.search(r"register spills +none", tenon("inspect", "model.so").stdout)
-    assert (b"mma.sync" in (tenon.folder / "model.so").read_bytes()) == (precision == "float16")

@@ -31,6 +31,7 @@ def toolkit_file(*patterns):
     raise FileNotFoundError(f"no {patterns[0]} under {homes}; install requirements.txt")
 
 
+@functools.cache
 def real_nvrtc():
     return toolkit_file("lib*/libnvrtc.so.[0-9]*")
 
