@@ -4,10 +4,12 @@ They have their real sizes on a card, and reduced ones where the CPU plays it.
 """
 
 import os
+import re
 import sys
 
 import pytest
 
+from bench import models
 from support import assert_close
 
 pytestmark = pytest.mark.slow
@@ -87,3 +89,11 @@ def test_pytorchs_tensors_are_used_where_they_lie(cuda, tenon_path, tmp_path, mo
                 given.zero_()
                 out.zero_()
             assert_close(result.cpu().numpy(), expected)
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("name", ["resnet50", "bert"])
+def test_large_models_spill_nothing_in_float32(tenon, name, architecture):
+    artifact = tenon.compile(models.fetch(name)[0], "--target", f"cuda -arch={architecture}")
+    report = tenon("inspect", artifact).stdout
+    assert re.search(r"register spills +none", report), report

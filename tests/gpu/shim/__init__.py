@@ -87,3 +87,5 @@ def link_metal(sources, artifact):
     files = sorted(path.name for path in sources.glob("*.c") if path.name != "example.c")
     flags = ["-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing", "-o", artifact]
     run_program("cc", *flags, *files, *shim, "-lm", "-pthread", cwd=sources)
+    for weights in sources.glob("*.weights"):
+        weights.rename(artifact.with_suffix(".weights"))
