@@ -58,6 +58,8 @@ Code c_operate_on_halves(Printer *p, ExprKind kind, Form form, CodeList operands
 const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList parameters);
 // `a > b ? a : b` for MAX, and its twin for MIN.
 Code c_pick(Printer *p, ExprKind kind, Code a, Code b);
+// A MIN or a MAX of a float and a constant, as one of those; anything else gets no text.
+Code c_clamp(Printer *p, ExprKind kind, Code left, Code right);
 Code c_convert(Printer *p, Form form, Code value); // C's own conversion of each lane
 
 // The body of a helper that picks these lanes of its parameters `a` and `b`, counted through both.

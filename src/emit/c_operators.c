@@ -110,12 +110,18 @@ static Code spell_integers(Printer *p, ExprKind kind, Form form, Code left, Code
 
 static bool is_number(Code code) { return code.constant && !isnan(code.constant->constant.real); }
 
+// `c_pick` gives its second operand when either is NaN, which is right if the first cannot be.
+Code c_clamp(Printer *p, ExprKind kind, Code left, Code right) {
+  if ((kind != EXPR_MIN && kind != EXPR_MAX) || !dtype_is_float(left.form.type)) return no_code;
+  if (is_number(left)) return c_pick(p, kind, left, right);
+  return is_number(right) ? c_pick(p, kind, right, left) : no_code;
+}
+
 static Code spell_floats(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code left = operands.items[0], right = LAST(operands);
   if (c_is_ring(kind) || kind == EXPR_DIV) return spell_ring(p, kind, form, left, right);
-  // `c_pick` gives its second operand when either is NaN, which is right if the first cannot be.
-  if ((kind == EXPR_MIN || kind == EXPR_MAX) && (is_number(left) || is_number(right)))
-    return is_number(left) ? c_pick(p, kind, left, right) : c_pick(p, kind, right, left);
+  Code clamped = c_clamp(p, kind, left, right);
+  if (clamped.text) return clamped;
   if (form.lanes == 1 && (int)kind < COUNT_OF(libm_names) && libm_names[kind])
     return code_call(p, form, c_math_function(p, libm_names[kind], form.type), operands);
   return no_code;

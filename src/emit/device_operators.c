@@ -157,8 +157,10 @@ static Code spell_check(Printer *p, Form form, CodeList operands) {
 static Code spell(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code first = operands.items[0];
   if (kind == EXPR_CAST && first.form.type == form.type) return first;
-  if (form.lanes > 1 || first.form.lanes > 1)
-    return call_helper(p, kind, form, operands, vector_body);
+  if (form.lanes > 1 || first.form.lanes > 1) {
+    Code clamped = c_clamp(p, kind, first, LAST(operands));
+    return clamped.text ? clamped : call_helper(p, kind, form, operands, vector_body);
+  }
   if (kind == EXPR_CHECKED) return spell_check(p, form, operands);
   if (form.type == DTYPE_BOOL || first.form.type == DTYPE_BOOL)
     return c_spell(p, kind, form, operands);

@@ -140,7 +140,7 @@ def check_table(gpu, subjects, lanes):
 
 
 def test_pairs_of_halves(gpu):
-    """These go through the operations on vectors, on halves and on floats, and through each cast."""
+    """These reach the operations on vectors, on halves and on floats, and each cast."""
     check_table(gpu, ["float16"], lanes=2)
 
 
