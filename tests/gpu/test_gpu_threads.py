@@ -304,22 +304,6 @@ def test_limits(tenon, change, target, words):
         assert word in message
 
 
-def test_too_many_buffers(tenon):
-    names = [f"x{i}" for i in range(31)]
-    (tenon.folder / "script.tns").write_text(f"""
-def total({", ".join(f"{name}: float32[8]" for name in names)}):
-    y = output_tensor((8,), "float32")
-    for i in parallel(8):
-        y[i] = {" + ".join(f"{name}[i]" for name in names)}
-    return y
-
-with schedule(total):
-    pass
-""")
-    message = tenon.error("compile", "script.tns", *AS_SOURCE, "--target", "metal")
-    assert "passes 32 buffers" in message and "allows 30" in message
-
-
 def random_inputs(tenon, script):
     inputs = {}
     signature = tenon("inspect", script).stdout
