@@ -82,8 +82,8 @@ static TenonStatus require(DLDevice device) {
 // After a failure there is no table. Threads that race each open the device, and all but the first
 // close theirs.
 static Opened open_device(DLDevice device) {
-  if (require(device)) return (Opened){0};
   int kind = kind_of(device);
+  if (require(device) || kind == KINDS) return (Opened){0};
   const TenonDeviceTable *table = tables[kind];
   _Atomic(void *) *kept = &drivers[kind].handles[device.device_id];
   void *first = atomic_load(kept);

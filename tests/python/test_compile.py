@@ -39,7 +39,7 @@ def test_keywords_are_the_flags_of_the_command(command):
         names = re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(verb, "--help").stdout, re.M)
         return {name.replace("-", "_") for name in names} - {"help"}
 
-    compiling = set(_flags.CompileFlags.__annotations__) - {"base_dir", "log", "threads"}
+    compiling = set(_flags.CompileFlags.__annotations__) - {"base_dir", "log", "threads", "device"}
     assert compiling == flags("compile") == {*_flags.SPELLINGS, "output"}
     reading = set(_flags.ModelFlags.__annotations__) - {"base_dir"}
     assert reading == flags("inspect") - {"values", "threads"}
