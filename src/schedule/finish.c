@@ -1,6 +1,6 @@
 // What happens when a trace ends: loops that the user has not named take the marks of those that
 // they were copied from, and plain copies move whole vectors.
-#include "schedule/primitives.h"
+#include "schedule/gpu/rules.h"
 
 // Whether the copies are still serial loops that nest perfectly around one block.
 static bool is_untouched(Schedule *s, ExprList copies) {
@@ -123,5 +123,6 @@ void schedule_finish(Schedule *s) {
   }
   if (!s->history.chooses_threads) follow_threads(s);
   vectorize_copies(s);
+  if (s->target->gpu) gpu_launch_fills(s);
   join_variants(s);
 }

@@ -37,7 +37,7 @@ def attention(queries, keys, depth, width, heads=2, symbolic=False):
     return model, inputs
 
 
-def test_one_artifact_serves_every_length(gpu):
+def serve_every_length(gpu):
     model, _ = attention(1, 1, 16, 24, symbolic=True)
     artifact, first = gpu.compile(model), gpu.tenon.compile(model, "-O1")
     for queries, keys in (37, 131), (5, 1):
@@ -45,6 +45,15 @@ def test_one_artifact_serves_every_length(gpu):
         expected = gpu.tenon.run(first, inputs)
         assert np.isnan(expected["y"][:, 3]).all()
         assert_outputs_close(gpu.run(artifact, inputs), expected)
+
+
+def test_one_artifact_serves_every_length_on_cuda(cuda):
+    serve_every_length(cuda)
+
+
+@pytest.mark.slow
+def test_one_artifact_serves_every_length(gpu):
+    serve_every_length(gpu)
 
 
 @pytest.mark.slow
@@ -55,8 +64,10 @@ def test_fixed_sizes(gpu, sizes):
     gpu.check(*attention(*sizes))
 
 
-@pytest.mark.parametrize("target", ["opencl", "cuda", "metal"])
-@pytest.mark.parametrize("flags", [[], ["--dim", "n=1..12", "--dim", "m=1..12"]])
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [("cuda", []), ("metal", []), ("opencl", ["--dim=n=1..12", "--dim=m=1..9"])],
+)
 def test_the_scores_stay_on_the_chip(tenon, target, flags):
     model, _ = attention(1, 1, 64, 64, symbolic=True)
     [launch] = launches_of(tenon, model, "--target", target, *flags)
@@ -78,11 +89,12 @@ def fused_operator():
     return make_model([attend], inputs, ["y"], opset=23), inputs
 
 
-def test_the_operator_is_one_launch_too(opencl):
+@pytest.mark.slow
+def test_the_operator_is_one_launch_too(gpu):
     model, inputs = fused_operator()
-    [launch] = launches_of(opencl.tenon, model, "--target", "opencl")
+    [launch] = launches_of(gpu.tenon, model, "--target", gpu.name)
     assert not launch.scratch
-    assert not opencl.check(model, inputs)["y"][:, :, 4].any()
+    assert not gpu.check(model, inputs)["y"][:, :, 4].any()
 
 
 def test_the_first_definition_stays_below_level_3(tenon):

@@ -122,3 +122,13 @@ void gpu_launch_nests(Schedule *s, StmtList nests) {
       launch_list(s, stmt_list(s->c, stmt));
   }
 }
+
+// A script's output starts as zeros, by a nest that its author has not written and would not bind.
+void gpu_launch_fills(Schedule *s) {
+  FOR_EACH (stmt, s->kernel->body) {
+    const Block *block = block_of_nest(s->c, stmt);
+    if (block && is_spreadable(block) && !block_operands(s->c, block).count &&
+        kernel_parameter(s->kernel, block_target(block)->buffer))
+      gpu_launch_block(s, block->name);
+  }
+}

@@ -24,6 +24,8 @@ bool gpu_rule_attention(Schedule *s, StageList stages);
 void gpu_launch_nests(Schedule *s, StmtList nests);
 // Makes a launch of a block in plain loops, with a thread for each element.
 void gpu_launch_block(Schedule *s, Name block);
+// Makes a launch of each plain nest that only fills an output.
+void gpu_launch_fills(Schedule *s);
 // Gives a thread to each iteration of these outermost loops, and returns the loop over the threads.
 Name gpu_launch_loops(Schedule *s, NameList loops);
 
