@@ -65,12 +65,21 @@ static bool is_harmless(Schedule *s, const Nest *nest, StmtList own, const Expr 
   return true;
 }
 
-static bool stays_in_range(Context *c, const Nest *nest, ExprList tests) {
-  const Facts *facts = facts_assume(c, nest->facts, expr_all(c, tests));
-  StmtList statements = block_statements(c, nest->block);
+static bool is_safe_under(Context *c, const Nest *nest, StmtList statements, const Expr *test) {
+  const Facts *facts = facts_assume(c, nest->facts, test);
   FOR_EACH (access, stmts_find_exprs(c, stmts_expand_lets(c, statements), EXPR_LOAD))
     if (range_tests(c, facts, in_loop_terms(c, nest, access)).count) return false;
   return !stmts_find_exprs(c, statements, EXPR_CHECKED).count;
+}
+
+// A test that uses a reduction loop does not guard the init.
+static bool stays_in_range(Context *c, const Nest *nest, ExprList tests) {
+  ExprList summed = {0};
+  FOR_EACH (variable, loop_variables(c, nest->loops))
+    if (block_reduces_over(c, nest->block, variable)) PUSH(c, summed, variable);
+  const Expr *all = expr_all(c, tests);
+  return is_safe_under(c, nest, nest->block->init, condition_without(c, all, summed)) &&
+         is_safe_under(c, nest, nest->block->body, all);
 }
 
 static ExprList bare_tests(Context *c, ExprList terms) {

@@ -304,6 +304,17 @@ def test_limits(tenon, change, target, words):
         assert word in message
 
 
+def test_too_many_buffers(tenon):
+    names = [f"t{i}" for i in range(30)]
+    lines = ["def total(x: float32[8]):", *(f"{name} = allocate(float32[8])" for name in names)]
+    lines += ['for i in bind("blockIdx.x", 8):', *(f"    {name}[i] = x[i]" for name in names)]
+    lines += ['y = output_tensor((8,), "float32")', 'for j in bind("blockIdx.x", 8):']
+    lines += ["    y[j] = " + " + ".join(f"{name}[7 - j]" for name in names), "return y"]
+    (tenon.folder / "script.tns").write_text("\n    ".join(lines))
+    message = tenon.error("compile", "script.tns", *AS_SOURCE, "--target", "metal")
+    assert "passes 31 buffers to one launch" in message and "allows 30" in message
+
+
 def random_inputs(tenon, script):
     inputs = {}
     signature = tenon("inspect", script).stdout
