@@ -14,8 +14,11 @@ static const char *head(Printer *p, Head *head) {
          format(c, "%s%s%s", buffer.type, buffer.is_alone ? "__restrict__ " : "", buffer.name));
   FOR_EACH (scalar, head->scalars) PUSH(c, parameters, format(c, "long long %s", scalar));
   const int64_t *block = head->launch->block;
-  return format(c, "extern \"C\" __global__ void __launch_bounds__(%d) %s(\n    %s)",
-                (int)(block[0] * block[1] * block[2]), head->name, join(c, parameters, ",\n    "));
+  // Left to itself, ptxas spills a register or two to fit one more block; a pipeline needs none.
+  bool is_pipelined = stmts_find(c, head->launch->nest->loop.body, STMT_INSTRUCTION).count;
+  return format(c, "extern \"C\" __global__ void __launch_bounds__(%d%s) %s(\n    %s)",
+                (int)(block[0] * block[1] * block[2]), is_pipelined ? ", 1" : "", head->name,
+                join(c, parameters, ",\n    "));
 }
 
 static void shared(Printer *p, const char *type, const char *name, int64_t count, int64_t offset) {

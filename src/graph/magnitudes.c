@@ -10,6 +10,7 @@
 #include "base/integer.h"
 #include "graph/blocks.h"
 #include "ir/interpret.h"
+#include "ir/online.h"
 
 // Sizes within this factor of 1 count as 1, or the estimate would compound from layer to layer.
 static const double ordinary = 256;
@@ -167,6 +168,7 @@ static void estimate_block(Context *c, const Binding *call, const Block *block, 
     note(c, &seen, load, m);
   }
   bool sums = block_reduces(block) && !block_slides(c, block) &&
+              !block_is_online(c, block, &(Online){0}) &&
               block_shape(c, kernel, block).kind != BLOCK_CONTRACTION;
   FOR_EACH (store, block_stores(c, block)) {
     const Expr *target = store->store.target, *value = store->store.value;

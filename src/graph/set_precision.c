@@ -11,6 +11,7 @@
 #include "graph/drafts.h"
 #include "graph/magnitudes.h"
 #include "graph/passes.h"
+#include "ir/online.h"
 
 const ConfigKey precision_type = {
     "set-precision.type", CONFIG_CHOICE, "float32",
@@ -34,12 +35,17 @@ static BlockList free_blocks(Context *c, const Binding *binding) {
   return kernel_plain_blocks(c, binding->kernel);
 }
 
+// The weights of an online softmax multiply its terms as a contraction would.
 static BufferList contraction_operands(Context *c, const Kernel *kernel, BlockList blocks) {
   BufferList operands = {0};
   FOR_EACH (block, blocks) {
     BlockShape shape = block_shape(c, kernel, block);
     if (shape.kind == BLOCK_CONTRACTION)
       APPEND(c, operands, LIST_OF(c, BufferList, shape.scalar->buffer, shape.panel->buffer));
+    Online online;
+    if (!block_is_online(c, block, &online)) continue;
+    FOR_EACH (term, online.terms)
+      if (term->kind == EXPR_LOAD) PUSH(c, operands, term->buffer);
   }
   return operands;
 }

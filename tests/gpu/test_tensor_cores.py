@@ -9,6 +9,7 @@ from bench import models
 from support import ROOT, assert_outputs_close, make_model, node, random_array, run_onnxruntime
 
 HALF = ("--precision", "float16")
+MULTIPLIES = "conv(?!ert)|matmul"  # in the name of a kernel
 
 
 def integers(*shape, seed=0):
@@ -62,9 +63,7 @@ def test_products_on_tensor_cores_are_exact(cuda, half, options):
 
 def test_every_product_uses_them_and_a_step_has_one_barrier(tenon):
     functions = source_of(tenon, products()[0], "cuda", *HALF)
-    multiplying = {
-        name: text for name, text in functions.items() if re.search("conv_|mm|mul", name)
-    }
+    multiplying = {name: text for name, text in functions.items() if re.search(MULTIPLIES, name)}
     assert len(multiplying) == 5
     for name, text in multiplying.items():
         assert "mma_float16" in text, name
@@ -74,6 +73,23 @@ def test_every_product_uses_them_and_a_step_has_one_barrier(tenon):
     assert step.count("__syncthreads") == 1
     assert "copy_async_float16x8" in step
     assert "load_global" not in step
+
+
+ATTENTION = """
+def main(q: float32[2, n, 32], k: float32[2, 32, n], v: float32[2, n, 32]):
+    return Softmax(q @ k * 0.2) @ v
+"""
+
+
+def test_both_products_of_attention_use_them(cuda):
+    path = cuda.tenon.folder / "attention.tns"
+    path.write_text(ATTENTION)
+    inputs = {"q": random_array(2, 70, 32), "k": random_array(2, 32, 70)}
+    inputs["v"] = random_array(2, 70, 32, seed=1)
+    cuda.check(path, inputs, *HALF, tolerance=3e-3)
+    functions = source_of(cuda.tenon, path, "cuda", *HALF)
+    (text,) = (text for name, text in functions.items() if "softmax" in name)
+    assert len(set(re.findall(r"ldmatrix_x4\w*\((\w+)", text))) == 2
 
 
 def documented(tenon, *replacements):
@@ -152,8 +168,8 @@ def test_a_pipeline_takes_any_number_of_steps(gpu):
 def test_large_models_are_on_tensor_cores_and_spill_nothing(tenon, name, architecture):
     model, target = models.fetch(name)[0], f"cuda -arch={architecture}"
     for kernel, text in source_of(tenon, model, target, *HALF).items():
-        has_one_row = kernel.startswith("gemm")  # the classifier, which only waits for its weights
-        if re.search("conv_|matmul", kernel) and not has_one_row:
+        has_one_row = "gemm" in kernel  # the classifier, which only waits for its weights
+        if re.search(MULTIPLIES, kernel) and not has_one_row:
             assert "mma_float16" in text, kernel
     report = tenon("inspect", tenon.compile(model, "--target", target, *HALF)).stdout
     assert re.search(r"register spills\s+none", report), report

@@ -237,9 +237,12 @@ void gpu_contraction_inside(Schedule *s, const Stage *stage, Name at, int64_t th
   p.at = at;
   p.most_threads = threads;
   p.most_bytes = shared_bytes;
-  p.rows.is_staged = kernel_parameter(s->kernel, p.rows.operand->buffer);
-  p.tile = product_best_tile(&p, (ProductTile){.rows = known_extent(p.rows.count),
-                                               .columns = known_extent(p.columns.count)});
+  ProductTile fixed = {.rows = known_extent(p.rows.count),
+                       .columns = known_extent(p.columns.count)};
+  offer_tensor_cores(&p, fixed);
+  // A tensor core can test nothing, so it needs the zeros that a copy has past the edge.
+  p.rows.is_staged = p.instruction || kernel_parameter(s->kernel, p.rows.operand->buffer);
+  p.tile = product_best_tile(&p, fixed);
   if (!p.tile.rows) refuse(s, "no tile of `%s` fits the device", p.sums);
   p.columns.is_staged = product_stages_panel(&p, p.tile);
   line_up(s, &roles);

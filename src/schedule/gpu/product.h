@@ -85,7 +85,8 @@ const Buffer *gpu_cache_operand(Schedule *s, Name block, Name operand, const cha
 // contraction.c
 
 // Schedules a product whose result has a constant tile of rows and columns inside `at`, a loop that
-// a whole block runs. A scalar operand that the kernel computes is read where it lies.
+// a whole block runs. A scalar operand that the kernel computes is read where it lies, but
+// for tensor cores.
 void gpu_contraction_inside(Schedule *s, const Stage *stage, Name at, int64_t threads,
                             int64_t shared_bytes);
 

@@ -69,10 +69,10 @@ double product_core_cycles(const Product *p, ProductTile t, ProductExtents n,
   enum { CACHE_BYTES = 30, SHARED_BYTES = 128, PRODUCTS = 2048 }; // in a cycle, on one processor
   enum {
     LATENCY = 600,
-    BARRIER = 40,
+    BARRIER = 120,
     REGISTERS = 1 << 16,
     OTHER_REGISTERS = 64,
-    IDLE_THREADS = 64
+    IDLE_THREADS = 32
   };
   const Gpu *gpu = p->s->target->gpu;
   double threads = (double)product_threads(t), steps = (double)integer_ceil_div(n.depth, t.depth);
@@ -89,11 +89,11 @@ double product_core_cycles(const Product *p, ProductTile t, ProductExtents n,
       2 * depth * (rows * (double)t.across / LANES_ACROSS + columns * (double)t.down / LANES_DOWN);
   double issue = (fragments / SHARED_BYTES + rows * columns * depth / PRODUCTS) *
                  (1 + IDLE_THREADS / (resident * threads));
-  double step = bytes / CACHE_BYTES + issue + BARRIER / resident;
+  double step = bytes / CACHE_BYTES + issue + BARRIER / sqrt(resident);
   double wait = t.stages > 1 ? fmax(0, LATENCY / (resident * (double)(t.stages - 1)) - step)
                              : LATENCY / resident;
   double sums = 8 * rows * columns * (double)t.parts / SHARED_BYTES;
-  double ends = (2 * LATENCY + bytes / CACHE_BYTES) / resident + sums;
+  double ends = (2 * LATENCY + bytes / CACHE_BYTES / 2) / resident + sums;
   // Of two that take as long, the one with more stages bears a cold cache better.
   return each * (steps * step + (steps - 1) * wait + ends) - (double)t.stages;
 }
