@@ -77,7 +77,7 @@ Local c_parameter(Context *c, const Kernel *kernel, Parameter parameter);
 bool c_has_status(Context *c, const Kernel *kernel);
 const char *c_function_head(Context *c, const char *prefix, const Kernel *kernel,
                             StringList parameters);
-void c_call(Printer *p, const Stmt *call);
+void c_call(Printer *p, const Stmt *s);
 // Prints a return with the message, under a condition. `values` come before the message's own.
 void c_failure(Printer *p, const char *condition, Message message, StringList values);
 

@@ -35,6 +35,7 @@ static Code lane_result(Printer *p, ExprKind kind, Form form, CodeList parameter
 // The upper half of the lanes is combined with the lower, until one is left.
 static Code combine_lanes(Printer *p, ExprKind kind, Code vector) {
   CodeList lanes = {0};
+  EXPECT(p->c, vector.form.lanes > 1);
   FOR_RANGE (i, vector.form.lanes) PUSH(p->c, lanes, device_lane(p, vector, i));
   for (int count = lanes.count, half; count > 1; count = half) {
     half = (count + 1) / 2;

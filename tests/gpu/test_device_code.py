@@ -7,6 +7,9 @@ import pytest
 
 from support import make_model, node, random_array
 
+# Kernels as small as these might be left to the host.
+PINNED = ("--pin", "*=device")
+
 
 def write(gpu, text):
     path = gpu.tenon.folder / "model.tns"
@@ -44,7 +47,7 @@ def main(x: float32[n], h: float16[n]):
 
 def test_vector_accesses(gpu):
     x = random_array(70)
-    gpu.check(write(gpu, ACCESSES), {"x": x, "h": x.astype(np.float16)}, tolerance=0)
+    gpu.check(write(gpu, ACCESSES), {"x": x, "h": x.astype(np.float16)}, *PINNED, tolerance=0)
 
 
 VIEWS = """
@@ -65,12 +68,13 @@ def main(x: float32[80]):
 @pytest.mark.parametrize(("offset", "load"), [(8, "load_global_aligned"), (6, "load_global")])
 def test_one_misaligned_call_decides_for_a_kernel(cuda, offset, load):
     model, x = write(cuda, VIEWS.format(offset=offset)), random_array(80)
-    source = device_source(cuda.tenon, model, "-O0")
+    source = device_source(cuda.tenon, model, "-O0", *PINNED)
     assert set(re.findall(r"(\w+)_float32x4\(", source)) >= {load, "store_global_aligned"}
     expected = {"output0": 2 * x[4:68], "output1": 2 * x[offset : offset + 64]}
-    cuda.check(model, {"x": x}, "-O0", expected=expected)
+    cuda.check(model, {"x": x}, "-O0", *PINNED, expected=expected)
 
 
+@pytest.mark.slow
 def test_atomic_additions(gpu):
     types = ["int32", "uint32", "float32"]
     types += ["int8", "uint16", "int64", "float16", "float64"] * (gpu.name != "metal")
@@ -84,9 +88,10 @@ def test_atomic_additions(gpu):
     lines += ["        atomic_add(sumfloat32[4], part[0])"]
     lines += ["    return " + ", ".join(f"sum{t}" for t in types)]
     x = np.arange(3 * 64, dtype=np.int32) % 23
-    gpu.check(write(gpu, "\n".join(lines) + "\n"), {"x": x}, tolerance=0)
+    gpu.check(write(gpu, "\n".join(lines) + "\n"), {"x": x}, *PINNED, tolerance=0)
 
 
+@pytest.mark.slow
 def test_names_that_the_languages_reserve(gpu):
     names = "half local kernel thread device float4 half4x4 uint threadIdx template this barrier "
     names += "get_local_id as_float cl_khr_fp64 precise expf FLT_MAX tenon_block metal new dim3"
@@ -104,7 +109,7 @@ def main(x: float32[8]):
     y = f(x)
     return y
 """
-    gpu.check(write(gpu, text), {"x": random_array(8)}, "-O0")
+    gpu.check(write(gpu, text), {"x": random_array(8)}, "-O0", *PINNED)
 
 
 def test_a_fault_has_the_message_that_it_has_on_the_cpu(gpu):
@@ -114,12 +119,13 @@ def test_a_fault_has_the_message_that_it_has_on_the_cpu(gpu):
     model = make_model(nodes, inputs, ["i.found", "j.found"])
     messages = [
         gpu.tenon.error("run", artifact, "--inputs", gpu.tenon.save_inputs(inputs))
-        for artifact in (gpu.compile(model), gpu.tenon.compile(model))
+        for artifact in (gpu.compile(model, *PINNED), gpu.tenon.compile(model))
     ]
     assert "lookup j" in messages[0]
     assert messages[0] == messages[1]
 
 
+@pytest.mark.slow
 def test_a_fault_ends_a_while_loop(gpu):
     text = """
 def main(links: int32[n]):
@@ -132,7 +138,9 @@ def main(links: int32[n]):
     return steps
 """
     inputs = gpu.tenon.save_inputs({"links": np.array([77, 3, 1, 3], np.int32)})
-    assert "77" in gpu.tenon.error("run", gpu.compile(write(gpu, text)), "--inputs", inputs)
+    assert "77" in gpu.tenon.error(
+        "run", gpu.compile(write(gpu, text), *PINNED), "--inputs", inputs
+    )
 
 
 LAST_ROWS = """
@@ -148,8 +156,8 @@ def test_indices_beyond_32_bits_are_refused_or_wide(opencl):
     model, rows = write(opencl, LAST_ROWS), 2**31
     inputs = {"x": np.zeros((rows, 0), np.float32)}
     error = opencl.tenon.error(
-        "run", opencl.compile(model), "--inputs", opencl.tenon.save_inputs(inputs)
+        "run", opencl.compile(model, *PINNED), "--inputs", opencl.tenon.save_inputs(inputs)
     )
     assert f"with n = {rows}, a kernel's indices may not fit 32 bits" in error
     expected = {"output0": (rows - 1 - np.arange(4)) * 3 // 2}
-    opencl.check(model, inputs, "--dim", f"n=1..{rows}", expected=expected)
+    opencl.check(model, inputs, "--dim", f"n=1..{rows}", *PINNED, expected=expected)

@@ -129,7 +129,7 @@ def check_table(gpu, subjects, lanes):
     model = gpu.tenon.folder / "table.tns"
     model.write_text(text)
     inputs = {"x": np.array([operands(name) for name in subjects])}
-    got = gpu.run(gpu.compile(model, "-O0"), inputs)
+    got = gpu.run(gpu.compile(model, "-O0", "--pin", "*=device"), inputs)
     want = gpu.tenon.run(gpu.tenon.compile(model, "-O0"), inputs)
     rows = zip(exact, got["output0"], want["output0"], strict=True)
     assert {label: np.flatnonzero(a != b)[:3] for label, a, b in rows if (a != b).any()} == {}
@@ -139,9 +139,9 @@ def check_table(gpu, subjects, lanes):
         np.testing.assert_allclose(a, b, tolerance, floor, err_msg=f"{formula} of {name}")
 
 
-def test_pairs_of_halves(gpu):
+def test_pairs_of_halves(cuda):
     """These reach the operations on vectors, on halves and on floats, and each cast."""
-    check_table(gpu, ["float16"], lanes=2)
+    check_table(cuda, ["float16"], lanes=2)
 
 
 @pytest.mark.slow
