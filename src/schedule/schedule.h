@@ -51,6 +51,7 @@ typedef struct Schedule {
 
   Precedents *precedents; // for the default rules; or NULL
   BindingList calls;      // of the kernel, if there are precedents
+  bool is_trial;          // a rule is ready for a refusal, even between steps
 
   VariantList variants;  // what `specialize` has forked off, in the order in which they are tried
   int *variant_count;    // in the whole kernel

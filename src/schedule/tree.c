@@ -10,7 +10,7 @@ void refuse(Schedule *s, const char *pattern, ...) {
   if (s->condition && !expr_is_constant(s->condition))
     reason = format(s->c, "where %s, %s", spell_expr(s->c, s->condition), reason);
   if (s->step) syntax_fail(s->c, s->step, "%s", reason);
-  fail(s->c, ERROR_INTERNAL, "%s", reason);
+  fail(s->c, s->is_trial ? ERROR_INVALID : ERROR_INTERNAL, "%s", reason);
 }
 
 // The argument of the step that spells the name, or else the step.

@@ -17,6 +17,7 @@ static void run_trial(Context *c, void *data) {
 static Schedule branch_of(const Schedule *s) {
   Schedule branch = *s;
   branch.trace = (Text){0};
+  branch.is_trial = true;
   branch.names.taken = map_copy(s->c, &s->names.taken);
   branch.decider.names.taken = map_copy(s->c, &s->decider.names.taken);
   return branch;
@@ -31,6 +32,7 @@ bool schedule_try(Schedule *s, void (*take)(Schedule *s, const void *data), cons
   }
   text_add(c, &s->trace, text_string(&branch.trace));
   branch.trace = s->trace;
+  branch.is_trial = s->is_trial;
   *s = branch;
   return true;
 }

@@ -58,7 +58,8 @@ def test_one_artifact_serves_every_length(gpu):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "sizes", [(128, 128, 64, 64), (7, 50, 19, 19), (33, 16, 8, 128), (20, 300, 200, 8)]
+    "sizes",
+    [(128, 128, 64, 64), (7, 50, 19, 19), (33, 16, 8, 128), (20, 300, 200, 8), (13, 49, 32, 67)],
 )
 def test_fixed_sizes(gpu, sizes):
     gpu.check(*attention(*sizes))
@@ -72,6 +73,13 @@ def test_the_scores_stay_on_the_chip(tenon, target, flags):
     model, _ = attention(1, 1, 64, 64, symbolic=True)
     [launch] = launches_of(tenon, model, "--target", target, *flags)
     assert launch.threads >= 64
+    assert not launch.scratch
+
+
+@pytest.mark.parametrize("sizes", [(29, 29, 8, 8), (13, 49, 32, 67), (50, 50, 64, 127)])
+@pytest.mark.parametrize("options", ["", "-processors=2 -max-threads=128 -shared-memory=16K"])
+def test_odd_sizes_are_one_launch_too(tenon, sizes, options):
+    [launch] = launches_of(tenon, attention(*sizes)[0], "--target", f"opencl {options}")
     assert not launch.scratch
 
 

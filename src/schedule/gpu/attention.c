@@ -14,6 +14,7 @@
 #include "schedule/gpu/product.h"
 
 enum { FEWEST_ROWS = 16, LONGEST_RUN = 64, SHORTEST_RUN = 16, THREADS = 128, MOST_ROUNDS = 32 };
+enum { MOST_SHRINKING = 4 };
 
 typedef struct Attention {
   Schedule *s;
@@ -21,6 +22,7 @@ typedef struct Attention {
   const Block *online;
   const Axis *row, *column, *key;
   int64_t threads, room; // for a product: the bytes of shared memory that the rest leaves
+  int64_t shrinking;     // what the usual tile and run are divided by
   Name run;              // the loop
 } Attention;
 
@@ -63,7 +65,9 @@ static NameList cut_rows(Attention *a, int64_t *height) {
   PUSH(c, outer, row);
   bool many = modest_count(s, outer) >= 2 * FEWEST_ROWS * s->target->gpu->processors;
   bool fits = 2 * FEWEST_ROWS * known_extent(a->column->extent) <= THREADS * MOST_ROUNDS / 2;
-  Choice rows = CHOOSE(s, "queries", (many && fits ? 2 : 1) * FEWEST_ROWS, 16, 32, 64);
+  bool fills = expr_estimate(c, a->row->extent) > 2 * FEWEST_ROWS;
+  int64_t usual = (many && fits && fills ? 2 : 1) * FEWEST_ROWS;
+  Choice rows = CHOOSE(s, "queries", usual / a->shrinking, 16, 32, 64);
   Halves tiles = split_loop(s, row, rows.text, "pad");
   LAST(outer) = tiles.outer;
   reorder_loops(s, names_joined(c, outer, LIST_OF(c, NameList, tiles.inner, column)));
@@ -71,12 +75,14 @@ static NameList cut_rows(Attention *a, int64_t *height) {
   return outer;
 }
 
-// As long as leaves the terms of a run half of the shared memory.
+// As long as leaves the terms of a run half of the shared memory. A lone run is only as long as the
+// keys are, and threads cannot share an odd number of them well.
 static int64_t run_length(const Attention *a) {
   int64_t length = LONGEST_RUN, keys = known_extent(a->key->extent);
   int64_t bytes = known_extent(a->column->extent) * dtype_bytes(block_target(a->online)->type);
   while (length > SHORTEST_RUN &&
-         (2 * length * bytes > a->s->target->gpu->shared_bytes || (keys && 2 * keys <= length)))
+         (2 * length * bytes > a->s->target->gpu->shared_bytes ||
+          (keys && keys <= length && (2 * keys <= length || keys % SHORTEST_RUN))))
     length /= 2;
   return length;
 }
@@ -87,7 +93,7 @@ static BlockList cut_runs(Attention *a, int64_t height) {
   Context *c = s->c;
   NameList before = {0};
   FOR_EACH (nest, nests_below(s, NULL)) PUSH(c, before, nest.block->name);
-  Choice length = CHOOSE(s, "keys", run_length(a), 16, 32, 64, 128);
+  Choice length = CHOOSE(s, "keys", run_length(a) / a->shrinking, 16, 32, 64, 128);
   schedule_step(s, "split_online(%s, %s, %s%s)", a->online->name, a->key->binding->name,
                 length.text, s->target->gpu->has_tensor_cores ? ", weights=\"narrow\"" : "");
   // Beside a product there are the weights and the peaks, or else its own result.
@@ -188,7 +194,8 @@ static void launch_attention(Schedule *s, const void *data) {
 
 bool gpu_rule_attention(Schedule *s, StageList stages) {
   Context *c = s->c;
-  Attention a = {s, &stages.items[0], .threads = integer_min(THREADS, s->target->gpu->max_threads)};
+  Attention a = {s, &stages.items[0], .threads = integer_min(THREADS, s->target->gpu->max_threads),
+                 .shrinking = 1};
   Online parts;
   FOR_EACH (block, a.stage->blocks)
     if (!a.online && block_is_online(c, block, &parts)) a.online = block;
@@ -197,5 +204,10 @@ bool gpu_rule_attention(Schedule *s, StageList stages) {
   if (stages.count > 2 ||
       (a.scores && (!a.scores->anchor || a.scores->shape.kind != BLOCK_CONTRACTION)))
     return false;
-  return schedule_try(s, launch_attention, &a);
+  if (schedule_try(s, launch_attention, &a)) return true;
+  // Odd widths need more threads, and a small device smaller tiles.
+  a.threads = gpu_block_threads(s);
+  for (; a.shrinking <= MOST_SHRINKING; a.shrinking *= 2)
+    if (schedule_try(s, launch_attention, &a)) return true;
+  return false;
 }
