@@ -61,7 +61,7 @@ static void *find(Context *c) {
 }
 
 // Returns the symbol's address.
-static void *bind(Context *c, void *library, const char *symbol, void *field) {
+static void *look_up(Context *c, void *library, const char *symbol, void *field) {
   void *address = dlsym(library, symbol);
   if (!address)
     fail(c, ERROR_UNSUPPORTED,
@@ -71,17 +71,17 @@ static void *bind(Context *c, void *library, const char *symbol, void *field) {
   return address;
 }
 
-static NvrtcOutput bind_output(Context *c, void *library, const char *symbol) {
+static NvrtcOutput look_up_output(Context *c, void *library, const char *symbol) {
   NvrtcOutput output;
-  bind(c, library, format(c, "%sSize", symbol), (void *)&output.size);
-  bind(c, library, symbol, (void *)&output.get);
+  look_up(c, library, format(c, "%sSize", symbol), (void *)&output.size);
+  look_up(c, library, symbol, (void *)&output.get);
   return output;
 }
 
 static void require_capability(Context *c, void *library, const Nvrtc *nvrtc, int capability) {
   int (*count_them)(int *), (*get_them)(int *), count = 0;
-  bind(c, library, "nvrtcGetNumSupportedArchs", (void *)&count_them);
-  bind(c, library, "nvrtcGetSupportedArchs", (void *)&get_them);
+  look_up(c, library, "nvrtcGetNumSupportedArchs", (void *)&count_them);
+  look_up(c, library, "nvrtcGetSupportedArchs", (void *)&get_them);
   count_them(&count);
   int *supported = NEW_ARRAY(c, int, count);
   get_them(supported);
@@ -100,16 +100,16 @@ const Nvrtc *nvrtc_open(Context *c, int capability) {
   void *library = find(c);
   Nvrtc *nvrtc = NEW(c, Nvrtc);
   int (*version)(int *major, int *minor);
-  bind(c, library, "nvrtcVersion", (void *)&version);
+  look_up(c, library, "nvrtcVersion", (void *)&version);
   version(&nvrtc->major, &nvrtc->minor);
-  nvrtc->path = file_of(c, bind(c, library, "nvrtcCreateProgram", (void *)&nvrtc->create));
-  bind(c, library, "nvrtcCompileProgram", (void *)&nvrtc->compile);
-  bind(c, library, "nvrtcDestroyProgram", (void *)&nvrtc->destroy);
-  bind(c, library, "nvrtcGetErrorString", (void *)&nvrtc->error_string);
+  nvrtc->path = file_of(c, look_up(c, library, "nvrtcCreateProgram", (void *)&nvrtc->create));
+  look_up(c, library, "nvrtcCompileProgram", (void *)&nvrtc->compile);
+  look_up(c, library, "nvrtcDestroyProgram", (void *)&nvrtc->destroy);
+  look_up(c, library, "nvrtcGetErrorString", (void *)&nvrtc->error_string);
   nvrtc->watch = (__typeof__(nvrtc->watch))shared_library_function(library, "nvrtcSetFlowCallback");
-  nvrtc->log = bind_output(c, library, "nvrtcGetProgramLog");
-  nvrtc->binary = bind_output(c, library, "nvrtcGetCUBIN");
-  nvrtc->ptx = bind_output(c, library, "nvrtcGetPTX");
+  nvrtc->log = look_up_output(c, library, "nvrtcGetProgramLog");
+  nvrtc->binary = look_up_output(c, library, "nvrtcGetCUBIN");
+  nvrtc->ptx = look_up_output(c, library, "nvrtcGetPTX");
   require_capability(c, library, nvrtc, capability);
 
   // NVRTC opens this by name, and not every build of it looks in its own folder.
