@@ -181,8 +181,26 @@ static void leave(Builder *b, const Graph *graph, void *data) {
   }
 }
 
+static void keep(Builder *b, const Binding *old, void *data) {
+  (void)data;
+  builder_keep(b, old);
+}
+
+// An output that only views an input needs a copy, which is work to be placed like any other.
+static void copy_passed_on(Builder *b, const Graph *graph, void *data) {
+  (void)graph, (void)data;
+  FOR_RANGE (i, b->graph.outputs.count) {
+    const Value *value = b->graph.outputs.items[i].value;
+    if (value_storage(value)->definition) continue;
+    Site site = value->definition ? value->definition->site : (Site){0};
+    b->graph.outputs.items[i].value =
+        add_copy(b, value, strides_row_major(b->c, value->type->shape), site);
+  }
+}
+
 static const Module *run(const PassContext *context, const Module *module) {
   if (!context->target->device) return module;
+  module = module_rewrite(context->c, module, (Rewriter){.visit = keep, .leave = copy_passed_on});
   Planner planner = {.context = context};
   return module_rewrite(context->c, module, (Rewriter){enter, visit, leave, &planner});
 }

@@ -46,6 +46,7 @@ def test_sources_need_no_tools(tenon, target, suffix, mark):
     assert f"It runs on a device, through {target}" in (folder / "model.h").read_text()
 
 
+@pytest.mark.slow
 def test_a_folder_of_sources_builds_a_working_model(tenon):
     tenon("compile", tenon.save(layer()), "-o", "out", "--target", "opencl", "-f", "source")
     folder = tenon.folder / "out"

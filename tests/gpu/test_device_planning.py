@@ -107,6 +107,14 @@ def test_views_placed_values_and_aliased_outputs_cross_the_border(gpu):
     assert_outputs_close(gpu.run(artifact, inputs), tenon.run(plain, inputs))
 
 
+def test_an_output_that_only_views_an_input_is_made_on_the_device(tenon):
+    model = script(tenon, "def main(x: float32[n, 80]):\n    return Transpose(x)\n")
+    assert "on_device=True" in tenon("opt", model, *OPENCL, "--passes", "form-kernels").stdout
+    assert [row[2] for row in plan(tenon, model, "--pin", "Transpose=cpu")] == [
+        "because it is pinned"
+    ]
+
+
 def test_a_value_is_copied_once_and_a_small_part_alone(tenon):
     text = """
 def main(x: float32[16, 8]):
