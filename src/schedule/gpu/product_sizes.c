@@ -64,7 +64,7 @@ static int64_t resident_blocks(const Product *p, ProductTile t) {
   int64_t registers = integer_round_up(product_threads(t), WARP) * each;
   int64_t most = integer_min(PROCESSOR_REGISTERS / registers, PROCESSOR_BLOCKS);
   int64_t room = integer_min(2 * p->s->target->gpu->shared_bytes, PROCESSOR_SHARED_BYTES);
-  return integer_max(integer_min(most, room / shared_bytes(p, t)), 1);
+  return integer_max(integer_min(most, room / integer_max(shared_bytes(p, t), 1)), 1);
 }
 
 // The blocks of the busiest processor run in waves. Each wave waits as it starts and ends, and in
