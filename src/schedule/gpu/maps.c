@@ -30,7 +30,10 @@ static Name transposed_loop(Schedule *s, const Nest *nest, const Expr *operand, 
 static void turn_squares(Schedule *s, Name block, const Buffer *operand, NameList loops,
                          Name across) {
   Context *c = s->c;
-  Choice side = CHOOSE(s, "square", SIDE, 16, 32);
+  int64_t longest = SIDE;
+  while (longest * (longest + 1) * dtype_bytes(operand->type) > s->target->gpu->shared_bytes)
+    longest /= 2;
+  Choice side = CHOOSE(s, "square", longest, 16, 32);
   Halves down = split_by_choice(s, across, side), along = split_by_choice(s, LAST(loops), side);
   loops.items[INDEX_OF(loops, across)] = down.outer;
   LAST(loops) = along.outer;
