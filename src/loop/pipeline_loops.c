@@ -24,16 +24,6 @@ typedef struct Steps {
   int64_t stages;
 } Steps;
 
-// What the statements write that they do not allocate.
-static BufferList outer_writes(Context *c, StmtList list) {
-  BufferList own = {0}, outer = {0};
-  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE))
-    if (!s->allocate.address) PUSH(c, own, s->allocate.buffer);
-  FOR_EACH (target, stmts_writes(c, list))
-    if (!CONTAINS(own, target->buffer)) PUSH_UNIQUE(c, outer, target->buffer);
-  return outer;
-}
-
 // The number of stages, if each iteration keeps to its own stage of the buffer; else 0.
 static int64_t ring_stages(Context *c, const Facts *facts, const Loop *loop, const Buffer *buffer) {
   if (buffer->scope != SCOPE_SHARED || !buffer->shape.count) return 0;

@@ -32,6 +32,15 @@ StmtList rename_bindings(Context *c, Namer *namer, StmtList list) {
   return renamed;
 }
 
+BufferList outer_writes(Context *c, StmtList list) {
+  BufferList inner = {0}, outer = {0};
+  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE))
+    if (!s->allocate.address) PUSH(c, inner, s->allocate.buffer);
+  FOR_EACH (target, stmts_writes(c, list))
+    if (!CONTAINS(inner, target->buffer)) PUSH_UNIQUE(c, outer, target->buffer);
+  return outer;
+}
+
 StmtList stmts_joined(Context *c, StmtList first, StmtList second) {
   APPEND(c, first, second);
   return first;

@@ -25,6 +25,7 @@ StmtList stmts_joined(Context *c, StmtList first, StmtList second);
 ExprList stmts_lets(Context *c, StmtList list);
 // Whether they allocate a global buffer that has no place yet.
 bool stmts_need_scratch(Context *c, StmtList list);
+BufferList outer_writes(Context *c, StmtList list); // what it writes and does not allocate
 const Buffer *buffer_in_scope(Context *c, const Buffer *buffer, Scope scope);
 
 // `body` under a condition: bare if that is true, and nothing if it is false or the body is empty.

@@ -22,16 +22,6 @@ typedef struct Place {
   const Expr *active; // the threads that are at work here
 } Place;
 
-// What the statements write that they do not allocate.
-static BufferList outer_writes(Context *c, StmtList list) {
-  BufferList inner = {0}, outer = {0};
-  FOR_EACH (s, stmts_find(c, list, STMT_ALLOCATE))
-    if (!s->allocate.address) PUSH(c, inner, s->allocate.buffer);
-  FOR_EACH (target, stmts_writes(c, list))
-    if (!CONTAINS(inner, target->buffer)) PUSH_UNIQUE(c, outer, target->buffer);
-  return outer;
-}
-
 static void note_writers(Place at, StmtList phase) {
   Context *c = at.team->c;
   FOR_EACH (buffer, outer_writes(c, phase)) {
