@@ -96,7 +96,7 @@ static bool are_close(const Expr *a, const Expr *b) {
 
 static bool all_close(ExprList a, ExprList b) {
   FOR_RANGE (i, a.count)
-    if (!are_close(a.items[i], b.items[i])) return false;
+    if (i >= b.count || !are_close(a.items[i], b.items[i])) return false;
   return true;
 }
 

@@ -340,5 +340,6 @@ def test_random_schedules(gpu):
         try:
             gpu.check(case, random_inputs(gpu.tenon, case), "--pin", "*=device")
         except AssertionError as error:
-            if not re.search(r"has (blocks of )?\d+ threads", str(error)):
+            # Some have too many threads, or a size that no input gives.
+            if not re.search(r"has (blocks of )?\d+ threads|must be a whole extent", str(error)):
                 raise

@@ -10,7 +10,7 @@ enum { MOST_POINTS = 1 << 18, ROW = 64, SEVERAL_THREADS = -1 };
 // An access over variables that each run from 0 below a constant.
 typedef struct Domain {
   ExprList variables; // first those that tell threads apart
-  IntegerList extents;
+  int64_t *extents;
   int64_t threads, points;
   ExprList indices, common; // their two parts: the second is the same for all threads and points
   const Expr *guard;
@@ -27,12 +27,12 @@ static bool find_extents(Context *c, Access access, int telling, Domain *d) {
   const Facts *facts = NULL;
   FOR_EACH (guard, access.guards) facts = facts_assume(c, facts, guard);
   d->threads = d->points = 1;
-  FOR_EACH (variable, d->variables) {
-    Interval range = facts_interval(c, facts, variable);
+  d->extents = NEW_ARRAY(c, int64_t, d->variables.count);
+  FOR_RANGE (i, d->variables.count) {
+    Interval range = facts_interval(c, facts, d->variables.items[i]);
     if (range.low < 0 || range.high < 0 || range.high >= MOST_POINTS / d->points) return false;
-    PUSH(c, d->extents, range.high + 1);
-    d->points *= range.high + 1;
-    if (d->extents.count <= telling) d->threads = d->points;
+    d->points *= d->extents[i] = range.high + 1;
+    if (i < telling) d->threads = d->points;
   }
   return true;
 }
@@ -61,8 +61,8 @@ static void evaluate(const Domain *d, const Expr *e, int64_t first, Scalar row[R
     FOR_RANGE (i, ROW) row[i] = e->constant;
   } else if (e->kind == EXPR_VARIABLE) {
     int position = INDEX_OF(d->variables, e);
-    uint32_t stride = 1, extent = (uint32_t)d->extents.items[position];
-    FOR_RANGE (i, position) stride *= (uint32_t)d->extents.items[i];
+    uint32_t stride = 1, extent = (uint32_t)d->extents[position];
+    FOR_RANGE (i, position) stride *= (uint32_t)d->extents[i];
     FOR_RANGE (i, ROW) row[i].integer = (uint32_t)(first + i) / stride % extent;
   } else {
     Scalar rows[3][ROW];
@@ -76,8 +76,7 @@ static void evaluate(const Domain *d, const Expr *e, int64_t first, Scalar row[R
 // The thread at a point, as a number that does not depend on the extents.
 static int64_t thread_at(const Domain *d, int64_t point) {
   int64_t number = 0, rest = point % d->threads;
-  for (int i = 0; rest; rest /= d->extents.items[i++])
-    number |= rest % d->extents.items[i] << 20 * i;
+  for (int i = 0; rest; rest /= d->extents[i++]) number |= rest % d->extents[i] << 20 * i;
   return number + 1;
 }
 

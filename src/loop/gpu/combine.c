@@ -45,6 +45,7 @@ StmtList combine_into(const Team *team, const Operation *operation, ExprList tar
   Context *c = team->c;
   ExprList values = {0};
   StmtList list = {0};
+  EXPECT(c, left.count > 0 && right.count == left.count && targets.count <= left.count);
   if (operation->general) {
     int count = left.count - 1;
     ExprList both =
