@@ -123,6 +123,10 @@ void schedule_finish(Schedule *s) {
   }
   if (!s->history.chooses_threads) follow_threads(s);
   vectorize_copies(s);
-  if (s->target->gpu) gpu_launch_fills(s);
+  // Steps would reach the variants too, each of which has its own loops and is finished by itself.
+  VariantList variants = s->variants;
+  s->variants = (VariantList){0};
+  if (s->target->gpu && !s->replaced) gpu_launch_fills(s);
+  s->variants = variants;
   join_variants(s);
 }

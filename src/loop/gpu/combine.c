@@ -43,23 +43,23 @@ static const Expr *named(const Team *team, const Expr *value, StmtList *list) {
 StmtList combine_into(const Team *team, const Operation *operation, ExprList targets, ExprList left,
                       ExprList right) {
   Context *c = team->c;
-  ExprList values = {0};
+  const Expr **values = NEW_ARRAY(c, const Expr *, left.count);
   StmtList list = {0};
-  EXPECT(c, left.count > 0 && right.count == left.count && targets.count <= left.count);
+  EXPECT(c, left.count > 0 && right.count == left.count);
   if (operation->general) {
     int count = left.count - 1;
     ExprList both =
         combiner_apply(c, operation->general, SLICE(left, 0, count), SLICE(right, 0, count));
     FOR_RANGE (i, count) {
       const Expr *value = choose(c, LAST(left), both.items[i], right.items[i]);
-      PUSH(c, values, named(team, choose(c, LAST(right), value, left.items[i]), &list));
+      values[i] = named(team, choose(c, LAST(right), value, left.items[i]), &list);
     }
-    PUSH(c, values, expr_or(c, LAST(left), LAST(right)));
+    values[count] = expr_or(c, LAST(left), LAST(right));
   } else {
     FOR_RANGE (i, left.count)
-      PUSH(c, values, expr_binary(c, operation->kinds[i], left.items[i], right.items[i]));
+      values[i] = expr_binary(c, operation->kinds[i], left.items[i], right.items[i]);
   }
-  FOR_RANGE (i, targets.count) PUSH(c, list, stmt_store(c, targets.items[i], values.items[i]));
+  FOR_RANGE (i, targets.count) PUSH(c, list, stmt_store(c, targets.items[i], values[i]));
   return list;
 }
 
