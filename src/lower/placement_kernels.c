@@ -19,6 +19,7 @@ typedef struct Placer {
   Context *c;
   const PassContext *context;
   Placement *placement;
+  bool demotes; // the device lacks float64, so the host converts at the ports
   Map sources;  // for a value that crosses a region's border, those that it may be
   Map deciders; // the calls that make what is `deciding`
   Map counted;  // the storages that follow from sizes and numbers of iterations alone
@@ -108,8 +109,7 @@ static const char *obstacle(const Placer *p, const Kernel *kernel) {
                   gpu->max_buffers - SPARE_BUFFERS);
   FOR_EACH (parameter, kernel->parameters) {
     DType type = parameter.buffer->type;
-    bool is_demoted = type == DTYPE_FLOAT64 && !gpu->has_float64 &&
-                      config_get(p->c, p->context->config, &demote_float64).boolean;
+    bool is_demoted = type == DTYPE_FLOAT64 && p->demotes;
     if (dtype_class(type) == CLASS_HANDLE || is_demoted)
       return format(p->c, "the device has no %s", dtype_name(type));
   }
@@ -197,6 +197,8 @@ static void keep_between(Placer *p, const Graph *graph) {
 void placement_of_kernels(const PassContext *context, const Graph *function, Placement *placement) {
   Context *c = context->c;
   Placer p = {c, context, .placement = placement};
+  p.demotes = !context->target->device->gpu->has_float64 &&
+              config_get(c, context->config, &demote_float64).boolean;
   GraphList graphs = graph_with_regions(c, function);
   find_deciders(&p, graphs);
   FOR_EACH (graph, graphs) {
@@ -206,7 +208,8 @@ void placement_of_kernels(const PassContext *context, const Graph *function, Pla
       const char *reason = reason_for_host(&p, call);
       if (reason) map_put(c, &placement->reasons, call, name_of(c, reason));
     }
-    keep_between(&p, graph);
+    // Whoever demotes wants what lies between the conversions on the device.
+    if (!p.demotes) keep_between(&p, graph);
   }
 }
 

@@ -185,6 +185,18 @@ def test_long_serial_work_stays_on_the_host_and_is_reported(tenon):
     assert plan(tenon, model, "--pin", "smooth=device") == []
 
 
+def test_demoting_leaves_only_the_conversions_on_the_host(tenon):
+    model = script(tenon, "def main(x: float64[n]):\n    return Tanh(x)\n")
+    rows = elsewhere(tenon("inspect", model, "--target", "metal", "--demote-float64").stdout)
+    assert [row[0] for row in rows] == [
+        "on the host",
+        "to the device",
+        "to the host",
+        "on the host",
+    ]
+    assert rows[0][2] == rows[3][2] == "because the device has no float64"
+
+
 def test_an_external_function_stays_on_the_host(tenon):
     blas = ("--include", ROOT / "examples/external/blas.tns")
     kinds = [(row[0], row[2]) for row in plan(tenon, DIGITS, *blas, "--dim", "batch=1")]

@@ -235,3 +235,12 @@ def test_the_onnx_backend():
     prepared = tenon.backend.prepare(LOOKUP, "OPENCL")
     assert prepared.model.device == DEVICE
     assert_close(prepared.run([ROWS, X])[0], Y)
+
+
+def test_a_pin_keeps_a_node_on_the_host_and_is_noted(capsys):
+    pinned = tenon.compile(LOOKUP, target="opencl", pin={"pi*": "cpu"})
+    assert "(pick) runs on the host, because it is pinned" in capsys.readouterr().err
+    assert_close(pinned(ROWS, X), Y)
+    assert_close(download(pinned(upload(ROWS), upload(X))), Y)
+    with pytest.raises(tenon.ArgumentError, match="pin takes a dict"):
+        tenon.compile(LOOKUP, target="opencl", pin="pick=cpu")
