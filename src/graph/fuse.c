@@ -77,6 +77,7 @@ static void add_block(Fusion *f, const Binding *call) {
   FOR_EACH (origin, call->site.origins) PUSH_UNIQUE(c, f->call.site.origins, name_of(c, origin));
 
   block = block_with_checks(c, block_with_buffers(c, block, from, to), numbers);
+  EXPECT(c, to.count > call->arguments.count && to.items);
   block.name = to.items[call->arguments.count]->name;
   block.init = stmts_share(c, stmts_expand_lets(c, block.init), &f->names, "t");
   block.body = stmts_share(c, stmts_expand_lets(c, block.body), &f->names, "t");

@@ -8,7 +8,7 @@ from support.random_graphs.checking import require_no_fault, seeds
 
 FULL_SEEDS = 48
 # Each program takes PoCL seconds to build, so only these run by default.
-QUICK_GRAPHS, QUICK_NETWORKS = {12}, {10, 12}
+QUICK_GRAPHS, QUICK_NETWORKS = {21}, {21}
 
 # A device with few processors brings out, at sizes that are quick to test, the rules for large
 # models.

@@ -14,7 +14,7 @@ bool gpu_rule_contraction(Schedule *s, const Stage *stage);
 bool gpu_rule_columns(Schedule *s, const Stage *stage); // a window whose sums are few and long
 void gpu_rule_window(Schedule *s, const Stage *stage);
 void gpu_rule_rows(Schedule *s, const Stage *stage); // of which some block reduces
-void gpu_rule_map(Schedule *s, Name block);
+void gpu_rule_map(Schedule *s, Name name);
 // The same for a whole kernel whose last stage has an online softmax.
 bool gpu_rule_attention(Schedule *s, StageList stages);
 
@@ -23,7 +23,7 @@ bool gpu_rule_attention(Schedule *s, StageList stages);
 // Makes a launch of each of these nests that has none yet.
 void gpu_launch_nests(Schedule *s, StmtList nests);
 // Makes a launch of a block in plain loops, with a thread for each element.
-void gpu_launch_block(Schedule *s, Name block);
+void gpu_launch_block(Schedule *s, Name name);
 // Makes a launch of each plain nest that only fills an output.
 void gpu_launch_fills(Schedule *s);
 // Gives a thread to each iteration of these outermost loops, and returns the loop over the threads.

@@ -27,7 +27,7 @@ static void pack_along(Schedule *s, const Block *anchor, const Expr *channel) {
       PUSH(c, old, format(c, "a%d", i));
       if (i != axis) PUSH(c, packed, LAST(old));
     }
-    PUSH(c, packed, old.items[axis]);
+    PUSH(c, packed, format(c, "a%d", axis));
     schedule_step(s, "transform_layout(%s, lambda %s: (%s,))", load->buffer->name,
                   join(c, old, ", "), join(c, packed, ", "));
   }
