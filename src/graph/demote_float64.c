@@ -53,11 +53,11 @@ static const Expr *demote_expr(Context *c, const Demoter *d, Map *done, const Ex
   else if (e->kind == EXPR_VARIABLE)
     result = expr_variable(c, e->name, demoted(e->type), e->lanes);
   else if (e->kind == EXPR_CAST)
-    result = expr_cast(c, demoted(e->type), operands.items[0]);
+    result = expr_cast(c, demoted(e->type), demote_expr(c, d, done, e->value));
   else if (e->kind == EXPR_LOAD)
     result = expr_load(c, demote_buffer(c, e->buffer), operands);
   else if (e->kind == EXPR_ADDRESS)
-    result = expr_address(c, demote_buffer(c, e->buffer), operands.items[0]);
+    result = expr_address(c, demote_buffer(c, e->buffer), demote_expr(c, d, done, e->value));
   else
     result = expr_rebuild(c, e, operands);
   map_put(c, done, e, result);

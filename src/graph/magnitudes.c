@@ -191,6 +191,7 @@ static void estimate_blocks(Context *c, Magnitudes *known, const Binding *call, 
 }
 
 static void pass_on(Context *c, Magnitudes *known, ValueList from, ValueList to) {
+  EXPECT(c, from.count <= to.count);
   FOR_RANGE (i, from.count)
     note(c, &known->values, to.items[i], magnitude_of_value(c, known, from.items[i]));
 }

@@ -70,7 +70,7 @@ Name product_split_step(Product *p, int64_t length, Name *run);
 
 const char *product_instruction(const Product *p); // the one that suits it, or NULL
 // The tiles to choose from, and the time that one takes.
-ProductTileList product_core_tiles(Context *c, ProductTile fixed, ProductExtents likely);
+ProductTileList product_core_tiles(Context *c, ProductTile fixed, ProductExtents n);
 double product_core_cycles(const Product *p, ProductTile t, ProductExtents n, int64_t shared_bytes);
 void product_multiply_on_cores(Product *p); // as `product_multiply_in_registers`
 
