@@ -335,11 +335,15 @@ def test_random_schedules(gpu):
     seeds = {"TENON_TEST_SEEDS": os.environ.get("TENON_TEST_SEEDS", "320")}
     run_program(program, env=seeds | {"TENON_TEST_ONLY": "*launched", "TENON_TEST_SAVE": folder})
     cases = sorted(folder.glob("seed*.tns"))
-    assert cases
+    refused = 0
     for case in cases:
         try:
             gpu.check(case, random_inputs(gpu.tenon, case), "--pin", "*=device")
         except AssertionError as error:
-            # Some have too many threads, or a size that no input gives.
-            if not re.search(r"has (blocks of )?\d+ threads|must be a whole extent", str(error)):
+            # Some have too many threads, or sizes that an entry cannot have.
+            if not re.search(
+                r"has (blocks of )?\d+ threads|whole extent|each extent a", str(error)
+            ):
                 raise
+            refused += 1
+    assert refused < len(cases) / 2
