@@ -10,7 +10,7 @@
 #include "support/generator.h"
 #include "text/reader.h"
 
-enum { FEWEST_SEEDS = 600, MAX_KINDS = 128 };
+enum { FEWEST_SEEDS = 1500, MAX_KINDS = 128 };
 
 // How often each kind has come back.
 typedef struct Tally {

@@ -35,7 +35,7 @@ Message draw_message(Generator *g, bool is_fault);
 Site draw_site(Generator *g);
 
 // A kernel whose sizes are among `sizes`; or a host function, if there are kernels to call.
-const Kernel *draw_kernel(Generator *g, SymbolList sizes, KernelList callees);
+const Kernel *draw_kernel(Generator *g, SymbolList sizes, KernelList callees, bool on_device);
 SymbolList draw_symbols(Generator *g);
 const Module *draw_module(Generator *g);
 

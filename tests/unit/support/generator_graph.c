@@ -65,7 +65,7 @@ static void add_view(Grapher *r) {
 
 static void add_kernel_call(Grapher *r) {
   Generator *g = r->g;
-  Kernel *kernel = CLONE(g->c, draw_kernel(g, r->b->graph.symbols, (KernelList){0}));
+  Kernel *kernel = CLONE(g->c, draw_kernel(g, r->b->graph.symbols, (KernelList){0}, false));
   Binding call = {BINDING_KERNEL, .site = draw_site(g), .kernel = kernel};
   FOR_RANGE (i, kernel->parameters.count) {
     Parameter *parameter = &kernel->parameters.items[i];
@@ -249,7 +249,8 @@ const Module *draw_module(Generator *g) {
   Builder *b = builder_create(g->c);
   for (int64_t count = draw(g, 0, 2); count > 0; count--) add_graph(g, b);
   if (b->module.graphs.count) return builder_finish(b);
-  builder_kernel(b, draw_kernel(g, draw_symbols(g), (KernelList){0}));
-  builder_kernel(b, draw_kernel(g, draw_symbols(g), b->module.kernels));
+  builder_kernel(b, draw_kernel(g, draw_symbols(g), (KernelList){0}, false));
+  builder_kernel(b, draw_kernel(g, draw_symbols(g), b->module.kernels, false));
+  builder_kernel(b, draw_kernel(g, draw_symbols(g), (KernelList){0}, true));
   return builder_finish(b);
 }

@@ -1,5 +1,6 @@
 // Random kernels and host functions.
 #include "ir/dot.h"
+#include "ir/instruction.h"
 #include "support/generator.h"
 
 typedef struct Drafter {
@@ -8,7 +9,7 @@ typedef struct Drafter {
   BufferList writable;
   KernelList callees; // of a host function
   Namer units;        // the names of loops and blocks
-  bool may_break;
+  bool may_break, on_device;
 } Drafter;
 
 static StmtList draw_statements(Drafter *d, int depth);
@@ -78,6 +79,24 @@ static const Stmt *draw_let(Generator *g) {
   DType type = draw_type(g);
   const Expr *value = draw_expr(g, type, draw_one_in(g, 4) ? 4 : 1, 3);
   return stmt_let(g->c, bind(g, draw_name(g), value->type, value->lanes), value);
+}
+
+static const Stmt *draw_shuffle(Generator *g) {
+  const Expr *value = draw_expr(g, draw_one_in(g, 2) ? DTYPE_FLOAT32 : DTYPE_UINT32, 1, 3);
+  const Expr *mask = expr_index(g->c, draw(g, 1, 31));
+  return stmt_shuffle(g->c, bind(g, draw_name(g), value->type, 1), value, mask);
+}
+
+static const Stmt *draw_instruction(Generator *g) {
+  Context *c = g->c;
+  if (draw_one_in(g, 2))
+    return instruction_call(c, "await_copies", LIST_OF(c, ExprList, expr_index(c, draw(g, 0, 3))));
+  const Instruction *op = instruction_named("mma_float16");
+  ExprList operands = {0};
+  FOR_RANGE (i, instruction_arity(op))
+    PUSH(c, operands, draw_expr(g, op->operands[i].type, op->operands[i].lanes, 2));
+  return stmt_instruction(c, op, bind(g, draw_name(g), op->result.type, op->result.lanes),
+                          operands);
 }
 
 static const Stmt *draw_store(Drafter *d) {
@@ -167,8 +186,8 @@ static const Stmt *draw_statement(Drafter *d, StmtKind kind, int depth) {
   case STMT_WHILE: return stmt_while(c, condition, draw_body(d, true, depth - 1));
   case STMT_BREAK: return d->may_break ? stmt_break(c) : NULL;
   case STMT_BARRIER: return stmt_barrier(c);
-  case STMT_INSTRUCTION:
-  case STMT_SHUFFLE: return NULL; // only on a device
+  case STMT_SHUFFLE: return d->on_device ? draw_shuffle(g) : NULL;
+  case STMT_INSTRUCTION: return d->on_device ? draw_instruction(g) : NULL;
   case STMT_ATOMIC: return draw_atomic(d);
   case STMT_CHECK:
     return stmt_check(c, draw(g, 0, 2), condition, element->lanes == 1 ? element : condition);
@@ -205,13 +224,13 @@ SymbolList draw_symbols(Generator *g) {
   return symbols;
 }
 
-const Kernel *draw_kernel(Generator *g, SymbolList sizes, KernelList callees) {
+const Kernel *draw_kernel(Generator *g, SymbolList sizes, KernelList callees, bool on_device) {
   static const char *const traces[] = {NULL, NULL, "split(i, 4)\n", "# nothing\n"};
   Context *c = g->c;
   Generator outside = *g;
-  Drafter d = {g, .callees = callees};
+  Drafter d = {g, .callees = callees, .on_device = on_device};
   Kernel kernel = {name_of(c, draw_identifier(g)), callees.count ? KERNEL_HOST : KERNEL_COMPUTE,
-                   .sizes = sizes};
+                   .sizes = sizes, .on_device = on_device};
   FOR_EACH (size, sizes) PUSH(c, d.sizes, size.variable);
   g->variables = d.sizes, g->buffers = (BufferList){0};
   int64_t inputs = draw(g, 0, 3), outputs = draw(g, 1, 2), count = inputs + outputs + draw(g, 0, 1);
