@@ -9,11 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/integer.h"
 #include "base/system.h"
 #include "driver/pipeline.h"
 #include "ir/verify.h"
-#include "loop/gpu/team.h"
 #include "schedule/primitives.h"
 #include "support/lowering.h"
 #include "support/native.h"
@@ -21,7 +19,7 @@
 #include "support/random_step.h"
 #include "support/turns.h"
 
-enum { MOST_FEATURES = 64, BINDINGS = 12, MOST_THREADS = 64, SEEDS_PER_LAUNCHED = 8 };
+enum { MOST_FEATURES = 64, BINDINGS = 12, MOST_TURNS = 20000, SEEDS_PER_LAUNCHED = 8 };
 enum { DEFAULT_SEEDS = 600, MOST_COPIES = 48, COMPILED_TOGETHER = 14, SEEDS_PER_COMPILED = 12 };
 
 static const char *const definitions[] = {"dense",  "convolution", "pool",    "softmax",
@@ -231,14 +229,16 @@ static void save_case(Context *c, const char *folder, int seed, Case drawn) {
   file_write(c, format(c, "%s/seed%d.tns", folder, seed), text, strlen(text));
 }
 
-static int64_t largest_block(Context *c, StmtList list) {
-  int64_t largest = 1;
-  FOR_EACH (s, list)
-    FOR_EACH (body, stmt_bodies(c, s)) {
-      int64_t threads = thread_axis(s) >= 0 ? s->loop.extent->constant.integer : 1;
-      largest = integer_max(largest, threads * largest_block(c, body));
-    }
-  return largest;
+// Roughly how often a thread stops, in all threads together.
+static int64_t count_turns(Context *c, StmtList list) {
+  int64_t turns = 0;
+  FOR_EACH (s, list) {
+    const Expr *extent = s->kind == STMT_LOOP ? s->loop.extent : expr_index(c, 1);
+    int64_t times = expr_is_constant(extent) ? extent->constant.integer : 8;
+    turns += s->kind == STMT_BARRIER || s->kind == STMT_SHUFFLE;
+    FOR_EACH (body, stmt_bodies(c, s)) turns += times * count_turns(c, body);
+  }
+  return turns;
 }
 
 static void check_launched(Context *c, void *data) {
@@ -247,7 +247,7 @@ static void check_launched(Context *c, void *data) {
   const char *folder = system_variable("TENON_TEST_SAVE");
   if (folder) save_case(c, folder, trial->seed, drawn);
   const Kernel *launches = launched(c, drawn.scheduled, trial->seed / 2 % 3 * 2);
-  if (largest_block(c, launches->body) > MOST_THREADS) return; // it would take minutes
+  if (count_turns(c, launches->body) > MOST_TURNS) return; // it would take too long
   trial->barriers += stmts_find(c, launches->body, STMT_BARRIER).count > 0;
   trial->shuffles += stmts_find(c, launches->body, STMT_SHUFFLE).count > 0;
   FOR_RANGE (backwards, 2) {
