@@ -51,7 +51,7 @@ static const Flag flags[] = {
   {"input-names",   0,   "A,B",     MODELS, true, "cut the graph: make these values its inputs"},
   {"output-names",  0,   "C,D",     MODELS, true, "cut the graph: make these values its outputs"},
   {"include",       0,   "FILE",    MODELS, true, "a .tns file of your own operators and rewrites"},
-  {"target",        0,   "TARGET",  MODELS, true, "native (default), portable, x86-64-v3, aarch64..."},
+  {"target",        0,   "TARGET",  MODELS, true, "native (default), portable, aarch64, opencl, cuda..."},
   {"pin",           0,   "NAME=PLACE", MODELS, true, "run an operator, node or script on the cpu or device"},
   {"opt-level",     'O', "0..3",    MODELS, true, "how much to optimise (default: 3)"},
   {"precision",     0,   "TYPE",    MODELS, true, "float16 or bfloat16, for weights and activations"},
