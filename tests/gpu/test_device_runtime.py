@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-import tvm_ffi
 
 from support import ROOT, Tenon, assert_close, make_model, node, random_array, run_program
 
@@ -103,6 +102,8 @@ def test_linked_into_a_program_with_threads(tenon, lookup):
 
 
 def test_through_tvm_ffi(lookup):
+    import tvm_ffi  # here, since `make test-gpu` collects this file on machines without it
+
     y = np.zeros((3, 64), np.float32)
     tvm_ffi.load_module(lookup)(ROWS, y)
     assert_close(y, -TABLE[ROWS])

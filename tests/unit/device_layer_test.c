@@ -215,6 +215,19 @@ static void a_driver_that_cannot_record_is_asked_once(void **state) {
   assert_int_equal(lazy.launches, 2 * (4 + 1));
 }
 
+static void a_spoiled_recording_fails_no_call(void **state) {
+  (void)state;
+  lazy.spoils_recordings = true;
+  for (int32_t value = 0; value < 4; value++) assert_works(CHECKED, 3, value);
+  assert_int_equal(lazy.replays, 0);
+}
+
+static void the_stream_of_each_thread_is_waited_for(void **state) {
+  (void)state;
+  assert_int_equal(call_on((void *)2, PLAIN, 0, 4), 0);
+  assert_int_equal(*element_at(6), 7);
+}
+
 static void a_lent_stream_is_not_waited_for(void **state) {
   (void)state;
   void *stream = lazy_table.create_stream(&lazy);
@@ -328,6 +341,8 @@ int main(void) {
       OPENED(a_repeated_call_is_replayed_on_new_data),
       OPENED(a_recording_serves_only_its_own_sizes_and_addresses),
       OPENED(a_driver_that_cannot_record_is_asked_once),
+      OPENED(a_spoiled_recording_fails_no_call),
+      OPENED(the_stream_of_each_thread_is_waited_for),
       OPENED(a_lent_stream_is_not_waited_for),
       OPENED(streams_that_never_come_back_hold_bounded_memory),
       OPENED(a_fault_fails_only_its_own_call),

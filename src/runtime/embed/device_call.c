@@ -7,6 +7,9 @@
 
 enum { PORT_ALIGNMENT = 16, STAGING_ALIGNMENT = 256 };
 
+// CUDA's cudaStreamPerThread, a handle that means another stream on each thread.
+enum { PER_THREAD_STREAM = 2 };
+
 typedef struct {
   int64_t failed, call, check, value;
 } FaultRecord;
@@ -132,7 +135,7 @@ static void observe_on_device(void *self, int32_t call, int64_t tasks) {
   run->caller->observe(run->caller->observer, call, tasks);
 }
 
-static int32_t enter(DeviceRun *run) {
+static int32_t call_entry(DeviceRun *run) {
   const TenonEntry *entry = run->entry;
   const TenonFrame *frame = run->frame;
   void *ports[run->route_count + 1], **outputs = ports + entry->input_count;
@@ -144,6 +147,11 @@ static int32_t enter(DeviceRun *run) {
       entry->run(run->context, frame->sizes, (const void *const *)ports, outputs, frame->extents);
   for (int32_t i = 0; i < entry->output_count; i++)
     if (tenon_port_is_sized_by_data(&entry->outputs[i])) frame->outputs[i] = outputs[i];
+  return status;
+}
+
+static int32_t enter(DeviceRun *run) {
+  int32_t status = call_entry(run);
   return run->shared.broken ? run_refused(run, "") : status;
 }
 
@@ -160,19 +168,21 @@ static TenonReplay *recall_call(const DeviceRun *run) {
   return tenon_lane_recall(run->device, run->lane, key, sizeof key);
 }
 
-// On the lane's own stream, since a lent one may be shared, or unable to record.
-static int32_t record_call(DeviceRun *run, TenonReplay *replay) {
+// On the lane's own stream, since a lent one may be shared, or unable to record. Nothing is done
+// yet, so a failure is left for a plain run to meet again: it may be the recording's alone, which
+// CUDA spoils when any other thread waits for the whole device.
+static void record_call(DeviceRun *run, TenonReplay *replay) {
   const TenonDevice *device = run->device;
   void *stream = run->context->stream;
   replay->is_tried = true;
-  if (device->table->begin_recording(device->handle, run->lane->stream)) return 0;
+  if (device->table->begin_recording(device->handle, run->lane->stream)) return;
   run->context->stream = run->lane->stream;
-  int32_t status = enter(run);
+  bool has_failed = call_entry(run) || run->shared.broken;
+  run->shared.broken = 0;
   run->context->stream = stream;
   void *recording = device->table->end_recording(device->handle, run->lane->stream);
-  if (status && recording) device->table->discard(device->handle, recording);
-  if (!status) replay->recording = recording;
-  return status;
+  if (has_failed && recording) device->table->discard(device->handle, recording);
+  if (!has_failed) replay->recording = recording;
 }
 
 // Recording costs more than a run, so it waits until a call comes for the second time.
@@ -181,7 +191,7 @@ static int32_t enter_or_replay(DeviceRun *run) {
   bool is_worth_it = run->entry->is_replayable && run->entry->call_count > 1 &&
                      device->table->replay && !run->caller->observe;
   TenonReplay *replay = is_worth_it ? recall_call(run) : NULL;
-  if (replay && !replay->is_tried && record_call(run, replay)) return 1;
+  if (replay && !replay->is_tried) record_call(run, replay);
   if (!replay || !replay->recording) return enter(run);
   return device->table->replay(device->handle, run->context->stream, replay->recording) &&
          run_refused(run, "");
@@ -241,8 +251,10 @@ static int32_t run_on_lane(DeviceRun *run, bool has_lent_stream) {
   return status || return_outputs(run);
 }
 
-// A call that has read the fault record or an output has waited already.
+// A call that has read the fault record or an output has waited already. A lane cannot stay with a
+// handle that names several streams, since nothing would order their work on its memory.
 static bool may_return_early(DeviceRun *run) {
+  if ((uintptr_t)run->context->stream == PER_THREAD_STREAM) return false;
   for (int32_t i = run->entry->input_count; i < run->route_count; i++)
     if (run->routes[i].bytes && !run->routes[i].given_on_device) return false;
   return !run->entry->explain && tenon_lane_may_stay(run->device, run->lane);

@@ -38,7 +38,8 @@ static void *pointer_to(TenonAddress address, int64_t bytes) {
   return buffer->data + address.offset;
 }
 
-static Stream *stream_of(void *stream) { return stream ? stream : &default_stream; }
+// As in CUDA, the handles up to 2 are default streams.
+static Stream *stream_of(void *stream) { return (uintptr_t)stream > 2 ? stream : &default_stream; }
 
 static void enqueue(void *handle, Step step) {
   Stream *stream = stream_of(handle);
@@ -126,7 +127,8 @@ static void unload(void *device, void *loaded) {
 
 static int32_t launch(void *device, void *stream, void *loaded, const TenonLaunch *request) {
   (void)device;
-  if (lazy.refuses_launches) return tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED, "no launch");
+  if (lazy.refuses_launches || (lazy.spoils_recordings && stream_of(stream)->is_recording))
+    return tenon_error_set_kind(TENON_FAILURE_UNSUPPORTED, "no launch");
   Step step = {.function = ((LazyFunction **)loaded)[request->function]};
   for (int i = 0; i < request->address_count; i++) {
     step.pointers[i] = pointer_to(request->addresses[i], 0);

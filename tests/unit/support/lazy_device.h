@@ -13,7 +13,7 @@ typedef struct LazyDevice {
   int buffers, streams, programs, recordings, openings; // that are alive
   int allocations, copies[3], launches, replays;
   int64_t largest_buffer;
-  bool refuses_launches, refuses_to_record;
+  bool refuses_launches, refuses_to_record, spoils_recordings;
 } LazyDevice;
 
 extern LazyDevice lazy;
