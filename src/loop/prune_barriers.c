@@ -19,7 +19,8 @@
 typedef struct Pruner {
   Context *c;
   ThreadProgram program;
-  Map addresses; // of each buffer that lies in another
+  StmtList allocations; // those of the host that the launch can see
+  Map addresses;        // of each buffer that lies in another
 } Pruner;
 
 // Some statements with their barriers settled.
@@ -167,13 +168,22 @@ static Stretch prune_list(const Pruner *p, const Facts *facts, Stretch done, Stm
   return done;
 }
 
+// Another launch may have an equal buffer at another address, so each has its own map.
+static StmtList prune_program(Pruner p, const Facts *facts, StmtList body) {
+  APPEND(p.c, p.allocations, stmts_find(p.c, body, STMT_ALLOCATE));
+  FOR_EACH (s, p.allocations) map_put(p.c, &p.addresses, s->allocate.buffer, s->allocate.address);
+  return prune_list(&p, facts, (Stretch){0}, body).statements;
+}
+
 static StmtList prune_launches(Context *c, const Facts *facts, StmtList list, void *data) {
   const Pruner *outer = data;
   if (outer->program.threads.count && !(list.count == 1 && thread_axis(list.items[0]) >= 0))
-    return prune_list(outer, facts, (Stretch){0}, list).statements;
-  StmtList result = {0};
+    return prune_program(*outer, facts, list);
+  StmtList result = {0}, allocations = outer->allocations;
   FOR_EACH (s, list) {
+    if (s->kind == STMT_ALLOCATE) PUSH(c, allocations, s);
     Pruner p = *outer;
+    p.allocations = allocations;
     if (thread_axis(s) >= 0) {
       PUSH(c, p.program.threads, s->loop.variable);
       PUSH(c, p.program.extents, s->loop.extent);
@@ -187,8 +197,6 @@ static const Kernel *prune_barriers(const PassContext *context, const Kernel *ke
   Context *c = context->c;
   if (!kernel->on_device || !stmts_find(c, kernel->body, STMT_BARRIER).count) return kernel;
   Pruner p = {c, thread_program(c, kernel->body, (ExprList){0}, (ExprList){0}), .addresses = {{0}}};
-  FOR_EACH (s, stmts_find(c, kernel->body, STMT_ALLOCATE))
-    if (s->allocate.address) map_put(c, &p.addresses, s->allocate.buffer, s->allocate.address);
   const Facts *facts = symbols_facts(c, kernel->sizes);
   return kernel_with_body(c, kernel, prune_launches(c, facts, kernel->body, &p));
 }
