@@ -192,7 +192,9 @@ static Bound bound_indices(Context *c, const Kernel *kernel) {
   Survey survey = {.all = constant(c, 0)};
   FOR_EACH (size, kernel->sizes) {
     double most = size.high == INT64_MAX ? INFINITY : (double)size.high;
-    Bound bound = LIST_OF(c, Bound, {1, expr_cast(c, DTYPE_FLOAT64, size.variable), most});
+    const Expr *magnitude = expr_cast(c, DTYPE_FLOAT64, size.variable);
+    if (size.low < 0) magnitude = expr_unary(c, EXPR_ABS, magnitude);
+    Bound bound = LIST_OF(c, Bound, {1, magnitude, fmax(most, -(double)size.low)});
     map_put(c, &survey.bounds, size.variable, CLONE(c, &bound));
     map_put(c, &survey.meaning, size.variable, size.variable);
   }
