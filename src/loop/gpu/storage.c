@@ -68,9 +68,10 @@ static StmtList apply_move(Context *c, Move move, StmtList scope) {
 
 typedef struct Place {
   Team *team;
-  int bound;      // the axes
-  bool is_alone;  // the statements need no other thread
-  bool is_merged; // their list is about to become part of the one around it
+  StmtList allocations; // all of the launch's
+  int bound;            // the axes
+  bool is_alone;        // the statements need no other thread
+  bool is_merged;       // their list is about to become part of the one around it
 } Place;
 
 // The buffer with a leading axis for each bound one.
@@ -97,12 +98,20 @@ static Move spread(Place at, Buffer draft) {
   return move;
 }
 
+static bool has_namesake(Place at, Name name) {
+  int count = 0;
+  FOR_EACH (s, at.allocations) count += s->allocate.buffer->name == name;
+  return count > 1;
+}
+
 static Move place_allocation(Place at, const Stmt *s) {
   Context *c = at.team->c;
   Buffer draft = *s->allocate.buffer;
   if (at.is_merged) draft.name = namer_fresh(c, at.team->namer, draft.name);
   if (s->allocate.address) return (Move){.to = buffer_make(c, draft)};
   if (at.is_alone && fits_thread(at.team, &draft)) {
+    // An equal buffer of the whole block must not pass for the thread's own.
+    if (has_namesake(at, draft.name)) draft.name = namer_fresh(c, at.team->namer, draft.name);
     draft.scope = SCOPE_LOCAL;
     return (Move){.to = buffer_make(c, draft)};
   }
@@ -143,7 +152,8 @@ static StmtList spread_list(Context *c, const Facts *facts, StmtList list, void 
 }
 
 StmtList spread_allocations(Team *team, StmtList body) {
-  return spread_list(team->c, NULL, body, &(Place){.team = team});
+  Place at = {team, .allocations = stmts_find(team->c, body, STMT_ALLOCATE)};
+  return spread_list(team->c, NULL, body, &at);
 }
 
 // A thread's share.
