@@ -176,11 +176,12 @@ def test_demotion_computes_in_float32_and_keeps_the_ports(tenon):
 
 
 @pytest.mark.parametrize("shape", [(), (40,)])
-def test_demotion_refuses_a_constant_that_would_be_infinite(tenon, shape):
-    inputs, constants = {"x": np.ones(40)}, {"large": np.full(shape, 1e300)}
-    model = tenon.save(make_model([node("Mul", "x large", "y")], inputs, ["y"], constants))
+@pytest.mark.parametrize(("number", "size"), [(1e300, "large"), (1e-60, "small")])
+def test_demotion_refuses_a_constant_that_would_be_infinite_or_zero(tenon, shape, number, size):
+    inputs, constants = {"x": np.ones(40)}, {"scale": np.full(shape, number)}
+    model = tenon.save(make_model([node("Mul", "x scale", "y")], inputs, ["y"], constants))
     message = tenon.error("compile", model, "-o", "any.so", "--demote-float64")
-    assert "holds 1e+300, which is too large for float32" in message
+    assert f"holds {number}, which is too {size} for float32" in message
 
 
 @pytest.mark.slow

@@ -29,11 +29,12 @@ static const Buffer *demote_buffer(Context *c, const Buffer *buffer) {
 }
 
 static void require_range(Context *c, double number, const char *owner) {
-  if (isfinite(number) && isinf(expr_number(c, DTYPE_FLOAT32, number)->constant.real))
+  double rounded = expr_number(c, DTYPE_FLOAT32, number)->constant.real;
+  if (isfinite(number) && number != 0 && (isinf(rounded) || rounded == 0))
     fail(c, ERROR_UNSUPPORTED,
-         "--demote-float64: `%s` holds %g, which is too large for float32; rescale the model, or "
+         "--demote-float64: `%s` holds %g, which is too %s for float32; rescale the model, or "
          "use a target that has float64",
-         owner, number);
+         owner, number, rounded == 0 ? "small" : "large");
 }
 
 // From the top down, since no node could be built over operands of which only some have changed.
