@@ -8,6 +8,7 @@
 #include "graph/drafts.h"
 #include "graph/passes.h"
 #include "ops/ops.h"
+#include "pass/pins.h"
 
 typedef struct Projection {
   const Binding *product, *last; // the second adds the bias, or is the first
@@ -17,7 +18,7 @@ typedef struct Projection {
 typedef LIST(Projection) ProjectionList;
 
 typedef struct Merger {
-  bool enabled;
+  const PassContext *context;
   Uses uses;
   Map merged; // the bindings that an earlier product has taken along
 } Merger;
@@ -108,15 +109,24 @@ static void merge(Builder *b, const Value *x, ProjectionList all) {
   FOR_RANGE (i, all.count) builder_replace(b, all.items[i].last->results.items[0], parts.items[i]);
 }
 
+static bool can_merge(const Merger *m, const Binding *leader, const Binding *call, Projection *p) {
+  Context *c = m->context->c;
+  const Pins *pins = m->context->pins;
+  return !map_get(&m->merged, call) &&
+         find_projection(&m->uses, call, leader->arguments.items[0], p) &&
+         pins_agree(c, pins, leader, call) && pins_agree(c, pins, leader, p->last);
+}
+
 static void visit(Builder *b, const Binding *old, void *data) {
   Merger *m = data;
   if (map_get(&m->merged, old)) return;
-  const Value *x = m->enabled && binding_calls(old, "MatMul") ? old->arguments.items[0] : NULL;
+  bool applies = m->context->target->device && binding_calls(old, "MatMul");
+  const Value *x = applies ? old->arguments.items[0] : NULL;
   ProjectionList all = {0};
   Projection first, other;
-  if (x && find_projection(&m->uses, old, x, &first))
+  if (x && can_merge(m, old, old, &first))
     FOR_EACH (reader, uses_readers(&m->uses, x))
-      if (find_projection(&m->uses, reader, x, &other)) PUSH(b->c, all, other);
+      if (can_merge(m, old, reader, &other)) PUSH(b->c, all, other);
   if (all.count < 2) {
     builder_keep(b, old);
     return;
@@ -133,7 +143,7 @@ static void enter(Builder *b, const Graph *graph, void *data) {
 }
 
 static Rewriter rewriter(const PassContext *context) {
-  Merger merger = {.enabled = context->target->device != NULL};
+  Merger merger = {.context = context};
   return (Rewriter){enter, visit, .data = CLONE(context->c, &merger)};
 }
 

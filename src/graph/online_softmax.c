@@ -9,6 +9,7 @@
 
 #include "graph/drafts.h"
 #include "ops/ops.h"
+#include "pass/pins.h"
 
 // A block of threads takes some queries, and holds their whole results in its registers.
 enum { FEWEST_QUERIES = 4, NARROWEST_HEAD = 8, WIDEST_HEAD = 128 };
@@ -63,7 +64,9 @@ static bool replace_product(Builder *b, const Chooser *chooser, const Binding *o
     return false;
   const Value *cleaned = without_nans(&chooser->uses, shares->definition);
   const Binding *softmax = (cleaned ? cleaned : shares)->definition;
-  if (!is_softmax_of_rows(softmax) ||
+  const Pins *pins = chooser->context->pins;
+  if (!is_softmax_of_rows(softmax) || !pins_agree(c, pins, softmax, old) ||
+      !pins_agree(c, pins, shares->definition, old) ||
       !wants_online(chooser->context, old, LAST(values->type->shape)))
     return false;
   Binding draft = builder_redraft(b, old);

@@ -146,3 +146,8 @@ const Pin *pins_find(Context *c, const Pins *pins, const Binding *call) {
   }
   return found;
 }
+
+bool pins_agree(Context *c, const Pins *pins, const Binding *a, const Binding *b) {
+  const Pin *first = pins_find(c, pins, a), *second = pins_find(c, pins, b);
+  return first && second ? pin_side(first) == pin_side(second) : first == second;
+}

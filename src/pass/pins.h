@@ -29,5 +29,7 @@ const Pins *pins_match(Context *c, PinList given, const Target *target, const Mo
 _Noreturn void pin_refuse_unmatched(Context *c, Pin pin);
 // The pin on a call, or NULL. Fails if it holds nodes that are pinned to both sides.
 const Pin *pins_find(Context *c, const Pins *pins, const Binding *call);
+// Whether neither call is pinned, or both are to one side, so that merging them moves nothing.
+bool pins_agree(Context *c, const Pins *pins, const Binding *a, const Binding *b);
 
 #endif

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from support import ROOT, assert_outputs_close, random_array, run_onnxruntime
+from support import ROOT, assert_outputs_close, make_model, node, random_array, run_onnxruntime
 from support.gpu import BACK_ENDS
 from support.random_graphs import random_graph, random_network
 
@@ -246,6 +246,22 @@ def test_pins_on_nodes_that_become_one_must_agree(tenon):
     pins = ["--pin", "Mul=device", "--pin", "Sigmoid=cpu"]
     assert "cannot both hold" in tenon.error("inspect", model, *OPENCL, *pins)
     assert [row[0] for row in plan(tenon, model, *pins, "-O0")].count("on the host") == 1
+
+
+@pytest.mark.parametrize("others", [[], ["--pin", "*=device"]])
+def test_attention_keeps_apart_what_is_pinned_apart(tenon, others):
+    nodes = [
+        node("MatMul", "x wq", "q"),
+        node("MatMul", "x wk", "k"),
+        node("MatMul", "q k", "s"),
+        node("Softmax", "s", "p"),
+        node("MatMul", "p x", "y"),
+    ]
+    weights = {"wq": random_array(8, 8, seed=1), "wk": random_array(8, 8, seed=2)}
+    model = tenon.save(make_model(nodes, {"x": random_array(8, 8)}, ["y"], weights))
+    rows = plan(tenon, model, *others, "--pin", "MatMul:q=cpu", "--pin", "Softmax=cpu")
+    on_host = [re.search(r"\((.*)\)", row[1])[1] for row in rows if row[0] == "on the host"]
+    assert on_host == ["MatMul:q", "Softmax:p"]
 
 
 TWICE = """
