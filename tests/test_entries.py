@@ -119,6 +119,11 @@ def test_scripts_are_entries_with_schedules_of_their_own(tenon):
     )
 
 
+def test_a_dimension_cannot_be_negative(tenon):
+    (tenon.folder / "f.tns").write_text("@size(n, low=-3)\ndef f(x: float32[n]): return Relu(x)\n")
+    assert "'n' of an entry cannot be negative" in tenon.error("compile", "f.tns", "-o", "f.so")
+
+
 def test_a_file_may_have_an_equals_sign(tenon):
     onnx.save(ENCODER, tenon.folder / "lr=0.1.onnx")
     assert "int model_run(" in header_of(tenon, "lr=0.1.onnx")

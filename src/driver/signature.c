@@ -70,6 +70,8 @@ Signature signature_of(Context *c, const Graph *graph, const char *name, const c
 
   FOR_EACH (symbol, graph->symbols) {
     const char *label = symbol_label(symbol);
+    if (symbol.low < 0)
+      fail(c, ERROR_INVALID, "dimension '%s' of an entry cannot be negative; use low=0", label);
     PUSH(c, s.sizes, (Argument){label, .identifier = identifier_for(c, &namer, label, "size")});
   }
   FOR_EACH (input, graph->parameters) {
