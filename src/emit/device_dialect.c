@@ -55,6 +55,13 @@ static void device_statement(Printer *p, const Stmt *s) {
     EXPECT(p->c, s->kind == STMT_ALLOCATE || s->kind == STMT_PREFETCH);
 }
 
+void device_close_loop(Printer *p, const Stmt *s) {
+  bool repeats = s->kind == STMT_WHILE || (s->kind == STMT_LOOP && s->loop.kind != LOOP_THREAD);
+  if (repeats && p->language->closes_loops &&
+      stmts_find(p->c, *stmt_body(s, 0), STMT_BARRIER).count)
+    printer_line(p, "%s;", p->language->barrier);
+}
+
 static Code device_likely(Printer *p, Code condition) { return (void)p, condition; }
 
 static Code device_has_failed(Printer *p) {

@@ -31,6 +31,9 @@ typedef struct DeviceLanguage {
   int native_lanes;                     // it has `float4` and its like, up to this many lanes
   const char *helper;                   // what a helper's definition starts with
   const char *block_index, *thread_index, *barrier;
+  // Whether a loop that holds a barrier is followed by one. Without it, PoCL 3.1 joins a branch at
+  // the end of the loop to a branch after it, and then aborts or skips threads.
+  bool closes_loops;
   const char *alignment;           // of a struct or an array, to $S bytes
   const char *float64, *atomics64; // what must precede any use of those
   // Functions for the fault record: tenon_check_failed and tenon_has_failed.
@@ -50,6 +53,9 @@ void device_shared_array(Printer *p, const char *type, const char *name, int64_t
                          int64_t offset);
 // Adds the text to the file's start, once.
 void device_require(Printer *p, const char *text);
+
+// Prints whatever must follow the statement, if it is a loop.
+void device_close_loop(Printer *p, const Stmt *s);
 
 const char *device_type(Printer *p, Form form);
 bool device_reserves(Printer *p, const char *name);

@@ -46,6 +46,7 @@ const DeviceLanguage language_opencl = {
     .block_index = "get_group_id($A)",
     .thread_index = "get_local_id($A)",
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)",
+    .closes_loops = true,
     .alignment = "__attribute__((aligned($S))) ",
     .float64 = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
     .atomics64 = "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n",

@@ -1,7 +1,7 @@
 // Prints the statements that every dialect spells alike.
 #include "base/integer.h"
 #include "emit/alignment.h"
-#include "emit/printer.h"
+#include "emit/device_dialect.h"
 
 static void print_body(Printer *p, const Stmt *s, int body) {
   const Facts *outer = p->facts;
@@ -191,6 +191,7 @@ static void print_statement(Printer *p, const Stmt *s) {
   case STMT_ASSERT:
   case STMT_CALL: p->dialect->statement(p, s); break;
   }
+  if (p->language) device_close_loop(p, s);
 }
 
 void printer_statements(Printer *p, StmtList list) {
