@@ -151,7 +151,7 @@ TEST(takes_a_module_onward_from_memory) {
   const char *text = "w: float32[99] = constant(file='w.bin')\n"
                      "def main(x: float32[99]):\n  return Add(x, w)\n";
   const float weights[99] = {1};
-  TenonIr *ir, *onward;
+  TenonIr *ir = NULL, *onward = NULL;
   assert_false(tenon_compiler_add_text(first, "nowhere/text", text));
   assert_refused(bench, tenon_ir_load(first, "nowhere/text", &ir), "cannot read 'nowhere/w.bin'");
   assert_refused(bench, tenon_compiler_add_file(first, "a", NULL, 1), "are NULL");
