@@ -142,7 +142,7 @@ TEST(a_veto_spares_what_is_essential_or_required) {
   assert_false(tenon_compiler_set(bench->compiler, "required-pass", "fuse"));
   assert_false(tenon_ir_run(bench->ir, "form-kernels"));
   assert_contains(text_string(&bench->log),
-                  "expand-operators separate-blocks fuse separate-outputs ");
+                  "expand-operators separate-blocks fuse plan-devices separate-outputs ");
 }
 
 TEST(takes_a_module_onward_from_memory) {
