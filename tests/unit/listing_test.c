@@ -46,11 +46,14 @@ TEST(a_repeated_kernel_costs_a_few_bytes) {
   assert_in_range(listing_pack(c, listing).size, one, one + 16);
 }
 
+static void assert_damaged(Context *c, Bytes packed) {
+  assert_fails(c, "damaged", listing_unpack(c, packed));
+}
+
 // The buffers are malloc's, so that a sanitizer sees any step outside them.
 TEST(damage_is_noticed_or_stays_in_bounds) {
   Bytes packed = listing_pack(c, random_listing(c, 2, &(unsigned){3}));
-  for (size_t size = 1; size < packed.size; size++)
-    assert_fails(c, "damaged", listing_unpack(c, (Bytes){packed.data, size}));
+  for (size_t size = 1; size < packed.size; size++) assert_damaged(c, (Bytes){packed.data, size});
   int refused = 0;
   for (size_t at = 2; at < packed.size; at++) {
     unsigned char *spoilt = memcpy(malloc(packed.size), packed.data, packed.size);
