@@ -234,9 +234,9 @@ def test_the_manual_shows_the_example():
 
 def test_random_modules_print_as_python(tenon):
     program = tenon.path.parent / "tests/round_trip_test"
-    run_program(program, tenon.folder, env={"TENON_TEST_SEEDS": "600"})
+    run_program(program, tenon.folder, env={"TENON_TEST_SEEDS": "1500"})
     texts = list(tenon.folder.glob("*.tns"))
-    assert len(texts) == 600
+    assert len(texts) == 1500
     for path in texts:
         ast.parse(path.read_bytes(), path.name)
 

@@ -146,7 +146,7 @@ class TestChoosing:
             (["--disabled-pass", "fold-constant"], "did you mean fold-constants?"),
             (["--disabled-pass", ","], "takes names of passes"),
             (["--disabled-pass=fuse", "--required-pass=fuse"], "both required and disabled"),
-            (["--disabled-pass=lower-host"], "'plan-memory' cannot be disabled"),
+            (["--disabled-pass=lower-host"], "'check-limits' cannot be disabled"),
             (["--print-ir-after=xyzzy"], "the passes are simplify-graph, "),
             (["--pass-config=fuse.chain=true"], "did you mean fuse.chains?"),
             (["--pass-config=winograd=false"], "did you mean choose-algorithms.winograd?"),
