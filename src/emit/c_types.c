@@ -44,6 +44,16 @@ const char *emit_stored_type(DType type) {
   case DTYPE_UINT64: return "uint64_t";
   case DTYPE_FLOAT32: return "float";
   case DTYPE_FLOAT64: return "double";
+  case DTYPE_INT2:
+  case DTYPE_UINT2:
+  case DTYPE_FLOAT4_E2M1FN:
+  case DTYPE_FLOAT6_E2M3FN:
+  case DTYPE_FLOAT6_E3M2FN:
+  case DTYPE_FLOAT8_E4M3FN:
+  case DTYPE_FLOAT8_E4M3FNUZ:
+  case DTYPE_FLOAT8_E5M2:
+  case DTYPE_FLOAT8_E5M2FNUZ:
+  case DTYPE_FLOAT8_E8M0FNU:
   case DTYPE_INT4:
   case DTYPE_UINT4:
   case DTYPE_STRING:

@@ -109,6 +109,16 @@ void arithmetic_load(DType type, const void *memory, int64_t stride, Scalar *row
   case DTYPE_##kind: READ(c_type, field, element)
     PLAIN_TYPES(X) // NOLINT(bugprone-signed-char-misuse): int8 is a number
 #undef X
+  case DTYPE_INT2:
+  case DTYPE_UINT2:
+  case DTYPE_FLOAT4_E2M1FN:
+  case DTYPE_FLOAT6_E2M3FN:
+  case DTYPE_FLOAT6_E3M2FN:
+  case DTYPE_FLOAT8_E4M3FN:
+  case DTYPE_FLOAT8_E4M3FNUZ:
+  case DTYPE_FLOAT8_E5M2:
+  case DTYPE_FLOAT8_E5M2FNUZ:
+  case DTYPE_FLOAT8_E8M0FNU: break;
   case DTYPE_BOOL: READ(uint8_t, integer, element != 0)
   case DTYPE_INT4: READ(uint8_t, integer, ((element & 15) ^ 8) - 8)
   case DTYPE_UINT4: READ(uint8_t, integer, element & 15)
@@ -131,6 +141,16 @@ void arithmetic_store(DType type, void *memory, int64_t stride, const Scalar *ro
   case DTYPE_##kind: WRITE(c_type, row[i].field)
     PLAIN_TYPES(X)
 #undef X
+  case DTYPE_INT2:
+  case DTYPE_UINT2:
+  case DTYPE_FLOAT4_E2M1FN:
+  case DTYPE_FLOAT6_E2M3FN:
+  case DTYPE_FLOAT6_E3M2FN:
+  case DTYPE_FLOAT8_E4M3FN:
+  case DTYPE_FLOAT8_E4M3FNUZ:
+  case DTYPE_FLOAT8_E5M2:
+  case DTYPE_FLOAT8_E5M2FNUZ:
+  case DTYPE_FLOAT8_E8M0FNU: break;
   case DTYPE_BOOL:
   case DTYPE_INT4:
   case DTYPE_UINT4: WRITE(uint8_t, row[i].integer & 15)
