@@ -73,11 +73,18 @@ class Comparison:
 
 
 def checked_error(outputs: Arrays, expected: Arrays) -> float:
-    """The largest difference, relative to the largest expected value of the same output."""
-    errors = []
+    """The largest difference, relative to the largest expected value of the same output.
+
+    Outputs that are not floats must be equal.
+    """
+    errors = [0.0]
     for name, wanted in expected.items():
         if name not in outputs or outputs[name].shape != wanted.shape:
             raise BenchError(f"it gives no output {name} of shape {wanted.shape}")
+        if np.array_equal(outputs[name], wanted):
+            continue
+        if wanted.dtype.kind != "f":
+            raise BenchError(f"it has wrong elements in {name}")
         error = float(np.abs(outputs[name] - wanted).max() / np.abs(wanted).max())
         if not error <= TOLERANCE:  # NaN fails too
             raise BenchError(f"it has an error of {error:.1e} in {name}")
@@ -117,13 +124,18 @@ def steady_start(result: Result, name: str, job: Job) -> None:
 
 
 def compare(
-    files: dict[str, Path], inputs: Arrays, expected: Arrays, threads: int, seconds: float
+    files: dict[str, Path],
+    inputs: Arrays,
+    expected: Arrays,
+    threads: int,
+    seconds: float,
+    allocates: bool = False,
 ) -> Comparison:
     """`files` maps "tenon" and each other contender to the file that it loads."""
     comparison, workers = Comparison(), {}
     with contextlib.ExitStack() as stack:
         for name, file in (files | {"control": files["tenon"]}).items():
-            job = Job(file, inputs, list(expected), threads)
+            job = Job(file, inputs, list(expected), threads, allocates)
             worker = stack.enter_context(Worker("tenon" if name in OURS else name, job))
             read_into_page_cache(file)
             try:
@@ -140,7 +152,7 @@ def compare(
             comparison.results[name].peak_bytes = worker.peak_bytes()
             checked_error(worker.outputs(), expected)  # the timed runs did the same work
     for name in {"tenon", "onnxruntime"} & set(comparison.results):
-        job = Job(files[name], inputs, list(expected), threads)
+        job = Job(files[name], inputs, list(expected), threads, allocates)
         steady_start(comparison.results[name], name, job)
     return comparison
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .inputs import Arrays
+from .inputs import Arrays, without_objects
 from .tenon_command import PYTHON_PATH
 
 sys.path.insert(0, str(PYTHON_PATH))
@@ -27,6 +27,7 @@ class Job:
     inputs: Arrays  # in the model's order
     output_names: list[str]
     threads: int
+    allocates: bool = False  # each call makes its own outputs
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,24 @@ class Loaded:
     outputs: Callable[[], Arrays]  # those of the last run
 
 
+def allocating(session: Any, job: Job) -> Loaded:
+    """The plain call that Tenon and ONNX Runtime have in common."""
+    outputs: list[Any] = []
+
+    def run() -> None:
+        outputs[:] = session.run(job.output_names, job.inputs)
+
+    return Loaded(
+        run, lambda: dict(zip(job.output_names, map(without_objects, outputs), strict=True))
+    )
+
+
 def load_tenon(job: Job) -> Loaded:
     import tenon
 
     model = tenon.load(job.file, job.threads)
+    if job.allocates:
+        return allocating(model, job)
     inputs = [np.ascontiguousarray(job.inputs[port.name]) for port in model.inputs]
     outputs: Arrays = {}
 
@@ -58,6 +73,8 @@ def load_onnxruntime(job: Job) -> Loaded:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     session = onnxruntime.InferenceSession(job.file, options, providers=["CPUExecutionProvider"])
+    if job.allocates:
+        return allocating(session, job)
     binding = session.io_binding()
     for name, array in job.inputs.items():
         binding.bind_cpu_input(name, array)

@@ -19,7 +19,7 @@ import numpy as np
 
 from . import BenchError
 from .contenders import CONTENDERS, PEERS
-from .inputs import Arrays
+from .inputs import Arrays, without_objects
 from .models import MAIN_GROUPS, MODELS, cache_folder, fetch, model_names
 
 
@@ -80,7 +80,8 @@ def reference_outputs(name: str) -> Arrays:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         session = onnxruntime.InferenceSession(model, options)
         names = [each.name for each in session.get_outputs()]
-        np.savez(output, **dict(zip(names, session.run(names, dict(np.load(inputs))), strict=True)))
+        arrays = map(without_objects, session.run(names, dict(np.load(inputs))))
+        np.savez(output, allow_pickle=False, **dict(zip(names, arrays, strict=True)))
 
     return dict(np.load(cached(name, "reference", ".npz", make)))
 
@@ -94,6 +95,8 @@ def file_for(peer: str, name: str) -> Path:
 
 
 def peers_for(name: str, peers: list[str]) -> list[str]:
+    if MODELS[name].as_published:
+        return [peer for peer in peers if peer == "onnxruntime"]
     suited = MODELS[name].specialists
     return [peer for peer in peers if peer in suited or not CONTENDERS[peer].specialist]
 

@@ -66,6 +66,16 @@ def mean_goals(results: Record) -> Iterator[Goal]:
             yield Goal(title, "at least", bound, "{:.2f}x", statistics.geometric_mean(each), where)
 
 
+def published_goals(results: Record) -> Iterator[Goal]:
+    times = [
+        (1 / speedup(case), f"{name}, {on_threads(threads)}")
+        for name, threads, case in cases(results)
+        if MODELS[name].as_published and case["fastest"]
+    ]
+    if times:
+        yield Goal("Time over ONNX Runtime's, group `onnx`", "at most", 1.1, "{:.2f}", *max(times))
+
+
 def kernel_goals(results: Record) -> Iterator[Goal]:
     if not (kernels := results.get("kernels")):
         return
@@ -122,4 +132,5 @@ def goals(results: Record) -> Iterator[Goal]:
         if values := [(value, where) for each, value, where in found if each == key]:
             worst = min(values) if relation == "at least" else max(values)
             yield Goal(title, relation, bound, form, *worst)
+    yield from published_goals(results)
     yield from kernel_goals(results)

@@ -22,6 +22,11 @@ SENTENCES = [
 SAMPLE_RATE = 16_000
 
 
+def without_objects(array: NDArray[Any]) -> NDArray[Any]:
+    """Strings as NumPy's own, which a file can hold, in place of Python's."""
+    return array.astype(str) if array.dtype == object else array
+
+
 def photograph(name: str, size: int) -> NDArray[Any]:
     """The central square of a scikit-image photograph, from 0 to 1: [size, size, 3]."""
     import skimage

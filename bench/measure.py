@@ -95,11 +95,12 @@ class Bench:
                 files[peer] = file_for(peer, name)
             except BenchError as error:
                 unconverted[peer] = str(error)
+        allocates = MODELS[name].as_published
         for threads in self.plan.threads:
-            comparison = compare(files, inputs, expected, threads, self.plan.seconds)
+            comparison = compare(files, inputs, expected, threads, self.plan.seconds, allocates)
             comparison.failures |= unconverted
             record["threads"][str(threads)] = describe_comparison(comparison)
-        if all(len(array) == 1 for array in inputs.values()):
+        if not allocates and all(len(array) == 1 for array in inputs.values()):
             record["tasks"] = describe_tasks(profile(files["tenon"], inputs_file))
         return record
 

@@ -19,7 +19,15 @@ from pathlib import Path
 
 import numpy as np
 
-from .inputs import Arrays, clips, pictures, pixel_values, sounds, spectrogram, text_inputs
+from .inputs import (
+    Arrays,
+    clips,
+    pictures,
+    pixel_values,
+    sounds,
+    spectrogram,
+    text_inputs,
+)
 
 Write = Callable[[Path, Arrays], None]
 
@@ -29,6 +37,8 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
 VIT = "google/vit-base-patch16-224"
 WHISPER = "openai/whisper-tiny"
+DETR = "facebook/detr-resnet-50"
+T5 = "google-t5/t5-small"
 
 
 def export(maker: str, name: str, *, dynamo: bool = False) -> Write:
@@ -55,6 +65,24 @@ def export(maker: str, name: str, *, dynamo: bool = False) -> Write:
     return write
 
 
+def export_open(maker: str, name: str) -> Write:
+    """Exports what the function `maker` of open_networks.py gives, with its sizes left open."""
+
+    def write(path: Path, inputs: Arrays) -> None:
+        from . import open_networks
+
+        getattr(open_networks, maker)(name).export(path, inputs)
+
+    return write
+
+
+def translation(stage: str) -> Arrays:
+    """What the function `stage` of open_networks.py feeds to that part of T5."""
+    from . import open_networks
+
+    return dict(getattr(open_networks, stage)(T5))
+
+
 def download_minilm(path: Path, _inputs: Arrays) -> None:
     from huggingface_hub import hf_hub_download
 
@@ -67,6 +95,13 @@ class Model:
     inputs: Callable[[], Arrays] = pictures
     specialists: tuple[str, ...] = ("mnn", "ncnn")  # those of the specialist peers that suit it
     symbolic: bool = False  # its file leaves dimensions open, and so does Tenon's artifact
+    # Only ONNX Runtime is its peer. Both get the file as it is, and allocate the outputs in each
+    # call, so these may have any type, and sizes that depend on the data.
+    as_published: bool = False
+
+
+def published(source: Write | str, inputs: Callable[[], Arrays]) -> Model:
+    return Model(source, inputs, specialists=(), as_published=True)
 
 
 def transformer(maker: str, repository: str, inputs: Callable[[str], Arrays], **how: bool) -> Model:
@@ -115,6 +150,14 @@ GROUPS = {
         "resnet18-dynamo": Model(export("from_timm", RESNET18, dynamo=True)),
         "resnet50-dynamo": Model(export("from_timm", RESNET50, dynamo=True)),
         "bert-dynamo": transformer("text_encoder", BERT, text_inputs, dynamo=True),
+    },
+    "onnx": {
+        "detr": published(
+            export_open("detector", DETR), lambda: {"pixel_values": pictures(size=512)["input"]}
+        ),
+        "t5-encoder": published(export_open("encoder", T5), partial(translation, "source")),
+        "t5-decoder": published(export_open("decoder", T5), partial(translation, "whole_target")),
+        "t5-step": published(export_open("decoder_step", T5), partial(translation, "next_token")),
     },
 }
 MODELS = {name: model for group in GROUPS.values() for name, model in group.items()}

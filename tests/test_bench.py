@@ -46,6 +46,14 @@ def test_a_wrong_output_is_refused(wrong):
         checked_error({"y": np.array(wrong)}, {"y": np.array([100.0, 1.0])})
 
 
+def test_outputs_that_are_not_floats_must_be_equal():
+    expected = {"label": np.array(["cat", "dog"]), "count": np.array([10**6]), "none": np.zeros(0)}
+    assert checked_error(expected, expected) == 0
+    for wrong in ({"label": np.array(["cat", "cat"])}, {"count": np.array([10**6 + 1])}):
+        with pytest.raises(BenchError, match="wrong elements"):
+            checked_error(expected | wrong, expected)
+
+
 def test_ratios_are_paired_and_judged_against_the_control():
     comparison = comparison_of(close=1.02, slow=2, static=0.5)
     assert comparison.fastest_peer() == "close"
@@ -67,7 +75,7 @@ def test_only_clearly_slower_peers_leave_the_rounds():
 
 
 def test_goals_take_the_geometric_mean_and_the_worst_case():
-    record = results_of({"resnet18": 4, "resnet50": 0.25, "bert": 1.15, "unet": 0.1})
+    record = results_of({"resnet18": 4, "resnet50": 0.25, "bert": 1.15, "unet": 0.1, "detr": 0.8})
     calls = [("short", 0.9, 1), ("long", 2, 64), ("long", 1.5, 8)]
     calls = [{"kernel": kernel, "ms": ms, "tasks": tasks} for kernel, ms, tasks in calls]
     record["models"]["bert"]["tasks"] = describe_tasks(calls)
@@ -75,6 +83,7 @@ def test_goals_take_the_geometric_mean_and_the_worst_case():
     assert found["Speed-up, convolutional, 1 thread"] == (1, False)
     assert found["Speed-up, transformers, 1 thread"] == (1.15, True)
     assert found["Speed-up of any model"] == (0.25, False)
+    assert found["Time over ONNX Runtime's, group `onnx`"] == (1.25, False)
     assert found["Start-up, over ONNX Runtime's"] == (4, False)
     assert found["Tasks of a kernel of over 1 ms, at batch 1"] == (8, False)
 
