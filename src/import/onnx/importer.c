@@ -52,7 +52,8 @@ static void add_nodes(Importer *im, OnnxNodeList nodes) {
     context_poll(im->c);
     if (importer_add_node(im, node) || !im->refusals.count) continue;
     FOR_EACH (output, node->outputs) {
-      const OnnxDeclaration *hint = output ? map_get(&im->model->declarations, output) : NULL;
+      const OnnxDeclaration *hint =
+          output ? map_get(&im->model->graph->declarations, output) : NULL;
       DType type;
       if (hint && hint->shape.count > 1 && onnx_element_type(hint->element, &type) &&
           dtype_is_float(type))
@@ -64,7 +65,8 @@ static void add_nodes(Importer *im, OnnxNodeList nodes) {
 // An extent that is a formula becomes a dimension of its own, since a symbol is a whole extent.
 static const OnnxDeclaration *declare_value(const Importer *im, Name name, const Type *type) {
   Context *c = im->c;
-  OnnxDeclaration result = {name, NULL, onnx_element_number(type->element), true, {0}};
+  OnnxDeclaration result = {name, ONNX_TENSOR, onnx_element_number(type->element),
+                            .has_shape = true};
   FOR_EACH (extent, type->shape) {
     OnnxDimension dimension = {-1, name_of(c, spell_expr(c, extent))};
     if (expr_is_constant(extent)) dimension = (OnnxDimension){extent->constant.integer, NULL};
@@ -81,8 +83,8 @@ static OnnxDeclarationList declare_inputs(Context *c, const OnnxModel *model, Na
   OnnxDeclarationList declarations = {0};
   FOR_EACH (name, inputs) {
     const Value *value = survey ? importer_value(survey, name, NULL) : NULL;
-    const OnnxDeclaration *declaration =
-        value ? declare_value(survey, name, value->type) : map_get(&model->declarations, name);
+    const OnnxDeclaration *declaration = value ? declare_value(survey, name, value->type)
+                                               : map_get(&model->graph->declarations, name);
     PUSH(c, declarations, declaration ? declaration : CLONE(c, &(OnnxDeclaration){.name = name}));
   }
   return declarations;
@@ -92,7 +94,7 @@ static OnnxDeclarationList declare_inputs(Context *c, const OnnxModel *model, Na
 // Its obstacles do not count: they may be the very reason for the cut.
 static Importer *survey_cut(Context *c, const OnnxModel *model, const ImportOptions *options) {
   Importer *survey = begin(c, model, options);
-  importer_add_inputs(survey, declare_inputs(c, model, model->inputs, NULL));
+  importer_add_inputs(survey, declare_inputs(c, model, model->graph->inputs, NULL));
   if (options->input_names.count)
     add_nodes(survey, onnx_select_part(c, model, (StringList){0}, options->input_names).nodes);
   return survey;
@@ -105,7 +107,7 @@ static void add_signature(Importer *im, Part part) {
   importer_add_inputs(im, declare_inputs(c, im->model, part.inputs, survey));
   NameList inputs = part.inputs, dimensions = im->dimensions;
   if (survey) {
-    FOR_EACH (input, im->model->inputs) PUSH_UNIQUE(c, inputs, input);
+    FOR_EACH (input, im->model->graph->inputs) PUSH_UNIQUE(c, inputs, input);
     FOR_EACH (dimension, survey->dimensions) PUSH_UNIQUE(c, dimensions, dimension);
   }
   importer_check_options(im, inputs, dimensions);
@@ -117,8 +119,9 @@ static PortList describe(const Importer *im, NameList names) {
   FOR_EACH (name, names) {
     if (!name) continue;
     const Value *value = map_get(&im->values, name);
-    const char *type = value ? spell_tensor(c, value->type->element, value->type->shape)
-                             : onnx_spell_declaration(c, map_get(&im->model->declarations, name));
+    const char *type =
+        value ? spell_tensor(c, value->type->element, value->type->shape)
+              : onnx_spell_declaration(c, map_get(&im->model->graph->declarations, name));
     PUSH(c, ports, (Port){name, type});
   }
   return ports;

@@ -13,13 +13,26 @@ typedef struct OnnxDimension {
 
 typedef LIST(OnnxDimension) OnnxShape;
 
+typedef enum OnnxKind {
+  ONNX_TENSOR,
+  ONNX_SEQUENCE,
+  ONNX_OPTIONAL,
+  ONNX_MAP,
+  ONNX_SPARSE_TENSOR,
+  ONNX_OPAQUE,
+} OnnxKind;
+
+const char *onnx_kind_name(OnnxKind kind);
+
 // What a model declares about a value.
 typedef struct OnnxDeclaration {
   Name name;
-  const char *container; // "sequence" and the like; NULL for a tensor
-  int64_t element;       // ONNX's number for the type; 0 if it is not declared
+  OnnxKind kind;
+  int64_t element; // ONNX's number for a tensor's type or a map's keys; 0 if it is not declared
   bool has_shape;
   OnnxShape shape;
+  // What a sequence, an optional or a map holds, under the same name; NULL if it is not declared.
+  const struct OnnxDeclaration *inner;
 } OnnxDeclaration;
 
 typedef struct OnnxTensor {
@@ -30,10 +43,15 @@ typedef struct OnnxTensor {
   const struct OnnxTensor *values, *indices; // of a sparse tensor, which has no message
 } OnnxTensor;
 
+typedef struct OnnxGraph OnnxGraph;
+
 typedef struct OnnxAttribute {
   Attribute plain; // has the name, and the value unless one of the others is set
   const OnnxTensor *tensor;
+  const OnnxGraph *graph;
+  const OnnxDeclaration *type;
   const char *exotic; // "a subgraph", or another kind that the IR has no place for
+  Name reference;     // in a function's body: the function's attribute that gives the value
 } OnnxAttribute;
 
 typedef LIST(OnnxAttribute) OnnxAttributeList;
@@ -41,23 +59,41 @@ typedef LIST(OnnxAttribute) OnnxAttributeList;
 typedef struct OnnxNode {
   const char *name; // an unnamed node goes by its operator and first output: "Relu:y"
   Name op;          // with its domain, unless that is the default: "com.microsoft.Gelu"
-  Name domain;
-  bool standard; // of the default domain
+  Name domain, overload;
+  bool standard;   // of the default domain
+  int64_t version; // of its domain, where the node stands; 0 if that is not imported
   NameList inputs, outputs;
+  NameList captures; // what its subgraphs read from around the node
   OnnxAttributeList attributes;
 } OnnxNode;
 
 typedef LIST(const OnnxNode *) OnnxNodeList;
 
+// NULL if the node has none of that name.
+const OnnxAttribute *onnx_attribute(const OnnxNode *node, const char *name);
+
+// The model's graph, a subgraph, or the body of a function.
+struct OnnxGraph {
+  OnnxNodeList nodes;
+  NameList inputs, outputs;                  // initializers are not among the inputs
+  NameList values;                           // every name that it defines
+  NameList captures;                         // every name that it reads and does not define
+  Map declarations, initializers, producers; // by a value's name
+};
+
+typedef struct OnnxFunction {
+  Name op, overload; // as its callers spell them
+  OnnxAttributeList defaults;
+  const OnnxGraph *body;
+} OnnxFunction;
+
+typedef LIST(const OnnxFunction *) OnnxFunctionList;
+
 typedef struct OnnxModel {
   const char *path, *producer;
   int64_t opset; // of the default domain; 0 if it is not imported
-  Map versions;  // of the other domains, by name
-  OnnxNodeList nodes;
-  NameList inputs, outputs;                  // initializers are not among the inputs
-  NameList values;                           // every name that is defined
-  NameList functions;                        // spelled as a node's `op`
-  Map declarations, initializers, producers; // by a value's name
+  const OnnxGraph *graph;
+  OnnxFunctionList functions;
 } OnnxModel;
 
 // A failure's words follow the file's name.

@@ -33,14 +33,14 @@ static void add_data(Importer *im, Name name, TensorData data) {
 static void add_initializer(Context *c, void *data) {
   const Task *task = data;
   Importer *im = task->importer;
-  const OnnxTensor *tensor = map_get(&im->model->initializers, task->name);
+  const OnnxTensor *tensor = map_get(&im->model->graph->initializers, task->name);
   const char *what = format(c, "the tensor '%s'", task->name);
   add_data(im, task->name, onnx_tensor_data(c, im->model, &im->files, tensor, what));
 }
 
 const Value *importer_value(Importer *im, Name name, const OnnxNode *reader) {
   bool unread = !map_get(&im->values, name) && !map_get(&im->inputs, name) &&
-                map_get(&im->model->initializers, name);
+                map_get(&im->model->graph->initializers, name);
   if (unread && !attempt(im->c, add_initializer, &(Task){.importer = im, .name = name}))
     importer_note_failure(im, im->c->error_kind == ERROR_UNSUPPORTED ? reader : NULL);
   return map_get(&im->values, name);
@@ -118,16 +118,18 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
   Context *c = im->c;
   const OnnxModel *model = im->model;
   bool ours = node->standard && !string_equal(node->op, "tensor");
-  const Operator *op = ours ? c->operators->find(node->op, (int)model->opset) : NULL;
-  int64_t version = node->standard ? model->opset : map_get_integer(&model->versions, node->domain);
+  const Operator *op = ours ? c->operators->find(node->op, (int)node->version) : NULL;
+  int64_t version = node->version;
   if (!op) op = operator_find_node(c, node->op, version ? version : 1);
   if (op) return op;
-  const char *kind = CONTAINS(model->functions, node->op) ? "local function" : "operator";
+  const char *kind = "operator";
+  FOR_EACH (function, model->functions)
+    if (function->op == node->op) kind = "local function";
   const char *reason = format(c, "the %s %s", kind, node->op);
-  for (int opset = OPS_NEWEST_OPSET; ours && opset > model->opset; opset--)
+  for (int opset = OPS_NEWEST_OPSET; ours && opset > node->version; opset--)
     if (c->operators->find(node->op, opset))
       reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
-                      (long long)model->opset, opset);
+                      (long long)node->version, opset);
   const Operator *later = operator_find_node(c, node->op, INT64_MAX);
   while (later && operator_find_node(c, node->op, later->since - 1))
     later = operator_find_node(c, node->op, later->since - 1);

@@ -17,10 +17,10 @@ static NameList find_values(Context *c, const OnnxModel *model, StringList names
   NameList values = {0};
   FOR_EACH (text, names) {
     Name name = name_of(c, text);
-    if (!CONTAINS(model->values, name))
+    if (!CONTAINS(model->graph->values, name))
       fail(c, ERROR_INVALID,
            "%s: the model has no value '%s'; %s (`tenon inspect --values` lists all)", flag, name,
-           diagnose_choices(c, name, model->values));
+           diagnose_choices(c, name, model->graph->values));
     PUSH_UNIQUE(c, values, name);
   }
   return values;
@@ -28,13 +28,13 @@ static NameList find_values(Context *c, const OnnxModel *model, StringList names
 
 // The node that must run for `value`, or NULL.
 static const OnnxNode *producer(const Selection *s, Name value) {
-  return value && !map_get(&s->given, value) ? map_get(&s->model->producers, value) : NULL;
+  return value && !map_get(&s->given, value) ? map_get(&s->model->graph->producers, value) : NULL;
 }
 
 static void mark_needed(Selection *s, NameList outputs) {
   Context *c = s->c;
   Map defined = {0};
-  FOR_EACH (value, s->model->values) map_put(c, &defined, value, value);
+  FOR_EACH (value, s->model->graph->values) map_put(c, &defined, value, value);
   NameList pending = {0};
   FOR_EACH (output, outputs) {
     if (!map_get(&defined, output))
@@ -66,7 +66,7 @@ static OnnxNodeList sort_needed(Selection *s) {
   Context *c = s->c;
   OnnxNodeList sorted = {0};
   LIST(Visit) stack = {0};
-  FOR_EACH (root, s->model->nodes) {
+  FOR_EACH (root, s->model->graph->nodes) {
     if (map_get_integer(&s->states, root) == NEEDED) PUSH(c, stack, (Visit){root, 0});
     while (stack.count) {
       Visit *top = &LAST(stack);
@@ -92,7 +92,8 @@ static OnnxNodeList sort_needed(Selection *s) {
 
 Part onnx_select_part(Context *c, const OnnxModel *model, StringList inputs, StringList outputs) {
   Part part = {.inputs = find_values(c, model, inputs, "--input-names")};
-  part.outputs = outputs.count ? find_values(c, model, outputs, "--output-names") : model->outputs;
+  part.outputs =
+      outputs.count ? find_values(c, model, outputs, "--output-names") : model->graph->outputs;
   if (!part.outputs.count)
     fail(c, ERROR_INVALID, "the model has no outputs; choose some values with --output-names");
 
@@ -101,7 +102,7 @@ Part onnx_select_part(Context *c, const OnnxModel *model, StringList inputs, Str
   mark_needed(&s, part.outputs);
   part.nodes = sort_needed(&s);
   bool whole = !inputs.count && !outputs.count;
-  FOR_EACH (input, model->inputs)
+  FOR_EACH (input, model->graph->inputs)
     if (whole || (map_get(&s.needed, input) && !map_get(&s.given, input)))
       PUSH(c, part.inputs, input);
   return part;

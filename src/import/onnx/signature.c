@@ -13,7 +13,7 @@ static const char *spell_shape(Context *c, OnnxShape shape) {
 }
 
 const char *onnx_spell_declaration(Context *c, const OnnxDeclaration *declaration) {
-  if (declaration && declaration->container) return declaration->container;
+  if (declaration && declaration->kind != ONNX_TENSOR) return onnx_kind_name(declaration->kind);
   if (!declaration || !declaration->element) return "unknown";
   return format(c, "%s%s", onnx_element_name(c, declaration->element),
                 declaration->has_shape ? spell_shape(c, declaration->shape) : "[...]");
@@ -80,12 +80,12 @@ static const OnnxDeclaration *apply_shape(Importer *im, const OnnxDeclaration *i
         fix_dimension(im, input->name, input->shape.items[axis].name, given->extents.items[axis]);
     return input;
   }
-  OnnxDeclaration changed = {input->name, input->container, input->element, true, {0}};
+  OnnxDeclaration changed = {input->name, input->kind, input->element, .has_shape = true};
   FOR_RANGE (axis, given->extents.count)
     PUSH(
         c, changed.shape,
         (OnnxDimension){given->extents.items[axis], name_format(c, "%s_dim%d", input->name, axis)});
-  if (input->has_shape && CONTAINS(im->model->inputs, input->name))
+  if (input->has_shape && CONTAINS(im->model->graph->inputs, input->name))
     fail(c, ERROR_INVALID,
          "--input-shapes gives '%s' the shape %s, but the model takes %s; keep its rank and its "
          "fixed extents, or export it with other ones",
@@ -122,7 +122,8 @@ static void add_parameter(Context *c, void *data) {
   ExprList shape = {0};
   FOR_EACH (dimension, input->shape) PUSH(c, shape, extent_of(im, dimension));
   DType element;
-  if (input->container) fail(c, ERROR_UNSUPPORTED, "the %s type of %s", input->container, what);
+  if (input->kind != ONNX_TENSOR)
+    fail(c, ERROR_UNSUPPORTED, "the %s type of %s", onnx_kind_name(input->kind), what);
   if (!input->element)
     fail(c, ERROR_INVALID,
          "the type of %s is not declared and cannot be worked out; run ONNX's shape inference on "
