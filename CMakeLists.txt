@@ -37,6 +37,7 @@ target_link_libraries(tenon_runtime PUBLIC ${system_libraries})
 add_library(tenon_compiler STATIC ${compiler_sources})
 target_link_libraries(tenon_compiler PUBLIC tenon_runtime ZLIB::ZLIB)
 tenon_embed(tenon_compiler ${embedded_files})
+tenon_list_embedded(ops/files.inc "/src/ops/[^/]*$" ${embedded_files})
 set_target_properties(tenon_runtime tenon_compiler PROPERTIES ARCHIVE_OUTPUT_DIRECTORY internal)
 
 tenon_public_libraries(tenon_runtime FROM tenon_runtime EXPORT_AS runtime)

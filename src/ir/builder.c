@@ -106,15 +106,6 @@ const Value *builder_parameter(Builder *b, Value draft) {
   return LAST(b->graph.parameters);
 }
 
-static Message naming_node(Context *c, const Binding *call, Message message) {
-  StringList origins = call->site.origins;
-  const char *op = call->call.op->name;
-  message.text = origins.count ? format(c, "node '%s' (%s): %s",
-                                        spell_literally(c, origins.items[0]), op, message.text)
-                               : format(c, "%s: %s", op, message.text);
-  return message;
-}
-
 static const Type *agreed_type(Builder *b, const Value *draft, const Type *inferred) {
   Context *c = b->c;
   const Type *given = draft->type;
@@ -138,11 +129,12 @@ static void complete_operator(Builder *b, Binding *call) {
   const Instance *instance = call->call.instance;
   EXPECT(c, instance->results.count == call->results.count);
   FOR_EACH (requirement, instance->requirements)
-    builder_add(
-        b, (Binding){BINDING_CHECK, .site = {.origins = call->site.origins},
-                     .check = {requirement.condition, naming_node(c, call, requirement.message)}});
+    builder_add(b, (Binding){BINDING_CHECK, .site = {.origins = call->site.origins},
+                             .check = {requirement.condition,
+                                       builder_naming_node(b, call, requirement.message)}});
   call->site.faults = (MessageList){0};
-  FOR_EACH (fault, instance->faults) PUSH(c, call->site.faults, naming_node(c, call, fault));
+  FOR_EACH (fault, instance->faults)
+    PUSH(c, call->site.faults, builder_naming_node(b, call, fault));
 }
 
 static ParameterList output_parameters(const Kernel *kernel) {
@@ -229,6 +221,8 @@ static bool binding_can_be_constant(BindingKind kind) {
 
 const Binding *builder_add(Builder *b, Binding draft) {
   Context *c = b->c;
+  if (draft.kind == BINDING_OPERATOR && draft.call.op->graph) return builder_compose(b, draft);
+  if (b->composing) draft.site.origins = b->composing->site.origins;
   if (draft.kind == BINDING_CHECK) {
     if (prove(c, b->facts, draft.check.condition)) return NULL;
     b->facts = facts_assume(c, b->facts, draft.check.condition);

@@ -16,9 +16,10 @@ typedef struct Builder {
   Namer names;
   Set kernels;
   Map added_kernels, replacements;
-  struct Frame *frame; // if the graph is a region: what surrounds it
-  Map regions;         // those that were built here
-  StaleList stale;     // the bindings whose regions are still an older module's
+  struct Frame *frame;      // if the graph is a region: what surrounds it
+  Map regions;              // those that were built here
+  const Binding *composing; // the outermost call of a composition whose parts are being added
+  StaleList stale;          // the bindings whose regions are still an older module's
 } Builder;
 
 Builder *builder_create(Context *c);
@@ -37,7 +38,10 @@ const Value *builder_parameter(Builder *b, Value draft);
 // must provably have that shape. Data is always constant, and small data gets known elements.
 // A check that is already a fact adds nothing and returns NULL. A call, a tuple, an item, an `if`
 // and a loop type their results as an operator does, and refuse arguments that do not fit.
+// A composition adds its parts instead, and the binding that is returned is in no graph.
 const Binding *builder_add(Builder *b, Binding draft);
+// A message of an operator's call, or of any part of a composition, with its node's name in front.
+Message builder_naming_node(const Builder *b, const Binding *call, Message message);
 // The definition of an operator's call as it would be added here.
 const Instance *builder_instantiate(const Builder *b, Binding call);
 // The module's kernel that equals this one, which is added if there is none.

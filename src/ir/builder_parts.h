@@ -19,6 +19,8 @@ typedef struct Stale {
   const Facts *facts;
 } Stale;
 
+const Binding *builder_compose(Builder *b, Binding draft);
+
 // These check a draft's arguments, add the checks that it needs, and give its results' types.
 TypeList builder_type_call(Builder *b, const Binding *call);
 TypeList builder_type_tuple(Builder *b, const Binding *tuple);

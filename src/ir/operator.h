@@ -5,15 +5,17 @@
 
 #include "ir/graph.h"
 
+struct Builder;
 struct Definition;
 
 typedef struct Operator {
-  const char *name;
-  int since;             // the first opset that this row covers
+  const char *name;      // with its domain, unless that is the default: "ai.onnx.ml.Scaler"
+  int since;             // the first opset of that domain that this row covers
   const char *signature; // "x, *, axis=-1"
-  const char *as;        // the definition as a formula, or
+  const char *as;        // the definition as a formula, or in C, or
   void (*build)(struct Definition *definition);
-  bool commutes; // two arguments may change places
+  const char *graph; // as a composition: the name of a graph function in ops/*.tns
+  bool commutes;     // two arguments may change places
 
   // A user's operator has these instead of a signature and a definition; see text/extension.h.
   const struct Syntax *def, *schedule; // the second may be NULL
@@ -82,6 +84,8 @@ typedef struct OperatorTable {
   // Fails if the call is invalid or unsupported. `call` has no results yet.
   const Instance *(*instantiate)(Context *c, SymbolList symbols, const Facts *facts,
                                  const Binding *call, int result_count);
+  // Adds the parts of a composition, and gives its results, up to as many as `call` has drafts.
+  ValueList (*compose)(struct Builder *b, const Binding *call);
   int64_t (*type_number)(DType type); // what an attribute such as Cast's `to` holds; 0 for none
 } OperatorTable;
 

@@ -33,12 +33,6 @@ struct Definition {
   Map types;   // of the buffers that those write
 };
 
-// The rows, by subject. Each table ends with an empty row.
-extern const Operator elementwise_operators[], reduction_operators[], normalization_operators[],
-    contraction_operators[], attention_operators[], convolution_operators[], winograd_operators[],
-    pooling_operators[], resize_operators[], shape_operators[], slicing_operators[],
-    indexing_operators[], creation_operators[];
-
 // The call. A name is an attribute's or an argument's alike, as ONNX has moved many from one to the
 // other. One that the call or its row lacks reads as zero, or as empty.
 bool call_has(Definition *d, const char *name);
@@ -98,6 +92,10 @@ Tensor formula_compute(Definition *d, const char *formula, TensorList tensors);
 void formula_yield(Definition *d);
 // Computes the row's own formula with `axes` as given. Unless `keep`, no buffer has those axes.
 Tensor formula_reduce(Definition *d, IntegerList axes, bool keep);
+
+// The `def` of a function of ops/*.tns; and the parts of a row that one of them composes.
+const Syntax *ops_function(Context *c, const char *name);
+ValueList ops_compose(struct Builder *b, const Binding *call);
 
 // Runs a function of ops/*.tns. Its parameters are `tensors` and then its result, which has this
 // type and shape and which it must fill.

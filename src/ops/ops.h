@@ -19,6 +19,15 @@ void ops_install(Context *c);
 // Every built-in row. Those of one operator are adjacent, oldest first.
 OperatorList ops_rows(Context *c);
 
+// The same by subject. Each table ends with an empty row.
+typedef struct Subject {
+  const char *title;
+  const Operator *rows;
+} Subject;
+
+typedef LIST(Subject) SubjectList;
+SubjectList ops_subjects(Context *c);
+
 // ONNX's numbers for element types, from 1: the name, or NULL; and the IR's type, if it has one.
 const char *ops_type_name(int64_t number);
 bool ops_numbered_type(int64_t number, DType *type);

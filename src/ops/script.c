@@ -2,21 +2,6 @@
 // iterations depend on each other. A call becomes one opaque block.
 #include "ops/definition.h"
 
-static const char *const scripts[] = {
-    // clang-format off
-    (const char[]){
-#include "embedded/ops/scans.tns.inc"
-    },
-    // clang-format on
-};
-
-static const Syntax *find_function(Context *c, const char *name) {
-  FOR_RANGE (i, COUNT_OF(scripts))
-    FOR_EACH (def, formula_syntax(c, scripts[i]))
-      if (string_equal(def->word, name)) return def;
-  fail(c, ERROR_INTERNAL, "no script defines `%s`", name);
-}
-
 // An argument is never stored: the script reads a buffer that stands for it.
 typedef struct Arguments {
   Definition *d;
@@ -44,7 +29,7 @@ Tensor script_call(Definition *d, const char *name, TensorList tensors, DType ty
   const Buffer *result = buffer_make(c, (Buffer){block.name, type, .shape = shape});
   BufferList buffers = arguments.buffers;
   PUSH(c, buffers, result);
-  StmtList body = read_inlined(c, find_function(c, name), buffers, &d->names);
+  StmtList body = read_inlined(c, ops_function(c, name), buffers, &d->names);
   block.body = stmts_transform_exprs(c, body, read_argument, &arguments);
   PUSH(c, d->blocks, block);
   map_put_integer(c, &d->writers, result, d->blocks.count);

@@ -1,11 +1,30 @@
 // Gathers the rows, and gives them to a context.
 #include "ops/definition.h"
 
-static const Operator *const subjects[] = {
-    elementwise_operators, reduction_operators,   normalization_operators, contraction_operators,
-    attention_operators,   convolution_operators, winograd_operators,      pooling_operators,
-    resize_operators,      shape_operators,       slicing_operators,       indexing_operators,
-    creation_operators,
+// X(table, title): the rows are in `table_operators`, in the file of that name.
+#define SUBJECTS(X)                                                                                \
+  X(elementwise, "Element-wise")                                                                   \
+  X(reduction, "Reductions")                                                                       \
+  X(normalization, "Normalisation")                                                                \
+  X(contraction, "Products")                                                                       \
+  X(attention, "Attention")                                                                        \
+  X(convolution, "Convolutions")                                                                   \
+  X(winograd, "Winograd")                                                                          \
+  X(pooling, "Pools")                                                                              \
+  X(resize, "Resampling")                                                                          \
+  X(shape, "Rearranging")                                                                          \
+  X(slicing, "Cutting and joining")                                                                \
+  X(indexing, "Indexing")                                                                          \
+  X(creation, "From sizes")
+
+#define X(table, title) extern const Operator table##_operators[];
+SUBJECTS(X)
+#undef X
+
+static const Subject subjects[] = {
+#define X(table, title) {title, table##_operators},
+    SUBJECTS(X)
+#undef X
 };
 
 typedef struct Installation {
@@ -16,7 +35,7 @@ typedef struct Installation {
 static const Operator *find(const char *name, int opset) {
   const Operator *found = NULL;
   FOR_RANGE (i, COUNT_OF(subjects))
-    for (const Operator *op = subjects[i]; op->name; op++)
+    for (const Operator *op = subjects[i].rows; op->name; op++)
       if (op->name[0] == name[0] && op->since <= opset && string_equal(op->name, name)) found = op;
   return found;
 }
@@ -30,7 +49,8 @@ static int64_t type_number(DType type) {
 void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
   OperatorTable table = {
-      find, ops_rows, NEW(c, OperatorList), signature_read, definition_instantiate, type_number};
+      find,        ops_rows,   NEW(c, OperatorList), signature_read, definition_instantiate,
+      ops_compose, type_number};
   *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
 }
@@ -43,8 +63,12 @@ Map *ops_parsed(Context *c) {
 OperatorList ops_rows(Context *c) {
   OperatorList rows = {0};
   FOR_RANGE (i, COUNT_OF(subjects))
-    for (const Operator *op = subjects[i]; op->name; op++) PUSH(c, rows, op);
+    for (const Operator *op = subjects[i].rows; op->name; op++) PUSH(c, rows, op);
   return rows;
+}
+
+SubjectList ops_subjects(Context *c) {
+  return (SubjectList){allocate_copy(c, subjects, sizeof subjects), COUNT_OF(subjects), NULL};
 }
 
 const char *ops_type_name(int64_t number) {

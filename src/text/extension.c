@@ -138,10 +138,12 @@ static Operator read_decorator(Context *c, const Syntax *def) {
   return op;
 }
 
-// Passes know the built-in operators by name, so none of those names may mean anything else.
+// Passes know the built-in operators by name, so none of those names may mean anything else. A node
+// of another domain may have a user's definition, which then comes before ours.
 static void check_names(Context *c, const Operator *op) {
   const Syntax *def = op->def;
-  if (c->operators->find(op->node, INT_MAX) || string_equal(op->node, "Constant"))
+  bool is_standard = !strchr(op->node, '.');
+  if ((is_standard && c->operators->find(op->node, INT_MAX)) || string_equal(op->node, "Constant"))
     syntax_fail(c, def,
                 "`%s` is built in; choose another name, and send its calls to yours with "
                 "`rewrite(%s(...), Yours(...))`",

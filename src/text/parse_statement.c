@@ -208,6 +208,12 @@ SyntaxList syntax_parse(Context *c, const char *name, const char *text) {
   return parse_lines(&p, -1);
 }
 
+SyntaxList syntax_parse_library(Context *c, const char *name, const char *text) {
+  Parser p = {.c = c, .lexer = lexer_open(c, name, text)};
+  p.lexer.source->is_library = true;
+  return parse_lines(&p, -1);
+}
+
 const Syntax *syntax_parse_expression(Context *c, const char *name, const char *text) {
   Parser p = {.c = c, .lexer = lexer_open(c, name, text)};
   const Syntax *s = parse_expressions(&p);

@@ -74,10 +74,8 @@ ModuleReader *module_reader(Builder *builder, const char *path, const ReadOption
                                    .names_lines = options != NULL}));
 }
 
-const Function *read_file(ModuleReader *module, const char *text) {
+const Function *read_statements(ModuleReader *module) {
   Context *c = module->c;
-  module->statements = section_take(c, &module->files, syntax_parse(c, module->path, text));
-  module->statements = extension_take(c, module->statements, &module->builder->module.rules);
   FileReader file = {.module = module, .schedules = find_schedules(c, module->statements)};
   file.constants = (GraphReader){c, module->builder, module, module->scope, .constant = true};
   FOR_EACH (s, module->statements)
@@ -87,6 +85,13 @@ const Function *read_file(ModuleReader *module, const char *text) {
     syntax_blame(c, s, read_item, &file);
   }
   return file.last;
+}
+
+const Function *read_file(ModuleReader *module, const char *text) {
+  Context *c = module->c;
+  module->statements = section_take(c, &module->files, syntax_parse(c, module->path, text));
+  module->statements = extension_take(c, module->statements, &module->builder->module.rules);
+  return read_statements(module);
 }
 
 typedef struct Verification {

@@ -113,6 +113,8 @@ const char *syntax_place(Context *c, const Syntax *s) {
 }
 
 static _Noreturn void fail_at(Context *c, ErrorKind kind, const Syntax *at, const char *message) {
+  if (at->source->is_library)
+    fail(c, kind, "%s (in its definition, at %s)", message, syntax_place(c, at));
   const char *text = at->source->text, *line = text + at->source->lines.items[line_of(at)];
   fail(c, kind, "%s: %s\n%s", syntax_place(c, at), message, excerpt(c, line, text + at->begin));
 }
@@ -125,8 +127,14 @@ void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...) {
   fail_at(c, ERROR_INVALID, at, message);
 }
 
+void syntax_reject(Context *c, const Syntax *at, const char *message) {
+  if (at->source->is_library) fail(c, ERROR_INVALID, "%s", message);
+  fail_at(c, ERROR_INVALID, at, message);
+}
+
 void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data) {
   if (attempt(c, action, data)) return;
+  if (at->source->is_library) fail(c, c->error_kind, "%s", c->error);
   const char *error = c->error, *place = format(c, "\n%s:", mark_of(at->source, line_of(at)).file);
   if (strstr(format(c, "\n%s", error), place)) fail(c, c->error_kind, "%s", error);
   if (*error && error[strlen(error) - 1] == '^') // it points into another file

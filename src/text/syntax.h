@@ -24,6 +24,7 @@ typedef struct Source {
   IntegerList lines; // the offset at which each begins
   LIST(PythonImport) imports;
   LIST(LineMark) marks;
+  bool is_library; // the compiler's own, whose lines mean nothing to a user
 } Source;
 
 typedef enum SyntaxKind {
@@ -85,6 +86,7 @@ struct Syntax {
 LineMark line_mark_at(Context *c, const char *text);
 
 SyntaxList syntax_parse(Context *c, const char *name, const char *text);
+SyntaxList syntax_parse_library(Context *c, const char *name, const char *text);
 const Syntax *syntax_parse_expression(Context *c, const char *name, const char *text);
 SyntaxList syntax_parse_parameters(Context *c, const char *name, const char *text);
 
@@ -104,6 +106,8 @@ bool syntax_mentions(Context *c, const Syntax *s, Name name); // as a NAME, at a
 // Fails as invalid input, with the file, line and column, and the line with a caret.
 _Noreturn void syntax_fail(Context *c, const Syntax *at, const char *pattern, ...)
     PRINTF_LIKE(3, 4);
+// The same for a fault of the arguments, which in the library is told without a place.
+_Noreturn void syntax_reject(Context *c, const Syntax *at, const char *message);
 // Runs an action that builds what `at` says. A failure that has no place yet is made to point
 // there.
 void syntax_blame(Context *c, const Syntax *at, void (*action)(Context *, void *), void *data);

@@ -1,5 +1,10 @@
 // A node becomes a call of the operator's row for the model's opset, and a Constant node or an
 // initializer becomes data.
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/integer.h"
 #include "import/onnx/importer.h"
 #include "import/onnx/tensor.h"
 #include "ir/arithmetic.h"
@@ -116,20 +121,20 @@ static void convert_attributes(Context *c, void *data) {
 // Refuses the node, and returns NULL, if there is no row for it.
 static const Operator *find_operator(Importer *im, const OnnxNode *node) {
   Context *c = im->c;
-  const OnnxModel *model = im->model;
-  bool ours = node->standard && !string_equal(node->op, "tensor");
-  const Operator *op = ours ? c->operators->find(node->op, (int)node->version) : NULL;
+  // Rows that are not ONNX's start in lower case.
+  bool ours = !islower((unsigned char)node->op[node->standard ? 0 : strlen(node->domain) + 1]);
   int64_t version = node->version;
-  if (!op) op = operator_find_node(c, node->op, version ? version : 1);
+  const Operator *op = operator_find_node(c, node->op, version ? version : 1);
+  if (!op && ours) op = c->operators->find(node->op, (int)integer_min(version, INT_MAX));
   if (op) return op;
   const char *kind = "operator";
-  FOR_EACH (function, model->functions)
+  FOR_EACH (function, im->model->functions)
     if (function->op == node->op) kind = "local function";
   const char *reason = format(c, "the %s %s", kind, node->op);
-  for (int opset = OPS_NEWEST_OPSET; ours && opset > node->version; opset--)
+  for (int opset = OPS_NEWEST_OPSET; ours && opset > version; opset--)
     if (c->operators->find(node->op, opset))
       reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
-                      (long long)node->version, opset);
+                      (long long)version, opset);
   const Operator *later = operator_find_node(c, node->op, INT64_MAX);
   while (later && operator_find_node(c, node->op, later->since - 1))
     later = operator_find_node(c, node->op, later->since - 1);

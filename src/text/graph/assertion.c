@@ -24,7 +24,7 @@ static bool is_exact(GraphReader *r, const Syntax *s) {
 }
 
 static const Expr *read_asserted(GraphReader *r, Names *names, const Syntax *s) {
-  if (!r->module->names_lines && is_exact(r, s))
+  if (!r->module->names_lines && !s->source->is_library && is_exact(r, s))
     return read_typed(names, exact_syntax(r, names, s), DTYPE_BOOL, 1);
   Term condition = evaluate_condition(r, s);
   if (condition.kind != TERM_NUMBER)
@@ -49,7 +49,7 @@ void read_check(GraphReader *r, const Syntax *s) {
   }
   // A branch that is never taken may assert what is false; a function that always fails is wrong.
   bool is_false = expr_is(draft.check.condition, false) && !r->module->is_printed && !r->in_region;
-  if (is_false) syntax_fail(c, s->condition, "%s", spell_message(c, draft.check.message));
+  if (is_false) syntax_reject(c, s->condition, spell_message(c, draft.check.message));
   if (r->module->names_lines)
     draft.check.message.text = format(
         c, "%s: %s", spell_literally(c, path_base(syntax_place(c, s))), draft.check.message.text);

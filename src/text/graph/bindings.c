@@ -46,7 +46,17 @@ static void add_draft(Context *c, void *data) {
   addition->added = builder_add(addition->builder, addition->draft);
 }
 
+// In a composition, the messages that the text has written are about the model's node.
+static void name_node(const Builder *b, Binding *draft) {
+  if (draft->kind == BINDING_CHECK)
+    draft->check.message = builder_naming_node(b, draft, draft->check.message);
+  MessageList faults = {0};
+  FOR_EACH (fault, draft->site.faults) PUSH(b->c, faults, builder_naming_node(b, draft, fault));
+  draft->site.faults = faults;
+}
+
 ValueList add_binding(GraphReader *r, const Syntax *at, Binding draft) {
+  if (r->builder->composing) name_node(r->builder, &draft);
   if (r->constant && draft.kind == BINDING_CHECK)
     syntax_fail(r->c, at, "only a function can check this");
   enum { STEPS_OF_BINDING = 16 };
@@ -67,7 +77,7 @@ void add_check(GraphReader *r, const Syntax *at, const Expr *condition, Message 
   const Facts *facts = r->builder->facts;
   if (prove(c, facts, condition)) return;
   if (prove(c, facts, expr_unary(c, EXPR_NOT, condition)))
-    syntax_fail(c, at, "%s", spell_message(c, message));
+    syntax_reject(c, at, spell_message(c, message));
   add_binding(r, at, (Binding){BINDING_CHECK, .check = {condition, message}});
 }
 

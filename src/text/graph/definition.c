@@ -162,11 +162,11 @@ const Function *read_function(ModuleReader *module, const Syntax *def, const cha
     read_exact(function, is_entry);
   } else if (syntax_defines_script(def) || syntax_loops_over_elements(c, def)) {
     function->kind = FUNCTION_SCRIPT;
-    if (!script_is_generic(def)) read_script(function, is_entry);
+    if (!script_is_generic(def) && !def->source->is_library) read_script(function, is_entry);
   } else if (trace) {
     syntax_fail(c, def, "`%s` is a graph function; only a script or a kernel has a schedule",
                 def->word);
-  } else if (untyped_parameter(def)) {
+  } else if (untyped_parameter(def) || def->source->is_library) {
     if (is_entry) wrap_inlined(function);
   } else if (!is_last || !module->importer) {
     function->graph = read_graph(module, def, is_entry);

@@ -134,6 +134,8 @@ ArgumentList script_constants(GraphReader *r, const ModuleReader *home, TermList
 Term call_script(GraphReader *r, const Function *function, Call call);
 Term call_compute(GraphReader *r, const Syntax *s, Call call);
 Term call_model(GraphReader *r, const Function *function, Call call);
+// In the library, `refuse("mode ", mode, ...)` fails as unsupported input.
+Term call_refuse(GraphReader *r, Call call);
 Term import_function(GraphReader *r, Call call);
 Term with_keyword(Context *c, const char *keyword, Term t);
 // Orders a call's arguments as the parameters; those that are left out are UNSET.
@@ -192,7 +194,8 @@ void add_outputs(GraphReader *r, const Syntax *def, Term returned);
 const Function *read_function(ModuleReader *module, const Syntax *def, const char *trace,
                               bool is_last);
 ModuleReader *module_reader(Builder *builder, const char *path, const ReadOptions *options);
-// Reads a whole file, and gives its last function; or NULL.
+// Both read a whole file, and give its last function; or NULL.
+const Function *read_statements(ModuleReader *module);
 const Function *read_file(ModuleReader *module, const char *text);
 
 #endif

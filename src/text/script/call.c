@@ -93,7 +93,7 @@ Object script_inline(ScriptReader *r, const Syntax *at, Closure function, Actual
   Inlining inlining = {r, script_bind_parameters(r, at, actuals), {0}};
   if (!attempt(c, read_callee, &inlining)) {
     // What is wrong inside a generic function often comes from its arguments.
-    bool tells_call = def->kind == SYNTAX_DEF && at != def;
+    bool tells_call = def->kind == SYNTAX_DEF && at != def && !at->source->is_library;
     fail(c, c->error_kind, "%s%s", c->error,
          tells_call ? format(c, "\nin the call of `%s` at %s", def->word, syntax_place(c, at))
                     : "");

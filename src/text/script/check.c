@@ -50,6 +50,7 @@ static bool is_proved(ScriptReader *r, const Expr *condition) {
 
 Message script_message(ScriptReader *r, const Syntax *at, const char *text, ExprList values) {
   Context *c = r->c;
+  if (at->source->is_library) return (Message){text, values};
   return (Message){format(c, "%s: %s", spell_literally(c, syntax_place(c, at)), text), values};
 }
 
@@ -58,7 +59,7 @@ void script_require(ScriptReader *r, const Syntax *at, const Expr *condition, co
   Context *c = r->c;
   if (is_proved(r, condition)) return;
   if (is_proved(r, negation(c, condition)))
-    syntax_fail(c, at, "%s", spell_message(c, (Message){text, values}));
+    syntax_reject(c, at, spell_message(c, (Message){text, values}));
   const Expr *either = condition;
   FOR_EACH (premise, r->place.premises) either = expr_or(c, either, negation(c, premise));
   script_assume(r, condition);
