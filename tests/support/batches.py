@@ -20,7 +20,11 @@ class Case:
 
     @property
     def opset(self):
-        return next(entry.version for entry in self.model.opset_import if not entry.domain)
+        return dict(self.opsets)[""]
+
+    @property
+    def opsets(self):
+        return sorted((entry.domain, entry.version) for entry in self.model.opset_import)
 
     def with_constants(self, names):
         """The case with these inputs as initializers."""
@@ -86,7 +90,7 @@ def _merge(cases):
         merged.output.extend(helper.make_empty_tensor_value_info(v.name) for v in graph.output)
         inputs |= {prefix + name: value for name, value in case.inputs.items()}
         expected |= {prefix + name: value for name, value in case.expected.items()}
-    model = helper.make_model(merged, opset_imports=[helper.make_opsetid("", cases[0].opset)])
+    model = helper.make_model(merged, opset_imports=cases[0].model.opset_import)
     return Case("batch", model, inputs, expected)
 
 
@@ -108,10 +112,10 @@ def check_cases(tenon, cases, *flags, size=100, rtol=1e-4, atol=1e-5):
     """Compiles the cases `size` at a time, runs them, and reports all that differ."""
     assert cases
     wrong = []
-    for _, group in itertools.groupby(sorted(cases, key=lambda c: c.opset), lambda c: c.opset):
+    for _, group in itertools.groupby(sorted(cases, key=lambda c: c.opsets), lambda c: c.opsets):
         while part := list(itertools.islice(group, size)):
             batch = _merge(part)
-            outputs = tenon.run(tenon.compile(batch.model, *flags), batch.inputs)
+            outputs = tenon.run(tenon.compile(batch.model, *flags), batch.inputs, "--threads", "2")
             for name, expected in batch.expected.items():
                 if difference := _difference(outputs[name], expected, rtol, atol):
                     step = part[int(name.split(":")[0])].model.graph.node[-1]

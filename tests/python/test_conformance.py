@@ -1,0 +1,71 @@
+"""The onnx package's tests, each compiled through `tenon.backend` and fed its inputs at run time.
+
+A test either passes or is listed here, and is then refused with a message that names the cause.
+"""
+
+import re
+import zlib
+
+import numpy as np
+import pytest
+from onnx.backend.test.runner import Runner
+
+import tenon.backend
+from support.onnx_suite import suite_case, suite_names
+
+# By a pattern for the tests' names, what the refusal must say.
+REFUSED = {
+    "test_image_decoder_": "ImageDecoder",
+    "test_regex_full_match_": "RegexFullMatch",
+    "test_adagrad": "Adagrad",
+    "test_adam": "Adam",
+    "test_(nesterov_)?momentum": "Momentum",
+    "test_gradient_of_": "Gradient",
+}
+
+# The expected values are the draws of NumPy's generator, so only types and shapes can agree.
+DRAWN = re.compile("test_bernoulli|test_training_dropout(_default)?(_mask)?$")
+
+NODE_TESTS = suite_names("node")
+
+
+def refusal(name):
+    return next((text for pattern, text in REFUSED.items() if re.match(pattern, name)), None)
+
+
+def with_a_quarter_quick(names):
+    slow = [pytest.mark.slow]
+    return [pytest.param(n, marks=slow if zlib.crc32(n.encode()) % 4 else []) for n in names]
+
+
+def outline(value):
+    if isinstance(value, list):
+        return [outline(item) for item in value]
+    return None if value is None else (np.asarray(value).dtype, np.shape(value))
+
+
+def tensors(values):
+    for value in values:
+        if value is not None:
+            yield from tensors(value) if isinstance(value, list) else [np.asarray(value)]
+
+
+def check(name, device):
+    case = suite_case(name)
+    if cause := refusal(name):
+        with pytest.raises(tenon.UnsupportedError, match=cause):
+            tenon.backend.prepare(case.model, device)
+        return
+    prepared = tenon.backend.prepare(case.model, device)
+    for inputs, expected in case.data_sets:
+        outputs = list(prepared.run(inputs))
+        assert outline(outputs) == outline(expected)
+        if not DRAWN.match(name):
+            Runner.assert_similar_outputs(
+                list(tensors(expected)), list(tensors(outputs)), case.rtol, case.atol
+            )
+
+
+@pytest.mark.parametrize("name", with_a_quarter_quick(NODE_TESTS + suite_names("simple")))
+def test_cpu(name):
+    check(name, "CPU")
