@@ -62,6 +62,7 @@ static bool add_action(Context *c, Text *key, const Binding *binding) {
   case BINDING_IF:
   case BINDING_LOOP:
   case BINDING_CHECK:
+  case BINDING_READ:
   case BINDING_STORAGE:
   case BINDING_VIEW: break;
   }

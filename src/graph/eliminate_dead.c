@@ -58,7 +58,7 @@ static void mark_bindings(Liveness *l, const Graph *graph) {
   for (int i = graph->bindings.count - 1; i >= 0; i--) {
     const Binding *binding = graph->bindings.items[i];
     if (!is_live(l, binding)) {
-      if (!binding_asserts(l->c, binding)) continue;
+      if (!binding_asserts(l->c, binding) && binding->kind != BINDING_READ) continue;
       map_put(l->c, &l->live, binding, binding);
     }
     if (binding_regions(binding).count)

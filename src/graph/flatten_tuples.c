@@ -116,6 +116,7 @@ static void visit(Builder *b, Flattener *f, const Binding *old) {
   case BINDING_OPERATOR:
   case BINDING_KERNEL:
   case BINDING_CHECK:
+  case BINDING_READ:
   case BINDING_DATA:
   case BINDING_STORAGE:
   case BINDING_VIEW: builder_keep(b, old); break;

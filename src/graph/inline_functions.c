@@ -83,6 +83,7 @@ static Binding resized_binding(Builder *b, const Binding *old, const Caller *cal
       binding.control.expression =
           expr_substitute(c, old->control.expression, sizes.symbols, sizes.values);
     break;
+  case BINDING_READ:
   case BINDING_DATA:
   case BINDING_STORAGE:
   case BINDING_VIEW:

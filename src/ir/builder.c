@@ -24,7 +24,14 @@ void builder_output(Builder *b, const char *label, const Value *value) {
   PUSH(b->c, b->graph.outputs, (Output){label, builder_capture(b, value)});
 }
 
-void builder_end_graph(Builder *b) { PUSH(b->c, b->module.graphs, CLONE(b->c, &b->graph)); }
+Graph *builder_close_graph(Builder *b) {
+  Graph *graph = CLONE(b->c, &b->graph);
+  int read = graph_read_symbols(b->c, graph).count;
+  graph->symbols = SLICE(graph->symbols, 0, graph->symbols.count - read);
+  return graph;
+}
+
+void builder_end_graph(Builder *b) { PUSH(b->c, b->module.graphs, builder_close_graph(b)); }
 
 static void mark_kernel(Context *c, Map *needed, const Kernel *kernel) {
   if (map_get(needed, kernel)) return;
@@ -125,7 +132,7 @@ const Instance *builder_instantiate(const Builder *b, Binding call) {
 
 static void complete_operator(Builder *b, Binding *call) {
   Context *c = b->c;
-  if (!call->call.instance) call->call.instance = builder_instantiate(b, *call);
+  if (!call->call.instance) call->call.instance = c->operators->instantiate_in(b, call);
   const Instance *instance = call->call.instance;
   EXPECT(c, instance->results.count == call->results.count);
   FOR_EACH (requirement, instance->requirements)
@@ -196,6 +203,7 @@ static TypeList complete(Builder *b, Binding *binding) {
   case BINDING_ITEM: return counted(b->c, binding, builder_type_item(b, binding));
   case BINDING_IF:
   case BINDING_LOOP: return counted(b->c, binding, builder_type_control(b, binding));
+  case BINDING_READ: builder_bind_symbols(b, binding); break;
   case BINDING_CHECK:
   case BINDING_DATA:
   case BINDING_STORAGE:

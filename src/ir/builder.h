@@ -11,11 +11,12 @@ typedef LIST(const struct Stale *) StaleList;
 typedef struct Builder {
   Context *c;
   Module module;
-  Graph graph;        // the one being built
+  Graph graph;        // the one being built; until it ends, its symbols include those read so far
   const Facts *facts; // the symbols' ranges and the checks so far
   Namer names;
   Set kernels;
   Map added_kernels, replacements;
+  Map reads; // the latest binding that read each value, by the value's name
   struct Frame *frame;      // if the graph is a region: what surrounds it
   Map regions;              // those that were built here
   const Binding *composing; // the outermost call of a composition whose parts are being added
@@ -46,6 +47,18 @@ Message builder_naming_node(const Builder *b, const Binding *call, Message messa
 const Instance *builder_instantiate(const Builder *b, Binding call);
 // The module's kernel that equals this one, which is added if there is none.
 const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
+
+// Sizes from data. Gives the tensor with known elements: itself, or a new one over symbols that are
+// read from it, or from what it was put together from. It must be `type_is_readable`. The run fails
+// at an element beyond LARGEST_SIZE either way, unless it may be clamped to that.
+typedef enum Exactness { KNOWN_EXACTLY, KNOWN_CLAMPED } Exactness;
+const Value *builder_known(Builder *b, const Value *value, Exactness exactness, Site site);
+// The bare read, with new symbols. `names` has a wish for each, or is empty.
+Binding builder_draft_read(Builder *b, const Value *value, const char *label, NameList names);
+// Whether every symbol in the type's extents is in scope here.
+bool builder_has_sizes(const Builder *b, const Type *type);
+// Data or the operator `tensor`, for a result whose elements are known.
+Binding draft_known(Context *c, const Value *value);
 
 // Regions. Between `begin` and `end` everything goes into the next region of `control`, the draft
 // of an `if` or a loop that has its arguments but for the captures:

@@ -110,6 +110,9 @@ Binding check_substitute(Context *c, const Binding *check, Sizes sizes) {
 TypeList builder_type_call(Builder *b, const Binding *call) {
   Context *c = b->c;
   const Graph *callee = call->callee;
+  if (graph_reads_sizes(c, callee))
+    fail(c, ERROR_UNSUPPORTED, "`%s` reads sizes from data, so its body must stand in for a call",
+         callee->name);
   Sizes sizes = callee_sizes(c, call);
   FOR_RANGE (i, call->arguments.count) require_argument(b, call, sizes, i);
   FOR_RANGE (i, callee->symbols.count)

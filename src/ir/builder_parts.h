@@ -17,9 +17,13 @@ typedef struct Frame {
 typedef struct Stale {
   Binding *binding;
   const Facts *facts;
+  SymbolList symbols;
 } Stale;
 
 const Binding *builder_compose(Builder *b, Binding draft);
+void builder_bind_symbols(Builder *b, const Binding *read);
+// The graph being built, as it is kept: without the symbols that it reads itself.
+Graph *builder_close_graph(Builder *b);
 
 // These check a draft's arguments, add the checks that it needs, and give its results' types.
 TypeList builder_type_call(Builder *b, const Binding *call);

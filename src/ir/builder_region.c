@@ -87,7 +87,7 @@ void builder_end_region(Builder *b, Binding *control) {
   Context *c = b->c;
   const Frame *frame = b->frame;
   EXPECT(c, frame && b->graph.parameters.count == frame->input_types.count);
-  Graph *region = CLONE(c, &b->graph);
+  Graph *region = builder_close_graph(b);
   Map used = used_values(c, region);
   FOR_RANGE (i, frame->captures.count) {
     if (!map_get(&used, frame->captures.items[i])) continue;
@@ -155,7 +155,7 @@ static TypeList type_branches(Builder *b, const Binding *branch) {
     const Value *first = then.items[i].value, *second = otherwise.items[i].value;
     const Type *type =
         branches_type(c, branch->control.expression, if_true, if_false, first->type, second->type);
-    if (!type)
+    if (!type || !builder_has_sizes(b, type))
       fail(c, ERROR_UNSUPPORTED,
            "branches whose results differ in %s are not supported: `%s` is %s, and `%s` is %s",
            types_alike(first->type, second->type) ? "shape" : "type or rank", first->name,
@@ -196,7 +196,7 @@ TypeList builder_type_control(Builder *b, Binding *control) {
   EXPECT(c, control->control.regions.count > 0);
   if (map_get(&b->regions, control->control.regions.items[0]))
     return control->kind == BINDING_IF ? type_branches(b, control) : type_loop(b, control);
-  PUSH(c, b->stale, CLONE(c, (&(Stale){control, b->facts})));
+  PUSH(c, b->stale, CLONE(c, (&(Stale){control, b->facts, b->graph.symbols})));
   TypeList types = {0};
   FOR_EACH (result, control->results) PUSH(c, types, result->type);
   return types;

@@ -40,6 +40,18 @@ ValueList binding_values(Context *c, const Binding *binding) {
   return values;
 }
 
+SymbolList binding_symbols(const Binding *binding) {
+  return binding->kind == BINDING_READ ? binding->read.symbols : (SymbolList){0};
+}
+
+Symbol symbol_of_element(Context *c, DType element, Name name) {
+  bool is_signed = dtype_class(element) == CLASS_SIGNED;
+  int bits = element == DTYPE_BOOL ? 1 : dtype_bits(element) - is_signed;
+  int64_t high = bits > 32 ? LARGEST_SIZE : ((int64_t)1 << bits) - 1;
+  int64_t low = !is_signed ? 0 : bits > 32 ? -high : -high - 1;
+  return (Symbol){expr_index_variable(c, name), low, high, NULL};
+}
+
 GraphList binding_regions(const Binding *binding) {
   bool is_control = binding->kind == BINDING_IF || binding->kind == BINDING_LOOP;
   return is_control ? binding->control.regions : (GraphList){0};
@@ -109,9 +121,25 @@ ValueList graph_results(Context *c, const Graph *graph) {
   return results;
 }
 
+SymbolList graph_read_symbols(Context *c, const Graph *graph) {
+  SymbolList symbols = {0};
+  FOR_EACH (binding, graph->bindings) APPEND(c, symbols, binding_symbols(binding));
+  return symbols;
+}
+
+bool graph_reads_sizes(Context *c, const Graph *graph) {
+  FOR_EACH (part, graph_with_regions(c, graph))
+    if (graph_read_symbols(c, part).count) return true;
+  return false;
+}
+
+const Facts *binding_facts(Context *c, const Facts *facts, const Binding *binding) {
+  if (binding->kind == BINDING_CHECK) return facts_assume(c, facts, binding->check.condition);
+  return facts_of_symbols(c, facts, binding_symbols(binding));
+}
+
 const Facts *graph_facts(Context *c, const Facts *facts, const Graph *graph) {
-  FOR_EACH (binding, graph->bindings)
-    if (binding->kind == BINDING_CHECK) facts = facts_assume(c, facts, binding->check.condition);
+  FOR_EACH (binding, graph->bindings) facts = binding_facts(c, facts, binding);
   return facts;
 }
 

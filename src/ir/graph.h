@@ -6,6 +6,9 @@
 // A region is closed. It shares the constants, the symbols and the facts of the place where it
 // stands, and every other value that it takes from there is a capture: one more parameter, of the
 // same name, shape and strides as the value that the binding passes for it.
+//
+// A size that depends on data is a symbol that a binding reads from a tensor. It is in scope for
+// the rest of that graph, and no result of a region or of a called function has it in its type.
 #ifndef TENON_IR_GRAPH_H
 #define TENON_IR_GRAPH_H
 
@@ -32,6 +35,9 @@ typedef LIST(const Type *) TypeList;
 
 enum { MAX_KNOWN_ELEMENTS = 64 };
 
+// No tensor has more elements, so sums and small multiples of sizes cannot overflow.
+#define LARGEST_SIZE ((int64_t)1 << 48)
+
 struct Type {
   TypeKind kind;
   TypeList parts; // of a tuple; a sequence or an optional has one
@@ -51,6 +57,8 @@ const Type *type_with_elements(Context *c, const Type *type, ExprList elements);
 bool type_is_row_major(Context *c, const Type *type);
 // The number of elements, or -1 if it depends on a symbol.
 int64_t type_count(Context *c, const Type *type);
+// Whether it is a fixed number of integers or bools, few enough to be known.
+bool type_is_readable(Context *c, const Type *type);
 ExprList type_extents(Context *c, const Type *type); // of all its parts, in order
 const Type *type_tuple(Context *c, TypeList parts);
 // Without layouts and known elements, in any part.
@@ -115,6 +123,7 @@ typedef enum BindingKind {
   BINDING_OPERATOR, // results = operator(arguments, attributes)
   BINDING_KERNEL,   // results = kernel(arguments); its sizes are the graph's symbols of those names
   BINDING_CHECK,    // stops the run unless a condition on symbols holds; it is a fact from then on
+  BINDING_READ,     // no results: binds a symbol to each element of the one argument, row-major
   BINDING_DATA,     // a constant's bytes, row-major
   BINDING_STORAGE,  // memory for later values to lie in
   BINDING_VIEW,     // no work: the result's layout finds its elements among those of the arguments
@@ -157,6 +166,10 @@ struct Binding {
       Message message;
     } check;
     struct {
+      SymbolList symbols; // an element beyond its symbol's range counts as the end of that range
+      const char *label;  // what messages call the argument
+    } read;
+    struct {
       const void *bytes; // of any alignment
       const char *path;  // the file that they are mapped from, or NULL
       int64_t offset;
@@ -170,6 +183,9 @@ struct Binding {
 
 // Its arguments, but for those that are omitted, and then its results.
 ValueList binding_values(Context *c, const Binding *binding);
+SymbolList binding_symbols(const Binding *binding); // none, but for a read
+// The symbol for an element of that type.
+Symbol symbol_of_element(Context *c, DType element, Name name);
 GraphList binding_regions(const Binding *binding); // none, but for an `if` or a loop
 // Whether it is or holds a check or a script's `assert`, which matters even if no result does.
 bool binding_asserts(Context *c, const Binding *binding);
@@ -199,10 +215,10 @@ typedef struct Output {
 
 typedef LIST(Output) OutputList;
 
-// A region has the name and the symbols of the function that it lies in.
+// A region has the name of the function that it lies in, and the symbols of the place.
 struct Graph {
   Name name;
-  SymbolList symbols; // each is a whole extent of some parameter
+  SymbolList symbols; // in a function, each is a whole extent of some parameter
   ValueList parameters;
   int captures; // how many of a region's parameters, at the end, are captures
   BindingList bindings;
@@ -213,7 +229,10 @@ struct Graph {
 ValueList graph_inputs(const Graph *graph);
 ValueList graph_captures(const Graph *graph);
 ValueList graph_results(Context *c, const Graph *graph); // the values of its outputs
-// What holds at the end of a graph, given what holds at its start.
+SymbolList graph_read_symbols(Context *c, const Graph *graph); // not those of its regions
+bool graph_reads_sizes(Context *c, const Graph *graph);        // in it or in its regions
+// What holds after a binding, or at the end of a graph, given what holds before it.
+const Facts *binding_facts(Context *c, const Facts *facts, const Binding *binding);
 const Facts *graph_facts(Context *c, const Facts *facts, const Graph *graph);
 // The graph, and then its regions at any depth, each before its own.
 GraphList graph_with_regions(Context *c, const Graph *graph);

@@ -29,4 +29,8 @@ ArrayList interpret_graph(Context *c, const Graph *graph, ArrayList inputs);
 // Whatever it is made from is evaluated on the way, and freed again.
 void constant_evaluate(Context *c, const Value *constant, void *destination);
 
+// The elements of a constant that is `type_is_readable`. False for any other value, and for one
+// that training may change.
+bool constant_elements(Context *c, const Value *value, ExprList *elements);
+
 #endif

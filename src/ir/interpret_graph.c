@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ir/arithmetic.h"
 #include "ir/interpret_run.h"
 #include "ir/operator.h"
 
@@ -174,6 +175,21 @@ static void run_item(Run *run, const Binding *item) {
   run_store(run, item->results.items[0], source);
 }
 
+static void run_read(Run *run, const Binding *read) {
+  const Value *value = read->arguments.items[0];
+  SymbolList symbols = read->read.symbols;
+  int64_t bytes[MAX_KNOWN_ELEMENTS];
+  Scalar row[MAX_KNOWN_ELEMENTS];
+  run_load(run, value, (char *)bytes);
+  arithmetic_load(value->type->element, bytes, 1, row, symbols.count);
+  FOR_RANGE (i, symbols.count) {
+    Symbol symbol = symbols.items[i];
+    bool is_huge = value->type->element == DTYPE_UINT64 && row[i].integer < 0;
+    int64_t size = integer_min(integer_max(row[i].integer, symbol.low), symbol.high);
+    node_set(plan_variable(&run->symbols->planner, symbol.variable), is_huge ? symbol.high : size, 0);
+  }
+}
+
 static void run_binding(Run *run, const Binding *binding) {
   switch (binding->kind) {
   case BINDING_OPERATOR: run_operator(run, binding); break;
@@ -184,6 +200,7 @@ static void run_binding(Run *run, const Binding *binding) {
     if (!run_size(run, binding->check.condition))
       wording_fail(run->m, plan_wording(&run->symbols->planner, binding->check.message));
     break;
+  case BINDING_READ: run_read(run, binding); break;
   case BINDING_DATA: // data without elements may have no bytes either
     run_storage(run, binding->results.items[0])->data =
         binding->data.bytes ? (char *)binding->data.bytes : "";
@@ -244,4 +261,19 @@ static void evaluate_constant(Machine *m, void *data) {
 void constant_evaluate(Context *c, const Value *constant, void *destination) {
   EXPECT(c, value_is_constant(constant));
   machine_run(c, evaluate_constant, &(ConstantCall){constant, destination});
+}
+
+bool constant_elements(Context *c, const Value *value, ExprList *elements) {
+  const Type *type = value->type;
+  if (!value_is_constant(value) || !type_is_readable(c, type) || !type_is_row_major(c, type))
+    return false;
+  FOR_EACH (source, constant_sources(c, value))
+    if (source->definition->data.trainable) return false;
+  int64_t bytes[MAX_KNOWN_ELEMENTS], count = type_count(c, type);
+  Scalar row[MAX_KNOWN_ELEMENTS];
+  constant_evaluate(c, value, bytes);
+  arithmetic_load(type->element, bytes, 1, row, count);
+  *elements = (ExprList){0};
+  FOR_RANGE (i, count) PUSH(c, *elements, expr_constant(c, type->element, row[i]));
+  return true;
 }

@@ -16,8 +16,17 @@ const char *symbol_range_words(Context *c, Symbol symbol) {
   return format(c, "from %lld to %lld", (long long)symbol.low, (long long)symbol.high);
 }
 
+ExprList symbols_variables(Context *c, SymbolList symbols) {
+  ExprList variables = {0};
+  FOR_EACH (symbol, symbols) PUSH(c, variables, symbol.variable);
+  return variables;
+}
+
 const Facts *symbols_facts(Context *c, SymbolList symbols) {
-  const Facts *facts = NULL;
+  return facts_of_symbols(c, NULL, symbols);
+}
+
+const Facts *facts_of_symbols(Context *c, const Facts *facts, SymbolList symbols) {
   FOR_EACH (symbol, symbols)
     facts = facts_range(c, facts, symbol.variable, expr_index(c, symbol.low),
                         symbol.high == INT64_MAX ? NULL : expr_index(c, symbol.high));

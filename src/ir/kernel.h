@@ -83,6 +83,8 @@ static inline bool kernel_is_generated(const Kernel *kernel) {
 // The size that counts the threads of a run. No model's symbol has its name.
 Symbol symbol_workers(Context *c);
 const Facts *symbols_facts(Context *c, SymbolList symbols);
+const Facts *facts_of_symbols(Context *c, const Facts *facts, SymbolList symbols); // adds those
+ExprList symbols_variables(Context *c, SymbolList symbols);
 
 const Kernel *kernel_with_body(Context *c, const Kernel *kernel, StmtList body);
 // Fills in `sizes` with those of `symbols` that the draft uses.

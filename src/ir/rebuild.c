@@ -75,6 +75,10 @@ Builder *builder_with_constants(Context *c, const Module *module) {
     if (constant->kind == BINDING_KERNEL) builder_kernel(b, constant->kernel);
     FOR_EACH (result, constant->results) namer_reserve(c, &b->names, result->name);
   }
+  FOR_EACH (function, module->graphs)
+    FOR_EACH (graph, graph_with_regions(c, function))
+      FOR_EACH (symbol, graph_read_symbols(c, graph))
+        namer_reserve(c, &b->names, symbol.variable->name);
   return b;
 }
 
@@ -102,7 +106,9 @@ static void rewrite_regions(Builder *b, Stale stale, const Rewriter *rewriter) {
   fresh->arguments = SLICE(old.arguments, 0, old.control.by_tensor + control_carried(&old).count);
   fresh->control.regions = (GraphList){0};
   const Facts *facts = b->facts;
+  SymbolList symbols = b->graph.symbols;
   b->facts = stale.facts;
+  b->graph.symbols = stale.symbols;
   FOR_RANGE (r, old.control.regions.count) {
     const Graph *region = old.control.regions.items[r];
     builder_begin_region(b, fresh);
@@ -114,6 +120,7 @@ static void rewrite_regions(Builder *b, Stale stale, const Rewriter *rewriter) {
     builder_end_region(b, fresh);
   }
   b->facts = facts;
+  b->graph.symbols = symbols;
 }
 
 const Module *module_rewrite(Context *c, const Module *module, Rewriter rewriter) {

@@ -38,6 +38,13 @@ int64_t type_count(Context *c, const Type *type) {
   return expr_is_constant(count) ? count->constant.integer : -1;
 }
 
+bool type_is_readable(Context *c, const Type *type) {
+  if (type->kind != TYPE_TENSOR) return false;
+  int64_t count = type_count(c, type);
+  bool is_whole = dtype_is_integer(type->element) && dtype_bits(type->element) >= 8;
+  return (is_whole || type->element == DTYPE_BOOL) && 0 <= count && count <= MAX_KNOWN_ELEMENTS;
+}
+
 ExprList type_extents(Context *c, const Type *type) {
   ExprList extents = type->shape;
   FOR_EACH (part, type->parts) APPEND(c, extents, type_extents(c, part));

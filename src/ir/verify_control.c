@@ -21,6 +21,8 @@ void verify_graph_call(const ModuleVerifier *m, const Binding *call) {
   const Verifier *v = &m->verifier;
   REQUIRE(v, map_get(&m->functions, call->callee),
           "`%s` is called, but is no earlier graph of the module", call->callee->name);
+  REQUIRE(v, !graph_reads_sizes(v->c, call->callee), "`%s` is called, but reads sizes from data",
+          call->callee->name);
   Sizes sizes = callee_sizes(v->c, call);
   verify_all_agree(m, call->arguments, call->callee->parameters, sizes);
   verify_all_agree(m, call->results, graph_results(v->c, call->callee), sizes);
@@ -63,6 +65,7 @@ static void verify_region(ModuleVerifier *m, const Binding *control, int positio
   const Graph *region = control->control.regions.items[position];
   Map locals = m->locals;
   const Facts *facts = m->facts;
+  int bound = v->bound.count;
   m->locals = (Map){0};
   m->facts = control_facts(v->c, facts, control, position);
   ValueList inputs = graph_inputs(region), captured = control_captured(control, position);
@@ -78,6 +81,7 @@ static void verify_region(ModuleVerifier *m, const Binding *control, int positio
     define_capture(m, graph_captures(region).items[i], captured.items[i]);
   verify_bindings(m, region);
   verify_all_agree(m, graph_results(v->c, region), control->results, (Sizes){0});
+  verifier_unbind_down_to(v, bound);
   m->locals = locals;
   m->facts = facts;
 }

@@ -168,6 +168,19 @@ static void verify_view(const Verifier *v, const Binding *binding) {
             view->name, storage->name, argument->name);
 }
 
+static void verify_read(ModuleVerifier *m, const Binding *read) {
+  Verifier *v = &m->verifier;
+  REQUIRE(v, !read->constant && read->arguments.count == 1 && !read->results.count,
+          "a read belongs to a graph, takes one value and gives none");
+  const Value *value = read->arguments.items[0];
+  SymbolList symbols = read->read.symbols;
+  REQUIRE(v, symbols.count && type_is_readable(v->c, value->type) && type_count(v->c, value->type) == symbols.count,
+          "`%s` is %s, from which %d sizes cannot be read", value->name,
+          type_spell(v->c, value->type), symbols.count);
+  FOR_EACH (symbol, symbols) claim_name(m, symbol.variable->name);
+  verifier_bind_symbols(v, symbols);
+}
+
 static void verify_binding(ModuleVerifier *m, const Binding *binding, bool constant) {
   Verifier *v = &m->verifier;
   if (binding->results.count) *m->culprit = binding->results.items[0]->name;
@@ -185,6 +198,7 @@ static void verify_binding(ModuleVerifier *m, const Binding *binding, bool const
   case BINDING_DATA:
   case BINDING_STORAGE: verify_memory(v, binding); break;
   case BINDING_VIEW: verify_view(v, binding); break;
+  case BINDING_READ: verify_read(m, binding); break;
   case BINDING_CALL: verify_graph_call(m, binding); break;
   case BINDING_TUPLE: verify_tuple(m, binding); break;
   case BINDING_ITEM: verify_item(m, binding); break;
@@ -195,9 +209,9 @@ static void verify_binding(ModuleVerifier *m, const Binding *binding, bool const
             "a check belongs to a graph, and gives nothing");
     verify_typed(v, binding->check.condition, DTYPE_BOOL);
     verify_message(v, binding->check.message);
-    m->facts = facts_assume(v->c, m->facts, binding->check.condition);
     break;
   }
+  m->facts = binding_facts(v->c, m->facts, binding);
 }
 
 void verify_bindings(ModuleVerifier *m, const Graph *graph) {

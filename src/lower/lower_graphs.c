@@ -123,6 +123,7 @@ static StmtList lower_binding(Host *host, const Binding *binding) {
   case BINDING_TUPLE:
   case BINDING_ITEM: fail(c, ERROR_INTERNAL, "a tuple has no address: run flatten-tuples");
   case BINDING_CHECK:
+  case BINDING_READ:
   case BINDING_DATA:
   case BINDING_STORAGE:
   case BINDING_VIEW: break;

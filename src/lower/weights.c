@@ -77,6 +77,7 @@ static bool describe(Context *c, const Weights *weights, Recipe *recipe) {
   case BINDING_IF:
   case BINDING_LOOP:
   case BINDING_STORAGE:
+  case BINDING_READ:
   case BINDING_CHECK: return false;
   }
   FOR_EACH (source, sources) PUSH(c, recipe->sources, original(weights, source));

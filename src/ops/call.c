@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ir/arithmetic.h"
+#include "ir/builder.h"
 #include "ops/definition.h"
 
 const Attribute *call_attribute(Definition *d, const char *name) {
@@ -103,7 +104,20 @@ static ExprList data_elements(Context *c, const Value *value, int64_t count) {
   return elements;
 }
 
-ExprList call_elements(Definition *d, const char *name) {
+// The known tensor takes the argument's place, and its symbols come into scope.
+static void read_argument(Definition *d, int position, Exactness exactness) {
+  Context *c = d->c;
+  Builder *b = d->builder;
+  const Value *value = d->arguments.items[position];
+  d->arguments.items[position] = builder_known(b, value, exactness, (Site){.origins = d->origins});
+  d->symbols = b->graph.symbols;
+  FOR_EACH (symbol, d->symbols) namer_reserve(c, &d->names, symbol.variable->name);
+  d->facts = b->facts;
+  FOR_EACH (requirement, d->requirements) d->facts = facts_assume(c, d->facts, requirement.condition);
+}
+
+// Only where it `reads` may an argument be one that only the run knows.
+static ExprList elements_of(Definition *d, const char *name, bool reads, Exactness exactness) {
   const Attribute *attribute = call_attribute(d, name);
   if (attribute) return attribute_elements(d->c, attribute);
   int position = find_argument(d, name);
@@ -114,8 +128,19 @@ ExprList call_elements(Definition *d, const char *name) {
   if (value->type->known || count == 0) return simplify_all(d->c, d->facts, value->type->elements);
   if (value->definition && value->definition->kind == BINDING_DATA && count <= UINT16_MAX)
     return data_elements(d->c, value, count);
-  unsupported(d, "'%s' is known only at run time; it must be a constant, or follow from shapes",
-              name);
+  if (!reads || !d->builder || !type_is_readable(d->c, value->type))
+    unsupported(d, "'%s' is known only at run time; it must be a constant, or follow from shapes",
+                name);
+  read_argument(d, position, exactness);
+  return elements_of(d, name, false, exactness);
+}
+
+ExprList call_elements(Definition *d, const char *name) {
+  return elements_of(d, name, true, KNOWN_EXACTLY);
+}
+
+ExprList call_bounds(Definition *d, const char *name) {
+  return elements_of(d, name, true, KNOWN_CLAMPED);
 }
 
 ExprList call_sizes(Definition *d, const char *name) {
@@ -141,7 +166,7 @@ ExprList call_shape(Definition *d, const char *name) {
 }
 
 static ExprList call_constants(Definition *d, const char *name) {
-  ExprList elements = call_elements(d, name);
+  ExprList elements = elements_of(d, name, false, KNOWN_EXACTLY);
   FOR_EACH (element, elements)
     if (!expr_is_constant(element))
       unsupported(d, "'%s' holds %s; it must be a constant", name, spell_expr(d->c, element));

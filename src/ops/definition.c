@@ -2,6 +2,7 @@
 #include "ops/definition.h"
 
 #include "ir/block.h"
+#include "ir/builder.h"
 
 static const Buffer *make_input(Definition *d, int position) {
   Context *c = d->c;
@@ -83,20 +84,17 @@ static const Type *result_type(Definition *d, const Buffer *result) {
              : type;
 }
 
-const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
-                                       const Binding *call, int result_count) {
-  const Operator *op = call->call.op;
-  Definition d = {.c = c,
-                  .op = op,
-                  .signature = signature_read(c, op),
-                  .arguments = call->arguments,
-                  .attributes = signature_bind(c, call),
-                  .result_count = result_count,
-                  .symbols = symbols,
-                  .facts = facts};
+// `d` has the context, the place, the arguments and the number of results.
+static const Instance *instantiate(Definition d, const Binding *call) {
+  Context *c = d.c;
+  const Operator *op = d.op = call->call.op;
+  int result_count = d.result_count;
+  d.signature = signature_read(c, op);
+  d.attributes = signature_bind(c, call);
+  d.origins = call->site.origins;
   while (d.arguments.count && !LAST(d.arguments)) d.arguments.count--;
   if (result_count < 1) invalid(&d, "%s is asked for no output; it has at least one", op->name);
-  FOR_EACH (symbol, symbols) namer_reserve(c, &d.names, symbol.variable->name);
+  FOR_EACH (symbol, d.symbols) namer_reserve(c, &d.names, symbol.variable->name);
   FOR_RANGE (i, d.arguments.count) PUSH(c, d.inputs, make_input(&d, i));
   if (op->schedule) return user_instantiate_scheduled(&d);
 
@@ -114,4 +112,18 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
   instance->requirements = d.requirements;
   instance->faults = d.faults;
   return instance;
+}
+
+const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
+                                       const Binding *call, int result_count) {
+  Definition d = {c, .arguments = call->arguments, .result_count = result_count, .symbols = symbols,
+                  .facts = facts};
+  return instantiate(d, call);
+}
+
+const Instance *definition_instantiate_in(Builder *b, Binding *call) {
+  call->arguments = LIST_COPY(b->c, call->arguments);
+  Definition d = {b->c, .arguments = call->arguments, .result_count = call->results.count,
+                  .builder = b, .symbols = b->graph.symbols, .facts = b->facts};
+  return instantiate(d, call);
 }

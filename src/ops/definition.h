@@ -17,6 +17,8 @@ struct Definition {
   AttributeList attributes;
   int result_count; // how many the call asks for
 
+  StringList origins;
+  struct Builder *builder; // to read run-time arguments with; or NULL
   SymbolList symbols;
   const Facts *facts; // the graph's, and the requirements so far
   RequirementList requirements;
@@ -45,8 +47,10 @@ bool call_string_is(Definition *d, const char *name, const char *value);
 // An attribute that holds ONNX's number for a type.
 DType call_dtype(Definition *d, const char *name);
 
-// These must be known at compile time: elements and sizes as expressions, the rest as constants.
+// Elements and sizes are expressions; integers that only the run knows become new symbols. Bounds
+// are elements for which LARGEST_SIZE is as good as anything greater. The rest must be constants.
 ExprList call_elements(Definition *d, const char *name);
+ExprList call_bounds(Definition *d, const char *name);
 ExprList call_sizes(Definition *d, const char *name);
 ExprList call_shape(Definition *d, const char *name); // sizes that are not negative
 IntegerList call_integers(Definition *d, const char *name);
@@ -112,5 +116,6 @@ const Instance *user_instantiate_scheduled(Definition *d);
 
 const Instance *definition_instantiate(Context *c, SymbolList symbols, const Facts *facts,
                                        const Binding *call, int result_count);
+const Instance *definition_instantiate_in(struct Builder *b, Binding *call);
 
 #endif

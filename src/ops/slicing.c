@@ -42,8 +42,8 @@ static Tensor slice_axis(Definition *d, Tensor x, int axis, const Expr *start, c
 
 static void slice(Definition *d) {
   Tensor x = call_tensor(d, "x");
-  ExprList starts = call_elements(d, "starts");
-  ExprList ends = call_elements(d, "ends");
+  ExprList starts = call_bounds(d, "starts");
+  ExprList ends = call_bounds(d, "ends");
   IntegerList axes = listed_axes(d, x, starts.count);
   IntegerList steps = call_integers(d, "steps");
   require_length(d, "ends", ends.count, starts.count);

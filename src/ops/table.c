@@ -50,7 +50,7 @@ void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
   OperatorTable table = {
       find,        ops_rows,   NEW(c, OperatorList), signature_read, definition_instantiate,
-      ops_compose, type_number};
+      ops_compose, type_number, definition_instantiate_in};
   *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
 }

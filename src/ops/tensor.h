@@ -21,9 +21,6 @@ typedef struct Tensor {
 
 typedef LIST(Tensor) TensorList;
 
-// No tensor has more elements, so sums and small multiples of sizes cannot overflow.
-#define LARGEST_SIZE ((int64_t)1 << 48)
-
 static inline int rank(Tensor t) { return t.shape.count; }
 static inline const Expr *extent(Tensor t, int axis) { return t.shape.items[axis]; }
 static inline Tensor tensor_of(ExprList shape, const Expr *value) {

@@ -55,9 +55,6 @@ IntegerList operand_integers(Context *c, Operand operand);
 // The one element of a tensor of floats, or NaN if that is not what it is or it is not known.
 double operand_real(Operand operand);
 Operand operand_of(Context *c, Attribute attribute);
-// A binding that gives `value`'s known elements to a value like it: data, or a call of `tensor` if
-// they use symbols.
-Binding draft_known(Context *c, const Value *value);
 
 // The inner calls of a match are left behind, dead.
 const Module *rewrite_module(Context *c, const Module *module, RuleSet set);

@@ -117,6 +117,15 @@ static void print_assignment(Printer *p, ValueList results, const char *right) {
   print_line(p, "%s = %s", print_bare(c, value_names(c, results)), right);
 }
 
+static void print_read(Printer *p, const Binding *read) {
+  Context *c = p->c;
+  StringList arguments = value_names(c, read->arguments);
+  PUSH(c, arguments, spell_string(c, read->read.label));
+  print_site(c, &arguments, read->site);
+  print_line(p, "%s = %s", spell_exprs(c, symbols_variables(c, read->read.symbols)),
+             print_call(c, "read_sizes", arguments));
+}
+
 static void print_binding(Printer *p, const Map *functions, const Binding *binding) {
   Context *c = p->c;
   StringList arguments = value_names(c, binding->arguments);
@@ -127,6 +136,7 @@ static void print_binding(Printer *p, const Map *functions, const Binding *bindi
     print_line(p, "assert %s, %s", spell_expr(c, binding->check.condition),
                print_message_text(c, binding->check.message, binding->site));
     return;
+  case BINDING_READ: print_read(p, binding); return;
   case BINDING_IF:
   case BINDING_LOOP: print_control(p, functions, binding); return;
   case BINDING_TUPLE: print_assignment(p, binding->results, print_group(c, arguments)); return;

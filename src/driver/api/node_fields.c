@@ -38,6 +38,7 @@ static Shape binding_kind_shape(Context *c, BindingKind kind) {
     return (Shape){"loop", FIELDS(ONE(Binding, "count", control.expression, EXPRESSION),
                                   ONE(Binding, "conditional", control.conditional, BOOL),
                                   MANY_FIXED(Binding, "regions", control.regions, GRAPH))};
+  case BINDING_READ: return (Shape){.kind = "read"};
   case BINDING_TUPLE: return (Shape){.kind = "tuple"};
   case BINDING_DATA: return (Shape){.kind = "data"};
   case BINDING_STORAGE: return (Shape){.kind = "storage"};

@@ -153,8 +153,39 @@ static Term call_conversion(GraphReader *r, const char *name, Call call) {
   return converted;
 }
 
+static const Value *readable_value(GraphReader *r, Term t) {
+  const Value *value = value_of_term(r, t, NULL, NO_WISH);
+  if (r->constant) syntax_fail(r->c, t.at, "only a function can read sizes");
+  return value;
+}
+
+static Term call_known(GraphReader *r, Call call) {
+  Term t = match_all_arguments(r, "known", LIST_OF(r->c, StringList, "tensor"), call).items[0];
+  if (t.kind != TERM_VALUE || t.value->type->known) return t;
+  Site site = site_for(r, call.at, call.site);
+  return term_value(call.at, builder_known(r->builder, readable_value(r, t), KNOWN_EXACTLY, site));
+}
+
+// The bare binding, as it is printed: `rows, columns = read_sizes(shape, "its label")`.
+static Term call_read_sizes(GraphReader *r, Call call) {
+  Context *c = r->c;
+  TermList given =
+      match_all_arguments(r, "read_sizes", LIST_OF(c, StringList, "tensor", "label"), call);
+  if (given.items[1].kind != TERM_STRING) term_refuse(c, given.items[1], "a label, in quotes");
+  const Value *value = readable_value(r, given.items[0]);
+  NameList names = {0};
+  FOR_EACH (draft, call.wish) PUSH(c, names, draft->name);
+  if (!names.count || (type_is_readable(c, value->type) && names.count != type_count(c, value->type)))
+    syntax_fail(c, call.at, "this needs a name for each element of %s", type_spell(c, value->type));
+  Binding read = builder_draft_read(r->builder, value, given.items[1].string, names);
+  read.site = site_for(r, call.at, call.site);
+  add_binding(r, call.at, read);
+  Term sizes = term_indices(c, call.at, symbols_variables(c, read.read.symbols));
+  return sizes.items.count == 1 ? sizes.items.items[0] : sizes;
+}
+
 StringList builtin_names(Context *c) {
-  StringList names = LIST_OF(c, StringList, "output", "import_model");
+  StringList names = LIST_OF(c, StringList, "output", "known", "read_sizes", "import_model");
   FOR_EACH (name, script_builtin_names(c))
     if (!is_among(name, "parallel vectorize unroll bind output_tensor allocate atomic_add"))
       PUSH(c, names, name);
@@ -169,6 +200,8 @@ bool builtin_exists(Context *c, const char *name) {
 
 Term call_builtin(GraphReader *r, const char *name, Call call) {
   if (string_equal(name, "output")) return call_output(r, call);
+  if (string_equal(name, "known")) return call_known(r, call);
+  if (string_equal(name, "read_sizes")) return call_read_sizes(r, call);
   if (string_equal(name, "import_model")) return import_function(r, call);
   if (is_among(name, "int float")) return call_conversion(r, name, call);
   // These move a list's tensors about, and look at no element.

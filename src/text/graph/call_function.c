@@ -136,6 +136,8 @@ Term call_function(GraphReader *r, const Function *function, Call call) {
   case FUNCTION_GRAPH:
   case FUNCTION_INLINED: break;
   }
-  bool is_called = function->kind == FUNCTION_GRAPH && !r->constant;
+  // Sizes from data are new symbols at each call.
+  bool is_called = function->kind == FUNCTION_GRAPH && !r->constant &&
+                   !graph_reads_sizes(r->c, function->graph);
   return is_called ? call_graph(r, function, call) : call_inlined(r, function, call);
 }
