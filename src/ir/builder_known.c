@@ -61,7 +61,8 @@ Binding builder_draft_read(Builder *b, const Value *value, const char *label, Na
   int64_t count = type_count(c, type);
   FOR_RANGE (i, count) {
     const char *wish = names.count ? names.items[i] : format(c, "%s_at%d", value->name, i);
-    Symbol symbol = symbol_of_element(c, type->element, namer_fresh(c, &b->names, spell_identifier(c, wish)));
+    Symbol symbol =
+        symbol_of_element(c, type->element, namer_fresh(c, &b->names, spell_identifier(c, wish)));
     symbol.label = count == 1 ? label : format(c, "%s[%d]", label, i);
     PUSH(c, read.read.symbols, symbol);
   }
@@ -187,8 +188,9 @@ static void require_exact(Builder *b, const Binding *read, Site site) {
     const Expr *size = symbol.variable;
     const Expr *fits = expr_and(c, expr_lt(c, expr_index(c, -LARGEST_SIZE), size),
                                 expr_lt(c, size, expr_index(c, LARGEST_SIZE)));
-    const char *text = format(c, "%s'%s' is too large for a size; it must lie between -2^48 and 2^48",
-                              node, spell_literally(c, symbol_label(symbol)));
+    const char *text =
+        format(c, "%s'%s' is too large for a size; it must lie between -2^48 and 2^48", node,
+               spell_literally(c, symbol_label(symbol)));
     builder_add(b, (Binding){BINDING_CHECK, .site = site, .check = {fits, {.text = text}}});
   }
 }

@@ -228,7 +228,7 @@ struct Graph {
 // A graph's parameters up to its captures, and its captures.
 ValueList graph_inputs(const Graph *graph);
 ValueList graph_captures(const Graph *graph);
-ValueList graph_results(Context *c, const Graph *graph); // the values of its outputs
+ValueList graph_results(Context *c, const Graph *graph);       // the values of its outputs
 SymbolList graph_read_symbols(Context *c, const Graph *graph); // not those of its regions
 bool graph_reads_sizes(Context *c, const Graph *graph);        // in it or in its regions
 // What holds after a binding, or at the end of a graph, given what holds before it.

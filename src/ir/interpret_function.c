@@ -42,8 +42,7 @@ void run_call(Run *run, const Binding *call) {
   Run *inner = inner_run(run, call, call->callee, NULL);
   Sizes sizes = callee_sizes(run->m->c, call);
   FOR_RANGE (i, sizes.symbols.count)
-    node_set(plan_variable(&inner->symbols->planner, sizes.symbols.items[i]),
-             run_size(run, sizes.values.items[i]), 0);
+    run_set_symbol(inner, sizes.symbols.items[i], run_size(run, sizes.values.items[i]));
   unpack(inner, call->callee->parameters, pack(run, call->arguments));
   unpack(run, call->results, finish_graph(inner, call->callee));
 }
@@ -108,7 +107,7 @@ static void bind_symbol(Run *run, const GraphCall *call, Symbol symbol) {
     if (size < symbol.low || size > symbol.high)
       fail(run->m->c, ERROR_INVALID, "dimension '%s' is %lld, and must be from %lld to %lld",
            symbol_label(symbol), (long long)size, (long long)symbol.low, (long long)symbol.high);
-    node_set(plan_variable(&run->symbols->planner, symbol.variable), size, 0);
+    run_set_symbol(run, symbol.variable, size);
     return;
   }
 }

@@ -15,6 +15,13 @@ Run *run_create(Machine *m, Symbols *symbols) {
   return CLONE(m->c, (&(Run){.m = m, .symbols = symbols}));
 }
 
+// Formulas that are planned already hold on to the variable's node.
+void run_set_symbol(Run *run, const Expr *variable, int64_t size) {
+  Planner *planner = &run->symbols->planner;
+  Node *node = map_get(&planner->variables, variable->name);
+  node_set(node ? node : plan_variable(planner, variable), size, 0);
+}
+
 int64_t run_size(Run *run, const Expr *e) {
   if (expr_is_constant(e)) return e->constant.integer;
   Symbols *symbols = run->symbols;
@@ -47,6 +54,12 @@ static void value_allocate(Run *run, const Value *value) {
     return;
   }
   EXPECT(run->m->c, !type->layout.storage);
+  double count = 1;
+  FOR_EACH (extent, type->shape) count *= (double)integer_max(run_size(run, extent), 1);
+  if (count > (double)LARGEST_SIZE)
+    fail(run->m->c, ERROR_INVALID,
+         "'%s' would have %.3g elements, which is too large for any memory", value_label(value),
+         count);
   int64_t low = run_size(run, type->layout.offset), high = low + 1;
   FOR_RANGE (axis, type->shape.count) {
     int64_t steps = integer_max(run_size(run, type->shape.items[axis]) - 1, 0);
@@ -186,7 +199,7 @@ static void run_read(Run *run, const Binding *read) {
     Symbol symbol = symbols.items[i];
     bool is_huge = value->type->element == DTYPE_UINT64 && row[i].integer < 0;
     int64_t size = integer_min(integer_max(row[i].integer, symbol.low), symbol.high);
-    node_set(plan_variable(&run->symbols->planner, symbol.variable), is_huge ? symbol.high : size, 0);
+    run_set_symbol(run, symbol.variable, is_huge ? symbol.high : size);
   }
 }
 

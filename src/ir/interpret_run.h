@@ -4,7 +4,7 @@
 
 #include "ir/interpret_machine.h"
 
-// The values of a function's symbols, which its regions share. They never change.
+// The values of a function's symbols, which its regions share.
 typedef struct Symbols {
   Planner planner;
   Map formulas;
@@ -26,6 +26,7 @@ typedef struct Run {
 
 // Without `symbols` it has its own.
 Run *run_create(Machine *m, Symbols *symbols);
+void run_set_symbol(Run *run, const Expr *variable, int64_t size);
 int64_t run_size(Run *run, const Expr *e);
 Storage *run_storage(Run *run, const Value *value);
 char *run_address(Run *run, const Value *value); // of the first element

@@ -87,8 +87,8 @@ typedef struct OperatorTable {
   // Adds the parts of a composition, and gives its results, up to as many as `call` has drafts.
   ValueList (*compose)(struct Builder *b, const Binding *call);
   int64_t (*type_number)(DType type); // what an attribute such as Cast's `to` holds; 0 for none
-  // As `instantiate`, for a call with its drafts that is about to be added. An integer argument that
-  // the definition must know is read first, and the known tensor takes its place in `call`.
+  // As `instantiate`, for a call with its drafts that is about to be added. An integer argument
+  // that the definition must know is read first, and the known tensor takes its place in `call`.
   const Instance *(*instantiate_in)(struct Builder *b, Binding *call);
 } OperatorTable;
 

@@ -72,6 +72,8 @@ Sides sides_of(Context *c, const Graph *function) {
       unite(c, &sides, &graph->outputs.items[i], graph->outputs.items[i].value);
     FOR_EACH (binding, graph->bindings) {
       if (binding->kind == BINDING_KERNEL) survey_call(c, &sides, binding);
+      if (binding->kind == BINDING_READ)
+        put(c, &sides, binding->arguments.items[0], SIDE_HOST, NULL);
       if (binding_regions(binding).count) survey_control(c, &sides, binding);
     }
   }

@@ -174,7 +174,9 @@ static void verify_read(ModuleVerifier *m, const Binding *read) {
           "a read belongs to a graph, takes one value and gives none");
   const Value *value = read->arguments.items[0];
   SymbolList symbols = read->read.symbols;
-  REQUIRE(v, symbols.count && type_is_readable(v->c, value->type) && type_count(v->c, value->type) == symbols.count,
+  REQUIRE(v,
+          symbols.count && type_is_readable(v->c, value->type) &&
+              type_count(v->c, value->type) == symbols.count,
           "`%s` is %s, from which %d sizes cannot be read", value->name,
           type_spell(v->c, value->type), symbols.count);
   FOR_EACH (symbol, symbols) claim_name(m, symbol.variable->name);

@@ -113,7 +113,8 @@ static void read_argument(Definition *d, int position, Exactness exactness) {
   d->symbols = b->graph.symbols;
   FOR_EACH (symbol, d->symbols) namer_reserve(c, &d->names, symbol.variable->name);
   d->facts = b->facts;
-  FOR_EACH (requirement, d->requirements) d->facts = facts_assume(c, d->facts, requirement.condition);
+  FOR_EACH (requirement, d->requirements)
+    d->facts = facts_assume(c, d->facts, requirement.condition);
 }
 
 // Only where it `reads` may an argument be one that only the run knows.

@@ -123,7 +123,7 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
 
 const Instance *definition_instantiate_in(Builder *b, Binding *call) {
   call->arguments = LIST_COPY(b->c, call->arguments);
-  Definition d = {b->c, .arguments = call->arguments, .result_count = call->results.count,
-                  .builder = b, .symbols = b->graph.symbols, .facts = b->facts};
+  Definition d = {b->c,         .arguments = call->arguments, .result_count = call->results.count,
+                  .builder = b, .symbols = b->graph.symbols,  .facts = b->facts};
   return instantiate(d, call);
 }

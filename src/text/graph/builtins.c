@@ -175,7 +175,8 @@ static Term call_read_sizes(GraphReader *r, Call call) {
   const Value *value = readable_value(r, given.items[0]);
   NameList names = {0};
   FOR_EACH (draft, call.wish) PUSH(c, names, draft->name);
-  if (!names.count || (type_is_readable(c, value->type) && names.count != type_count(c, value->type)))
+  if (!names.count ||
+      (type_is_readable(c, value->type) && names.count != type_count(c, value->type)))
     syntax_fail(c, call.at, "this needs a name for each element of %s", type_spell(c, value->type));
   Binding read = builder_draft_read(r->builder, value, given.items[1].string, names);
   read.site = site_for(r, call.at, call.site);

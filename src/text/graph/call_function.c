@@ -137,7 +137,7 @@ Term call_function(GraphReader *r, const Function *function, Call call) {
   case FUNCTION_INLINED: break;
   }
   // Sizes from data are new symbols at each call.
-  bool is_called = function->kind == FUNCTION_GRAPH && !r->constant &&
-                   !graph_reads_sizes(r->c, function->graph);
+  bool is_called =
+      function->kind == FUNCTION_GRAPH && !r->constant && !graph_reads_sizes(r->c, function->graph);
   return is_called ? call_graph(r, function, call) : call_inlined(r, function, call);
 }
