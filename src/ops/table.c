@@ -49,7 +49,7 @@ static int64_t type_number(DType type) {
 void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
   OperatorTable table = {
-      find,        ops_rows,   NEW(c, OperatorList), signature_read, definition_instantiate,
+      find,        ops_rows,    NEW(c, OperatorList),     signature_read, definition_instantiate,
       ops_compose, type_number, definition_instantiate_in};
   *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
