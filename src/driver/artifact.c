@@ -112,6 +112,8 @@ static void write_library(EntryJobList entries, Sources sources, const char *out
 
   sources = prepare(entries, sources, toolchain);
   note_host_work(job, &sources);
+  FOR_EACH (name, sources.libraries)
+    toolchain_add(toolchain, (Unit){name, .source = sources_library(&sources, name)});
   toolchain_add(toolchain,
                 (Unit){"wrapper", .source = sources_wrapper(&sources), .generated = true});
 
@@ -149,6 +151,10 @@ static void write_sources(EntryJobList entries, Sources sources, const char *fol
   StringList names = LIST_OF(c, StringList, format(c, "%s.h", sources.name), "wrapper.c", "host.c");
   StringList texts = LIST_OF(c, StringList, sources_header(&sources), sources_wrapper(&sources),
                              sources_host(&sources));
+  FOR_EACH (library, sources.libraries) {
+    PUSH(c, names, format(c, "%s.c", library));
+    PUSH(c, texts, sources_library(&sources, library));
+  }
   FOR_EACH (variant, sources.variants) {
     PUSH(c, names, format(c, "kernels%s.c", variant->suffix));
     PUSH(c, texts, sources_kernels(&sources, variant, 1).items[0]);

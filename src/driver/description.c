@@ -169,7 +169,7 @@ static DescribedPorts describe_ports(Context *c, const Signature *signature, Arg
   DescribedPorts list = {0};
   FOR_EACH (port, ports) {
     DType element = port.type->element;
-    DLDataType dtype = {(uint8_t)emit_element_code(element), (uint8_t)dtype_bits(element), 1};
+    DLDataType dtype = {(uint8_t)dtype_code(element), (uint8_t)dtype_bits(element), 1};
     TenonTensorInfo info = {port.label, dtype, .rank = port.type->shape.count};
     FOR_RANGE (axis, info.rank) {
       const Expr *extent = port.type->shape.items[axis];

@@ -22,6 +22,12 @@ static const EmbeddedFile embedded[] = {
     {"external.h", NULL, (const char[]){
 #include "embedded/runtime/embed/external.h.inc"
     }},
+    {"builtin.h", "", (const char[]){
+#include "embedded/runtime/embed/builtin.h.inc"
+    }},
+    {"objects.c", "", (const char[]){
+#include "embedded/runtime/embed/objects.c.inc"
+    }},
     {"device.h", "*", (const char[]){
 #include "embedded/runtime/embed/device.h.inc"
     }},
@@ -104,6 +110,19 @@ const char *sources_embedded(Context *c, const char *name) {
   }
   EXPECT(c, text.size);
   return text_string(&text);
+}
+
+const char *sources_builtin_prelude(const Sources *s) {
+  Context *c = s->c;
+  return format(c, "#define TENON_TABLE(library) %s_builtin_##library\n%s\n%s\n%s", s->name,
+                sources_embedded(c, "packed.h"), sources_embedded(c, "external.h"),
+                sources_embedded(c, "builtin.h"));
+}
+
+const char *sources_library(const Sources *s, const char *library) {
+  Context *c = s->c;
+  return format(c, "%s\n%s\n%s", sources_embedded(c, "context.h"), sources_builtin_prelude(s),
+                sources_embedded(c, format(c, "%s.c", library)));
 }
 
 static bool belongs_in_host(const EmbeddedFile *file, const char *device) {

@@ -131,6 +131,7 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
   fingerprint_add(c, &s->record.fingerprint, v->signature, target, &v->program, v->extents);
   PUSH(c, s->variants, v);
   FOR_EACH (function, v->program.externals) PUSH_UNIQUE(c, s->externals, function);
+  FOR_EACH (library, v->program.libraries) PUSH_UNIQUE(c, s->libraries, library);
 
   FOR_EACH (part, v->program.weights)
     if (part.offset >= s->weight_bytes) PUSH(c, s->weights, part);
@@ -156,7 +157,9 @@ StringList sources_kernels(const Sources *s, const Variant *v, int limit) {
 
   const char *context = sources_embedded(c, "context.h");
   if (s->device) context = format(c, "%s\n%s", context, sources_embedded(c, "device.h"));
-  if (v->program.externals.count)
+  if (v->program.libraries.count)
+    context = format(c, "%s\n%s", context, sources_builtin_prelude(s));
+  else if (v->program.externals.count)
     context = format(c, "%s\n%s\n%s", context, sources_embedded(c, "packed.h"),
                      sources_embedded(c, "external.h"));
   StringList files = {0};

@@ -43,6 +43,7 @@ typedef struct Sources {
   StringList models;    // the name of each entry's file
   VariantList variants; // those of one target, entry by entry, and then those of its fallback
   StringList externals; // the functions that they look up
+  StringList libraries; // of built-in functions
   WeightList weights;   // of all of them, in the order of their offsets
   int64_t weight_bytes;
   bool separate_weights, tvm_ffi;
@@ -61,6 +62,9 @@ const char *sources_header(const Sources *s);
 const char *sources_wrapper(const Sources *s);
 const char *sources_host(const Sources *s);    // needs no variant
 const char *sources_tvm_ffi(const Sources *s); // a part of the host
+// What precedes code that calls or defines built-in functions; and a library of them.
+const char *sources_builtin_prelude(const Sources *s);
+const char *sources_library(const Sources *s, const char *library);
 // Defines the weights as the bytes of the file at `path`.
 const char *sources_weights(const Sources *s, const char *path);
 

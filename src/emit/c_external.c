@@ -6,7 +6,7 @@
 //   };
 //   tenon_call_external(context, "blas.scale", tenon_arguments, 2);
 #include "emit/c_dialect.h"
-#include "ir/external.h"
+#include "ir/builtin.h"
 
 static const char *tagged(Context *c, const char *code, const char *member, const char *value) {
   return format(c, "{TENON_VALUE_%s, 0, {.%s = %s}}", code, member, value);
@@ -53,6 +53,13 @@ static const char *attribute_argument(Printer *p, Attribute a) {
   fail(c, ERROR_INTERNAL, "the attribute '%s' has no packed form", a.name);
 }
 
+static void call_builtin(Printer *p, BuiltinRow builtin, int count) {
+  const char *context = c_context(p).text;
+  printer_line(p, "TENON_DECLARE_LIBRARY(%s);", builtin.library);
+  printer_line(p, "if (TENON_TABLE(%s)[%d].call(%s, tenon_arguments, %d)) %s->failed = 1;",
+               builtin.library, builtin.position, context, count, context);
+}
+
 void c_external_body(Printer *p) {
   Context *c = p->c;
   const External *external = p->kernel->external;
@@ -71,16 +78,16 @@ void c_external_body(Printer *p) {
     printer_line(p, "  %s,", omitted ? "{TENON_VALUE_NONE, 0, {0}}" : given.items[next++]);
   }
   printer_line(p, "};");
+  if (external_is_builtin(external->function))
+    call_builtin(p, builtin_find(c, external->function), count);
+  else
   printer_line(p, "tenon_call_external(%s, %s, tenon_arguments, %d);", c_context(p).text,
                emit_string(c, external->function), count);
 }
 
 void c_external_failure(Printer *p, const Stmt *call) {
   Context *c = p->c;
-  StringList nodes = call->call.site.origins;
-  const char *place =
-      nodes.count ? format(c, "node%s '%s': ", nodes.count > 1 ? "s" : "", join(c, nodes, "', '"))
-                  : format(c, "in '%s': ", call->call.kernel->name);
+  const char *place = external_place(c, call->call.kernel, call->call.site.origins);
   printer_line(p, "if (context->failed) return tenon_fail_after(context, %s);",
                emit_string(c, place));
 }

@@ -12,20 +12,8 @@ static const char *form_name(Context *c, Form form) {
   return form.lanes > 1 ? format(c, "%sx%d", element, form.lanes) : element;
 }
 
-int emit_element_code(DType type) {
-  switch (dtype_class(type)) {
-  case CLASS_INDEX:
-  case CLASS_SIGNED: return 0;
-  case CLASS_UNSIGNED: return 1;
-  case CLASS_FLOAT: return type == DTYPE_BFLOAT16 ? 4 : 2;
-  case CLASS_HANDLE: return 3;
-  case CLASS_BOOL: break;
-  }
-  return 6;
-}
-
 const char *emit_element(Context *c, DType type) {
-  return format(c, "{%d, %d, 1}", emit_element_code(type), dtype_bits(type));
+  return format(c, "{%d, %d, 1}", dtype_code(type), dtype_bits(type));
 }
 
 const char *emit_stored_type(DType type) {
@@ -41,6 +29,8 @@ const char *emit_stored_type(DType type) {
   case DTYPE_BFLOAT16:
   case DTYPE_UINT16: return "uint16_t";
   case DTYPE_UINT32: return "uint32_t";
+  case DTYPE_STRING:
+  case DTYPE_OBJECT:
   case DTYPE_UINT64: return "uint64_t";
   case DTYPE_FLOAT32: return "float";
   case DTYPE_FLOAT64: return "double";
@@ -56,7 +46,6 @@ const char *emit_stored_type(DType type) {
   case DTYPE_FLOAT8_E8M0FNU:
   case DTYPE_INT4:
   case DTYPE_UINT4:
-  case DTYPE_STRING:
   case DTYPE_ADDRESS: break;
   }
   return NULL;

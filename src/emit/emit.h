@@ -47,7 +47,6 @@ const Kernel *emit_fault_explainer(Context *c, Name name, KernelList kernels, Sy
 const char *emit_stored_type(DType type);
 // The initialiser of a TenonElement, which is DLPack's DLDataType.
 const char *emit_element(Context *c, DType type);
-int emit_element_code(DType type); // its first field
 // Any text as a C string literal.
 const char *emit_string(Context *c, const char *text);
 

@@ -25,3 +25,15 @@ bool dtype_parse(const char *spelling, DType *type) {
     }
   return false;
 }
+
+int dtype_code(DType type) {
+  switch (dtype_class(type)) {
+  case CLASS_INDEX:
+  case CLASS_SIGNED: return 0;
+  case CLASS_UNSIGNED: return 1;
+  case CLASS_FLOAT: return type == DTYPE_BFLOAT16 ? 4 : 2;
+  case CLASS_HANDLE: return 3;
+  case CLASS_BOOL: break;
+  }
+  return 6;
+}

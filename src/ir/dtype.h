@@ -43,7 +43,8 @@ typedef enum DTypeClass {
   X(FLOAT32, "float32", CLASS_FLOAT, 32)                                                           \
   X(FLOAT64, "float64", CLASS_FLOAT, 64)                                                           \
   X(STRING, "string", CLASS_HANDLE, 64)                                                            \
-  X(ADDRESS, "address", CLASS_HANDLE, 64)
+  X(ADDRESS, "address", CLASS_HANDLE, 64) \
+  X(OBJECT, "object", CLASS_HANDLE, 64) /* a sequence or an optional; see ir/object.h */
 
 typedef enum DType {
 #define X(kind, spelling, class, bits) DTYPE_##kind,
@@ -61,6 +62,7 @@ typedef union Scalar {
 const char *dtype_name(DType type);
 DTypeClass dtype_class(DType type);
 int dtype_bits(DType type);
+int dtype_code(DType type); // DLPack's
 bool dtype_parse(const char *spelling, DType *type);
 
 static inline int dtype_bytes(DType type) { return (dtype_bits(type) + 7) / 8; }

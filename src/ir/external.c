@@ -22,6 +22,10 @@ static bool same_attribute(const Attribute *a, const Attribute *b) {
          same_reals(a->reals.items, b->reals.items, a->reals.count);
 }
 
+bool external_is_builtin(const char *function) {
+  return !strncmp(function, BUILTIN_PREFIX, strlen(BUILTIN_PREFIX));
+}
+
 bool external_equal(const External *a, const External *b) {
   if (!a || !b) return a == b;
   if (!string_equal(a->function, b->function) || !LISTS_EQUAL(a->omitted, b->omitted) ||

@@ -16,6 +16,10 @@ typedef struct External {
   IntegerList omitted;      // ascending
 } External;
 
+// A function whose name starts so is no program's to supply; see ir/builtin.h.
+#define BUILTIN_PREFIX "tenon."
+bool external_is_builtin(const char *function);
+
 // Either may be NULL. Floats compare by their bits.
 bool external_equal(const External *a, const External *b);
 // Whether a function can be passed elements of this type, and an attribute of this kind.

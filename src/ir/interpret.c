@@ -139,6 +139,7 @@ static void run_call(Machine *m, const Step *step) {
   FOR_RANGE (i, plan->parameters.count)
     tensor_place(m, plan->parameters.items[i], step->call.addresses.items[i]);
   m->kernel = plan->kernel;
+  m->origins = step->call.origins;
   steps_run(m, plan->body);
   machine_report(m, step->call.faults);
   m->kernel = caller;
@@ -200,6 +201,7 @@ void steps_run(Machine *m, StepList steps) {
       if (!formula_integer(m, step->assertion.condition)) wording_fail(m, step->assertion.wording);
       break;
     case STEP_CALL: run_call(m, step); break;
+    case STEP_BUILTIN: builtin_run(m, step->builtin); break;
     }
   }
 }

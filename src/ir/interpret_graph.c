@@ -162,6 +162,7 @@ static void run_kernel(Run *run, const Kernel *kernel, ValueList inputs, const B
     value_allocate(run, result);
     PUSH(c, memory, run_address(run, result));
   }
+  run->m->origins = binding->site.origins;
   plan_run(run->m, plan, memory);
   if (run->m->faulted) machine_report(run->m, plan_faults(&run->symbols->planner, faults));
 }

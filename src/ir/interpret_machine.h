@@ -4,6 +4,7 @@
 //   interpret_plan.c   statements to steps      interpret.c        runs steps and calls
 //   interpret_rows.c   formulas and accesses    interpret_nest.c   picks the loop that is the row
 //   interpret_copy.c   nests that only copy     interpret_graph.c  graphs and constants
+//   interpret_builtin.c  built-in functions
 #ifndef TENON_IR_INTERPRET_MACHINE_H
 #define TENON_IR_INTERPRET_MACHINE_H
 
@@ -24,6 +25,9 @@ typedef struct Machine {
 
   bool faulted; // the first check to fail, until the caller words it
   int64_t fault_check, fault_value;
+
+  StringList origins;           // of the call that is running
+  struct TenonContext *context; // for built-in functions, once one is called
 } Machine;
 
 // Runs `action` on a new machine, and frees the machine's heap even if that fails.
@@ -151,13 +155,17 @@ typedef enum StepKind {
   STEP_BREAK,
   STEP_ASSERT,
   STEP_CALL,
+  STEP_BUILTIN,
 } StepKind;
+
+typedef struct BuiltinCall BuiltinCall;
 
 struct Step {
   StepKind kind;
   union {
     const Nest *nest;
     const Formula *let;
+    const BuiltinCall *builtin;
     struct {
       const Formula *target, *value;
       ExprKind combiner; // of an update
@@ -179,6 +187,7 @@ struct Step {
       LIST(Address) addresses;
       FormulaList sizes;
       WordingList faults;
+      StringList origins;
     } call;
   };
 };
@@ -202,6 +211,11 @@ void plan_run(Machine *m, const Plan *plan, MemoryList memory);
 _Noreturn void wording_fail(Machine *m, Wording wording);
 // Fails if a check has, in the words of `faults` if there are any.
 void machine_report(Machine *m, WordingList faults);
+
+// The call of a built-in function that is the body of `plan`, whose parameters exist.
+const BuiltinCall *builtin_plan(Context *c, const Plan *plan);
+void builtin_run(Machine *m, const BuiltinCall *call);
+struct TenonContext *machine_context(Machine *m);
 
 // Decides how the planned `nest`, whose innermost loop has `body`, may run.
 void nest_analyse(Planner *p, Nest *nest, StmtList body);

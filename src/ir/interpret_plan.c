@@ -273,7 +273,7 @@ static Step plan_call(Planner *p, const Stmt *s) {
   ExprList arguments = s->call.arguments;
   int count = s->call.kernel->parameters.count;
   EXPECT(c, arguments.count == count + s->call.kernel->sizes.count);
-  Step step = {STEP_CALL, .call.kernel = s->call.kernel};
+  Step step = {STEP_CALL, .call = {s->call.kernel, .origins = s->call.site.origins}};
   FOR_RANGE (i, count) PUSH(c, step.call.addresses, plan_address(p, arguments.items[i]));
   for (int i = count; i < arguments.count; i++)
     PUSH(c, step.call.sizes, plan_formula(p, arguments.items[i]));
@@ -313,7 +313,8 @@ const Plan *plan_kernel(Machine *m, const Kernel *kernel) {
   Plan *plan = map_get(&m->plans, kernel);
   if (plan) return plan;
   Context *c = m->c;
-  if (kernel_needs_function(kernel))
+  bool builtin = kernel->external && external_is_builtin(kernel->external->function);
+  if (!builtin && kernel_needs_function(kernel))
     fail(c, ERROR_UNSUPPORTED,
          "only compiled code can call the external function '%s'; give its declaration a body to "
          "interpret",
@@ -323,7 +324,10 @@ const Plan *plan_kernel(Machine *m, const Kernel *kernel) {
   FOR_EACH (size, kernel->sizes) PUSH(c, plan->sizes, plan_variable(&p, size.variable));
   FOR_EACH (parameter, kernel->parameters)
     PUSH(c, plan->parameters, declare_tensor(&p, parameter.buffer));
-  plan_list(&p, &plan->body, kernel->body);
+  if (builtin)
+    add_step(&p, &plan->body, (Step){STEP_BUILTIN, .builtin = builtin_plan(c, plan)});
+  else
+    plan_list(&p, &plan->body, kernel->body);
   map_put(c, &m->plans, kernel, plan);
   return plan;
 }

@@ -1,6 +1,6 @@
 // Checks a kernel against the rules of ir/kernel.h and ir/stmt.h, in one walk.
 #include "ir/dot.h"
-#include "ir/external.h"
+#include "ir/builtin.h"
 #include "ir/mma.h"
 #include "ir/spell.h"
 #include "ir/verifier.h"
@@ -329,11 +329,13 @@ static void verify_external(const Verifier *v, const Kernel *kernel) {
   REQUIRE(v, *external->function, "an external function needs a name");
   REQUIRE(v, kernel->kind == KERNEL_COMPUTE, "a host function cannot be external");
   REQUIRE(v, !kernel->trace, "an external kernel has no schedule");
-  REQUIRE(v, kernel_outputs(v->c, kernel).count, "an external kernel needs an output");
+  bool builtin = external_is_builtin(external->function);
+  if (builtin) builtin_find(v->c, external->function);
+  REQUIRE(v, builtin || kernel_outputs(v->c, kernel).count, "an external kernel needs an output");
   FOR_EACH (parameter, kernel->parameters) {
     const Buffer *buffer = parameter.buffer;
     REQUIRE(v,
-            parameter.role != ROLE_SCRATCH && external_takes_elements(buffer->type) &&
+            parameter.role != ROLE_SCRATCH && (builtin || external_takes_elements(buffer->type)) &&
                 type_is_row_major(v->c, type_of_buffer(v->c, buffer)),
             "`%s` must be a row-major input or output, of bools or numbers of 8 to 64 bits",
             buffer->name);

@@ -1,7 +1,7 @@
 // Reads a lowered graph.
 #include "lower/program.h"
 
-#include "ir/external.h"
+#include "ir/builtin.h"
 #include "lower/storage.h"
 
 static void add_with_callees(Context *c, Program *program, Map *seen, const Kernel *kernel) {
@@ -11,7 +11,12 @@ static void add_with_callees(Context *c, Program *program, Map *seen, const Kern
     FOR_EACH (s, stmts_find(c, kernel->body, STMT_CALL))
       add_with_callees(c, program, seen, s->call.kernel);
   PUSH(c, program->kernels, kernel);
-  if (kernel->external) PUSH_UNIQUE(c, program->externals, name_of(c, kernel->external->function));
+  if (!kernel->external) return;
+  const char *function = kernel->external->function;
+  if (external_is_builtin(function))
+    PUSH_UNIQUE(c, program->libraries, builtin_find(c, function).library);
+  else
+    PUSH_UNIQUE(c, program->externals, name_of(c, function));
 }
 
 Program program_of(Context *c, const Module *module) {

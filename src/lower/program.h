@@ -15,6 +15,7 @@ typedef struct Program {
   int64_t weight_bytes;
   KernelList kernels;   // all that run at run time, callees first
   StringList externals; // the functions that those call, each once
+  StringList libraries; // of the built-in ones, which are not among them
 } Program;
 
 // Of the module's entry.

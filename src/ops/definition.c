@@ -98,7 +98,7 @@ static const Instance *instantiate(Definition d, const Binding *call) {
   FOR_RANGE (i, d.arguments.count) PUSH(c, d.inputs, make_input(&d, i));
   if (op->schedule) return user_instantiate_scheduled(&d);
 
-  (op->external ? user_yield_external
+  (op->external && op->def ? user_yield_external
    : op->def    ? user_yield
    : op->build  ? op->build
                 : formula_yield)(&d);

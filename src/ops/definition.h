@@ -63,6 +63,8 @@ IntegerList axes_normalise(Definition *d, const char *name, IntegerList axes, in
 
 // Adds the next result, if the call asks for it.
 void call_yield(Definition *d, Tensor t);
+// Adds the next result of a row whose work a built-in function does, which writes them all.
+void call_yield_external(Definition *d, DType type, ExprList shape);
 
 #define invalid(d, ...) fail((d)->c, ERROR_INVALID, __VA_ARGS__)
 #define unsupported(d, ...) fail((d)->c, ERROR_UNSUPPORTED, __VA_ARGS__)

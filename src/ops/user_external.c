@@ -39,7 +39,7 @@ static Buffer read_result(Formula *f, const Syntax *s) {
   if (s->kind == SYNTAX_SUBSCRIPT) element = user_evaluate_known(f, s->value);
   if (element.kind != ARGUMENT_DTYPE)
     syntax_fail(c, s, "expected a type, such as `float32[m, n]` or `x.dtype[()]`, or an input");
-  if (!external_takes_elements(element.dtype))
+  if (!external_is_builtin(f->d->op->external) && !external_takes_elements(element.dtype))
     syntax_fail(c, s, "an external function gives bools, and numbers of 8 to 64 bits");
   Buffer result = {.type = element.dtype};
   FOR_EACH (item, s->items) add_extents(f, item, user_evaluate_known(f, item), &result.shape);
@@ -88,6 +88,11 @@ void user_yield_external(Definition *d) {
     yield_reference(d, declared);
   else
     d->results = declared;
+}
+
+void call_yield_external(Definition *d, DType type, ExprList shape) {
+  Name name = namer_fresh(d->c, &d->names, "result");
+  PUSH(d->c, d->results, buffer_make(d->c, (Buffer){.name = name, .type = type, .shape = shape}));
 }
 
 // A tensor of a model arrives as typed elements, and goes on as a list of numbers.

@@ -15,7 +15,7 @@
 #include "runtime/embed/context.h"
 #include "runtime/embed/packed.h"
 
-#define TENON_ABI_VERSION 5
+#define TENON_ABI_VERSION 6
 
 #define TENON_EXPORT __attribute__((visibility("default")))
 #define TENON_HIDDEN __attribute__((visibility("hidden")))

@@ -222,6 +222,7 @@ static int32_t run_on_threads(const TenonCaller *caller, const TenonLoan *loan,
                            .grow_error = context_grow_error}};
   int32_t status = run_entry(caller, frame, &call.context);
   leave_pool(&call);
+  while (call.context.held) tenon_drop(&call.context, (char *)call.context.held + TENON_ALIGNMENT);
   if (status) report_failure(&call);
   if (!atomic_load(&call.misled)) return status;
   return tenon_error_set("the parallel-for gave a task iterations that its loop lacks, or a worker "

@@ -41,6 +41,7 @@ typedef struct TenonContext {
   void (*release)(void *host, void *block);
   void *(*lookup)(void *host, const char *function);
   void *host;
+  struct TenonHeld *held; // the latest of tenon_hold's blocks; the caller drops those that are left
 
   struct TenonDeviceCall *device; // NULL on the CPU
   void *stream;
@@ -60,6 +61,31 @@ typedef struct TenonContext {
   void (*grow_error)(struct TenonContext *context, size_t capacity);
   int32_t error_kind; // what an external function returned when it failed; or 0
 } TenonContext;
+
+// What lies before a block that the call holds.
+typedef struct TenonHeld {
+  struct TenonHeld *earlier, *later;
+} TenonHeld;
+
+// A block from the allocator that cannot outlive the call; or NULL. No task may call these two.
+TENON_HELPER void *tenon_hold(TenonContext *context, int64_t bytes) {
+  if (bytes < 0 || bytes > INT64_MAX / 2) bytes = INT64_MAX / 2;
+  TenonHeld *held = (TenonHeld *)context->allocate(context->host, TENON_ALIGNMENT + bytes);
+  if (!held) return NULL;
+  held->earlier = context->held;
+  held->later = NULL;
+  if (context->held) context->held->later = held;
+  context->held = held;
+  return (char *)held + TENON_ALIGNMENT;
+}
+
+TENON_HELPER void tenon_drop(TenonContext *context, void *block) {
+  if (!block) return;
+  TenonHeld *held = (TenonHeld *)(void *)((char *)block - TENON_ALIGNMENT);
+  if (held->earlier) held->earlier->later = held->later;
+  *(held->later ? &held->later->earlier : &context->held) = held->earlier;
+  context->release(context->host, held);
+}
 
 TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {
   if (context->observe && (!context->tasks || count < context->tasks)) context->tasks = count;
