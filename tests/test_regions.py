@@ -240,8 +240,6 @@ def main(p: tuple[float32[n, 48], float32[m, 48]]):
             "changes between iterations",
         ),
         ("", "for i in loop(x, carry(h=x), results=(y,)):\n        yield h", "one integer"),
-        (", s: sequence[float32[2]]", "x = -x", "no sequence can be compiled"),
-        (", s: optional[float32[2]]", "x = -x", "no optional can be compiled"),
     ],
 )
 @pytest.mark.sanitize

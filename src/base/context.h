@@ -35,8 +35,9 @@ typedef struct Context {
   struct Set *names, *expressions, *buffers;
   struct Map *quotations, *held_files;
   const struct OperatorTable *operators;
-  const struct Target *target; // what a script asks for `max_num_threads`; or NULL
-  bool keeps_border_tests;     // a script's sum skips its border, instead of multiplying zeros
+  struct TenonStrings *strings; // the texts behind the handles of string tensors
+  const struct Target *target;  // what a script asks for `max_num_threads`; or NULL
+  bool keeps_border_tests;      // a script's sum skips its border, instead of multiplying zeros
 } Context;
 
 // Returns NULL when memory is exhausted.

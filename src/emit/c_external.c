@@ -81,8 +81,8 @@ void c_external_body(Printer *p) {
   if (external_is_builtin(external->function))
     call_builtin(p, builtin_find(c, external->function), count);
   else
-  printer_line(p, "tenon_call_external(%s, %s, tenon_arguments, %d);", c_context(p).text,
-               emit_string(c, external->function), count);
+    printer_line(p, "tenon_call_external(%s, %s, tenon_arguments, %d);", c_context(p).text,
+                 emit_string(c, external->function), count);
 }
 
 void c_external_failure(Printer *p, const Stmt *call) {

@@ -1,5 +1,5 @@
 // Replaces each tuple by its tensors, wherever it is passed, carried or returned. After this pass
-// every value is a tensor: a sequence or an optional is refused here.
+// every value is a tensor.
 //
 //   def main(p: tuple[float32[n], float32[n]]):        def main(p_0: float32[n], p_1: float32[n]):
 //       s = Add(p[0], p[1])                       =>       s = Add(p_0, p_1)
@@ -18,9 +18,6 @@ static ValueList tensor_drafts(Builder *b, Value whole) {
   Context *c = b->c;
   const Type *type = whole.type;
   if (type->kind == TYPE_TENSOR) return builder_draft(b, whole.name, whole.label, type);
-  if (type->kind != TYPE_TUPLE)
-    fail(c, ERROR_UNSUPPORTED, "`%s` is %s, and no %s can be compiled; use tensors or tuples",
-         value_label(&whole), type_spell(c, type), type_kind_name(type->kind));
   ValueList drafts = {0};
   FOR_RANGE (i, type->parts.count) {
     Value item = {format(c, "%s_%d", whole.name, i),

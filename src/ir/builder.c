@@ -107,7 +107,9 @@ static const Value *new_value(Builder *b, Value draft, const Binding *definition
 const Value *builder_parameter(Builder *b, Value draft) {
   if (b->frame) {
     EXPECT(b->c, b->graph.parameters.count < b->frame->input_types.count);
-    draft.type = b->frame->input_types.items[b->graph.parameters.count];
+    // An object may come to hold more than it does at first.
+    if (!draft.type || !draft.type->contents)
+      draft.type = b->frame->input_types.items[b->graph.parameters.count];
   }
   PUSH(b->c, b->graph.parameters, new_value(b, draft, NULL));
   return LAST(b->graph.parameters);
@@ -229,7 +231,8 @@ static bool binding_can_be_constant(BindingKind kind) {
 
 const Binding *builder_add(Builder *b, Binding draft) {
   Context *c = b->c;
-  if (draft.kind == BINDING_OPERATOR && draft.call.op->graph) return builder_compose(b, draft);
+  if (draft.kind == BINDING_OPERATOR && (draft.call.op->graph || draft.call.op->compose))
+    return builder_compose(b, draft);
   if (b->composing) draft.site.origins = b->composing->site.origins;
   if (draft.kind == BINDING_CHECK) {
     if (prove(c, b->facts, draft.check.condition)) return NULL;

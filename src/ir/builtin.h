@@ -16,7 +16,8 @@ typedef struct BuiltinRow {
 // Fails if there is none of that name.
 BuiltinRow builtin_find(Context *c, const char *function);
 
-// Adds a call. `draft` has the site, the arguments, of which any may be NULL, and results with types.
+// Adds a call. `draft` has the site, the arguments, of which any may be NULL, and results with
+// types.
 const Binding *builder_builtin(Builder *b, const char *function, Binding draft,
                                AttributeList attributes);
 // Whether a binding, which may be NULL, is such a call.

@@ -43,7 +43,7 @@ typedef enum DTypeClass {
   X(FLOAT32, "float32", CLASS_FLOAT, 32)                                                           \
   X(FLOAT64, "float64", CLASS_FLOAT, 64)                                                           \
   X(STRING, "string", CLASS_HANDLE, 64)                                                            \
-  X(ADDRESS, "address", CLASS_HANDLE, 64) \
+  X(ADDRESS, "address", CLASS_HANDLE, 64)                                                          \
   X(OBJECT, "object", CLASS_HANDLE, 64) /* a sequence or an optional; see ir/object.h */
 
 typedef enum DType {

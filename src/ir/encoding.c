@@ -93,7 +93,7 @@ double arithmetic_round_half(DType type, double value) {
   X(UINT64, int64_t, integer)                                                                      \
   X(FLOAT64, double, real)                                                                         \
   X(STRING, int64_t, integer)                                                                      \
-  X(ADDRESS, int64_t, integer) \
+  X(ADDRESS, int64_t, integer)                                                                     \
   X(OBJECT, int64_t, integer)
 
 #define READ(type, field, ...)                                                                     \

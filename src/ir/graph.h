@@ -28,7 +28,7 @@ typedef struct Layout {
   ExprList strides;
 } Layout;
 
-typedef enum TypeKind { TYPE_TENSOR, TYPE_TUPLE, TYPE_SEQUENCE, TYPE_OPTIONAL } TypeKind;
+typedef enum TypeKind { TYPE_TENSOR, TYPE_TUPLE } TypeKind;
 
 typedef struct Type Type;
 typedef LIST(const Type *) TypeList;
@@ -40,7 +40,7 @@ enum { MAX_KNOWN_ELEMENTS = 64 };
 
 struct Type {
   TypeKind kind;
-  TypeList parts; // of a tuple; a sequence or an optional has one
+  TypeList parts; // of a tuple
   DType element;
   ExprList shape;
   Layout layout;
@@ -48,6 +48,7 @@ struct Type {
   // integer that is a size is a cast of an index.
   bool known;
   ExprList elements;
+  const struct Contents *contents; // of a sequence or an optional, see ir/object.h; or NULL
 };
 
 const Type *type_tensor(Context *c, DType element, ExprList shape); // row-major, in its own memory
@@ -68,7 +69,6 @@ const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprLis
 // too.
 bool types_alike(const Type *a, const Type *b);
 bool types_agree(Context *c, const Facts *facts, const Type *a, const Type *b);
-const char *type_kind_name(TypeKind kind);
 const char *type_spell(Context *c, const Type *type); // "tuple[float32[n], int8[2]]"
 
 struct Value {

@@ -74,7 +74,8 @@ void builtin_run(Machine *m, const BuiltinCall *call) {
   FOR_RANGE (i, call->views.count)
     call->views.items[i]->data = call->plan->parameters.items[i]->data;
   TenonContext *context = machine_context(m);
+  context->strings = m->c->strings;
   if (call->function(context, call->arguments.items, call->arguments.count))
-    fail(m->c, ERROR_INVALID, "%s%s",
-         external_place(m->c, call->plan->kernel, m->origins), context->error);
+    fail(m->c, ERROR_INVALID, "%s%s", external_place(m->c, call->plan->kernel, m->origins),
+         context->error);
 }

@@ -15,7 +15,9 @@ typedef struct Operator {
   const char *as;        // the definition as a formula, or in C, or
   void (*build)(struct Definition *definition);
   const char *graph; // as a composition: the name of a graph function in ops/*.tns
-  bool commutes;     // two arguments may change places
+  // As a composition in C, which adds bindings and gives the results. Defaults are filled in.
+  ValueList (*compose)(struct Builder *b, const Binding *call);
+  bool commutes; // two arguments may change places
 
   // A user's operator has these instead of a signature and a definition; see text/extension.h.
   const struct Syntax *def, *schedule; // the second may be NULL

@@ -1,5 +1,5 @@
 // The types of graph values.
-#include "ir/graph.h"
+#include "ir/object.h"
 #include "ir/spell.h"
 
 const Type *type_tensor(Context *c, DType element, ExprList shape) {
@@ -56,10 +56,20 @@ const Type *type_tuple(Context *c, TypeList parts) {
 }
 
 const Type *type_plain(Context *c, const Type *type) {
+  if (type->contents) return type_object(c, *type->contents);
   if (type->kind == TYPE_TENSOR) return type_tensor(c, type->element, type->shape);
   Type plain = {.kind = type->kind};
   FOR_EACH (part, type->parts) PUSH(c, plain.parts, type_plain(c, part));
   return CLONE(c, &plain);
+}
+
+static const Contents *contents_substitute(Context *c, Contents contents, ExprList from,
+                                           ExprList to) {
+  ExprList shape = {0};
+  FOR_EACH (extent, contents.shape)
+    PUSH(c, shape, extent ? expr_substitute(c, extent, from, to) : NULL);
+  contents.shape = shape;
+  return CLONE(c, &contents);
 }
 
 const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprList to) {
@@ -67,6 +77,7 @@ const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprLis
   changed->parts = (TypeList){0};
   FOR_EACH (part, type->parts) PUSH(c, changed->parts, type_substitute(c, part, from, to));
   if (type->kind != TYPE_TENSOR) return changed;
+  if (type->contents) changed->contents = contents_substitute(c, *type->contents, from, to);
   changed->shape = exprs_substitute(c, type->shape, from, to);
   changed->elements = exprs_substitute(c, type->elements, from, to);
   Layout layout = type->layout;
@@ -78,6 +89,10 @@ const Type *type_substitute(Context *c, const Type *type, ExprList from, ExprLis
 bool types_alike(const Type *a, const Type *b) {
   if (a->kind != b->kind || a->parts.count != b->parts.count || a->element != b->element ||
       a->shape.count != b->shape.count)
+    return false;
+  if (a->contents && b->contents &&
+      (a->contents->sequence != b->contents->sequence ||
+       a->contents->element != b->contents->element))
     return false;
   FOR_RANGE (i, a->parts.count)
     if (!types_alike(a->parts.items[i], b->parts.items[i])) return false;
@@ -92,14 +107,10 @@ bool types_agree(Context *c, const Facts *facts, const Type *a, const Type *b) {
   return true;
 }
 
-const char *type_kind_name(TypeKind kind) {
-  static const char *const names[] = {"tensor", "tuple", "sequence", "optional"};
-  return names[kind];
-}
-
 const char *type_spell(Context *c, const Type *type) {
+  if (type->contents) return contents_spell(c, type->contents);
   if (type->kind == TYPE_TENSOR) return spell_tensor(c, type->element, type->shape);
   StringList parts = {0};
   FOR_EACH (part, type->parts) PUSH(c, parts, type_spell(c, part));
-  return format(c, "%s[%s]", type_kind_name(type->kind), parts.count ? join(c, parts, ", ") : "()");
+  return format(c, "tuple[%s]", parts.count ? join(c, parts, ", ") : "()");
 }

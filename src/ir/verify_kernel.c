@@ -1,6 +1,6 @@
 // Checks a kernel against the rules of ir/kernel.h and ir/stmt.h, in one walk.
-#include "ir/dot.h"
 #include "ir/builtin.h"
+#include "ir/dot.h"
 #include "ir/mma.h"
 #include "ir/spell.h"
 #include "ir/verifier.h"

@@ -99,9 +99,9 @@ static const Instance *instantiate(Definition d, const Binding *call) {
   if (op->schedule) return user_instantiate_scheduled(&d);
 
   (op->external && op->def ? user_yield_external
-   : op->def    ? user_yield
-   : op->build  ? op->build
-                : formula_yield)(&d);
+   : op->def               ? user_yield
+   : op->build             ? op->build
+                           : formula_yield)(&d);
   if (d.results.count < result_count)
     invalid(&d, "%s is asked for %d outputs; it has %d", op->name, result_count, d.results.count);
 

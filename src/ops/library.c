@@ -23,5 +23,8 @@ static Library *library(Context *c) {
 const Syntax *ops_function(Context *c, const char *name) { return library_find(library(c), name); }
 
 ValueList ops_compose(Builder *b, const Binding *call) {
-  return library_compose(library(b->c), b, call, signature_bind(b->c, call));
+  Binding bound = *call;
+  bound.call.attributes = signature_bind(b->c, call);
+  if (call->call.op->compose) return call->call.op->compose(b, &bound);
+  return library_compose(library(b->c), b, call, bound.call.attributes);
 }

@@ -86,7 +86,7 @@ void operator_check_input(Context *c, const Syntax *at, const Operator *op, Argu
 }
 
 void operator_check_inlined(Context *c, const Syntax *at, const Operator *op) {
-  if (op->graph)
+  if (op->graph || op->compose)
     syntax_fail(c, at,
                 "`%s` is several kernels, so it cannot be a part of a script or an operator; call "
                 "it from a graph function",

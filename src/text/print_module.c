@@ -9,11 +9,9 @@ static const char *print_type(Context *c, const Type *type, const char *label, b
   StringList arguments = {0}, parts = {0};
   FOR_EACH (part, type->parts) PUSH(c, parts, print_type(c, part, NULL, true));
   if (type->kind == TYPE_TENSOR)
-    PUSH(c, arguments, spell_tensor(c, type->element, type->shape));
+    PUSH(c, arguments, type_spell(c, type));
   else
-    PUSH(
-        c, arguments,
-        format(c, "%s[%s]", type_kind_name(type->kind), parts.count ? join(c, parts, ", ") : "()"));
+    PUSH(c, arguments, format(c, "tuple[%s]", parts.count ? join(c, parts, ", ") : "()"));
   if (label) PUSH(c, arguments, format(c, "label=%s", spell_string(c, label)));
   if (type->kind == TYPE_TENSOR) {
     Layout layout = type->layout;
@@ -69,13 +67,15 @@ static void print_region(Printer *p, const Map *functions, const Graph *region) 
   p->depth--;
 }
 
-// A body's inputs have the types that the loop gives them, so only a label needs declaring.
+// A body's inputs have the types that the loop gives them, so only a label or an object's
+// contents need declaring.
 static const char *print_carried(Printer *p, const Binding *loop) {
   Context *c = p->c;
   ValueList inputs = graph_inputs(loop->control.regions.items[0]);
   StringList firsts = value_names(c, control_carried(loop)), carried = {0};
   FOR_EACH (input, inputs)
-    if (input->label || input->type->kind != TYPE_TENSOR || !type_is_row_major(c, input->type))
+    if (input->label || input->type->contents || input->type->kind != TYPE_TENSOR ||
+        !type_is_row_major(c, input->type))
       print_line(p, "%s", print_declaration(c, input));
   FOR_RANGE (i, firsts.count)
     PUSH(c, carried,

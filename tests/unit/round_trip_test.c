@@ -221,7 +221,7 @@ static void random_modules_read_back_as_they_were(void **folder) {
   assert_all_drawn("statement", tally.statements, STMT_CALL + 1);
   assert_all_drawn("loop", tally.loops, LOOP_COUNT);
   assert_all_drawn("binding", tally.bindings, BINDING_LOOP + 1);
-  assert_all_drawn("type", tally.types, TYPE_OPTIONAL + 1);
+  assert_all_drawn("type", tally.types, TYPE_TUPLE + 1);
   assert_all_drawn("attribute", tally.attributes, ATTRIBUTE_STRINGS + 1);
 }
 

@@ -163,13 +163,7 @@ static Field attribute_value(AttributeKind kind) {
 
 // clang-format off
 static Shape type_shape(Context *c, const Type *type) {
-  FieldList parts = FIELDS(MANY(Type, "parts", parts, TYPE));
-  switch (type->kind) {
-  case TYPE_TUPLE: return (Shape){"tuple_type", parts};
-  case TYPE_SEQUENCE: return (Shape){"sequence_type", parts};
-  case TYPE_OPTIONAL: return (Shape){"optional_type", parts};
-  case TYPE_TENSOR: break;
-  }
+  if (type->kind == TYPE_TUPLE) return (Shape){"tuple_type", FIELDS(MANY(Type, "parts", parts, TYPE))};
   return (Shape){"tensor_type", FIELDS(ONE(Type, "dtype", element, DTYPE),
                                        MANY(Type, "shape", shape, EXPRESSION),
                                        MANY(Type, "strides", layout.strides, EXPRESSION),

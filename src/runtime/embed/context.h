@@ -42,6 +42,7 @@ typedef struct TenonContext {
   void *(*lookup)(void *host, const char *function);
   void *host;
   struct TenonHeld *held; // the latest of tenon_hold's blocks; the caller drops those that are left
+  struct TenonStrings *strings; // the texts behind the handles of string tensors; or NULL
 
   struct TenonDeviceCall *device; // NULL on the CPU
   void *stream;

@@ -83,15 +83,15 @@ const Syntax *exact_syntax(GraphReader *r, Names *names, const Syntax *s) {
 
 static const Type *read_type(GraphReader *r, Names *names, const Syntax *s) {
   Context *c = r->c;
-  for (TypeKind kind = TYPE_TUPLE; kind <= TYPE_OPTIONAL; kind++) {
-    if (s->kind != SYNTAX_SUBSCRIPT || !syntax_is_name(s->value, type_kind_name(kind))) continue;
-    if (kind != TYPE_TUPLE && s->items.count != 1) syntax_fail(c, s, "expected one type inside");
-    Type type = {.kind = kind};
+  const Type *object = read_object_type(r, names, s);
+  if (object) return object;
+  if (s->kind == SYNTAX_SUBSCRIPT && syntax_is_name(s->value, "tuple")) {
+    TypeList parts = {0};
     FOR_EACH (part, s->items) {
-      PUSH(c, type.parts, read_annotation(r, names, part).type);
-      if (!LAST(type.parts)) syntax_fail(c, part, "this needs a type");
+      PUSH(c, parts, read_annotation(r, names, part).type);
+      if (!LAST(parts)) syntax_fail(c, part, "this needs a type");
     }
-    return CLONE(c, &type);
+    return type_tuple(c, parts);
   }
   Buffer tensor = read_tensor(names, exact_syntax(r, names, s));
   if (tensor.lanes > 1) syntax_fail(c, s, "a value's elements have no lanes");

@@ -159,6 +159,7 @@ Fit fit_arguments(GraphReader *r, const char *callee, const Syntax *at, const Gr
 
 // Types. A draft has no name; `s` may be NULL, and may give a label alone.
 Value read_annotation(GraphReader *r, Names *names, const Syntax *s);
+const Type *read_object_type(GraphReader *r, Names *names, const Syntax *s); // or NULL
 // `s` for the readers of exact IR: what it takes from the scope is spelled out, or put in `names`.
 const Syntax *exact_syntax(GraphReader *r, Names *names, const Syntax *s);
 // The function's sizes, and those of its parameters that have types.

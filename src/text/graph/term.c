@@ -79,8 +79,8 @@ const char *term_describe(Context *c, Term t) {
   case TERM_LIST: return format(c, "a list of %d", t.items.count);
   case TERM_TUPLE: return format(c, "a tuple of %d", t.items.count);
   case TERM_VALUE:
-    if (term_is_tensor(t)) return spell_tensor(c, t.value->type->element, t.value->type->shape);
-    return format(c, "a value of a %s type", type_kind_name(t.value->type->kind));
+    return t.value->type->kind == TYPE_TUPLE ? "a value of a tuple type"
+                                             : type_spell(c, t.value->type);
   case TERM_FUNCTION: return "a function";
   case TERM_UNSET: return "unset";
   }

@@ -32,9 +32,9 @@ static const Type *draw_tensor(Generator *g, ExprList sizes) {
 }
 
 static const Type *draw_any_type(Generator *g, ExprList sizes, int depth) {
-  Type type = {.kind = depth ? (TypeKind)draw(g, TYPE_TENSOR, TYPE_OPTIONAL) : TYPE_TENSOR};
+  Type type = {.kind = depth ? (TypeKind)draw(g, TYPE_TENSOR, TYPE_TUPLE) : TYPE_TENSOR};
   if (type.kind == TYPE_TENSOR) return draw_tensor(g, sizes);
-  for (int64_t count = type.kind == TYPE_TUPLE ? draw(g, 0, 3) : 1; count > 0; count--)
+  for (int64_t count = draw(g, 0, 3); count > 0; count--)
     PUSH(g->c, type.parts, draw_any_type(g, sizes, depth - 1));
   return CLONE(g->c, &type);
 }
