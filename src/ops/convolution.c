@@ -1,8 +1,7 @@
 // Convolutions: a block that pads, a contraction, and a block that adds the bias.
 #include "ops/window.h"
 
-// The window's sizes, which are the weights'.
-static ExprList read_taps(Definition *d, Tensor x, Tensor weight) {
+ExprList convolution_taps(Definition *d, Tensor x, Tensor weight) {
   require_rank(d, "x", x, 3, MAX_RANK);
   require_rank(d, "weight", weight, rank(x), rank(x));
   if (call_integers(d, "kernel_shape").count) {
@@ -53,16 +52,22 @@ static Tensor convolve(Definition *d, Window window, Tensor x, Tensor weight, co
   return sum_terms(d, terms, rank(x));
 }
 
-static void convolution(Definition *d) {
+const Expr *convolution_group_outputs(Definition *d, Tensor x, Tensor weight) {
   Context *c = d->c;
-  Tensor x = call_tensor(d, "x"), weight = call_tensor(d, "weight");
-  Window window = window_slide(d, x, read_taps(d, x, weight));
   const Expr *groups = window_attribute(d, "group", 1, 1).items[0];
-  const Expr *outputs = per_group(d, extent(weight, 0), groups), *inputs = extent(weight, 1);
-  const Expr *expected = expr_mul(c, inputs, groups);
+  const Expr *outputs = per_group(d, extent(weight, 0), groups);
+  const Expr *expected = expr_mul(c, extent(weight, 1), groups);
   require_equal(d, extent(x, 1), expected,
                 (Message){"the input has {} channels; the weights are for {}",
                           LIST_OF(c, ExprList, extent(x, 1), expected)});
+  return outputs;
+}
+
+static void convolution(Definition *d) {
+  Tensor x = call_tensor(d, "x"), weight = call_tensor(d, "weight");
+  Window window = window_slide(d, x, convolution_taps(d, x, weight));
+  const Expr *outputs = convolution_group_outputs(d, x, weight);
+  const Expr *groups = window_attribute(d, "group", 1, 1).items[0];
   Tensor y = convolve(d, window, x, weight, groups, outputs);
   convolution_yield(d, y, y.labels);
 }
@@ -204,7 +209,7 @@ static Tensor interleave_phases(Definition *d, Window transposed, Tensor sums, E
 static void transposed_convolution(Definition *d) {
   Context *c = d->c;
   Tensor x = call_tensor(d, "x"), weight = call_tensor(d, "weight");
-  Window window = transposed_window(d, x, read_taps(d, x, weight));
+  Window window = transposed_window(d, x, convolution_taps(d, x, weight));
   const Expr *groups = window_attribute(d, "group", 1, 1).items[0];
   per_group(d, extent(weight, 0), groups);
   require_extent(d, "x", x, 1, extent(weight, 0));

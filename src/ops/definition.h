@@ -78,6 +78,7 @@ void require_that(Definition *d, const Expr *condition, Message message);
 const Expr *require_equal(Definition *d, const Expr *a, const Expr *b, Message message);
 const Expr *require_extent(Definition *d, const char *what, Tensor t, int axis, const Expr *size);
 void require_rank(Definition *d, const char *what, Tensor t, int least, int most);
+void require_shape(Definition *d, const char *what, Tensor t, ExprList shape);
 void require_length(Definition *d, const char *what, int length, int expected);
 // `value` where a condition on data holds; elsewhere the run reports the fault, and uses `safe`.
 const Expr *require_each(Definition *d, const Expr *condition, const Expr *value, const Expr *safe,

@@ -1,12 +1,10 @@
 // Operators that pick elements by position: gathers, and masks.
+#include "ops/indexing.h"
+
 #include <inttypes.h>
 
-#include "ops/definition.h"
-
-// An index from data into an axis of `x`, checked, and counted from the front. The check works on
-// int64, as only a value that has passed it can be trusted not to overflow.
-static const Expr *data_index(Definition *d, const Expr *value, Tensor x, int axis,
-                              Tensor indices) {
+// The check works on int64, as only a value that has passed it can be trusted not to overflow.
+const Expr *data_index(Definition *d, const Expr *value, Tensor x, int axis, Tensor indices) {
   Context *c = d->c;
   const Expr *size = extent(x, axis), *count = shape_count(d, indices.shape);
   // An empty axis has no safe index.
@@ -19,6 +17,16 @@ static const Expr *data_index(Definition *d, const Expr *value, Tensor x, int ax
                    LIST_OF(c, ExprList, low, high)};
   value = require_each(d, valid, value, expr_integer(c, DTYPE_INT64, 0), fault);
   return quote(c, "select(_1 < 0, _1 + _2, _1)", expr_cast(c, DTYPE_INDEX, value), size);
+}
+
+const Expr *data_up_to(Definition *d, const char *name, const Expr *value, const Expr *most) {
+  Context *c = d->c;
+  value = expr_cast(c, DTYPE_INT64, value);
+  Message fault = {format(c, "'%s' holds {}; it must be from 0 to {}", name),
+                   LIST_OF(c, ExprList, most)};
+  const Expr *valid = quote(c, "0 <= _1 and _1 <= int64(_2)", value, most);
+  return quote(c, "index(_1)",
+               require_each(d, valid, value, expr_integer(c, DTYPE_INT64, 0), fault));
 }
 
 // The element of `x` at such indices. A tensor is not read by its index on an axis of extent 1, nor
@@ -41,10 +49,8 @@ static void gather(Definition *d) {
   call_yield(d, tensor_of(shape, pick(d, x, at)));
 }
 
-static void gather_elements(Definition *d) {
+ExprList indices_along(Definition *d, Tensor x, Tensor indices, int axis) {
   Context *c = d->c;
-  Tensor x = call_tensor(d, "x"), indices = call_tensor(d, "indices");
-  int axis = call_axis(d, "axis", rank(x));
   require_rank(d, "indices", indices, rank(x), rank(x));
   FOR_RANGE (i, rank(x))
     if (i != axis)
@@ -53,6 +59,12 @@ static void gather_elements(Definition *d) {
               extent(indices, i), extent(x, i));
   ExprList at = places(d, 0, rank(x));
   at.items[axis] = data_index(d, indices.value, x, axis, indices);
+  return at;
+}
+
+static void gather_elements(Definition *d) {
+  Tensor x = call_tensor(d, "x"), indices = call_tensor(d, "indices");
+  ExprList at = indices_along(d, x, indices, call_axis(d, "axis", rank(x)));
   call_yield(d, tensor_of(indices.shape, pick(d, x, at)));
 }
 

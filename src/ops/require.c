@@ -41,6 +41,11 @@ void require_rank(Definition *d, const char *what, Tensor t, int least, int most
           bound, rank(t) < least ? least : most);
 }
 
+void require_shape(Definition *d, const char *what, Tensor t, ExprList shape) {
+  require_rank(d, what, t, shape.count, shape.count);
+  FOR_RANGE (axis, shape.count) require_extent(d, what, t, axis, shape.items[axis]);
+}
+
 void require_length(Definition *d, const char *what, int length, int expected) {
   if (length != expected)
     invalid(d, "'%s' has %d value%s; it must have %d", what, length, length == 1 ? "" : "s",

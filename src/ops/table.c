@@ -15,6 +15,13 @@
   X(shape, "Rearranging")                                                                          \
   X(slicing, "Cutting and joining")                                                                \
   X(indexing, "Indexing")                                                                          \
+  X(scatter, "Scattering")                                                                         \
+  X(sampling, "Sampling")                                                                          \
+  X(regions, "Regions of interest")                                                                \
+  X(signal, "Signals")                                                                             \
+  X(matrices, "Stacks of matrices")                                                                \
+  X(causal_convolution, "Causal convolution")                                                      \
+  X(losses, "Losses")                                                                              \
   X(creation, "From sizes")
 
 #define X(table, title) extern const Operator table##_operators[];

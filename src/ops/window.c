@@ -26,7 +26,7 @@ Window window_read(Definition *d, Tensor x, ExprList taps) {
   ExprList dilations = window_attribute(d, "dilations", taps.count, 1);
   ExprList pads = window_attribute(d, "pads", 2 * taps.count, 0);
   EXPECT(c, strides.count && dilations.count && pads.count);
-  if (!call_string_is(d, "auto_pad", "NOTSET"))
+  if (call_has(d, "auto_pad") && !call_string_is(d, "auto_pad", "NOTSET"))
     pads = exprs_repeat(c, expr_index(c, 0), pads.count);
   Window window = {0};
   FOR_RANGE (i, taps.count) {

@@ -40,6 +40,10 @@ ExprList window_taps(Definition *d, Window window, Tensor terms);
 // The indices at which those terms read the padded input.
 ExprList window_indices(Definition *d, Window window, Tensor terms, const Expr *channel);
 
+// The sizes of a convolution's window, which are the weights'; and the channels of each group's
+// result.
+ExprList convolution_taps(Definition *d, Tensor x, Tensor weight);
+const Expr *convolution_group_outputs(Definition *d, Tensor x, Tensor weight);
 // Yields a convolution's sums, plus the bias if the call has one.
 void convolution_yield(Definition *d, Tensor y, StringList labels);
 

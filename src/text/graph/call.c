@@ -110,6 +110,8 @@ static Term call_by_name(GraphReader *r, const Syntax *s, Call call) {
   if (defined) return call_term(r, *defined, with_arguments(r, s, call));
   if (s->source->is_library && syntax_is_call(s, "refuse"))
     return call_refuse(r, with_arguments(r, s, call));
+  if (s->source->is_library && syntax_is_call(s, "is_constant"))
+    return call_is_constant(r, with_arguments(r, s, call));
   if (syntax_is_call(s, "constant")) return call_for_memory(r, s, BINDING_DATA, call);
   if (syntax_is_call(s, "storage")) return call_for_memory(r, s, BINDING_STORAGE, call);
   if (syntax_is_call(s, "view")) return call_for_memory(r, s, BINDING_VIEW, call);

@@ -87,3 +87,8 @@ Term call_refuse(GraphReader *r, Call call) {
                                    : format(c, "%lld", (long long)term_constant(c, part)));
   fail(c, ERROR_UNSUPPORTED, "%s", join(c, words, ""));
 }
+
+Term call_is_constant(GraphReader *r, Call call) {
+  EXPECT(r->c, call.arguments.count == 1);
+  return term_number(call.at, expr_bool(r->c, term_is_constant(call.arguments.items[0])));
+}

@@ -136,6 +136,8 @@ Term call_compute(GraphReader *r, const Syntax *s, Call call);
 Term call_model(GraphReader *r, const Function *function, Call call);
 // In the library, `refuse("mode ", mode, ...)` fails as unsupported input.
 Term call_refuse(GraphReader *r, Call call);
+// There too, `is_constant(n)` says whether a number depends on no size.
+Term call_is_constant(GraphReader *r, Call call);
 Term import_function(GraphReader *r, Call call);
 Term with_keyword(Context *c, const char *keyword, Term t);
 // Orders a call's arguments as the parameters; those that are left out are UNSET.
