@@ -71,6 +71,10 @@ static const char *const RULES[] = {
     ("rewrite(Add(Mul(x, f), Sub(h, Mul(m, f))), LayerNormalization(x, g, h, " SETTINGS "),"
      " f=Mul(" INVERSE_ROOT(POWER("d")) ", g), " CENTRED ","
      " when=" IS_LAYER_NORM " and fits(g, x) and fits(h, x))"),
+    // The sum inside the logarithm loses what is small beside its greatest term; the operator does not.
+    ("rewrite(Sub(d, Log(ReduceSum(Exp(d), a, axes=b, keepdims=None | 1))),"
+     " LogSoftmax(x, axis=only_axis(x, a, b)), d=Sub(x, ReduceMax(x, p, axes=q, keepdims=None | 1)),"
+     " when=share_an_axis(x, a, b, p, q))"),
     // No operator names a norm over other axes than the last, but one division a row still does.
     ("rewrite(Div(x, r), Mul(x, Reciprocal(r)), r=Sqrt(" POWER("x") "), when=is_number(e))"),
     NULL,
@@ -135,6 +139,23 @@ static bool starts_at(Builder *b, const Operand *operands) {
   return axis == -count_last_axes(b->c, operands);
 }
 
+// Given a value and the two places for a reduction's axes: the axis if there is just one, or -1.
+static int64_t single_axis(Context *c, const Value *x, Operand argument, Operand attribute) {
+  IntegerList axes = operand_integers(c, argument.value ? argument : attribute);
+  if (axes.count != 1) return -1;
+  return axes.items[0] + (axes.items[0] < 0 ? x->type->shape.count : 0);
+}
+
+static Operand only_axis(Builder *b, const Operand *operands) {
+  int64_t axis = single_axis(b->c, operands[0].value, operands[1], operands[2]);
+  return operand_of(b->c, (Attribute){.kind = ATTRIBUTE_INTEGER, .integer = axis});
+}
+
+static bool share_an_axis(Builder *b, const Operand *operands) {
+  int64_t axis = single_axis(b->c, operands[0].value, operands[1], operands[2]);
+  return axis >= 0 && axis == single_axis(b->c, operands[0].value, operands[3], operands[4]);
+}
+
 static const RuleFunction FUNCTIONS[] = {
     {"fits", 2, .holds = fits},
     {"is_constant", 1, .holds = rule_is_constant},
@@ -142,6 +163,8 @@ static const RuleFunction FUNCTIONS[] = {
     {"is_power_of_two", 1, .holds = is_power_of_two},
     {"are_last", 3, .holds = are_last},
     {"starts_at", 4, .holds = starts_at},
+    {"share_an_axis", 5, .holds = share_an_axis},
+    {"only_axis", 3, .compute = only_axis},
     {"number", 1, .compute = number},
     {"inverse", 1, .compute = rule_inverse},
     {"one", 1, .compute = one},

@@ -149,6 +149,24 @@ static Tensor mix_online(Definition *d, Tensor scores, Tensor values) {
                       compute(d, "_1 / (1 if _2 == 0 else _2)", weighed.sum, weighed.total));
 }
 
+// The type that 'softmax_precision' asks for.
+static DType softmax_type(Definition *d, DType otherwise) {
+  if (!call_has(d, "softmax_precision")) return otherwise;
+  int64_t number = call_integer(d, "softmax_precision");
+  DType type;
+  if (!ops_numbered_type(number, &type) || !dtype_is_float(type) || dtype_bits(type) < 16)
+    invalid(d, "'softmax_precision' is %" PRId64 "; it must be 1, 10, 11 or 16", number);
+  return type;
+}
+
+// A narrow type rounds the scores and the shares, and float32 does the arithmetic in between.
+static Tensor softmax(Definition *d, Tensor scores) {
+  DType own = scores.value->type, asked = softmax_type(d, own);
+  scores = tensor_cast(d, scores, asked);
+  if (dtype_is_narrow(asked)) scores = tensor_cast(d, scores, DTYPE_FLOAT32);
+  return tensor_cast(d, tensor_cast(d, compute(d, SOFTMAX, scores), asked), own);
+}
+
 // Takes the products to the shares, and leaves each stage in `stages`.
 static Tensor weigh(Definition *d, Tensor products, const Expr *depth, Tensor stages[]) {
   Tensor width = tensor_of((ExprList){0}, expr_cast(d->c, products.value->type, depth));
@@ -158,7 +176,7 @@ static Tensor weigh(Definition *d, Tensor products, const Expr *depth, Tensor st
       compute(d, "softcap * tanh(_1 * (1 / softcap)) if softcap > 0 else _1", stages[SHOW_SCALED]);
   Tensor masked = within_reach(d, with_mask(d, stages[SHOW_CAPPED]));
   stages[SHOW_MASKED] = tensor_store(d, "scores", masked);
-  return stages[SHOW_SHARES] = tensor_store(d, "shares", compute(d, SOFTMAX, stages[SHOW_MASKED]));
+  return stages[SHOW_SHARES] = tensor_store(d, "shares", softmax(d, stages[SHOW_MASKED]));
 }
 
 static void attend(Definition *d, bool online) {
@@ -177,8 +195,6 @@ static void attend(Definition *d, bool online) {
   require_extent(d, "key", k, 3, extent(q, 3));
   FOR_RANGE (axis, 3) require_extent(d, "value", v, axis, extent(k, axis));
   const Expr *heads = extent(q, 1), *groups = extent(k, 1);
-  if (!expr_is_constant(heads) || !expr_is_constant(groups))
-    unsupported(d, "the number of heads is a symbol; bind it with --dim");
   require(d, quote(c, "_1 > 0", groups), "the keys have {} heads; they need at least one", groups);
   require(d, quote(c, "_1 % _2 == 0", heads, groups),
           "the queries have {} heads; that must be a multiple of the keys' {}", heads, groups);
@@ -188,6 +204,7 @@ static void attend(Definition *d, bool online) {
   Tensor queries = tensor_store(d, "queries", grouped_like(d, q, grouped)), stages[SHOW_SHARES + 1];
   Tensor shares = weigh(d, multiply(d, "products", queries, k, true), extent(q, 3), stages);
   Tensor values = tensor_cast(d, v, q.value->type);
+  online &= softmax_type(d, q.value->type) == q.value->type;
   Tensor y = ungrouped(d, online ? mix_online(d, stages[SHOW_MASKED], values)
                                  : multiply(d, "mixed", shares, values, false));
   if (given_rank == 3) {

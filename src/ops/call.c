@@ -109,7 +109,10 @@ static void read_argument(Definition *d, int position, Exactness exactness) {
   Context *c = d->c;
   Builder *b = d->builder;
   const Value *value = d->arguments.items[position];
-  d->arguments.items[position] = builder_known(b, value, exactness, (Site){.origins = d->origins});
+  Site site = {.origins = d->origins};
+  d->arguments.items[position] = dtype_is_float(value->type->element)
+                                     ? reals_known(b, value, site)
+                                     : builder_known(b, value, exactness, site);
   d->symbols = b->graph.symbols;
   FOR_EACH (symbol, d->symbols) namer_reserve(c, &d->names, symbol.variable->name);
   d->facts = b->facts;
@@ -129,7 +132,11 @@ static ExprList elements_of(Definition *d, const char *name, bool reads, Exactne
   if (value->type->known || count == 0) return simplify_all(d->c, d->facts, value->type->elements);
   if (value->definition && value->definition->kind == BINDING_DATA && count <= UINT16_MAX)
     return data_elements(d->c, value, count);
-  if (!reads || !d->builder || !type_is_readable(d->c, value->type))
+  if (count < 0)
+    unsupported(d, "'%s' has %s values; their number must be known at compile time", name,
+                spell_exprs(d->c, value->type->shape));
+  if (!reads || !d->builder ||
+      !(type_is_readable(d->c, value->type) || reals_are_readable(d->c, value->type)))
     unsupported(d, "'%s' is known only at run time; it must be a constant, or follow from shapes",
                 name);
   read_argument(d, position, exactness);

@@ -1,6 +1,4 @@
 // Operators that make a tensor from sizes and constants, without reading any elements.
-#include <math.h>
-
 #include "base/integer.h"
 #include "ops/definition.h"
 
@@ -30,7 +28,9 @@ static const Expr *only_element(Definition *d, const char *name) {
 static void constant_of_shape(Definition *d) {
   const Expr *value =
       call_has(d, "value") ? only_element(d, "value") : expr_number(d->c, DTYPE_FLOAT32, 0);
-  call_yield(d, tensor_of(call_shape(d, "shape"), value));
+  ExprList sizes = call_shape(d, "shape");
+  require_countable(d, sizes);
+  call_yield(d, tensor_of(sizes, value));
 }
 
 static const Expr *whole_element(Definition *d, const char *name) {
@@ -49,15 +49,16 @@ static Tensor whole_range(Definition *d, const Expr *start, const Expr *limit, c
 
 static Tensor real_range(Definition *d) {
   Context *c = d->c;
-  double start = call_reals(d, "start").items[0];
-  double limit = call_reals(d, "limit").items[0];
-  double delta = call_reals(d, "delta").items[0];
-  double count = ceil((limit - start) / delta);
-  if (!(count <= (double)LARGEST_SIZE))
-    invalid(d, "the range from %g to %g by %g is endless; it must be finite", start, limit, delta);
-  ExprList shape = LIST_OF(c, ExprList, expr_index(c, count > 0 ? (int64_t)count : 0));
-  return tensor_of(shape, quote(c, "_1 + float64(_2) * _3", expr_number(c, DTYPE_FLOAT64, start),
-                                place(d, 0), expr_number(c, DTYPE_FLOAT64, delta)));
+  const Expr *start = expr_cast(c, DTYPE_FLOAT64, only_element(d, "start"));
+  const Expr *limit = expr_cast(c, DTYPE_FLOAT64, only_element(d, "limit"));
+  const Expr *delta = expr_cast(c, DTYPE_FLOAT64, only_element(d, "delta"));
+  const Expr *count = quote(c, "ceil((_2 - _1) / _3)", start, limit, delta);
+  const Expr *most = expr_number(c, DTYPE_FLOAT64, (double)LARGEST_SIZE);
+  require_that(d, quote(c, "_1 <= _2 and _3 != 0", count, most, delta),
+               (Message){.text = "the range is endless; its ends must be finite, and 'delta' "
+                                 "positive or negative"});
+  return tensor_of(LIST_OF(c, ExprList, quote(c, "max(index(_1), 0)", count)),
+                   quote(c, "_1 + float64(_2) * _3", start, place(d, 0), delta));
 }
 
 static void range(Definition *d) {

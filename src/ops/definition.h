@@ -80,6 +80,8 @@ const Expr *require_extent(Definition *d, const char *what, Tensor t, int axis, 
 void require_rank(Definition *d, const char *what, Tensor t, int least, int most);
 void require_shape(Definition *d, const char *what, Tensor t, ExprList shape);
 void require_length(Definition *d, const char *what, int length, int expected);
+// That the product of these sizes is at most LARGEST_SIZE, if one of them is from data.
+void require_countable(Definition *d, ExprList sizes);
 // `value` where a condition on data holds; elsewhere the run reports the fault, and uses `safe`.
 const Expr *require_each(Definition *d, const Expr *condition, const Expr *value, const Expr *safe,
                          Message fault);
@@ -88,6 +90,11 @@ Message fault_message(Context *c, Message fault, const Expr *value);
 
 // A known whole number as an index. NULL for a float that is not plainly whole.
 const Expr *known_size(Definition *d, const Expr *element);
+// For floats, what `builder_known` and `type_is_readable` are for integers.
+const Value *reals_known(struct Builder *b, const Value *value, Site site);
+bool reals_are_readable(Context *c, const Type *type);
+// Whether it depends on a signed number that the run reads, which may be anything.
+bool size_is_from_data(Definition *d, const Expr *size);
 // The elements of a result, if they follow from what is known of the arguments.
 bool known_elements(Definition *d, const Buffer *result, ExprList *elements);
 

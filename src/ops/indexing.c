@@ -114,8 +114,9 @@ static void one_hot(Definition *d) {
     hot = quote(c, "_1 or _2 == int64(_3 - _4)", hot, index, place(d, axis), depth);
   const Expr *off = tensor_at(d, values, LIST_OF(c, ExprList, expr_index(c, 0)));
   const Expr *on = tensor_at(d, values, LIST_OF(c, ExprList, expr_index(c, 1)));
-  call_yield(d, tensor_of(exprs_with(c, indices.shape, axis, depth),
-                          expr_ternary(c, EXPR_SELECT, hot, on, off)));
+  ExprList shape = exprs_with(c, indices.shape, axis, depth);
+  require_countable(d, shape);
+  call_yield(d, tensor_of(shape, expr_ternary(c, EXPR_SELECT, hot, on, off)));
 }
 
 static void triangle(Definition *d) {

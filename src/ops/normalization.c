@@ -1,7 +1,7 @@
 // Operators that scale elements by statistics of their row, channel or neighbours.
 #include <inttypes.h>
 
-#include "ops/definition.h"
+#include "ops/formula.h"
 
 // An argument with one value for each of `count` channels, in the type of `x`.
 static Tensor channel_vector(Definition *d, const char *name, Tensor x, const Expr *count) {
@@ -16,23 +16,65 @@ static Tensor spread(Definition *d, Tensor vector, Tensor x, const Expr *index) 
   return tensor_view(d, vector, x.shape, LIST_OF(d->c, ExprList, index));
 }
 
+// One of BatchNormalization's parameters, which has this shape.
+static Tensor parameter(Definition *d, const char *name, Tensor x, ExprList shape) {
+  Tensor t = call_tensor(d, name);
+  require_rank(d, name, t, shape.count, shape.count);
+  FOR_RANGE (axis, shape.count) require_extent(d, name, t, axis, shape.items[axis]);
+  return tensor_of(shape, expr_cast(d->c, x.value->type, t.value));
+}
+
+typedef struct Moments {
+  Tensor mean, variance;
+} Moments;
+
+// Over all axes but the `count` that follow the first.
+static Moments batch_moments(Definition *d, Tensor x, int count) {
+  Context *c = d->c;
+  IntegerList axes = LIST_OF(c, IntegerList, 0);
+  APPEND(c, axes, axes_between(c, 1 + count, rank(x)));
+  Formula f = {.d = d};
+  formula_define(&f, "axes", (Operand){.axes = axes});
+  OperandList operands = LIST_OF(c, OperandList, operand_typed(x));
+  Operand mean = formula_with(f, "centre = average(_1, axes); centre", operands);
+  PUSH(c, operands, mean);
+  Operand variance = formula_with(f, "spread = variance(_1, _2, axes); spread", operands);
+  return (Moments){tensor_drop_axes(d, mean.tensor, axes),
+                   tensor_drop_axes(d, variance.tensor, axes)};
+}
+
+static void yield_running(Definition *d, const char *name, Tensor so_far, Tensor batch) {
+  Tensor next = compute(d, "_1 * momentum + _2 * (1 - momentum)", so_far, batch);
+  call_yield(d, tensor_cast(d, next, call_tensor(d, name).value->type));
+}
+
+// Until opset 14, asking for the statistics meant training.
 static void batch_normalization(Definition *d) {
-  if (call_integer(d, "training_mode") || d->result_count > 1)
-    unsupported(d, "it is in training mode; export the model for inference");
-  if (call_has(d, "spatial") && !call_integer(d, "spatial"))
-    unsupported(d, "'spatial' is 0; only statistics by channel are supported");
-  Tensor x = call_tensor(d, "x");
-  require_rank(d, "x", x, 1, MAX_RANK);
-  const Expr *channels = rank(x) > 1 ? extent(x, 1) : expr_index(d->c, 1);
-  const Expr *channel = rank(x) > 1 ? place(d, 1) : expr_index(d->c, 0);
-  Tensor scale = channel_vector(d, "scale", x, channels);
-  Tensor bias = channel_vector(d, "bias", x, channels);
-  Tensor mean = channel_vector(d, "mean", x, channels);
-  Tensor variance = channel_vector(d, "variance", x, channels);
-  Tensor factor = tensor_store(d, "factor", compute(d, "_1 / sqrt(_2 + epsilon)", scale, variance));
-  Tensor shift = tensor_store(d, "shift", compute(d, "_1 - _2 * _3", bias, mean, factor));
-  call_yield(d, compute(d, "fma(_1, _2, _3)", x, spread(d, factor, x, channel),
-                        spread(d, shift, x, channel)));
+  Context *c = d->c;
+  bool trains = d->op->since < 14 ? d->result_count > 1 : call_integer(d, "training_mode");
+  Tensor given = call_tensor(d, "x");
+  require_rank(d, "x", given, 1, MAX_RANK);
+  Tensor x = rank(given) > 1 ? given : tensor_insert_axes(d, given, LIST_OF(c, IntegerList, 1));
+  int end = call_has(d, "spatial") && !call_integer(d, "spatial") ? rank(x) : 2;
+  ExprList shape = SLICE(x.shape, 1, end), at = places(d, 1, end);
+  Tensor scale = parameter(d, "scale", x, shape);
+  Tensor bias = parameter(d, "bias", x, shape);
+  Moments running = {.mean = parameter(d, "mean", x, shape)};
+  running.variance = parameter(d, "variance", x, shape);
+  Moments used = trains ? batch_moments(d, x, shape.count) : running;
+
+  Tensor factor =
+      tensor_store(d, "factor", compute(d, "_1 / sqrt(_2 + epsilon)", scale, used.variance));
+  Tensor shift = tensor_store(d, "shift", compute(d, "_1 - _2 * _3", bias, used.mean, factor));
+  Tensor y = compute(d, "fma(_1, _2, _3)", x, tensor_view(d, factor, x.shape, at),
+                     tensor_view(d, shift, x.shape, at));
+  call_yield(d, rank(given) > 1 ? y : tensor_reshape(d, y, given.shape));
+  if (!trains) return;
+  yield_running(d, "mean", running.mean, used.mean);
+  yield_running(d, "variance", running.variance, used.variance);
+  if (d->op->since >= 14) return;
+  call_yield(d, used.mean);
+  call_yield(d, used.variance);
 }
 
 // Normalises each group of channels of each image.
@@ -110,7 +152,10 @@ static void mean_variance_normalization(Definition *d) {
 }
 
 #define SOFTMAX "e = exp(x - amax(x, axes)); share = 1 / sum(e, axes); e * share"
-#define LOG_SOFTMAX "top = amax(x, axes); offset = log(sum(exp(x - top), axes)); x - top - offset"
+// The greatest term is 1, and is left out of the sum so that it does not swallow the small ones.
+#define LOG_SOFTMAX                                                                                \
+  "top = amax(x, axes); ties = sum(like(x - top == 0, x), axes);"                                  \
+  "offset = log1p(sum(0 if x - top == 0 else exp(x - top), axes) + (ties - 1)); x - top - offset"
 #define MOMENTUM "*, epsilon=1e-5, momentum=0.9"
 #define STANDARD "mean = average(x, axes); deviation = sqrt(variance(x, mean, axes));"
 

@@ -66,10 +66,21 @@ static const Expr *counted_taps(Definition *d, Slide s, const Expr *position) {
   return quote(c, "max(min(_1, _2) - max(_3, 0), 1)", end, s.taps, first);
 }
 
+// ONNX's tests count the overhang where there are dilations, against its text and its runtimes.
+static void refuse_disputed_count(Definition *d, Slide s) {
+  if (!call_integer(d, "count_include_pad") || expr_is(s.dilation, 1) || expr_is(s.overhang, 0))
+    return;
+  const char *text = "with 'ceil_mode', 'count_include_pad' and 'dilations', the last window hangs "
+                     "past the padding, and ONNX's implementations differ on what it divides by";
+  if (expr_is_constant(s.overhang)) unsupported(d, "%s", text);
+  require_that(d, quote(d->c, "_1 == 0", s.overhang), (Message){.text = text});
+}
+
 static void average_pool(Definition *d) {
   Context *c = d->c;
   Pool pool = pool_read(d, EXPR_ADD);
   Tensor y = tensor_fold(d, "total", EXPR_ADD, pool.terms, rank(pool.x));
+  FOR_EACH (slide, pool.window) refuse_disputed_count(d, slide);
   ExprList counts = {0};
   FOR_EACH (slide, pool.window) PUSH(c, counts, counted_taps(d, slide, place(d, 2 + counts.count)));
   const Expr *count = expr_cast(c, y.value->type, expr_product(c, counts));

@@ -1,12 +1,39 @@
 // Operators that combine the elements along some axes.
-#include "ops/definition.h"
+#include "ops/axes.h"
+#include "ops/formula.h"
+
+// Each axis has a kept and a summed extent, and the run decides which of the two is 1.
+static Tensor reduce_any_axes(Definition *d, Tensor x, ExprList axes, bool keep) {
+  Context *c = d->c;
+  if (2 * rank(x) > MAX_RANK)
+    unsupported(d, "'x' has rank %d; with axes that are known only at run time, at most %d",
+                rank(x), MAX_RANK / 2);
+  ExprList kept = {0}, summed = {0}, at = {0};
+  FOR_RANGE (axis, rank(x)) {
+    const Expr *named = axes_include(c, axes, axis);
+    PUSH(c, kept, quote(c, "select(_1, 1, _2)", named, extent(x, axis)));
+    PUSH(c, summed, quote(c, "select(_1, _2, 1)", named, extent(x, axis)));
+    PUSH(c, at, expr_add(c, place(d, axis), place(d, rank(x) + axis)));
+  }
+  IntegerList inner = axes_between(c, rank(x), 2 * rank(x));
+  Formula f = {.d = d, .drops_axes = true};
+  formula_define(&f, "x", operand_typed(tensor_view(d, x, exprs_join(c, kept, summed), at)));
+  formula_define(&f, "axes", (Operand){.axes = inner});
+  Tensor y = tensor_drop_axes(d, formula_with(f, d->op->as, (OperandList){0}).tensor, inner);
+  return keep ? y : tensor_reshape(d, y, shape_drop_axes(c, x.shape, axes));
+}
 
 static void reduction(Definition *d) {
-  int axis_count = rank(call_tensor(d, "x"));
-  IntegerList axes = call_axes(d, "axes", axis_count);
-  if (!axes.count && !call_integer(d, "noop_with_empty_axes"))
-    axes = axes_between(d->c, 0, axis_count);
+  Tensor x = call_tensor(d, "x");
+  ExprList given = call_any_axes(d, "axes", rank(x));
   bool keep = call_integer(d, "keepdims");
+  IntegerList axes;
+  if (!axes_are_fixed(d->c, given, &axes) && given.count < rank(x)) {
+    call_yield(d, reduce_any_axes(d, x, given, keep));
+    return;
+  }
+  if (given.count == rank(x) || (!given.count && !call_integer(d, "noop_with_empty_axes")))
+    axes = axes_between(d->c, 0, rank(x));
   Tensor y = formula_reduce(d, axes, keep);
   call_yield(d, keep ? y : tensor_drop_axes(d, y, axes));
 }
@@ -51,27 +78,55 @@ static void hardmax(Definition *d) {
       d, tensor_reshape(d, tensor_of(rows.shape, expr_cast(c, x.value->type, chosen)), x.shape));
 }
 
-// The script sees [outer, n, inner]. The variants are views of its argument and its result.
+// The scripts see [outer, n, inner].
+static Tensor scanned_tensor(Definition *d) {
+  Tensor x = call_tensor(d, "x");
+  return tensor_reshape(d, x, shape_around(d, x.shape, call_any_axis(d, "axis", rank(x))));
+}
+
+static void yield_scanned(Definition *d, Tensor y) {
+  call_yield(d, tensor_reshape(d, y, call_tensor(d, "x").shape));
+}
+
+// Each element's predecessor along the middle axis.
+static Tensor delayed(Definition *d, Tensor t, const Expr *first) {
+  const Expr *i = place(d, 1);
+  const Expr *previous = tensor_along(d, t, 1, extent(t, 1), expr_offset(d->c, i, -1)).value;
+  return tensor_of(t.shape, quote(d->c, "_2 if _1 < 1 else _3", i, first, previous));
+}
+
+static Tensor run_scan(Definition *d, const char *script, TensorList terms) {
+  return script_call(d, script, terms, terms.items[0].value->type, terms.items[0].shape);
+}
+
+// The variants are views of the script's argument and its result.
 static void scan(Definition *d, const char *script, int64_t identity) {
   Context *c = d->c;
-  Tensor x = call_tensor(d, "x");
-  int axis = call_axis(d, "axis", rank(x));
-  DType type = x.value->type;
-  const Expr *n = extent(x, axis), *i = place(d, 1);
-  ExprList shape = LIST_OF(c, ExprList, shape_count(d, SLICE(x.shape, 0, axis)), n,
-                           shape_count(d, SLICE(x.shape, axis + 1, rank(x))));
+  Tensor terms = scanned_tensor(d);
+  const Expr *n = extent(terms, 1), *i = place(d, 1);
   const Expr *along = call_integer(d, "reverse") ? quote(c, "_1 - 1 - _2", n, i) : i;
-  Tensor terms = tensor_along(d, tensor_reshape(d, x, shape), 1, n, along);
-  if (call_integer(d, "exclusive")) {
-    const Expr *previous = tensor_along(d, terms, 1, n, quote(c, "_1 - 1", i)).value;
-    terms.value = quote(c, "_2 if _1 < 1 else _3", i, expr_integer(c, type, identity), previous);
-  }
-  Tensor y = script_call(d, script, LIST_OF(c, TensorList, terms), type, shape);
-  call_yield(d, tensor_reshape(d, tensor_along(d, y, 1, n, along), x.shape));
+  terms = tensor_along(d, terms, 1, n, along);
+  if (call_integer(d, "exclusive"))
+    terms = delayed(d, terms, expr_integer(c, terms.value->type, identity));
+  Tensor y = run_scan(d, script, LIST_OF(c, TensorList, terms));
+  yield_scanned(d, tensor_along(d, y, 1, n, along));
 }
 
 static void cumulative_sum(Definition *d) { scan(d, "running_sum", 0); }
 static void cumulative_product(Definition *d) { scan(d, "running_product", 1); }
+
+// The sum is relative to the greatest element so far, and shrinks whenever that grows.
+static void cumulative_log_sum_exp(Definition *d) {
+  Context *c = d->c;
+  Tensor x = scanned_tensor(d);
+  Tensor top = run_scan(d, "running_max", LIST_OF(c, TensorList, x));
+  Tensor before = delayed(d, top, combiner_identity(c, EXPR_MAX, x.value->type));
+  const char *relative = "relative = exp(_1 - (_2 if abs(_2) < inf else 0)); relative";
+  Tensor terms = compute(d, relative, x, top);
+  Tensor decay = compute(d, relative, before, top);
+  Tensor total = run_scan(d, "decaying_sum", LIST_OF(c, TensorList, terms, decay));
+  yield_scanned(d, compute(d, "_1 + log(_2) if abs(_1) < inf else _1", top, total));
+}
 
 #define ARG_BEST "x: number, *, axis=0, keepdims=1"
 #define SCAN "x: number, axis: integer, *, exclusive=0, reverse=0"
@@ -105,6 +160,7 @@ const Operator reduction_operators[] = {
   {"Hardmax", 13, "x: real, *, axis=-1",            .build = hardmax},
   {"CumSum",  11, SCAN,                             .build = cumulative_sum},
   {"CumProd", 26, SCAN,                             .build = cumulative_product},
+  {"LogCumSumExp", 29, "x: real, *, axis=0",        .build = cumulative_log_sum_exp},
   {0},
 };
 // clang-format on

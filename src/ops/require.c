@@ -1,5 +1,6 @@
 // What a definition demands of its call: refused now where it is false, and otherwise left to the
 // generated code, as a requirement on sizes or as a check on each element.
+#include "ir/walk.h"
 #include "ops/definition.h"
 
 void require_that(Definition *d, const Expr *condition, Message message) {
@@ -50,6 +51,26 @@ void require_length(Definition *d, const char *what, int length, int expected) {
   if (length != expected)
     invalid(d, "'%s' has %d value%s; it must have %d", what, length, length == 1 ? "" : "s",
             expected);
+}
+
+bool size_is_from_data(Definition *d, const Expr *size) {
+  FOR_EACH (symbol, d->symbols)
+    if (symbol.low < 0 && expr_uses(d->c, size, symbol.variable)) return true;
+  return expr_find(d->c, size, EXPR_BITCAST).count;
+}
+
+// The product is taken in floats, since as an index it could overflow. Strides skip a size of 0.
+void require_countable(Definition *d, ExprList sizes) {
+  Context *c = d->c;
+  const Expr *count = expr_number(c, DTYPE_FLOAT64, 1);
+  bool from_data = false;
+  FOR_EACH (size, sizes) {
+    from_data |= size_is_from_data(d, size);
+    if (!expr_is(size, 1)) count = quote(c, "_1 * float64(max(_2, 1))", count, size);
+  }
+  if (from_data)
+    require_that(d, expr_le(c, count, expr_number(c, DTYPE_FLOAT64, (double)LARGEST_SIZE)),
+                 (Message){.text = "the result is too large; a tensor has at most 2^48 elements"});
 }
 
 Message fault_message(Context *c, Message fault, const Expr *value) {

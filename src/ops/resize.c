@@ -1,136 +1,52 @@
-// Resampling, one axis after another. Coordinates are exact fractions of indices, so that rounding
-// never depends on a float, and doubling an image reads it at `i // 2`.
-#include <math.h>
-
-#include "ir/polynomial.h"
-#include "ops/definition.h"
-
-typedef struct Fraction {
-  const Expr *numerator, *denominator;
-} Fraction;
-
-// One axis: its new size, and the scale that maps coordinates.
-typedef struct Stretch {
-  int axis;
-  const Expr *input, *output;
-  Fraction scale;
-} Stretch;
-
-typedef LIST(Stretch) StretchList;
-
-// The simplest fraction that rounds to this float32: 3/5 for 0.6.
-static Fraction read_scale(Definition *d, double scale) {
-  if (!(scale >= 0x1p-16 && scale <= 0x1p16))
-    invalid(d, "'scales' holds %g; a scale must be from 1/65536 to 65536", scale);
-  // The convergents of its continued fraction.
-  double above[2] = {0, 1}, below[2] = {1, 0}, rest = scale;
-  do {
-    double whole = floor(rest);
-    double next_above = whole * above[1] + above[0], next_below = whole * below[1] + below[0];
-    above[0] = above[1], above[1] = next_above;
-    below[0] = below[1], below[1] = next_below;
-    rest = 1 / (rest - whole);
-  } while ((float)(above[1] / below[1]) != (float)scale);
-  return (Fraction){expr_index(d->c, (int64_t)above[1]), expr_index(d->c, (int64_t)below[1])};
-}
-
-// In lower terms where one size is a multiple of the other, as `2 * height` is of `height`.
-static Fraction ratio(Context *c, const Expr *output, const Expr *input) {
-  const Expr *multiple, *rest, *one = expr_index(c, 1);
-  if (output == input) return (Fraction){one, one};
-  if (expr_is(input, 0)) return (Fraction){output, input};
-  polynomial_divide(c, output, input, &multiple, &rest);
-  return expr_is(rest, 0) ? (Fraction){multiple, one} : (Fraction){output, input};
-}
-
-// Gives every axis the least scale, or the greatest.
-static void keep_aspect_ratio(Definition *d, StretchList stretches, bool least) {
-  Context *c = d->c;
-  Fraction common = stretches.items[0].scale;
-  FOR_EACH (s, stretches) {
-    const Expr *less = quote(c, "_1 * _4 < _3 * _2", s.scale.numerator, s.scale.denominator,
-                             common.numerator, common.denominator);
-    if (!expr_is_constant(less))
-      unsupported(d, "'keep_aspect_ratio_policy' needs sizes that are known at compile time");
-    if (expr_is(less, least)) common = s.scale;
-  }
-  FOR_RANGE (i, stretches.count) {
-    Stretch *s = &stretches.items[i];
-    s->scale = common;
-    s->output =
-        quote(c, "(2 * _1 * _2 + _3) // (2 * _3)", s->input, common.numerator, common.denominator);
-  }
-}
-
-static StretchList read_stretches(Definition *d, Tensor x) {
-  Context *c = d->c;
-  IntegerList axes = call_axes(d, "axes", rank(x));
-  if (!axes.count) axes = axes_between(c, 0, rank(x));
-  RealList scales = call_reals(d, "scales");
-  ExprList sizes = call_shape(d, "sizes");
-  if (!scales.count == !sizes.count)
-    invalid(d, "exactly one of 'scales' and 'sizes' must be given");
-  require_length(d, sizes.count ? "sizes" : "scales", sizes.count + scales.count, axes.count);
-  StretchList stretches = {0};
-  FOR_RANGE (i, axes.count) {
-    Stretch s = {.axis = (int)axes.items[i], .input = extent(x, (int)axes.items[i])};
-    if (sizes.count) {
-      s.output = sizes.items[i];
-      s.scale = ratio(c, s.output, s.input);
-      if (s.output != s.input)
-        require(d, quote(c, "_1 > 0 or _2 == 0", s.input, s.output),
-                format(c, "axis %d is empty, and cannot be resized to {}", s.axis), s.output);
-    } else {
-      s.scale = read_scale(d, scales.items[i]);
-      s.output = quote(c, "_1 * _2 // _3", s.input, s.scale.numerator, s.scale.denominator);
-    }
-    PUSH(c, stretches, s);
-  }
-  bool least = call_string_is(d, "keep_aspect_ratio_policy", "not_larger");
-  if (stretches.count && sizes.count &&
-      (least || call_string_is(d, "keep_aspect_ratio_policy", "not_smaller")))
-    keep_aspect_ratio(d, stretches, least);
-  return stretches;
-}
-
-static bool transforms_by(Definition *d, const char *mode) {
-  return call_string_is(d, "coordinate_transformation_mode", mode);
-}
-
-// Where in the input the element at the axis's placeholder lies.
-static Fraction source_of(Definition *d, Stretch s) {
-  Context *c = d->c;
-  const Expr *i = place(d, s.axis), *p = s.scale.numerator, *q = s.scale.denominator;
-  if (d->op->since < 11 || transforms_by(d, "asymmetric")) return (Fraction){expr_mul(c, i, q), p};
-  if (transforms_by(d, "align_corners"))
-    return (Fraction){quote(c, "_1 * (_2 - 1)", i, s.input), quote(c, "max(_1 - 1, 1)", s.output)};
-  const Expr *centre = quote(c, "(2 * _1 + 1) * _2", i, q);
-  if (!transforms_by(d, "tf_half_pixel_for_nn")) centre = expr_sub(c, centre, p);
-  if (transforms_by(d, "half_pixel_symmetric"))
-    centre = quote(c, "_1 + _2 * _3 - _4 * _5", centre, s.input, p, s.output, q);
-  if (transforms_by(d, "pytorch_half_pixel"))
-    centre = quote(c, "select(_1 > 1, _2, 0)", s.output, centre);
-  return (Fraction){centre, expr_scale(c, p, 2)};
-}
+// Resampling, one axis after another. An axis with an exact scale has its taps written out. Any
+// other, and one that is smoothed as it shrinks, sums over a table of weights whose width the run
+// decides.
+#include "ops/resize.h"
 
 static const Expr *read_clamped(Definition *d, Tensor x, Stretch s, const Expr *index) {
   index = quote(d->c, "min(max(_1, 0), _2 - 1)", index, s.input);
   return tensor_along(d, x, s.axis, s.output, index).value;
 }
 
-static const Expr *nearest(Definition *d, Tensor x, Stretch s) {
+// A table with `value` for each position along the result's axis, read at that axis's placeholder.
+static const Expr *tabulate(Definition *d, const char *name, Stretch s, const Expr *value) {
+  Tensor table = tensor_store(d, name, tensor_of(LIST_OF(d->c, ExprList, s.output), value));
+  return tensor_at(d, table, places(d, s.axis, s.axis + 1));
+}
+
+// Before opset 11 the rounding was unspecified; runtimes round up when they shrink.
+static const Expr *rounds_up(Definition *d, Stretch s) {
+  if (d->op->since >= 11) return expr_bool(d->c, call_string_is(d, "nearest_mode", "ceil"));
+  return simplify(d->c, d->facts, expr_lt(d->c, s.scale.numerator, s.scale.denominator));
+}
+
+static const Expr *nearest_index(Definition *d, Stretch s) {
   Context *c = d->c;
-  Fraction at = source_of(d, s);
-  const char *rounding = "_1 // _2";
-  // Before opset 11 the rounding was unspecified; runtimes round up when they shrink.
-  bool shrinks =
-      d->op->since < 11 && expr_is(expr_lt(c, s.scale.numerator, s.scale.denominator), true);
-  if (shrinks || call_string_is(d, "nearest_mode", "ceil")) rounding = "(_1 + _2 - 1) // _2";
-  if (call_string_is(d, "nearest_mode", "round_prefer_floor"))
-    rounding = "(2 * _1 + _2 - 1) // (2 * _2)";
-  if (call_string_is(d, "nearest_mode", "round_prefer_ceil"))
-    rounding = "(2 * _1 + _2) // (2 * _2)";
-  return read_clamped(d, x, s, quote(c, rounding, at.numerator, at.denominator));
+  bool down = call_string_is(d, "nearest_mode", "round_prefer_floor");
+  bool up = call_string_is(d, "nearest_mode", "round_prefer_ceil");
+  if (stretch_is_exact(s)) {
+    Fraction at = stretch_source(d, s, place(d, s.axis));
+    return quote(c,
+                 down ? "(2 * _1 + _2 - 1) // (2 * _2)"
+                 : up ? "(2 * _1 + _2) // (2 * _2)"
+                      : "(_1 + select(_3, _2 - 1, 0)) // _2",
+                 at.numerator, at.denominator, rounds_up(d, s));
+  }
+  const Expr *index = quote(c,
+                            down ? "int64(ceil(_1 - 0.5))"
+                            : up ? "int64(floor(_1 + 0.5))"
+                                 : "int64(select(_2, ceil(_1), floor(_1)))",
+                            stretch_position(d, s, place(d, 0)), rounds_up(d, s));
+  return expr_cast(c, DTYPE_INDEX, tabulate(d, "source", s, index));
+}
+
+// How far the filter reaches to either side.
+static int filter_reach(Definition *d) { return call_string_is(d, "mode", "cubic") ? 2 : 1; }
+
+static const Expr *cubic_weight(Definition *d, const Expr *distance, bool near) {
+  const Expr *a = call_scalar(d, "cubic_coeff_a", distance->type);
+  return near ? quote(d->c, "((_2 + 2) * _1 - (_2 + 3)) * _1 * _1 + 1", distance, a)
+              : quote(d->c, "_2 * (((_1 - 5) * _1 + 8) * _1 - 4)", distance, a);
 }
 
 // The weight of the neighbour `tap` steps after the one at or before the source, which lies
@@ -138,27 +54,19 @@ static const Expr *nearest(Definition *d, Tensor x, Stretch s) {
 static const Expr *tap_weight(Definition *d, int tap, const Expr *fraction) {
   Context *c = d->c;
   const Expr *offset = expr_integer(c, fraction->type, tap);
-  if (call_string_is(d, "mode", "linear")) return tap ? fraction : quote(c, "1 - _1", fraction);
+  if (filter_reach(d) == 1) return tap ? fraction : quote(c, "1 - _1", fraction);
   const Expr *distance = tap > 0 ? expr_sub(c, offset, fraction) : expr_sub(c, fraction, offset);
-  const Expr *a = call_scalar(d, "cubic_coeff_a", fraction->type);
-  return tap == 0 || tap == 1 ? quote(c, "((_2 + 2) * _1 - (_2 + 3)) * _1 * _1 + 1", distance, a)
-                              : quote(c, "_2 * (((_1 - 5) * _1 + 8) * _1 - 4)", distance, a);
+  return cubic_weight(d, distance, tap == 0 || tap == 1);
 }
 
-static const Expr *interpolated(Definition *d, Tensor x, Stretch s) {
+static Tensor interpolate(Definition *d, Tensor x, Stretch s) {
   Context *c = d->c;
   DType type = x.value->type;
-  if (!dtype_is_float(type))
-    unsupported(d, "'x' is %s; integers are resized only in the mode \"nearest\"",
-                dtype_name(type));
-  if (call_integer(d, "antialias") &&
-      !prove(c, d->facts, expr_le(c, s.scale.denominator, s.scale.numerator)))
-    unsupported(d, "'antialias' is 1 on an axis that may shrink; only 0 is supported there");
-  Fraction at = source_of(d, s);
+  Fraction at = stretch_source(d, s, place(d, s.axis));
   const Expr *base = expr_floor_div(c, at.numerator, at.denominator);
   const Expr *past = expr_cast(c, type, expr_floor_mod(c, at.numerator, at.denominator));
   const Expr *fraction = expr_binary(c, EXPR_DIV, past, expr_cast(c, type, at.denominator));
-  int reach = call_string_is(d, "mode", "cubic") ? 2 : 1;
+  int reach = filter_reach(d);
   bool excludes = call_integer(d, "exclude_outside");
   const Expr *sum = NULL, *weights = NULL;
   for (int tap = 1 - reach; tap <= reach; tap++) {
@@ -168,22 +76,105 @@ static const Expr *interpolated(Definition *d, Tensor x, Stretch s) {
     sum = sum ? expr_add(c, sum, term) : term;
     weights = weights ? expr_add(c, weights, weight) : weight;
   }
-  return excludes ? expr_binary(c, EXPR_DIV, sum, weights) : sum;
+  if (excludes) sum = expr_binary(c, EXPR_DIV, sum, weights);
+  return tensor_store(d, "resized", tensor_of(exprs_with(c, x.shape, s.axis, s.output), sum));
 }
 
-static void resize(Definition *d) {
-  if (transforms_by(d, "tf_crop_and_resize"))
-    unsupported(d, "'coordinate_transformation_mode' is \"tf_crop_and_resize\"; only the modes "
-                   "that do not crop are supported");
-  Tensor x = call_tensor(d, "x");
-  bool picks = call_string_is(d, "mode", "nearest");
-  FOR_EACH (s, read_stretches(d, x)) {
-    if (s.scale.numerator == s.scale.denominator) continue;
-    x = tensor_of(exprs_with(d->c, x.shape, s.axis, s.output),
-                  picks ? nearest(d, x, s) : interpolated(d, x, s));
-    if (!picks) x = tensor_store(d, "resized", x);
+// The condition that the filter is stretched, so that every element of the input counts.
+static const Expr *is_smoothed(Definition *d, Stretch s) {
+  if (!call_integer(d, "antialias")) return expr_bool(d->c, false);
+  return simplify(d->c, d->facts, expr_lt(d->c, s.scale.numerator, s.scale.denominator));
+}
+
+// How many taps lie on either side of a position.
+static const Expr *half_width(Definition *d, Stretch s) {
+  Context *c = d->c;
+  const Expr *reach = expr_index(c, filter_reach(d)), *p = s.scale.numerator;
+  const Expr *wide =
+      p->type == DTYPE_INDEX
+          ? expr_ceil_div(c, expr_mul(c, reach, s.scale.denominator), quote(c, "max(_1, 1)", p))
+          : quote(c, "index(ceil(float64(_1) / _2))", reach, p);
+  return quote(c, "select(_1, 1, select(_2, max(_3, 1), _4))", stretch_is_identity(c, s),
+               is_smoothed(d, s), wide, reach);
+}
+
+// [output, taps], for taps that start at `first`. Each row adds up to 1.
+static Tensor filter_weights(Definition *d, Stretch s, Tensor position, const Expr *first,
+                             const Expr *taps, DType type) {
+  Context *c = d->c;
+  const Expr *index = expr_add(c, first, place(d, 1));
+  const Expr *squeeze = quote(c, "select(_1, float64(_2) / float64(_3), 1)", is_smoothed(d, s),
+                              s.scale.numerator, s.scale.denominator);
+  const Expr *distance = quote(c, "abs(float64(_1) - _2) * _3", index, position.value, squeeze);
+  const Expr *weight = quote(c, "max(1 - _1, 0)", distance);
+  if (filter_reach(d) == 2)
+    weight = quote(c, "select(_1 <= 1, _2, select(_1 < 2, _3, 0))", distance,
+                   cubic_weight(d, distance, true), cubic_weight(d, distance, false));
+  if (call_integer(d, "exclude_outside"))
+    weight = quote(c, "select(_1, _2, 0)", expr_within(c, index, s.input), weight);
+  Tensor raw = tensor_store(d, "filter", tensor_of(LIST_OF(c, ExprList, s.output, taps), weight));
+  Tensor shares = compute(d, "total = sum(_1, 1); _1 / (1 if total == 0 else total)", raw);
+  return tensor_store(d, "weights", tensor_cast(d, shares, type));
+}
+
+// An axis that turns out to stay as it is has one tap, so no NaN reaches its neighbours along it.
+static Tensor filter(Definition *d, Tensor x, Stretch s) {
+  Context *c = d->c;
+  const Expr *half = half_width(d, s);
+  const Expr *taps = quote(c, "select(_1, 1, 2 * _2)", stretch_is_identity(c, s), half);
+  // A crop may lie anywhere; outside the input its results are replaced.
+  const Expr *near =
+      quote(c, "min(max(_1, -1), float64(_2))", stretch_position(d, s, place(d, 0)), s.input);
+  Tensor position = tensor_store(d, "position", tensor_of(LIST_OF(c, ExprList, s.output), near));
+  Tensor first =
+      tensor_of(position.shape, quote(c, "index(floor(_1)) + 1 - _2", position.value, half));
+  Tensor weights = filter_weights(d, s, position, first.value, taps, x.value->type);
+
+  const Expr *i = place(d, s.axis), *tap = place(d, rank(x));
+  const Expr *index = expr_add(c, tensor_at(d, first, LIST_OF(c, ExprList, i)), tap);
+  Tensor terms = {.shape = exprs_with(c, x.shape, s.axis, s.output)};
+  PUSH(c, terms.shape, taps);
+  terms.value = expr_mul(c, tensor_at(d, weights, LIST_OF(c, ExprList, i, tap)),
+                         read_clamped(d, x, s, index));
+  return tensor_fold(d, "resized", EXPR_ADD, terms, rank(x));
+}
+
+static Tensor resize_axis(Definition *d, Tensor x, Stretch s) {
+  if (call_string_is(d, "mode", "nearest"))
+    return tensor_of(exprs_with(d->c, x.shape, s.axis, s.output),
+                     read_clamped(d, x, s, nearest_index(d, s)));
+  bool plain =
+      stretch_is_exact(s) && expr_is(is_smoothed(d, s), false) && !size_is_from_data(d, s.output);
+  return plain ? interpolate(d, x, s) : filter(d, x, s);
+}
+
+static Tensor extrapolate(Definition *d, Tensor y, StretchList stretches) {
+  Context *c = d->c;
+  const Expr *fill = call_scalar(d, "extrapolation_value", y.value->type);
+  FOR_EACH (s, stretches) {
+    if (!s.start) continue;
+    const Expr *inside =
+        quote(c, "0 <= _1 and _1 <= float64(_2 - 1)", stretch_position(d, s, place(d, 0)), s.input);
+    y.value = expr_ternary(c, EXPR_SELECT, tabulate(d, "inside", s, inside), y.value, fill);
   }
-  call_yield(d, x);
+  return y;
+}
+
+// Integers are interpolated as floats that hold them, and then rounded.
+static void resize(Definition *d) {
+  Context *c = d->c;
+  Tensor x = call_tensor(d, "x");
+  StretchList stretches = {0};
+  FOR_EACH (s, stretches_read(d, x))
+    if (!expr_is(stretch_is_identity(c, s), true)) PUSH(c, stretches, s);
+  DType type = x.value->type;
+  bool rounds = stretches.count && !dtype_is_float(type) && !call_string_is(d, "mode", "nearest");
+  if (rounds && !dtype_is_integer(type))
+    invalid(d, "'x' is %s, which is resized only in the mode \"nearest\"", dtype_name(type));
+  if (rounds) x = tensor_cast(d, x, dtype_bits(type) <= 16 ? DTYPE_FLOAT32 : DTYPE_FLOAT64);
+  FOR_EACH (s, stretches) x = resize_axis(d, x, s);
+  x = extrapolate(d, x, stretches);
+  call_yield(d, rounds ? tensor_cast(d, compute(d, "round(_1)", x), type) : x);
 }
 
 #define SAMPLING                                                                                   \

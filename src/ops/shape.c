@@ -2,7 +2,11 @@
 #include <inttypes.h>
 
 #include "ir/polynomial.h"
-#include "ops/definition.h"
+#include "ir/walk.h"
+#include "ops/axes.h"
+
+#define NO_MULTIPLE                                                                                \
+  "the input has {} elements; they must be a multiple of the {} that 'shape' gives beside -1"
 
 // The size that `-1` stands for, given the others.
 static const Expr *remaining_size(Definition *d, ExprList input, ExprList others) {
@@ -21,40 +25,90 @@ static const Expr *remaining_size(Definition *d, ExprList input, ExprList others
     invalid(d, "'shape' holds both -1 and a size of 0, which leaves the -1 open");
   polynomial_divide(c, total, rest, &quotient, &left);
   if (expr_is(left, 0)) return quotient;
-  require(
-      d, quote(c, "_2 > 0 and _1 % _2 == 0", total, rest),
-      "the input has {} elements; they must be a multiple of the {} that 'shape' gives beside -1",
-      shape_count(d, input), shape_count(d, others));
+  require(d, quote(c, "_2 > 0 and _1 % _2 == 0", total, rest), NO_MULTIPLE, shape_count(d, input),
+          shape_count(d, others));
   return expr_floor_div(c, total, rest);
 }
 
-// Without `allowzero`, a 0 stands for the input's size on that axis. A symbolic size is taken as it
-// is, and so may be 0 only where both readings agree.
+static bool follows_from(Definition *d, const Expr *size, ExprList shape) {
+  FOR_EACH (variable, expr_find(d->c, size, EXPR_VARIABLE)) {
+    bool shared = false;
+    FOR_EACH (own, shape) shared |= expr_uses(d->c, own, variable);
+    if (!shared) return false;
+  }
+  return true;
+}
+
+// Without `allowzero`, a 0 stands for the input's size on that axis. A size that is worked out from
+// the input's own is taken as it is, so that later shapes stay simple; it may then be 0 only where
+// both readings agree.
 static const Expr *target_size(Definition *d, Tensor x, int axis, const Expr *size) {
   Context *c = d->c;
-  require(d, quote(c, "_1 >= 0", size), "'shape' holds {}; it must not be negative, but for one -1",
-          size);
   if (call_integer(d, "allowzero")) return size;
-  if (expr_is(size, 0) && axis >= rank(x))
-    invalid(d, "'shape' copies axis %d with a 0, but the input has rank %d", axis, rank(x));
-  if (expr_is(size, 0)) return extent(x, axis);
-  if (axis < rank(x) && size != extent(x, axis))
-    require(d, quote(c, "_1 > 0 or _2 == 0", size, extent(x, axis)),
+  if (axis >= rank(x)) {
+    if (expr_is(size, 0) || !follows_from(d, size, x.shape))
+      require(
+          d, quote(c, "_1 != 0", size),
+          format(c, "'shape' copies axis %d with a {}, but the input has rank %d", axis, rank(x)),
+          size);
+    return size;
+  }
+  if (expr_is(size, 0) || !follows_from(d, size, x.shape))
+    return simplify(c, d->facts, quote(c, "select(_1 == 0, _2, _1)", size, extent(x, axis)));
+  if (size != extent(x, axis))
+    require(d, quote(c, "_1 != 0 or _2 == 0", size, extent(x, axis)),
             "a size in 'shape' is {}, which would copy the input's {}; it must be positive", size,
             extent(x, axis));
   return size;
 }
 
+// The sizes in 'shape', with 1 for the -1. Sets `open[axis]` to the condition that it is there.
+static ExprList target_shape(Definition *d, Tensor x, ExprList *open) {
+  Context *c = d->c;
+  ExprList shape = call_sizes(d, "shape");
+  bool placed = CONTAINS(shape, expr_index(c, -1));
+  const Expr *count = expr_index(c, 0);
+  FOR_RANGE (axis, shape.count) {
+    const Expr *size = shape.items[axis];
+    bool may_open = expr_is(size, -1) || (!placed && !follows_from(d, size, x.shape));
+    require(d, expr_le(c, expr_index(c, may_open ? -1 : 0), size),
+            "'shape' holds {}; it must not be negative, but for one -1", size);
+    PUSH(c, *open, simplify(c, d->facts, quote(c, "_1 < 0", size)));
+    count = quote(c, "_1 + index(_2)", count, LAST(*open));
+    size = expr_is(size, -1) ? size : target_size(d, x, axis, size);
+    shape.items[axis] = quote(c, "select(_1, 1, _2)", LAST(*open), size);
+  }
+  require(d, quote(c, "_1 <= 1", count),
+          "'shape' holds -1 {} times; it must not be negative, but for one -1", count);
+  return shape;
+}
+
+// For a -1 that may be anywhere, or nowhere.
+static ExprList fill_open_size(Definition *d, Tensor x, ExprList shape, ExprList open) {
+  Context *c = d->c;
+  const Expr *total = shape_count(d, x.shape), *rest = shape_count(d, shape);
+  const Expr *any = expr_bool(c, false);
+  FOR_EACH (condition, open) any = expr_or(c, any, condition);
+  require(d, quote(c, "_1 or _2 == _3", any, total, rest),
+          "the input has {} elements; 'shape' holds {}", total, rest);
+  require(d, quote(c, "not _1 or _3 > 0 and _2 % max(_3, 1) == 0", any, total, rest), NO_MULTIPLE,
+          total, rest);
+  FOR_RANGE (axis, shape.count)
+    shape.items[axis] = quote(c, "select(_1, _2 // max(_3, 1), _4)", open.items[axis], total, rest,
+                              shape.items[axis]);
+  return shape;
+}
+
 static void reshape(Definition *d) {
   Context *c = d->c;
   Tensor x = call_tensor(d, "x");
-  ExprList shape = call_sizes(d, "shape");
-  int open = INDEX_OF(shape, expr_index(c, -1));
-  FOR_RANGE (axis, shape.count)
-    shape.items[axis] =
-        axis == open ? expr_index(c, 1) : target_size(d, x, axis, shape.items[axis]);
-  if (open >= 0) {
-    shape.items[open] = remaining_size(d, x.shape, shape);
+  ExprList open = {0}, shape = target_shape(d, x, &open);
+  require_countable(d, shape);
+  int placed = INDEX_OF(open, expr_bool(c, true));
+  if (placed >= 0) {
+    shape.items[placed] = remaining_size(d, x.shape, shape);
+  } else if (!LISTS_EQUAL(open, exprs_repeat(c, expr_bool(c, false), open.count))) {
+    shape = fill_open_size(d, x, shape, open);
   } else {
     const Expr *before = shape_count(d, x.shape), *after = shape_count(d, shape);
     require_equal(d, before, after,
@@ -75,13 +129,11 @@ static void flatten(Definition *d) {
   call_yield(d, tensor_reshape(d, x, LIST_OF(d->c, ExprList, rows, columns)));
 }
 
-static void squeeze(Definition *d) {
+// The axes of extent 1. No other may turn out to be one.
+static IntegerList unit_axes(Definition *d, Tensor x) {
   Context *c = d->c;
-  Tensor x = call_tensor(d, "x");
-  IntegerList axes = call_axes(d, "axes", rank(x));
-  FOR_EACH (axis, axes) require_extent(d, "x", x, (int)axis, expr_index(c, 1));
-  bool automatic = !axes.count;
-  for (int axis = 0; automatic && axis < rank(x); axis++) {
+  IntegerList axes = {0};
+  FOR_RANGE (axis, rank(x)) {
     if (expr_is(extent(x, axis), 1))
       PUSH(c, axes, axis);
     else
@@ -92,13 +144,32 @@ static void squeeze(Definition *d) {
                      axis),
               extent(x, axis));
   }
-  call_yield(d, tensor_drop_axes(d, x, axes));
+  return axes;
+}
+
+static void squeeze(Definition *d) {
+  Context *c = d->c;
+  Tensor x = call_tensor(d, "x");
+  ExprList axes = call_any_axes(d, "axes", rank(x));
+  FOR_EACH (axis, axes) {
+    const Expr *size = shape_extent(c, x.shape, axis);
+    require(d, quote(c, "_1 == 1", size), "axis {} of 'x' has size {}; it must be 1", axis, size);
+  }
+  IntegerList fixed;
+  if (axes_are_fixed(c, axes, &fixed))
+    call_yield(d, tensor_drop_axes(d, x, fixed.count ? fixed : unit_axes(d, x)));
+  else
+    call_yield(d, tensor_reshape(d, x, shape_drop_axes(c, x.shape, axes)));
 }
 
 static void unsqueeze(Definition *d) {
   Tensor x = call_tensor(d, "x");
-  IntegerList axes = call_integers(d, "axes");
-  call_yield(d, tensor_insert_axes(d, x, axes_normalise(d, "axes", axes, rank(x) + axes.count)));
+  ExprList axes = call_any_axes(d, "axes", rank(x) + call_elements(d, "axes").count);
+  IntegerList fixed;
+  if (axes_are_fixed(d->c, axes, &fixed))
+    call_yield(d, tensor_insert_axes(d, x, fixed));
+  else
+    call_yield(d, tensor_reshape(d, x, shape_insert_axes(d->c, x.shape, axes)));
 }
 
 static void transpose(Definition *d) {
@@ -112,7 +183,9 @@ static void transpose(Definition *d) {
 
 static void expand(Definition *d) {
   Tensor x = call_tensor(d, "x");
-  call_yield(d, tensor_stretch(d, x, shape_broadcast(d, x.shape, call_shape(d, "shape"))));
+  ExprList shape = shape_broadcast(d, x.shape, call_shape(d, "shape"));
+  require_countable(d, shape);
+  call_yield(d, tensor_stretch(d, x, shape));
 }
 
 static void tile(Definition *d) {
@@ -120,6 +193,7 @@ static void tile(Definition *d) {
   Tensor x = call_tensor(d, "x");
   ExprList repeats = call_shape(d, "repeats");
   require_length(d, "repeats", repeats.count, rank(x));
+  require_countable(d, exprs_join(c, x.shape, repeats));
   FOR_RANGE (axis, rank(x)) {
     if (expr_is(repeats.items[axis], 1)) continue;
     const Expr *size = shape_count(d, LIST_OF(c, ExprList, extent(x, axis), repeats.items[axis]));

@@ -1,58 +1,93 @@
 // Operators that cut tensors, join them, or give them a border.
 #include <inttypes.h>
 
-#include "ops/definition.h"
+#include "base/integer.h"
+#include "ops/axes.h"
 
 static Tensor cut(Definition *d, Tensor x, int axis, const Expr *start, const Expr *size) {
   return tensor_along(d, x, axis, size, expr_add(d->c, start, place(d, axis)));
 }
 
 // The axes that the lists of a call are about: `axes`, or else the first `count`.
-static IntegerList listed_axes(Definition *d, Tensor x, int count) {
-  if (call_has(d, "axes")) return call_axes(d, "axes", rank(x));
-  return axes_normalise(d, "axes", axes_between(d->c, 0, count), rank(x));
+static ExprList listed_axes(Definition *d, Tensor x, int count) {
+  if (call_has(d, "axes")) return call_any_axes(d, "axes", rank(x));
+  ExprList axes = {0};
+  FOR_EACH (axis, axes_normalise(d, "axes", axes_between(d->c, 0, count), rank(x)))
+    PUSH(d->c, axes, expr_index(d->c, axis));
+  return axes;
+}
+
+static ExprList zeros_for(Context *c, Tensor x) {
+  return exprs_repeat(c, expr_index(c, 0), rank(x));
 }
 
 // A start or an end, counted from the front and clamped. "To the end" is any huge number.
-static const Expr *slice_bound(Definition *d, const Expr *element, const Expr *size, int low,
-                               const Expr *high) {
+static const Expr *slice_bound(Definition *d, const Expr *element, const Expr *size,
+                               const Expr *low, const Expr *high) {
   Context *c = d->c;
-  const Expr *bound = expr_index(c, low);
+  const Expr *bound = low;
   int64_t constant = expr_is_constant(element) ? element->constant.integer : 0;
   if (constant >= LARGEST_SIZE) return high;
   if (constant > -LARGEST_SIZE)
-    bound = quote(c, "max(select(_1 < 0, _1 + _2, _1), _3)", known_size(d, element), size, bound);
+    bound = quote(c, "max(select(_1 < 0, _1 + _2, _1), _3)", known_size(d, element), size, low);
   return simplify(c, d->facts, expr_min(c, simplify(c, d->facts, bound), high));
 }
 
-static Tensor slice_axis(Definition *d, Tensor x, int axis, const Expr *start, const Expr *end,
-                         int64_t step) {
+// The positions that a slice takes along each axis that it lists.
+typedef struct Strides {
+  ExprList starts, steps, counts;
+} Strides;
+
+// A step past the axis's size takes one element, as does a step of that size.
+static const Expr *slice_step(Definition *d, const Expr *element, const Expr *size) {
   Context *c = d->c;
-  if (!step) invalid(d, "'steps' holds 0; a step must be positive or negative");
-  const Expr *size = extent(x, axis), *last = step > 0 ? size : expr_offset(c, size, -1);
-  start = slice_bound(d, start, size, 0, last);
-  end = slice_bound(d, end, size, step > 0 ? 0 : -1, last);
-  const Expr *distance = step > 0 ? expr_sub(c, end, start) : expr_sub(c, start, end);
-  distance = simplify(c, d->facts, quote(c, "max(_1, 0)", distance));
-  if (step >= LARGEST_SIZE || step <= -LARGEST_SIZE)
-    return tensor_along(d, x, axis, quote(c, "min(_1, 1)", distance), start);
-  const Expr *count = expr_ceil_div(c, distance, expr_index(c, step > 0 ? step : -step));
-  return tensor_along(d, x, axis, count, expr_add(c, start, expr_scale(c, place(d, axis), step)));
+  const Expr *step = known_size(d, element);
+  require(d, quote(c, "_1 != 0", step), "'steps' holds {}; a step must be positive or negative",
+          step);
+  if (!expr_is_constant(step)) return quote(c, "min(max(_1, -_2 - 1), _2 + 1)", step, size);
+  return expr_index(c,
+                    integer_min(integer_max(step->constant.integer, -LARGEST_SIZE), LARGEST_SIZE));
+}
+
+static void add_stride(Definition *d, Strides *strides, const Expr *size, const Expr *start,
+                       const Expr *end, const Expr *given_step) {
+  Context *c = d->c;
+  const Expr *step = slice_step(d, given_step, size);
+  const Expr *back = simplify(c, d->facts, quote(c, "index(_1 < 0)", known_size(d, given_step)));
+  const Expr *last = expr_sub(c, size, back);
+  start = slice_bound(d, start, size, expr_index(c, 0), last);
+  end = slice_bound(d, end, size, expr_scale(c, back, -1), last);
+  const Expr *distance = quote(c, "max(select(_3 > 0, _1 - _2, _2 - _1), 0)", start, end, back);
+  distance = simplify(c, d->facts, distance);
+  bool huge = expr_is(step, LARGEST_SIZE) || expr_is(step, -LARGEST_SIZE);
+  PUSH(c, strides->starts, start);
+  PUSH(c, strides->steps, huge ? expr_index(c, 0) : step);
+  PUSH(c, strides->counts,
+       huge ? quote(c, "min(_1, 1)", distance)
+            : expr_ceil_div(c, distance, quote(c, "max(abs(_1), 1)", step)));
 }
 
 static void slice(Definition *d) {
+  Context *c = d->c;
   Tensor x = call_tensor(d, "x");
   ExprList starts = call_bounds(d, "starts");
   ExprList ends = call_bounds(d, "ends");
-  IntegerList axes = listed_axes(d, x, starts.count);
-  IntegerList steps = call_integers(d, "steps");
+  ExprList axes = listed_axes(d, x, starts.count);
+  ExprList steps = call_has(d, "steps")
+                       ? call_bounds(d, "steps")
+                       : exprs_repeat(c, expr_integer(c, DTYPE_INT64, 1), starts.count);
   require_length(d, "ends", ends.count, starts.count);
   require_length(d, "axes", axes.count, starts.count);
-  if (call_has(d, "steps")) require_length(d, "steps", steps.count, starts.count);
+  require_length(d, "steps", steps.count, starts.count);
+  Strides listed = {0};
   FOR_RANGE (i, starts.count)
-    x = slice_axis(d, x, (int)axes.items[i], starts.items[i], ends.items[i],
-                   steps.count ? steps.items[i] : 1);
-  call_yield(d, x);
+    add_stride(d, &listed, shape_extent(c, x.shape, axes.items[i]), starts.items[i], ends.items[i],
+               steps.items[i]);
+  ExprList at = axes_spread(c, axes, listed.starts, zeros_for(c, x));
+  steps = axes_spread(c, axes, listed.steps, exprs_repeat(c, expr_index(c, 1), rank(x)));
+  FOR_RANGE (axis, rank(x))
+    at.items[axis] = quote(c, "_1 + _2 * _3", at.items[axis], place(d, axis), steps.items[axis]);
+  call_yield(d, tensor_view(d, x, axes_spread(c, axes, listed.counts, x.shape), at));
 }
 
 // From opset 18 the last part may be smaller.
@@ -151,14 +186,11 @@ static Tensor extend_axis(Definition *d, Tensor x, int axis, const Expr *before,
 static void pad(Definition *d) {
   Context *c = d->c;
   Tensor x = call_tensor(d, "x");
-  IntegerList axes = listed_axes(d, x, rank(x));
+  ExprList axes = listed_axes(d, x, rank(x));
   ExprList pads = call_sizes(d, "pads");
   require_length(d, "pads", pads.count, 2 * axes.count);
-  ExprList before = exprs_repeat(c, expr_index(c, 0), rank(x)), after = LIST_COPY(c, before);
-  FOR_RANGE (i, axes.count) {
-    before.items[axes.items[i]] = pads.items[i];
-    after.items[axes.items[i]] = pads.items[axes.count + i];
-  }
+  ExprList before = axes_spread(c, axes, SLICE(pads, 0, axes.count), zeros_for(c, x));
+  ExprList after = axes_spread(c, axes, SLICE(pads, axes.count, pads.count), zeros_for(c, x));
   if (call_string_is(d, "mode", "constant")) {
     x = tensor_pad(d, x, before, after, call_scalar(d, "value", x.value->type));
     FOR_EACH (size, x.shape)
@@ -168,21 +200,22 @@ static void pad(Definition *d) {
     x = crop(d, x, before, after);
     FOR_RANGE (axis, rank(x)) x = extend_axis(d, x, axis, before.items[axis], after.items[axis]);
   }
+  require_countable(d, x.shape);
   call_yield(d, x);
 }
 
 static void center_crop_pad(Definition *d) {
   Context *c = d->c;
   Tensor x = call_tensor(d, "x");
-  IntegerList axes = listed_axes(d, x, rank(x));
-  ExprList shape = call_shape(d, "shape");
-  require_length(d, "shape", shape.count, axes.count);
-  ExprList before = exprs_repeat(c, expr_index(c, 0), rank(x)), after = LIST_COPY(c, before);
-  FOR_RANGE (i, axes.count) {
-    int axis = (int)axes.items[i];
-    const Expr *added = expr_sub(c, shape.items[i], extent(x, axis));
-    before.items[axis] = quote(c, "max(_1, 0) // 2 - max(-_1, 0) // 2", added);
-    after.items[axis] = expr_sub(c, added, before.items[axis]);
+  ExprList axes = listed_axes(d, x, rank(x));
+  ExprList sizes = call_shape(d, "shape"), before = {0}, after = {0};
+  require_length(d, "shape", sizes.count, axes.count);
+  sizes = axes_spread(c, axes, sizes, x.shape);
+  require_countable(d, sizes);
+  FOR_EACH (size, sizes) {
+    const Expr *added = expr_sub(c, size, extent(x, before.count));
+    PUSH(c, before, quote(c, "max(_1, 0) // 2 - max(-_1, 0) // 2", added));
+    PUSH(c, after, expr_sub(c, added, LAST(before)));
   }
   call_yield(d, tensor_pad(d, x, before, after, expr_integer(c, x.value->type, 0)));
 }

@@ -14,6 +14,7 @@
   X(resize, "Resampling")                                                                          \
   X(shape, "Rearranging")                                                                          \
   X(slicing, "Cutting and joining")                                                                \
+  X(known, "Known floats")                                                                         \
   X(indexing, "Indexing")                                                                          \
   X(scatter, "Scattering")                                                                         \
   X(sampling, "Sampling")                                                                          \

@@ -41,6 +41,9 @@ bool importer_add_input(Importer *im, const OnnxDeclaration *input);
 void importer_check_options(const Importer *im, NameList inputs, NameList dimensions);
 const char *onnx_spell_declaration(Context *c, const OnnxDeclaration *declaration);
 
+// ranks.c. Edits a call whose result's rank would be open. `hint` declares that result, or is NULL.
+void onnx_settle_ranks(Builder *b, Binding *call, const OnnxDeclaration *hint);
+
 // node.c. An initializer is read when it is first asked for; `reader` may be NULL. The second
 // returns whether the node's results have values.
 const Value *importer_value(Importer *im, Name name, const OnnxNode *reader);

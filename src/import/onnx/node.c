@@ -161,6 +161,9 @@ static void add_call(Context *c, void *data) {
   Importer *im = task->importer;
   NameList outputs = task->node->outputs;
   FOR_EACH (output, outputs) PUSH(c, task->draft.results, draft_value(im, output, NULL).items[0]);
+  if (outputs.count && outputs.items[0])
+    onnx_settle_ranks(im->builder, &task->draft,
+                      map_get(&im->model->graph->declarations, outputs.items[0]));
   ValueList results = builder_add(im->builder, task->draft)->results;
   FOR_EACH (result, results) onnx_check_shape(c, "its result", result->type->shape);
   FOR_RANGE (i, outputs.count)
