@@ -41,6 +41,7 @@ static void mark_region(Liveness *l, const Binding *control, const Graph *region
 
 static void mark_control(Liveness *l, const Binding *control) {
   need(l, control_tensor(control));
+  FOR_EACH (scanned, control_scanned(control)) need(l, scanned);
   if (control->control.conditional) need(l, control->results.items[0]);
   FOR_RANGE (r, control->control.regions.count) {
     const Graph *region = control->control.regions.items[r];

@@ -78,6 +78,7 @@ static void flatten_control(Builder *b, Flattener *f, const Binding *old) {
   draft.control.regions = (GraphList){0};
   if (old->control.by_tensor) PUSH(b->c, draft.arguments, builder_current(b, control_tensor(old)));
   APPEND(b->c, draft.arguments, tensors_of(b, f, control_carried(old)));
+  APPEND(b->c, draft.arguments, tensors_of(b, f, control_scanned(old)));
   FOR_RANGE (i, old->control.regions.count) {
     const Graph *region = old->control.regions.items[i];
     builder_begin_region(b, &draft);

@@ -35,9 +35,9 @@ static bool never_runs(Builder *b, const Binding *loop) {
 
 static void fold_loop(Builder *b, const Binding *loop, Rewriter inside) {
   const Graph *body = loop->control.regions.items[0];
-  bool skipped = never_runs(b, loop);
+  bool skipped = !loop->control.stacked && never_runs(b, loop);
   Map unchanged = {0};
-  FOR_RANGE (i, loop->results.count) {
+  FOR_RANGE (i, control_carried(loop).count) {
     const Value *result = loop->results.items[i], *input = body->parameters.items[i + 1];
     bool is_condition = loop->control.conditional && !i;
     if (!skipped && (is_condition || body->outputs.items[i].value != input)) continue;

@@ -202,6 +202,7 @@ static void estimate_control(Context *c, Magnitudes *known, const Binding *contr
     pass_on(c, known, control_captured(control, r), graph_captures(region));
     pass_on(c, known, control_carried(control),
             SLICE(region->parameters, 1, region->parameters.count));
+    pass_on(c, known, control_scanned(control), control_rows(control));
     magnitudes_estimate(c, known, region);
     FOR_RANGE (i, control->results.count) {
       const Value *result = control->results.items[i];

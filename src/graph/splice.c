@@ -54,7 +54,9 @@ static void splice_region(Builder *b, const Binding *old, IntegerList kept, Rewr
   if (old->kind == BINDING_LOOP) {
     const Value *const *inputs = region->parameters.items;
     builder_replace(b, inputs[0], builder_parameter(b, *inputs[0]));
-    FOR_EACH (i, kept) builder_replace(b, inputs[i + 1], builder_parameter(b, *inputs[i + 1]));
+    FOR_EACH (i, SLICE(kept, 0, kept.count - draft->control.stacked))
+      builder_replace(b, inputs[i + 1], builder_parameter(b, *inputs[i + 1]));
+    FOR_EACH (row, control_rows(old)) builder_replace(b, row, builder_parameter(b, *row));
   }
   splice_captures(b, old, position);
   ValueList outputs = splice_body(b, region, rewriter);
@@ -66,6 +68,7 @@ void splice_control(Builder *b, const Binding *old, const Map *dropped, Rewriter
   Context *c = b->c;
   Binding draft = {old->kind, .site = old->site, .control = old->control};
   draft.control.regions = (GraphList){0};
+  draft.control.stacked = 0;
   if (old->control.by_tensor) PUSH(c, draft.arguments, builder_current(b, control_tensor(old)));
   IntegerList kept = {0};
   FOR_RANGE (i, old->results.count) {
@@ -73,9 +76,12 @@ void splice_control(Builder *b, const Binding *old, const Map *dropped, Rewriter
     if (dropped && map_get(dropped, result)) continue;
     PUSH(c, kept, i);
     APPEND(c, draft.results, builder_draft(b, result->name, result->label, NULL));
-    if (old->kind == BINDING_LOOP)
+    if (i < control_carried(old).count)
       PUSH(c, draft.arguments, builder_current(b, control_carried(old).items[i]));
+    else if (old->kind == BINDING_LOOP)
+      draft.control.stacked++;
   }
+  FOR_EACH (scanned, control_scanned(old)) PUSH(c, draft.arguments, builder_current(b, scanned));
   FOR_RANGE (i, old->control.regions.count) splice_region(b, old, kept, rewriter, &draft);
   ValueList results = builder_add(b, draft)->results;
   FOR_RANGE (i, kept.count) builder_replace(b, old->results.items[kept.items[i]], results.items[i]);

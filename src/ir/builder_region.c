@@ -21,6 +21,18 @@ static void check_conditional(Context *c, const Binding *loop) {
          carried.items[0]->name, type_spell(c, carried.items[0]->type));
 }
 
+static void check_scanned(const Builder *b, const Binding *loop, const Value *scanned) {
+  Context *c = b->c;
+  const Type *type = scanned->type;
+  const Expr *count = loop->control.expression;
+  if (!count || type->kind != TYPE_TENSOR || !type->shape.count ||
+      !prove(c, b->facts, expr_le(c, count, type->shape.items[0])))
+    fail(c, ERROR_INVALID,
+         "a loop scans tensors that have a row for each iteration, and its count must be a size; "
+         "but `%s` is %s",
+         scanned->name, type_spell(c, type));
+}
+
 void builder_begin_region(Builder *b, const Binding *control) {
   Context *c = b->c;
   check_decider(c, control);
@@ -30,6 +42,10 @@ void builder_begin_region(Builder *b, const Binding *control) {
     PUSH(c, frame.input_types, type_tensor(c, DTYPE_INT64, (ExprList){0}));
     FOR_EACH (first, control_carried(control))
       PUSH(c, frame.input_types, type_plain(c, first->type));
+    FOR_EACH (scanned, control_scanned(control)) {
+      check_scanned(b, control, scanned);
+      PUSH(c, frame.input_types, type_of_row(c, scanned->type));
+    }
   }
   b->frame = CLONE(c, &frame);
   b->graph = (Graph){.name = b->graph.name, .symbols = b->graph.symbols};
@@ -101,14 +117,15 @@ void builder_end_region(Builder *b, Binding *control) {
   builder_suspend_region(b);
 }
 
-// Both branches give this shape, but what makes it a shape may have been checked only inside them.
-static void require_extents(Builder *b, const Binding *branch, const Type *type) {
+// The regions give this shape, but what makes it a shape may have been checked only inside them.
+static void require_extents(Builder *b, const Binding *control, const Type *type) {
   Context *c = b->c;
   FOR_EACH (extent, type_extents(c, type)) {
-    Message message = {format(c, "an `if` gives a result with the extent %s, which is {}",
+    Message message = {format(c, "%s gives a result with the extent %s, which is {}",
+                              control->kind == BINDING_IF ? "an `if`" : "a loop",
                               spell_literally(c, spell_expr(c, extent))),
                        LIST_OF(c, ExprList, extent)};
-    builder_add(b, (Binding){BINDING_CHECK, .site = {.origins = branch->site.origins},
+    builder_add(b, (Binding){BINDING_CHECK, .site = {.origins = control->site.origins},
                              .check = {expr_le(c, expr_index(c, 0), extent), message}});
   }
 }
@@ -166,6 +183,21 @@ static TypeList type_branches(Builder *b, const Binding *branch) {
   return types;
 }
 
+static const Type *type_stacked(Builder *b, const Binding *loop, const Value *row) {
+  Context *c = b->c;
+  if (!loop->control.expression || loop->control.conditional)
+    fail(c, ERROR_INVALID, "a loop that stacks `%s` has no condition, and its count is a size",
+         row->name);
+  if (row->type->kind != TYPE_TENSOR || row->type->shape.count == MAX_RANK)
+    fail(c, ERROR_INVALID, "a loop stacks tensors of a rank below %d, but `%s` is %s", MAX_RANK,
+         row->name, type_spell(c, row->type));
+  if (!builder_has_sizes(b, row->type))
+    fail(c, ERROR_INVALID,
+         "the rows that a loop stacks have one shape, but `%s` is sized inside it", row->name);
+  require_extents(b, loop, row->type);
+  return control_stacked_type(c, b->facts, loop, row->type);
+}
+
 static TypeList type_loop(Builder *b, const Binding *loop) {
   Context *c = b->c;
   Control control = loop->control;
@@ -174,9 +206,9 @@ static TypeList type_loop(Builder *b, const Binding *loop) {
     fail(c, ERROR_INVALID, "a loop needs a count or a condition");
   ValueList carried = control_carried(loop);
   OutputList next = control.regions.items[0]->outputs;
-  if (next.count != carried.count)
+  if (next.count - control.stacked != carried.count)
     fail(c, ERROR_INVALID, "the loop carries %d values, but its body gives %d", carried.count,
-         next.count);
+         next.count - control.stacked);
   const Facts *facts = facts_at_end(b, loop, 0);
   TypeList types = {0};
   FOR_RANGE (i, carried.count) {
@@ -188,6 +220,8 @@ static TypeList type_loop(Builder *b, const Binding *loop) {
            first->name, type_spell(c, first->type), later->name, type_spell(c, later->type));
     PUSH(c, types, type_plain(c, first->type));
   }
+  FOR_EACH (row, SLICE(next, carried.count, next.count))
+    PUSH(c, types, type_stacked(b, loop, row.value));
   return types;
 }
 

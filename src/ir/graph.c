@@ -86,7 +86,32 @@ static int captures_begin(const Binding *binding, int region) {
 }
 
 ValueList control_carried(const Binding *binding) {
-  return SLICE(binding->arguments, (int)binding->control.by_tensor, captures_begin(binding, 0));
+  int end = captures_begin(binding, 0) - binding->control.scanned;
+  return SLICE(binding->arguments, (int)binding->control.by_tensor, end);
+}
+
+ValueList control_scanned(const Binding *binding) {
+  int end = captures_begin(binding, 0);
+  return SLICE(binding->arguments, end - binding->control.scanned, end);
+}
+
+ValueList control_rows(const Binding *binding) {
+  ValueList inputs = graph_inputs(binding->control.regions.items[0]);
+  return SLICE(inputs, inputs.count - binding->control.scanned, inputs.count);
+}
+
+const Type *type_of_row(Context *c, const Type *type) {
+  int rank = type->shape.count;
+  return type_with_layout(c, type_tensor(c, type->element, SLICE(type->shape, 1, rank)),
+                          (Layout){.strides = SLICE(type->layout.strides, 1, rank)});
+}
+
+const Type *control_stacked_type(Context *c, const Facts *facts, const Binding *loop,
+                                 const Type *row) {
+  const Expr *count = expr_max(c, loop->control.expression, expr_index(c, 0));
+  ExprList shape = LIST_OF(c, ExprList, simplify(c, facts, count));
+  APPEND(c, shape, row->shape);
+  return type_tensor(c, row->element, shape);
 }
 
 ValueList control_captured(const Binding *binding, int region) {

@@ -131,20 +131,25 @@ typedef enum BindingKind {
   BINDING_TUPLE,    // one result, whose items are the arguments
   BINDING_ITEM,     // one result: an item of the one argument
   BINDING_IF,       // results = the outputs of one of two regions
-  BINDING_LOOP,     // results = the carried values after the last iteration
+  BINDING_LOOP,     // results = the carried values after the last iteration, then the stacked ones
 } BindingKind;
 
 // An `if` or a loop. Its arguments are the deciding tensor if there is one, then the first values
-// of what a loop carries, then the captures of each region in turn.
+// of what a loop carries, then what it scans, then the captures of each region in turn.
 //
 // A loop's body takes the number of the iteration, an int64 of rank 0, and the carried values. It
 // gives the next carried values, of the same types. A count below 1 means no iteration.
+//
+// A loop whose count is an expression may also scan and stack, both in place. After the carried
+// values, iteration `i` takes row `i` of each scanned tensor, with the strides that it has there.
+// Its last outputs are row `i` of the stacked results, which a conditional loop cannot have.
 typedef struct Control {
   // What decides: the condition of an `if`, or the most iterations of a loop. It is an expression
   // over the symbols, or a tensor of one element. A conditional loop may have neither.
   const Expr *expression;
   bool by_tensor;
-  bool conditional;  // a loop that runs only while its first carried value, one bool, is true
+  bool conditional; // a loop that runs only while its first carried value, one bool, is true
+  int scanned, stacked;
   GraphList regions; // the branches for true and for false; or the body
 } Control;
 
@@ -193,7 +198,14 @@ bool binding_asserts(Context *c, const Binding *binding);
 // The parts of the arguments of an `if` or a loop.
 const Value *control_tensor(const Binding *binding); // or NULL
 ValueList control_carried(const Binding *binding);
+ValueList control_scanned(const Binding *binding);
 ValueList control_captured(const Binding *binding, int region);
+// The inputs of a loop's body that stand for its scanned tensors, and the type of such an input.
+ValueList control_rows(const Binding *binding);
+const Type *type_of_row(Context *c, const Type *type);
+// The type of the result that stacks rows of this type.
+const Type *control_stacked_type(Context *c, const Facts *facts, const Binding *loop,
+                                 const Type *row);
 // What holds at the start of a region, given what holds at the binding.
 const Facts *control_facts(Context *c, const Facts *facts, const Binding *binding, int region);
 // Whether a value can be the condition of an `if`, or the count of a loop.

@@ -1,5 +1,7 @@
 // Interprets whole graphs: the entry, callees and regions. Values go in and come out as copies, in
-// one block of row-major bytes; only a capture is read where it lies.
+// one block of row-major bytes; only a capture or a scanned row is read where it lies.
+#include <string.h>
+
 #include "ir/arithmetic.h"
 #include "ir/interpret_run.h"
 #include "ir/spell.h"
@@ -72,18 +74,43 @@ void run_branch(Run *run, const Binding *branch) {
   unpack(run, branch->results, finish_graph(inner, branch->control.regions.items[taken]));
 }
 
+static void point_at_rows(Run *run, Run *inner, const Binding *loop, int64_t trip) {
+  FOR_RANGE (i, loop->control.scanned) {
+    const Value *scanned = control_scanned(loop).items[i];
+    int64_t stride = run_size(run, scanned->type->layout.strides.items[0]);
+    run_storage(inner, control_rows(loop).items[i])->data =
+        run_address(run, scanned) + trip * stride * dtype_bytes(scanned->type->element);
+  }
+}
+
+// `block` has the outputs of an iteration, which end with the rows.
+static void stack_rows(Run *run, const Binding *loop, const char *block, int64_t trip) {
+  FOR_RANGE (i, loop->control.stacked ? loop->results.count : 0) {
+    const Value *result = loop->results.items[i];
+    bool is_stacked = i >= control_carried(loop).count;
+    int64_t bytes = run_bytes(run, result->type);
+    if (is_stacked) bytes /= run_size(run, result->type->shape.items[0]);
+    if (is_stacked) memcpy(run_address(run, result) + trip * bytes, block, (size_t)bytes);
+    block += bytes;
+  }
+}
+
 void run_loop(Run *run, const Binding *loop) {
   const Graph *body = loop->control.regions.items[0];
-  ValueList inputs = graph_inputs(body);
-  char *carried = pack(run, control_carried(loop));
+  ValueList inputs = graph_inputs(body), firsts = control_carried(loop);
+  FOR_EACH (stacked, SLICE(loop->results, firsts.count, loop->results.count))
+    run_allocate(run, stacked);
+  char *carried = pack(run, firsts);
   int64_t count = decider_of(run, loop);
   for (int64_t trip = 0; trip < count && (!loop->control.conditional || *carried); trip++) {
     Run *inner = enter_region(run, loop, 0);
     run_store(inner, inputs.items[0], (const char *)&trip);
-    unpack(inner, SLICE(inputs, 1, inputs.count), carried);
+    unpack(inner, SLICE(inputs, 1, 1 + firsts.count), carried);
+    point_at_rows(run, inner, loop, trip);
     carried = finish_graph(inner, body);
+    stack_rows(run, loop, carried, trip);
   }
-  unpack(run, loop->results, carried);
+  unpack(run, SLICE(loop->results, 0, firsts.count), carried);
 }
 
 typedef struct GraphCall {

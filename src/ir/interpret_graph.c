@@ -45,7 +45,7 @@ int64_t run_bytes(Run *run, const Type *type) {
   return bytes;
 }
 
-static void value_allocate(Run *run, const Value *value) {
+void run_allocate(Run *run, const Value *value) {
   const Type *type = value->type;
   Storage *storage = run_storage(run, value);
   if (storage->data) return;
@@ -107,7 +107,7 @@ char *run_load(Run *run, const Value *value, char *destination) {
 const char *run_store(Run *run, const Value *value, const char *source) {
   const Type *type = value->type;
   int64_t bytes = run_bytes(run, type);
-  value_allocate(run, value);
+  run_allocate(run, value);
   if (type->kind == TYPE_TENSOR)
     copy_elements(run, type, run_address(run, value), type->layout.strides, source,
                   strides_row_major(run->m->c, type->shape));
@@ -159,7 +159,7 @@ static void run_kernel(Run *run, const Kernel *kernel, ValueList inputs, const B
   MemoryList memory = {0};
   FOR_EACH (input, inputs) PUSH(c, memory, run_address(run, input));
   FOR_EACH (result, binding->results) {
-    value_allocate(run, result);
+    run_allocate(run, result);
     PUSH(c, memory, run_address(run, result));
   }
   run->m->origins = binding->site.origins;
@@ -177,7 +177,7 @@ static void run_operator(Run *run, const Binding *binding) {
 }
 
 static void run_tuple(Run *run, const Binding *tuple) {
-  value_allocate(run, tuple->results.items[0]);
+  run_allocate(run, tuple->results.items[0]);
   char *end = run_address(run, tuple->results.items[0]);
   FOR_EACH (item, tuple->arguments) end = run_load(run, item, end);
 }
@@ -219,7 +219,7 @@ static void run_binding(Run *run, const Binding *binding) {
     run_storage(run, binding->results.items[0])->data =
         binding->data.bytes ? (char *)binding->data.bytes : "";
     break;
-  case BINDING_STORAGE: value_allocate(run, binding->results.items[0]); break;
+  case BINDING_STORAGE: run_allocate(run, binding->results.items[0]); break;
   case BINDING_VIEW: break;
   case BINDING_CALL: run_call(run, binding); break;
   case BINDING_TUPLE: run_tuple(run, binding); break;

@@ -29,6 +29,7 @@ Run *run_create(Machine *m, Symbols *symbols);
 void run_set_symbol(Run *run, const Expr *variable, int64_t size);
 int64_t run_size(Run *run, const Expr *e);
 Storage *run_storage(Run *run, const Value *value);
+void run_allocate(Run *run, const Value *value);
 char *run_address(Run *run, const Value *value); // of the first element
 
 // A value as row-major bytes. `run_load` returns their end; `run_store` allocates the value.

@@ -103,7 +103,8 @@ static void rewrite_body(Builder *b, const Graph *graph, const Rewriter *rewrite
 // The binding is in its new graph already, and changes in place.
 static void rewrite_regions(Builder *b, Stale stale, const Rewriter *rewriter) {
   Binding old = *stale.binding, *fresh = stale.binding;
-  fresh->arguments = SLICE(old.arguments, 0, old.control.by_tensor + control_carried(&old).count);
+  int own = old.control.by_tensor + control_carried(&old).count + old.control.scanned;
+  fresh->arguments = SLICE(old.arguments, 0, own);
   fresh->control.regions = (GraphList){0};
   const Facts *facts = b->facts;
   SymbolList symbols = b->graph.symbols;

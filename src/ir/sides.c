@@ -51,11 +51,13 @@ static void survey_control(Context *c, Sides *sides, const Binding *control) {
     FOR_RANGE (i, region->outputs.count)
       unite(c, sides, &region->outputs.items[i], control->results.items[i]);
     if (control->kind != BINDING_LOOP) continue;
-    ValueList inputs = graph_inputs(region), carried = SLICE(inputs, 1, inputs.count);
+    ValueList inputs = graph_inputs(region),
+              carried = SLICE(inputs, 1, inputs.count - control->control.scanned);
     put(c, sides, inputs.items[0], SIDE_HOST, NULL);
     if (control->control.conditional) put(c, sides, carried.items[0], SIDE_HOST, NULL);
     unite_all(c, sides, carried, control_carried(control));
     unite_all(c, sides, carried, control->results);
+    unite_all(c, sides, control_rows(control), control_scanned(control));
   }
 }
 

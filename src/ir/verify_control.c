@@ -60,6 +60,45 @@ static void define_capture(ModuleVerifier *m, const Value *capture, const Value 
   map_put(v->c, &m->locals, capture, capture);
 }
 
+static void verify_row(const ModuleVerifier *m, const Binding *loop, const Value *row,
+                       const Value *scanned) {
+  const Verifier *v = &m->verifier;
+  const Expr *count = loop->control.expression;
+  ExprList shape = scanned->type->shape;
+  REQUIRE(v, count && shape.count && prove(v->c, m->facts, expr_le(v->c, count, shape.items[0])),
+          "`%s` must have a row for each iteration", scanned->name);
+  const Type *type = type_of_row(v->c, scanned->type);
+  verify_agrees(m, row, type);
+  REQUIRE(v, LISTS_EQUAL(row->type->layout.strides, type->layout.strides),
+          "the row `%s` must have the strides of `%s`", row->name, scanned->name);
+}
+
+static void verify_body_inputs(const ModuleVerifier *m, const Binding *loop, ValueList inputs) {
+  const Verifier *v = &m->verifier;
+  int carried = control_carried(loop).count;
+  REQUIRE(v, inputs.count == 1 + carried + loop->control.scanned,
+          "a loop's body takes the number of the iteration, what is carried, and what is scanned");
+  verify_agrees(m, inputs.items[0], type_tensor(v->c, DTYPE_INT64, (ExprList){0}));
+  verify_all_agree(m, SLICE(inputs, 1, 1 + carried), SLICE(loop->results, 0, carried), (Sizes){0});
+  FOR_RANGE (i, loop->control.scanned)
+    verify_row(m, loop, control_rows(loop).items[i], control_scanned(loop).items[i]);
+}
+
+static void verify_region_outputs(const ModuleVerifier *m, const Binding *control,
+                                  ValueList outputs) {
+  const Verifier *v = &m->verifier;
+  ValueList results = control->results;
+  REQUIRE(v, outputs.count == results.count, "%d values stand where %d must", outputs.count,
+          results.count);
+  FOR_RANGE (i, results.count) {
+    const Value *output = outputs.items[i], *result = results.items[i];
+    if (i < results.count - control->control.stacked)
+      verify_agrees(m, output, result->type);
+    else
+      verify_agrees(m, result, control_stacked_type(v->c, m->facts, control, output->type));
+  }
+}
+
 static void verify_region(ModuleVerifier *m, const Binding *control, int position) {
   Verifier *v = &m->verifier;
   const Graph *region = control->control.regions.items[position];
@@ -69,18 +108,15 @@ static void verify_region(ModuleVerifier *m, const Binding *control, int positio
   m->locals = (Map){0};
   m->facts = control_facts(v->c, facts, control, position);
   ValueList inputs = graph_inputs(region), captured = control_captured(control, position);
-  if (control->kind == BINDING_LOOP) {
-    REQUIRE(v, inputs.count, "a loop's body takes the number of the iteration");
-    verify_agrees(m, inputs.items[0], type_tensor(v->c, DTYPE_INT64, (ExprList){0}));
-    verify_all_agree(m, SLICE(inputs, 1, inputs.count), control->results, (Sizes){0});
-  } else {
+  if (control->kind == BINDING_LOOP)
+    verify_body_inputs(m, control, inputs);
+  else
     REQUIRE(v, !inputs.count, "a branch takes nothing but its captures");
-  }
   FOR_EACH (input, inputs) verify_definition(m, input, NULL);
   FOR_RANGE (i, captured.count)
     define_capture(m, graph_captures(region).items[i], captured.items[i]);
   verify_bindings(m, region);
-  verify_all_agree(m, graph_results(v->c, region), control->results, (Sizes){0});
+  verify_region_outputs(m, control, graph_results(v->c, region));
   verifier_unbind_down_to(v, bound);
   m->locals = locals;
   m->facts = facts;
@@ -90,7 +126,8 @@ void verify_control(ModuleVerifier *m, const Binding *binding) {
   Verifier *v = &m->verifier;
   Control control = binding->control;
   bool is_loop = binding->kind == BINDING_LOOP;
-  int arguments = control.by_tensor + (is_loop ? binding->results.count : 0);
+  int arguments = control.by_tensor + control.scanned;
+  if (is_loop) arguments += binding->results.count - control.stacked;
   FOR_EACH (region, control.regions) arguments += region->captures;
   REQUIRE(v, !binding->constant && control.regions.count == (is_loop ? 1 : 2),
           "an `if` has two regions and a loop has one, and both belong to a graph");
@@ -104,7 +141,9 @@ void verify_control(ModuleVerifier *m, const Binding *binding) {
   REQUIRE(v, !tensor || control_can_decide(v->c, binding->kind, tensor->type),
           "`%s` can be no condition or count", tensor->name);
   ValueList carried = control_carried(binding);
-  if (is_loop) verify_all_agree(m, carried, binding->results, (Sizes){0});
+  verify_all_agree(m, carried, SLICE(binding->results, 0, carried.count), (Sizes){0});
+  REQUIRE(v, !control.stacked || (is_loop && control.expression && !control.conditional),
+          "only a loop whose count is known can stack");
   REQUIRE(v,
           !control.conditional ||
               (carried.count && control_can_decide(v->c, BINDING_IF, carried.items[0]->type)),

@@ -11,6 +11,8 @@
 //       trips[()] = trips[()] + 1
 //   if trips[()] == 0:        copy(first, result)
 //   elif trips[()] & 1 == 0:  copy(spare, result)
+//
+// The body also gets the address of row `trips[()]` in each tensor that is scanned or stacked.
 #include "lower/host.h"
 #include "lower/storage.h"
 
@@ -67,7 +69,7 @@ static StmtList copy_to_results(Host *host, const Binding *loop, const HostLoop 
   Context *c = host->b->c;
   StmtList copies = {0};
   EXPECT(c, l->places[place].items && l->places[AT_RESULT].items);
-  FOR_RANGE (i, loop->results.count) {
+  FOR_RANGE (i, control_carried(loop).count) {
     const Expr *bytes = storage_size(c, NULL, type_plain(c, loop->results.items[i]->type));
     ExprList addresses =
         LIST_OF(c, ExprList, l->places[place].items[i], l->places[AT_RESULT].items[i]);
@@ -83,15 +85,34 @@ static const Stmt *by_place(Context *c, const HostLoop *l, const StmtList cases[
   return stmt_if(c, l->fresh, cases[AT_FIRST], stmt_list(c, later));
 }
 
+// `rows` are what the body calls them, which tells the side of a constant.
+static ExprList row_addresses(Host *host, const HostLoop *l, ValueList tensors, ValueList rows) {
+  Context *c = host->b->c;
+  const Expr *trip = expr_cast(c, DTYPE_INDEX, l->trips);
+  ExprList addresses = {0};
+  FOR_RANGE (i, tensors.count) {
+    Value row = *tensors.items[i];
+    Layout layout = row.type->layout;
+    layout.storage = value_storage(tensors.items[i]);
+    layout.offset = expr_add(c, layout.offset, expr_mul(c, trip, layout.strides.items[0]));
+    row.type = type_with_layout(c, row.type, layout);
+    PUSH(c, addresses, host_address(host, &row, sides_value(host->sides, rows.items[i])));
+  }
+  return addresses;
+}
+
 static StmtList one_iteration(Host *host, const Binding *loop, const HostLoop *l) {
   Context *c = host->b->c;
   const Kernel *body = host_of_region(host, loop->control.regions.items[0], "body");
+  ValueList stacked = SLICE(loop->results, control_carried(loop).count, loop->results.count);
   StmtList calls[PLACES];
   FOR_RANGE (from, PLACES) {
     ExprList inputs = LIST_OF(c, ExprList, l->trips_address);
     APPEND(c, inputs, l->places[from]);
+    APPEND(c, inputs, row_addresses(host, l, control_scanned(loop), control_rows(loop)));
     APPEND(c, inputs, host_addresses(host, control_captured(loop, 0)));
-    ExprList outputs = l->places[from == AT_RESULT ? AT_SPARE : AT_RESULT];
+    ExprList outputs = LIST_COPY(c, l->places[from == AT_RESULT ? AT_SPARE : AT_RESULT]);
+    APPEND(c, outputs, row_addresses(host, l, stacked, stacked));
     calls[from] = stmt_list(c, host_call_region(host, body, inputs, outputs));
   }
   const Expr *next = expr_add(c, l->trips, expr_integer(c, DTYPE_INT64, 1));
@@ -115,18 +136,19 @@ static HostLoop begin_loop(Host *host, const Binding *loop, StmtList *list) {
     if (!type_is_row_major(c, first->type))
       fail(c, ERROR_INTERNAL, "'%s' is not row-major: run separate-outputs", first->name);
   ExprList own = {0};
-  FOR_EACH (input, graph_inputs(loop->control.regions.items[0])) {
+  int carried = control_carried(loop).count;
+  FOR_EACH (input, SLICE(loop->control.regions.items[0]->parameters, 0, 1 + carried)) {
     Side side = sides_value(host->sides, input);
     const Expr *offset = map_get(&host->workspaces[side].offsets, input);
     PUSH(c, own, expr_address(c, host->workspace_buffers[side], offset));
   }
-  EXPECT(c, own.count == loop->results.count + 1 && own.items);
+  EXPECT(c, own.items);
   HostLoop l = {.trips_address = own.items[0]};
-  FOR_RANGE (i, loop->results.count) {
+  FOR_RANGE (i, carried) {
     Side side = sides_value(host->sides, loop->results.items[i]);
     PUSH(c, l.places[AT_FIRST], host_address(host, control_carried(loop).items[i], side));
   }
-  l.places[AT_RESULT] = host_addresses(host, loop->results);
+  l.places[AT_RESULT] = host_addresses(host, SLICE(loop->results, 0, carried));
   l.places[AT_SPARE] = SLICE(own, 1, own.count);
   l.trips = name_element(host, "trips", DTYPE_INT64, l.trips_address, list);
   const Expr *zero = expr_integer(c, DTYPE_INT64, 0), *one = expr_integer(c, DTYPE_INT64, 1);
@@ -152,7 +174,7 @@ StmtList host_loop(Host *host, const Binding *loop) {
   } else {
     PUSH(c, list, stmt_while(c, going, body));
   }
-  if (!loop->results.count) return list;
+  if (!control_carried(loop).count) return list;
   StmtList from_first = copy_to_results(host, loop, &l, AT_FIRST);
   const Stmt *from_spare = stmt_if(c, expr_unary(c, EXPR_NOT, l.odd),
                                    copy_to_results(host, loop, &l, AT_SPARE), (StmtList){0});

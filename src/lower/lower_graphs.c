@@ -173,7 +173,7 @@ static const Expr *name_once(Context *c, Offsets *offsets, const Expr *e, const 
 }
 
 static const Expr *name_part(Context *c, const Expr *e, void *offsets) {
-  if (e->kind == EXPR_ADDRESS)
+  if (e->kind == EXPR_ADDRESS && !(e->value->holds & HOLDS_LOAD))
     return expr_address(c, e->buffer, name_once(c, offsets, e->value, "offset"));
   bool is_polynomial =
       e->kind == EXPR_ADD || e->kind == EXPR_SUB || e->kind == EXPR_MUL || e->kind == EXPR_NEG;

@@ -63,6 +63,8 @@ static ValueList survey_control(Placer *p, const Binding *control) {
       add_source(p, control->results.items[i], firsts.items[i]);
       add_source(p, region->parameters.items[i + 1], control->results.items[i]);
     }
+    FOR_RANGE (i, control->control.scanned)
+      add_source(p, control_rows(control).items[i], control_scanned(control).items[i]);
     if (control->kind == BINDING_LOOP) map_put(c, &p->counted, region->parameters.items[0], region);
   }
   return deciding;

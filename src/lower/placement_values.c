@@ -58,9 +58,15 @@ static void survey_control(Context *c, Placement *p, const Binding *control) {
     Side side = result_side(p, control, i);
     settle(c, p, control->results.items[i], side);
     FOR_EACH (region, regions) need(c, p, region->outputs.items[i].value, side);
-    if (control->kind != BINDING_LOOP) continue;
+    if (i >= control_carried(control).count) continue;
     need(c, p, control_carried(control).items[i], side);
     settle(c, p, regions.items[0]->parameters.items[i + 1], side);
+  }
+  FOR_RANGE (i, control->control.scanned) {
+    const Value *row = control_rows(control).items[i];
+    Side side = placement_needs(p, row, SIDE_DEVICE) ? SIDE_DEVICE : SIDE_HOST;
+    settle(c, p, row, side);
+    need(c, p, control_scanned(control).items[i], side);
   }
   FOR_RANGE (r, regions.count)
     FOR_RANGE (i, regions.items[r]->captures)

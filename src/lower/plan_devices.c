@@ -145,6 +145,10 @@ static Binding place_control(Builder *b, Planner *p, const Binding *old) {
   FOR_RANGE (i, firsts.count)
     control_carried(&draft).items[i] =
         on_side(b, p, firsts.items[i], placement_home(&p->placement, old->results.items[i]));
+  FOR_RANGE (i, old->control.scanned)
+    control_scanned(&draft).items[i] =
+        on_side(b, p, control_scanned(old).items[i],
+                placement_home(&p->placement, control_rows(old).items[i]));
   FOR_RANGE (region, old->control.regions.count) {
     share_twins(b, p, old, region);
     map_put(b->c, &p->controls, old->control.regions.items[region], old);

@@ -30,7 +30,8 @@ static const Expr *arrange_region(Arranger *a, const Facts *facts, const Binding
   Context *c = a->c;
   const Graph *region = control->control.regions.items[position];
   const Expr *size = expr_index(c, 0);
-  FOR_EACH (input, graph_inputs(region))
+  ValueList inputs = graph_inputs(region);
+  FOR_EACH (input, SLICE(inputs, 0, inputs.count - control->control.scanned))
     size = expr_add(c, size, lodge(a, facts, input, expr_add(c, begin, size)));
   const Expr *inner = arrange_graph(a, control_facts(c, facts, control, position), region,
                                     expr_add(c, begin, size));
@@ -55,12 +56,12 @@ static void note_scratch(Arranger *a, const Kernel *kernel) {
   a->workspace.used = true;
 }
 
-// A loop reads a constant that is its first value on the side where it carries that value.
+// A loop reads a constant that it starts from or scans on the side where its body has that value.
 static Side operand_side(const Arranger *a, const Binding *binding, int position) {
   if (binding->kind == BINDING_KERNEL) return kernel_side(binding->kernel, position);
-  int carried = position - binding->control.by_tensor;
-  bool is_carried = 0 <= carried && carried < control_carried(binding).count;
-  return is_carried ? sides_value(a->sides, binding->results.items[carried]) : SIDE_HOST;
+  ValueList inputs = graph_inputs(binding->control.regions.items[0]);
+  int input = position + 1 - binding->control.by_tensor;
+  return 0 < input && input < inputs.count ? sides_value(a->sides, inputs.items[input]) : SIDE_HOST;
 }
 
 // Returns the bytes that the graph takes from `begin` on.

@@ -67,20 +67,26 @@ static void print_region(Printer *p, const Map *functions, const Graph *region) 
   p->depth--;
 }
 
+static const char *print_inputs(Context *c, const char *word, ValueList inputs, ValueList sources) {
+  StringList names = value_names(c, sources), pairs = {0};
+  FOR_RANGE (i, names.count)
+    PUSH(c, pairs, format(c, "%s=%s", spell_undotted(c, inputs.items[i]->name), names.items[i]));
+  return print_call(c, word, pairs);
+}
+
 // A body's inputs have the types that the loop gives them, so only a label or an object's
 // contents need declaring.
-static const char *print_carried(Printer *p, const Binding *loop) {
+static void print_body_inputs(Printer *p, const Binding *loop, StringList *arguments) {
   Context *c = p->c;
   ValueList inputs = graph_inputs(loop->control.regions.items[0]);
-  StringList firsts = value_names(c, control_carried(loop)), carried = {0};
   FOR_EACH (input, inputs)
     if (input->label || input->type->contents || input->type->kind != TYPE_TENSOR ||
         !type_is_row_major(c, input->type))
       print_line(p, "%s", print_declaration(c, input));
-  FOR_RANGE (i, firsts.count)
-    PUSH(c, carried,
-         format(c, "%s=%s", spell_undotted(c, inputs.items[i + 1]->name), firsts.items[i]));
-  return print_call(c, "carry", carried);
+  PUSH(c, *arguments,
+       print_inputs(c, "carry", SLICE(inputs, 1, inputs.count), control_carried(loop)));
+  if (loop->control.scanned)
+    PUSH(c, *arguments, print_inputs(c, "scan", control_rows(loop), control_scanned(loop)));
 }
 
 static void print_control(Printer *p, const Map *functions, const Binding *binding) {
@@ -91,7 +97,7 @@ static void print_control(Printer *p, const Map *functions, const Binding *bindi
                                  control.by_tensor    ? spell_name(c, control_tensor(binding)->name)
                                  : control.expression ? spell_expr(c, control.expression)
                                                       : "None");
-  if (binding->kind == BINDING_LOOP) PUSH(c, arguments, print_carried(p, binding));
+  if (binding->kind == BINDING_LOOP) print_body_inputs(p, binding, &arguments);
   PUSH(c, arguments, format(c, "results=%s", print_group(c, value_names(c, binding->results))));
   if (control.conditional) PUSH(c, arguments, "conditional=True");
   print_site(c, &arguments, binding->site);

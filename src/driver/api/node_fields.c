@@ -37,6 +37,8 @@ static Shape binding_kind_shape(Context *c, BindingKind kind) {
   case BINDING_LOOP:
     return (Shape){"loop", FIELDS(ONE(Binding, "count", control.expression, EXPRESSION),
                                   ONE(Binding, "conditional", control.conditional, BOOL),
+ONE(Binding, "scanned", control.scanned, INT),
+ONE(Binding, "stacked", control.stacked, INT),
                                   MANY_FIXED(Binding, "regions", control.regions, GRAPH))};
   case BINDING_READ: return (Shape){.kind = "read"};
   case BINDING_TUPLE: return (Shape){.kind = "tuple"};

@@ -1,18 +1,18 @@
 // Loops as people write them. One over a list or `const_range` is read once for each item. One over
-// `range`, and `while`, is a region: the names that its body rebinds are carried.
+// `range` or a tensor, and `while`, is a region: the names that its body rebinds are carried.
 #include "ir/spell.h"
 #include "text/graph/reader.h"
 
 // A loop takes that much more of the stack than a branch.
 enum { DEPTH_OF_LOOP = 2 };
 
-static Flow read_unrolled(GraphReader *r, const Syntax *s) {
+static Flow read_unrolled(GraphReader *r, const Syntax *s, Term items) {
   Context *c = r->c;
   Name going = name_of(c, GOING);
   const Term *outer = scope_find(r->scope, going);
   Term on = term_number(s, expr_bool(c, true));
   Flow flow = FLOW_ON;
-  FOR_EACH (item, items_of(r, evaluate(r, s->right))) {
+  FOR_EACH (item, items_of(r, items)) {
     reader_count_steps(r, s, 1);
     scope_bind(c, r->scope, going, on);
     bind_target(r, s->left, item);
@@ -29,6 +29,7 @@ static Flow read_unrolled(GraphReader *r, const Syntax *s) {
 // `for i in range(start, stop, step)` runs `count` times; a `while` has none.
 typedef struct Span {
   Term start, step, count;
+  Rows rows;
 } Span;
 
 static Term bound_of(GraphReader *r, const Syntax *s) {
@@ -51,7 +52,8 @@ static bool is_number(Term t, int64_t value) {
 static Span read_span(GraphReader *r, const Syntax *range) {
   Context *c = r->c;
   const Syntax **given = call_arguments(c, range, "start, stop=, step=");
-  Span span = {term_integer(c, range, 0), term_integer(c, range, 1), bound_of(r, given[0])};
+  Span span = {term_integer(c, range, 0), term_integer(c, range, 1),
+               .count = bound_of(r, given[0])};
   if (!given[1]) return span;
   span.start = span.count;
   Term stop = bound_of(r, given[1]);
@@ -81,10 +83,15 @@ static void test_again(GraphReader *inner, const Syntax *s) {
 
 static void bind_iteration(GraphReader *inner, const Syntax *s, Span span, const Value *iteration) {
   Term i = term_value(s->left, iteration);
+  ValueList rows = {0};
+  FOR_EACH (tensor, span.rows.tensors)
+    PUSH(inner->c, rows,
+         builder_parameter(inner->builder,
+                           (Value){.name = format(inner->c, "%s_row", tensor->name)}));
   if (!is_number(span.step, 1)) i = apply_infix(inner, s, "*", i, span.step, NO_WISH);
   if (!is_number(span.start, 0)) i = apply_infix(inner, s, "+", i, span.start, NO_WISH);
   i.weak = true;
-  bind_target(inner, s->left, i);
+  bind_target(inner, s->left, rows.count ? rows_item(inner->c, s, span.rows, i, rows) : i);
 }
 
 // Gives what the carried names are at the end of the body.
@@ -97,8 +104,9 @@ static TermList read_iteration(GraphReader *r, const Syntax *s, Span span, NameL
   GraphReader inner = reader_for_region(r);
   inner.in_region = true;
   inner.depth += DEPTH_OF_LOOP;
+  bool counts = s->left && !span.rows.tensors.count;
   const Value *iteration =
-      builder_parameter(b, (Value){.name = s->left ? literal_name(c, s->left) : "iteration"});
+      builder_parameter(b, (Value){.name = counts ? literal_name(c, s->left) : "iteration"});
   FOR_RANGE (i, carried.count) {
     Value input = {.name = value_name(c, carried.items[i])};
     Term current = term_value(s, builder_parameter(b, input));
@@ -108,6 +116,8 @@ static TermList read_iteration(GraphReader *r, const Syntax *s, Span span, NameL
   }
   scope_bind(c, inner.scope, name_of(c, GOING), term_number(s, expr_bool(c, true)));
   if (s->left) bind_iteration(&inner, s, span, iteration);
+  NameList stacked = stacked_names(r, s);
+  begin_stacking(&inner, s, stacked);
   read_suite(&inner, s->body);
   if (s->condition) test_again(&inner, s);
   TermList last = {0};
@@ -124,6 +134,8 @@ static TermList read_iteration(GraphReader *r, const Syntax *s, Span span, NameL
     builder_output(b, NULL, value);
     PUSH(c, last, next);
   }
+  FOR_EACH (row, end_stacking(&inner, stacked)) builder_output(b, NULL, row);
+  draft->control.stacked = stacked.count;
   builder_end_region(b, draft);
   return last;
 }
@@ -141,19 +153,23 @@ static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_t
     PUSH(c, carried, going);
     PUSH(c, draft.arguments, tensor_of_term(r, first_test, DTYPE_BOOL, NO_WISH));
   }
-  Name counter = s->left ? literal_name(c, s->left) : NULL;
+  NameList targets = {0}, stacked = stacked_names(r, s);
+  if (s->left) bound_names(c, s->left, &targets);
   FOR_EACH (name, bound) {
     const Term *first = scope_find(r->scope, name);
-    if (name == going || name == counter || !first || first->kind == TERM_UNSET) continue;
+    if (name == going || CONTAINS(targets, name) || !first || first->kind == TERM_UNSET) continue;
     PUSH(c, carried, name);
     PUSH(c, draft.arguments, value_of_term(r, *first, NULL, NO_WISH));
   }
+  APPEND(c, draft.arguments, span.rows.tensors);
+  draft.control.scanned = span.rows.tensors.count;
   TermList last = read_iteration(r, s, span, carried, &draft);
   FOR_EACH (name, carried) APPEND(c, draft.results, drafts_for(r, NO_WISH, 1, value_name(c, name)));
+  FOR_EACH (name, stacked) APPEND(c, draft.results, drafts_for(r, NO_WISH, 1, value_name(c, name)));
   draft.site = site_for(r, s, (Site){0});
   ValueList results = add_binding(r, s, draft);
 
-  if (counter) PUSH(c, bound, counter);
+  APPEND(c, bound, targets);
   FOR_EACH (name, bound) {
     if (name == going) continue;
     Term after = {TERM_UNSET, s, .string = "belongs to a loop's body; bind it before the loop too"};
@@ -164,6 +180,8 @@ static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_t
     }
     scope_bind(c, r->scope, name, after);
   }
+  FOR_RANGE (i, stacked.count)
+    scope_bind(c, r->scope, stacked.items[i], term_value(s, results.items[carried.count + i]));
   return FLOW_ON;
 }
 
@@ -174,6 +192,11 @@ Flow read_loop(GraphReader *r, const Syntax *s) {
     return is_number(test, false) ? FLOW_ON
                                   : read_region(r, s, (Span){.count.kind = TERM_NONE}, test);
   }
-  if (!syntax_is_call(s->right, "range") || r->constant) return read_unrolled(r, s);
-  return read_region(r, s, read_span(r, s->right), term_number(s, expr_bool(c, true)));
+  Term always = term_number(s, expr_bool(c, true));
+  if (r->constant) return read_unrolled(r, s, evaluate(r, s->right));
+  if (syntax_is_call(s->right, "range")) return read_region(r, s, read_span(r, s->right), always);
+  Span span = {.start = term_integer(c, s, 0), .step = term_integer(c, s, 1)};
+  span.count = evaluate_iterable(r, s->right, &span.rows);
+  return span.rows.tensors.count ? read_region(r, s, span, always)
+                                 : read_unrolled(r, s, span.count);
 }

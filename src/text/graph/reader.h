@@ -183,6 +183,20 @@ ValueList declared_drafts(GraphReader *r, SyntaxList targets);
 // `rest` follows the statement in its suite, and is read too if a branch jumps.
 Flow read_if(GraphReader *r, const Syntax *s, SyntaxList rest, bool *took_rest);
 Flow read_loop(GraphReader *r, const Syntax *s);
+// The tensors whose rows a loop goes over, and how `zip` and `enumerate` arrange its items.
+typedef struct Rows {
+  ValueList tensors;
+  bool zipped, numbered;
+} Rows;
+
+// Gives the items; or, if they are rows, sets `rows` and gives their number.
+Term evaluate_iterable(GraphReader *r, const Syntax *s, Rows *rows);
+Term rows_item(Context *c, const Syntax *at, Rows rows, Term number, ValueList inputs);
+// The lists that a loop appends to; in its body, they are begun, and ended to get their rows.
+NameList stacked_names(GraphReader *r, const Syntax *loop);
+void begin_stacking(GraphReader *inner, const Syntax *loop, NameList names);
+bool read_append(GraphReader *r, const Syntax *s); // gives false for any other statement
+ValueList end_stacking(GraphReader *inner, NameList names);
 // Adds the names that a statement may bind.
 void bound_names(Context *c, const Syntax *s, NameList *names);
 // An `if` or a loop without regions yet. `decider` is a number, a tensor or None.

@@ -4,6 +4,9 @@
 //       yield a                                  next = Relu(h)
 //   else:                                        yield next
 //       yield b
+//
+// A loop may have `scan(row=xs)` after its `carry`. Its results beyond the carried ones are
+// stacked.
 #include "text/graph/reader.h"
 
 static void read_yielding(GraphReader *inner, const Syntax *at, SyntaxList suite) {
@@ -67,24 +70,35 @@ static void add_input(GraphReader *r, GraphReader *inner, const Syntax *name) {
   scope_bind(c, inner->scope, name->word, term_value(name, builder_parameter(r->builder, input)));
 }
 
+// The items of `word(name=value, ...)`, whose values become arguments of the loop.
+static SyntaxList read_sources(GraphReader *r, const Syntax *s, const char *word, Binding *draft) {
+  if (!syntax_is_call(s, word) || syntax_positional(s).count)
+    syntax_fail(r->c, s, "expected `%s(name=value, ...)`", word);
+  FOR_EACH (item, s->items)
+    PUSH(r->c, draft->arguments, value_of_term(r, evaluate(r, item->value), NULL, NO_WISH));
+  return s->items;
+}
+
 static void read_exact_loop(GraphReader *r, const Syntax *s) {
   Context *c = r->c;
-  const Syntax **given =
-      call_arguments(c, call_without_site(c, s->right), "count, carried, *, results, conditional=");
-  if (!syntax_is_call(given[1], "carry") || syntax_positional(given[1]).count)
-    syntax_fail(c, given[1], "expected `carry(name=first_value, ...)`");
+  const Syntax **given = call_arguments(c, call_without_site(c, s->right),
+                                        "count, carried, scanned=, *, results, conditional=");
   Binding draft = draft_control(r, BINDING_LOOP, s, read_decider(r, given[0], DTYPE_INDEX));
-  draft.control.conditional = given[3] && literal_bool(c, given[3]);
-  FOR_EACH (item, given[1]->items)
-    PUSH(c, draft.arguments, value_of_term(r, evaluate(r, item->value), NULL, NO_WISH));
+  draft.control.conditional = given[4] && literal_bool(c, given[4]);
+  SyntaxList carried = read_sources(r, given[1], "carry", &draft);
+  SyntaxList scanned = given[2] ? read_sources(r, given[2], "scan", &draft) : (SyntaxList){0};
+  int stacked = literal_items(c, given[3]).count - carried.count;
+  draft.control.scanned = scanned.count;
+  draft.control.stacked = stacked > 0 ? stacked : 0;
 
   GraphReader inner = begin_region(r, &draft);
   literal_name(c, s->left);
   add_input(r, &inner, s->left);
-  FOR_EACH (item, given[1]->items) add_input(r, &inner, item);
+  FOR_EACH (item, carried) add_input(r, &inner, item);
+  FOR_EACH (item, scanned) add_input(r, &inner, item);
   read_yielding(&inner, s, s->body);
   builder_end_region(r->builder, &draft);
-  add_control(r, s->right, given[2], draft);
+  add_control(r, s->right, given[3], draft);
 }
 
 static bool opens_region(const Syntax *s, const char *word) {

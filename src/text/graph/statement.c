@@ -112,7 +112,7 @@ static void read_step(Context *c, void *data) {
   Step *step = data;
   GraphReader *r = step->r;
   const Syntax *s = step->statements.items[0];
-  if (s->kind == SYNTAX_STRING || read_exact_region(r, s)) return;
+  if (s->kind == SYNTAX_STRING || read_exact_region(r, s) || read_append(r, s)) return;
   if (s->kind == SYNTAX_ASSIGN) {
     read_assignment(r, s);
   } else if (s->kind == SYNTAX_ASSERT) {
