@@ -312,6 +312,9 @@ TENON_API void tenon_model_close(TenonModel *model);
 
 TENON_API const TenonSignature *tenon_model_signature(const TenonModel *model);
 TENON_API int32_t tenon_model_threads(const TenonModel *model);
+// Starts the random draws of the model's module anew; nodes that have a seed keep their own. No run
+// may be under way.
+TENON_API void tenon_model_seed(TenonModel *model, uint64_t seed);
 
 // Sets every field of each output for these inputs, whose data is not read. An output's `shape`
 // must point to room for its rank. Its `data` becomes NULL, and an extent that depends on data -1.

@@ -59,6 +59,16 @@ static PyObject *describe_ports(const TenonTensorInfo *ports, int32_t count) {
   return described;
 }
 
+static PyObject *model_seed(PyObject *Py_UNUSED(self), PyObject *arguments) {
+  PyObject *capsule;
+  unsigned long long seed;
+  if (!PyArg_ParseTuple(arguments, "OK", &capsule, &seed)) return NULL;
+  TenonModel *model = PyCapsule_GetPointer(capsule, CAPSULE);
+  if (!model) return NULL;
+  tenon_model_seed(model, seed);
+  Py_RETURN_NONE;
+}
+
 static PyObject *model_signature(PyObject *Py_UNUSED(self), PyObject *capsule) {
   const TenonModel *model = PyCapsule_GetPointer(capsule, CAPSULE);
   if (!model) return NULL;
@@ -315,6 +325,7 @@ static PyObject *model_profile(PyObject *Py_UNUSED(self), PyObject *arguments) {
 
 PyMethodDef model_methods[] = {
     {"model_open", model_open, METH_VARARGS, NULL},
+    {"model_seed", model_seed, METH_VARARGS, NULL},
     {"model_signature", model_signature, METH_O, NULL},
     {"model_run", model_run, METH_VARARGS, NULL},
     {"model_profile", model_profile, METH_VARARGS, NULL},

@@ -8,6 +8,7 @@ y = model(x)
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 from . import _native
@@ -179,6 +180,12 @@ class Model:
             entry.device._stream(stream),
         )
         return [outputs[index] for index in picked] if picked else outputs
+
+    def seed(self, seed: int) -> None:
+        """Starts the random draws of all its entries anew. Nodes that have a seed keep their own."""
+        if not isinstance(seed, Integral) or not 0 <= seed < 2**64:
+            raise ArgumentError(f"the seed must be an integer from 0 to 2**64 - 1, not {seed!r}")
+        _native.model_seed(self._artifact.running().first.handle, int(seed))
 
     def profile(self, /, *inputs: object, **named: object) -> list[CallProfile]:
         """Runs once, and returns the time and work of each kernel call, in the model's order."""

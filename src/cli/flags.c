@@ -26,6 +26,7 @@ static const Flag flags[] = {
   {"entry",         0,   "NAME",    RUN, false, "which model, in an artifact that has several"},
   {"weights-file",  0,   "FILE",    RUN, false, "weights from tenon repack, instead of its own"},
   {"fill-mode",     0,   "MODE",    RUN, false, "zeros, ones or random, for inputs not given"},
+  {"seed",          0,   "N",       RUN, false, "for the model's random draws (default: by chance)"},
   {"threads",       0,   "N",       RUN, false, "default: TENON_NUM_THREADS, or every CPU allowed"},
   {"device",        0,   "DEVICE",  RUN, false, "cpu, opencl or cuda, or one such as cuda:1"},
   {"externals",     0,   "LIB.so",  RUN, false, "a library of functions that the model calls"},

@@ -1,7 +1,10 @@
 // `tenon run`.
 #include "cli/command.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/system.h"
@@ -14,6 +17,15 @@ static FillMode parse_fill_mode(Context *c, Invocation *invocation, const char *
   if (string_equal(mode, "zeros")) return FILL_ZEROS;
   if (string_equal(mode, "ones")) return FILL_ONES;
   MISUSE(c, invocation, "--fill-mode takes zeros, ones or random, not '%s'", mode);
+}
+
+static uint64_t parse_seed(Context *c, Invocation *invocation, const char *text) {
+  char *end;
+  errno = 0;
+  uint64_t seed = strtoull(text, &end, 10);
+  if (*text < '0' || *text > '9' || *end || errno)
+    MISUSE(c, invocation, "--seed takes a whole number from 0 to %" PRIu64 ", not '%s'", UINT64_MAX, text);
+  return seed;
 }
 
 // All zeros if the flag is absent.
@@ -134,6 +146,8 @@ void command_run(Context *c, Invocation *invocation) {
   Opening opening = {flag_count(c, invocation, "threads"), flag_value(invocation, "entry"),
                      flag_value(invocation, "weights-file"), .device = parse_device(c, invocation)};
   int repeat = flag_count(c, invocation, "repeat");
+  const char *seeded = flag_value(invocation, "seed");
+  uint64_t seed = seeded ? parse_seed(c, invocation, seeded) : 0;
   Report report = {.top = flag_count(c, invocation, "print-top")};
   StringList taken = {0};
   const char *outputs = result_path(c, invocation, "outputs", &taken);
@@ -149,6 +163,7 @@ void command_run(Context *c, Invocation *invocation) {
                                  : compile_and_open(c, compiler_for(c, invocation, opening.device),
                                                     invocation->file, NULL, opening);
   StringList libraries = external_libraries(c, invocation), notes = {0};
+  if (seeded) tenon_model_seed(session->model, seed);
   externals_register(c, session->module, libraries);
   if (libraries.count && !tenon_module_external_count(session->module))
     PUSH(c, notes, "--externals is not used: the model calls no external function");

@@ -25,6 +25,9 @@ static const EmbeddedFile embedded[] = {
     {"builtin.h", "", (const char[]){
 #include "embedded/runtime/embed/builtin.h.inc"
     }},
+    {"random.c", "", (const char[]){
+#include "embedded/runtime/embed/random.c.inc"
+    }},
     {"objects.c", "", (const char[]){
 #include "embedded/runtime/embed/objects.c.inc"
     }},

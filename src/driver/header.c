@@ -185,6 +185,10 @@ static const char providing[] =
     "    int (*call)(void *self, const void *arguments, int32_t count, void *result), void "
     "*self);\n\n";
 
+static const char seeding[] =
+    "// Starts the model's random draws anew, between runs. Nodes that have a seed keep their own.\n"
+    "void $N_seed($N_instance *instance, uint64_t seed);\n\n";
+
 static const char of_an_entry[] =
     "// Gives the shapes of the outputs at these sizes. Returns 0 on success.\n"
     "$S;\n\n"
@@ -205,7 +209,7 @@ static const char closing[] =
     "#endif\n";
 
 const char *header_text(Context *c, SignatureList entries, StringList models, StringList externals,
-                        const char *device) {
+                        bool draws, const char *device) {
   Text text = {0}, called = {0};
   FOR_RANGE (i, entries.count) {
     const Signature *s = &entries.items[i];
@@ -224,6 +228,7 @@ const char *header_text(Context *c, SignatureList entries, StringList models, St
   text_add(c, &text, string_expand(c, opening, "NXDS", parts));
   if (device) text_add(c, &text, string_expand(c, of_a_device, "NXDS", parts));
   if (externals.count) text_add(c, &text, string_expand(c, providing, "NXDS", parts));
+  if (draws) text_add(c, &text, string_expand(c, seeding, "NXDS", parts));
   FOR_EACH (entry, entries) {
     Heads h = header_heads(c, &entry);
     StringList heads =

@@ -13,6 +13,6 @@ Heads header_heads(Context *c, const Signature *s);
 // `models` are the names of the entries' files, and `externals` the functions that they call.
 // `device` is the kind that they run on, or NULL.
 const char *header_text(Context *c, SignatureList entries, StringList models, StringList externals,
-                        const char *device);
+                        bool draws, const char *device);
 
 #endif

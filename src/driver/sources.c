@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "driver/header.h"
 #include "emit/emit.h"
+#include "ir/builtin.h"
 #include "lower/storage.h"
 #include "text/text.h"
 
@@ -70,8 +71,10 @@ static const Expr *bytes_touched(Context *c, const Kernel *kernel) {
   return bytes;
 }
 
+bool sources_draw(const Sources *s) { return CONTAINS(s->libraries, builtin_find(s->c, DRAWING_FUNCTION).library); }
+
 const char *sources_header(const Sources *s) {
-  return header_text(s->c, s->entries, s->models, s->externals, s->device);
+  return header_text(s->c, s->entries, s->models, s->externals, sources_draw(s), s->device);
 }
 
 static void add_tables(Context *c, Variant *v) {

@@ -256,6 +256,10 @@ static const char providing[] =
     "self});\n"
     "}\n";
 
+static const char seeding[] = "\nvoid $N_seed($N_instance *instance, uint64_t seed) {\n"
+                              "  $N_host.seed((TenonInstance *)instance, seed);\n"
+                              "}\n";
+
 // A name that ends with an underscore is no parameter's.
 static const char of_an_entry[] =
     "\n$S {\n"
@@ -318,6 +322,7 @@ const char *sources_wrapper(const Sources *s) {
   text_add(c, &text, string_expand(c, of_an_instance, "N", name));
   if (s->device) text_add(c, &text, string_expand(c, of_a_device, "N", name));
   if (s->externals.count) text_add(c, &text, string_expand(c, providing, "N", name));
+  if (sources_draw(s)) text_add(c, &text, string_expand(c, seeding, "N", name));
   FOR_RANGE (i, s->entries.count) text_add(c, &text, entry_functions(c, &s->entries.items[i], i));
 
   text_add(c, &text, "\n#ifdef __ELF__ // for Tenon's own tools\n");

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "graph/passes.h"
+#include "ir/external.h"
 
 // Larger data is not read here, which would bring every weight into memory.
 enum { SMALL_BYTES = 512 };
@@ -47,8 +48,8 @@ static bool add_action(Context *c, Text *key, const Binding *binding) {
   case BINDING_OPERATOR:
     ADD_FIELD(c, key, binding->call.op);
     FOR_EACH (attribute, binding->call.attributes) add_attribute(c, key, attribute);
-    return true;
-  case BINDING_KERNEL: ADD_FIELD(c, key, binding->kernel); return true;
+    return !kernel_draws(binding->call.instance->kernel);
+  case BINDING_KERNEL: ADD_FIELD(c, key, binding->kernel); return !kernel_draws(binding->kernel);
   case BINDING_DATA: {
     const Type *type = binding->results.items[0]->type;
     int64_t size = type_count(c, type) * dtype_bytes(type->element);

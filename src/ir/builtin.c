@@ -4,12 +4,14 @@
 #include <string.h>
 
 TENON_DECLARE_LIBRARY(objects);
+TENON_DECLARE_LIBRARY(random);
 
 static const struct {
   const char *name;
   const TenonBuiltin *table;
 } libraries[] = {
     {"objects", TENON_TABLE(objects)},
+    {"random", TENON_TABLE(random)},
 };
 
 BuiltinRow builtin_find(Context *c, const char *function) {

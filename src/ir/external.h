@@ -20,6 +20,13 @@ typedef struct External {
 #define BUILTIN_PREFIX "tenon."
 bool external_is_builtin(const char *function);
 
+// The one function that gives another result each time, so no two of its calls are merged, and none
+// is made at compile time.
+#define DRAWING_FUNCTION BUILTIN_PREFIX "random.key"
+static inline bool kernel_draws(const Kernel *kernel) {
+  return kernel->external && string_equal(kernel->external->function, DRAWING_FUNCTION);
+}
+
 // Either may be NULL. Floats compare by their bits.
 bool external_equal(const External *a, const External *b);
 // Whether a function can be passed elements of this type, and an attribute of this kind.

@@ -112,6 +112,10 @@ int32_t tenon_model_threads(const TenonModel *model) {
   return model ? model->binding.module->host->threads(model->binding.caller.instance) : 0;
 }
 
+void tenon_model_seed(TenonModel *model, uint64_t seed) {
+  if (model) model->binding.module->host->seed(model->binding.caller.instance, seed);
+}
+
 void tenon_model_free(const TenonModel *model, void *data) {
   if (model) model->binding.module->host->free(data);
 }

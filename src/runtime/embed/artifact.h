@@ -191,6 +191,8 @@ typedef struct TenonHost {
   int32_t (*threads)(const TenonInstance *instance);
   // Supplies one of the artifact's `externals`. No call of the instance may be under way.
   int32_t (*provide)(TenonInstance *instance, const char *name, TenonCallee callee);
+  // Starts its random draws anew. No call of the instance may be under way.
+  void (*seed)(TenonInstance *instance, uint64_t seed);
 
   // Reads the sizes from the inputs' shapes, after checking those and their types.
   int32_t (*bind)(const TenonCaller *caller, const TenonTensorView *inputs, int64_t *sizes);

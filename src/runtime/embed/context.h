@@ -27,6 +27,12 @@ typedef void TenonParallelFor(void *threads, TenonTask *task, void *data, int64_
 // iterations that any of its parallel loops had, or 1.
 typedef void TenonObserve(void *observer, int32_t call, int64_t tasks);
 
+// An instance's series of random draws, which its calls share.
+typedef struct {
+  uint64_t seed;
+  size_t count; // so far
+} TenonDraws;
+
 // One call of a model. Concurrent calls have a context each.
 typedef struct TenonContext {
   const unsigned char *weights;
@@ -43,6 +49,8 @@ typedef struct TenonContext {
   void *host;
   struct TenonHeld *held; // the latest of tenon_hold's blocks; the caller drops those that are left
   struct TenonStrings *strings; // the texts behind the handles of string tensors; or NULL
+
+  TenonDraws *draws;
 
   struct TenonDeviceCall *device; // NULL on the CPU
   void *stream;

@@ -171,6 +171,7 @@ struct TenonInstance {
   TenonThreads threads;
   TenonPool *own_pool;
   TenonWorkspaces workspaces;
+  TenonDraws draws;
   struct TenonDevice *device; // NULL on the CPU
   TenonCallee callees[];      // one for each of the artifact's externals
 };

@@ -1,6 +1,7 @@
 // An opened artifact: what it owns, and the functions behind its header.
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "runtime/embed/host.h"
 
@@ -14,6 +15,17 @@ static void instance_close(TenonInstance *instance) {
   tenon_weights_close(instance->artifact, instance->weights);
   free(instance->own_pool);
   free(instance);
+}
+
+static void instance_seed(TenonInstance *instance, uint64_t seed) {
+  if (instance) instance->draws = (TenonDraws){.seed = seed};
+}
+
+// Differs between instances, and between the runs of a program.
+static uint64_t chance_seed(const TenonInstance *instance) {
+  struct timespec now = {0};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return ((uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec) ^ (uint64_t)(uintptr_t)instance << 16;
 }
 
 static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threads,
@@ -41,6 +53,7 @@ static TenonInstance *instance_open(const TenonArtifact *artifact, int32_t threa
   instance->thread_count = thread_count;
   instance->threads = shared ? *shared : tenon_pool_threads(pool);
   instance->own_pool = pool;
+  instance_seed(instance, chance_seed(instance));
 #if TENON_HAS_DEVICE
   if (artifact->device && tenon_device_attach(instance, placement)) {
     instance_close(instance);
@@ -125,6 +138,7 @@ const TenonHost TENON_HOST = {.open = instance_open,
                               .close = instance_close,
                               .threads = instance_threads,
                               .provide = instance_provide,
+.seed = instance_seed,
                               .bind = instance_bind,
                               .measure = instance_shapes,
                               .run = instance_run,
