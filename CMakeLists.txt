@@ -25,6 +25,13 @@ include_directories(src include ${PROJECT_BINARY_DIR}/generated)
 include_directories(SYSTEM ${DLPACK_INCLUDE_DIR})
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
+# The libraries of built-in functions serve the interpreter; an artifact carries its own.
+foreach(source ${runtime_sources})
+  file(STRINGS ${source} table REGEX "^TENON_LIBRARY\\(")
+  if(table)
+    list(REMOVE_ITEM runtime_sources ${source})
+  endif()
+endforeach()
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM compiler_sources ${runtime_sources} ${command_sources} "")
