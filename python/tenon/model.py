@@ -182,7 +182,7 @@ class Model:
         return [outputs[index] for index in picked] if picked else outputs
 
     def seed(self, seed: int) -> None:
-        """Starts the random draws of all its entries anew. Nodes that have a seed keep their own."""
+        """Starts the random draws of all entries anew. Nodes that have a seed keep their own."""
         if not isinstance(seed, Integral) or not 0 <= seed < 2**64:
             raise ArgumentError(f"the seed must be an integer from 0 to 2**64 - 1, not {seed!r}")
         _native.model_seed(self._artifact.running().first.handle, int(seed))

@@ -24,7 +24,8 @@ static uint64_t parse_seed(Context *c, Invocation *invocation, const char *text)
   errno = 0;
   uint64_t seed = strtoull(text, &end, 10);
   if (*text < '0' || *text > '9' || *end || errno)
-    MISUSE(c, invocation, "--seed takes a whole number from 0 to %" PRIu64 ", not '%s'", UINT64_MAX, text);
+    MISUSE(c, invocation, "--seed takes a whole number from 0 to %" PRIu64 ", not '%s'", UINT64_MAX,
+           text);
   return seed;
 }
 

@@ -185,9 +185,9 @@ static const char providing[] =
     "    int (*call)(void *self, const void *arguments, int32_t count, void *result), void "
     "*self);\n\n";
 
-static const char seeding[] =
-    "// Starts the model's random draws anew, between runs. Nodes that have a seed keep their own.\n"
-    "void $N_seed($N_instance *instance, uint64_t seed);\n\n";
+static const char seeding[] = "// Starts the model's random draws anew, between runs. Nodes that "
+                              "have a seed keep their own.\n"
+                              "void $N_seed($N_instance *instance, uint64_t seed);\n\n";
 
 static const char of_an_entry[] =
     "// Gives the shapes of the outputs at these sizes. Returns 0 on success.\n"

@@ -71,7 +71,9 @@ static const Expr *bytes_touched(Context *c, const Kernel *kernel) {
   return bytes;
 }
 
-bool sources_draw(const Sources *s) { return CONTAINS(s->libraries, builtin_find(s->c, DRAWING_FUNCTION).library); }
+bool sources_draw(const Sources *s) {
+  return CONTAINS(s->libraries, builtin_find(s->c, DRAWING_FUNCTION).library);
+}
 
 const char *sources_header(const Sources *s) {
   return header_text(s->c, s->entries, s->models, s->externals, sources_draw(s), s->device);

@@ -58,7 +58,7 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
 // A variant's code, as at most `limit` files of about the same size.
 StringList sources_kernels(const Sources *s, const Variant *v, int limit);
 const char *sources_program(const Sources *s, const Variant *v); // carries its device code
-bool sources_draw(const Sources *s); // random numbers
+bool sources_draw(const Sources *s);                             // random numbers
 const char *sources_header(const Sources *s);
 const char *sources_wrapper(const Sources *s);
 const char *sources_host(const Sources *s);    // needs no variant

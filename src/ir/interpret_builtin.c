@@ -14,7 +14,7 @@ TenonContext *machine_context(Machine *m) {
                           .allocate = allocate_block,
                           .release = release_block,
                           .host = m,
- .draws = NEW(m->c, TenonDraws), // as after seeding an instance with 0
+                          .draws = NEW(m->c, TenonDraws), // as after seeding an instance with 0
                           .error = allocate(m->c, ERROR_CAPACITY),
                           .error_capacity = ERROR_CAPACITY};
   return m->context = CLONE(m->c, &context);

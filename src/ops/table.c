@@ -16,8 +16,8 @@
   X(slicing, "Cutting and joining")                                                                \
   X(known, "Known floats")                                                                         \
   X(indexing, "Indexing")                                                                          \
-  X(scatter, "Scattering") \
-  X(random, "Random")                                                                         \
+  X(scatter, "Scattering")                                                                         \
+  X(random, "Random")                                                                              \
   X(sampling, "Sampling")                                                                          \
   X(regions, "Regions of interest")                                                                \
   X(signal, "Signals")                                                                             \

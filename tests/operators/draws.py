@@ -14,4 +14,6 @@ def cases():
     yield case("RandomNormal", shape=x.shape, mean=3.0, scale=0.0, opset=21)
     yield case("RandomNormalLike", x, scale=0.0, opset=21)
     yield case("Bernoulli", np.float32(x > 0), reference=lambda _, inputs: {"y0": inputs["x0"]})
-    yield case("Multinomial", np.float32(x == x.max(1, keepdims=True)) * 200, sample_size=37, opset=21)
+    yield case(
+        "Multinomial", np.float32(x == x.max(1, keepdims=True)) * 200, sample_size=37, opset=21
+    )

@@ -76,12 +76,14 @@ def fractions(drawn):
 
 def assert_frequencies(counts, chances):
     total = counts.sum() if chances.sum() == pytest.approx(1) else COUNT
-    assert np.all(abs(counts - total * chances) <= SIGMAS * np.sqrt(total * chances * (1 - chances)))
+    assert np.all(
+        abs(counts - total * chances) <= SIGMAS * np.sqrt(total * chances * (1 - chances))
+    )
 
 
 def test_continuous_distributions(drawn):
     for u in fractions(drawn):
-        assert 0 <= u.min() and u.max() < 1
+        assert u.min() >= 0 and u.max() < 1
         distance = np.abs(np.sort(u) - (np.arange(COUNT) + 0.5) / COUNT).max()
         assert distance < 1.95 / math.sqrt(COUNT)  # Kolmogorov's bound at the level 0.001
     assert np.abs(drawn["normal"] - 2).max() > 4 * 0.5
