@@ -28,6 +28,9 @@ static const EmbeddedFile embedded[] = {
     {"random.c", "", (const char[]){
 #include "embedded/runtime/embed/random.c.inc"
     }},
+    {"objects.h", "", (const char[]){
+#include "embedded/runtime/embed/objects.h.inc"
+    }},
     {"objects.c", "", (const char[]){
 #include "embedded/runtime/embed/objects.c.inc"
     }},
@@ -124,8 +127,12 @@ const char *sources_builtin_prelude(const Sources *s) {
 
 const char *sources_library(const Sources *s, const char *library) {
   Context *c = s->c;
-  return format(c, "%s\n%s\n%s", sources_embedded(c, "context.h"), sources_builtin_prelude(s),
-                sources_embedded(c, format(c, "%s.c", library)));
+  const char *header = "";
+  FOR_RANGE (i, COUNT_OF(embedded))
+    if (string_equal(embedded[i].name, format(c, "%s.h", library)))
+      header = sources_embedded(c, embedded[i].name);
+  return format(c, "%s\n%s\n%s%s", sources_embedded(c, "context.h"), sources_builtin_prelude(s),
+                header, sources_embedded(c, format(c, "%s.c", library)));
 }
 
 static bool belongs_in_host(const EmbeddedFile *file, const char *device) {

@@ -88,6 +88,7 @@ static const Pass stages[] = {
   {"lower-host", .summary = "Makes the host function",
    .steps = (const Pass *const[]){
     &pass_check_limits,
+    &pass_count_objects,
     &pass_plan_memory,
     &pass_lower_graphs,
     NULL}},

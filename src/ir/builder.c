@@ -1,6 +1,7 @@
 // Adding bindings to a module.
 #include "ir/arithmetic.h"
 #include "ir/builder_parts.h"
+#include "ir/object.h"
 #include "ir/spell.h"
 
 // Floats matter at compile time only as scalars and as one scale for each axis.
@@ -99,6 +100,12 @@ const Kernel *builder_kernel(Builder *b, const Kernel *kernel) {
 static const Value *new_value(Builder *b, Value draft, const Binding *definition) {
   draft.name = namer_fresh(b->c, &b->names, draft.name);
   draft.definition = definition;
+  if (draft.type && draft.type->contents) { // a symbol that only this mentions may be gone
+    Type *type = CLONE(b->c, draft.type);
+    Contents contents = contents_within(b->c, *type->contents, b->graph.symbols);
+    type->contents = CLONE(b->c, &contents);
+    draft.type = type;
+  }
   const Value *value = CLONE(b->c, &draft);
   if (b->frame) map_put(b->c, &b->frame->inside, value, value);
   return value;

@@ -1,5 +1,6 @@
 // Building the regions of an `if` or a loop, and typing its results.
 #include "ir/builder_parts.h"
+#include "ir/object.h"
 #include "ir/spell.h"
 
 static void check_decider(Context *c, const Binding *control) {
@@ -150,6 +151,10 @@ static const Type *selected_type(Context *c, const Expr *condition, const Type *
 
 const Type *branches_type(Context *c, const Expr *condition, const Facts *if_true,
                           const Facts *if_false, const Type *first, const Type *second) {
+  if (first->contents && second->contents) {
+    const Contents *both = contents_join(c, NULL, *first->contents, *second->contents);
+    return both ? type_object(c, *both) : NULL;
+  }
   if (types_agree(c, if_false, first, second)) return first;
   if (types_agree(c, if_true, first, second)) return second;
   if (!condition || !types_alike(first, second)) return NULL;
@@ -198,6 +203,15 @@ static const Type *type_stacked(Builder *b, const Binding *loop, const Value *ro
   return control_stacked_type(c, b->facts, loop, row->type);
 }
 
+// Of an object, the body's input says what it may hold in any iteration.
+static const Type *type_carried(Context *c, const Value *input, const Value *later) {
+  const Contents *before = input->type->contents, *after = later->type->contents;
+  if (before && after && (before->empty > after->empty || before->absent > after->absent))
+    fail(c, ERROR_INVALID, "`%s` starts with nothing in it, so it needs an annotation",
+         input->name);
+  return type_plain(c, input->type);
+}
+
 static TypeList type_loop(Builder *b, const Binding *loop) {
   Context *c = b->c;
   Control control = loop->control;
@@ -218,7 +232,7 @@ static TypeList type_loop(Builder *b, const Binding *loop) {
            "a carried value whose type or shape changes between iterations is not supported: it "
            "starts as `%s`, %s, and becomes `%s`, %s",
            first->name, type_spell(c, first->type), later->name, type_spell(c, later->type));
-    PUSH(c, types, type_plain(c, first->type));
+    PUSH(c, types, type_carried(c, control.regions.items[0]->parameters.items[i + 1], later));
   }
   FOR_EACH (row, SLICE(next, carried.count, next.count))
     PUSH(c, types, type_stacked(b, loop, row.value));

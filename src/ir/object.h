@@ -32,29 +32,35 @@ bool contents_equal(const Contents *a, const Contents *b);
 // With each extent open that mentions any symbol but these.
 Contents contents_within(Context *c, Contents contents, SymbolList symbols);
 
-// Bindings. Each of these adds calls that are made for the nodes `at.origins`, and names its result
-// after `at.name`.
+// Bindings.
 
+// Where calls are added, for which nodes, and what their result is called.
 typedef struct Maker {
   Builder *b;
-  const char *name;
   StringList origins;
+  const char *name, *label;
 } Maker;
+
+static inline Maker maker_for(Builder *b, const Binding *binding, const Value *result) {
+  return (Maker){b, binding->site.origins, result->name, result->label};
+}
+// For a value on the way to that result.
+Maker maker_aside(Maker at, const char *suffix);
 
 // The object of these tensors. `contents` must allow them.
 const Value *object_pack(Maker at, Contents contents, ValueList tensors);
-// The same object under another type.
-const Value *object_as(Maker at, const Value *object, Contents contents);
 // The tensor at a position, which is one integer; or the only one, if that is NULL. Its open
 // extents become new symbols.
 const Value *object_unpack(Maker at, const Value *object, const Value *position);
 // All of a sequence's tensors, joined along an axis of theirs, or stacked along a new one. An empty
 // sequence is an error, unless `may_be_empty`.
 const Value *object_join(Maker at, const Value *sequence, int axis, bool stack, bool may_be_empty);
-// Calls "tenon.objects.NAME" for one result.
+// Calls "tenon.objects.NAME" for one result, or for none if that is NULL.
 const Value *object_call(Maker at, const char *name, const Type *result, ValueList arguments,
                          AttributeList attributes);
-// Whether it is known which tensors an object holds, and if so, which.
-bool object_items(Builder *b, const Value *object, ValueList *tensors);
+// The call that made an object, whatever type it has been given since; or NULL.
+const Binding *object_origin(const Value *object);
+
+Attribute attribute_integer(const char *name, int64_t value);
 
 #endif

@@ -7,6 +7,7 @@
 extern const Pass pass_plan_devices;
 extern const Pass pass_separate_outputs; // before scheduling, as is the one above
 extern const Pass pass_hoist_constants;
+extern const Pass pass_count_objects;
 extern const Pass pass_plan_memory;
 extern const Pass pass_lower_graphs;
 

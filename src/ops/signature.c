@@ -59,6 +59,9 @@ static void check_argument(Context *c, const Operator *op, ValueList arguments, 
   const Type *type = arguments.items[i]->type;
   if (type->kind != TYPE_TENSOR)
     fail(c, ERROR_UNSUPPORTED, "'%s' is not a tensor; only tensors are supported", formal.name);
+  if (type->contents && formal.family->classes & FAMILY_OBJECTS) return;
+  if (type->element == DTYPE_OBJECT)
+    fail(c, ERROR_INVALID, "'%s' is %s; it must be a tensor", formal.name, type_spell(c, type));
   if (!op->external || !dtype_is_half(type->element))
     signature_check_type(c, formal.name, type->element);
   const char *actual = dtype_name(type->element);

@@ -16,6 +16,9 @@
 #include "ops/ops.h"
 #include "text/syntax.h"
 
+// Among a family's classes, for `sequence` and `value`. Only a composition in C takes those.
+enum { FAMILY_OBJECTS = 1 << 16 };
+
 // Both parse a text once per context.
 const Formals *signature_read(Context *c, const Operator *op);
 SyntaxList formula_syntax(Context *c, const char *formula);

@@ -6,11 +6,13 @@
 enum { INTEGER_CLASSES = 1 << CLASS_SIGNED | 1 << CLASS_UNSIGNED };
 
 static const Family families[] = {
-    {"any", "of any type", ~0},
+    {"any", "of any type", ~FAMILY_OBJECTS},
     {"number", "of a float or integer type", 1 << CLASS_FLOAT | INTEGER_CLASSES},
     {"real", "float32 or float64", 1 << CLASS_FLOAT},
     {"integer", "of an integer type", INTEGER_CLASSES},
     {"bool", "bool", 1 << CLASS_BOOL},
+    {"sequence", "a sequence", FAMILY_OBJECTS},
+    {"value", "a tensor, a sequence or an optional", ~0},
 };
 
 static const struct {
@@ -56,6 +58,7 @@ static Formal read_argument(Context *c, const Operator *op, const Syntax *parame
   }
   StringList choices = {0};
   for (; formal.family < families + COUNT_OF(families); formal.family++) {
+    if (formal.family->classes & FAMILY_OBJECTS && !op->compose) continue;
     if (syntax_is_name(annotation, formal.family->name)) return formal;
     PUSH(c, choices, formal.family->name);
   }

@@ -24,6 +24,7 @@
   X(matrices, "Stacks of matrices")                                                                \
   X(causal_convolution, "Causal convolution")                                                      \
   X(losses, "Losses")                                                                              \
+  X(sequences, "Sequences and optionals")                                                          \
   X(creation, "From sizes")
 
 #define X(table, title) extern const Operator table##_operators[];

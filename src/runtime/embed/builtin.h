@@ -2,7 +2,8 @@
 // They are called as external functions are, with inputs, outputs and then attributes, but they see
 // the context. An artifact carries only the libraries that it uses; the interpreter calls the same.
 //
-// A library is one file of static functions, which ends with its table:
+// A library is one file of static functions, with a header of the same name if it needs one. It
+// ends with its table:
 //
 //   TENON_LIBRARY(objects, {"length", length}, {"insert", insert});
 //

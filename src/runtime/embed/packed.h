@@ -21,6 +21,19 @@ typedef struct {
   uint64_t byte_offset;
 } TenonTensorView;
 
+// A tensor of a sequence or an optional, whose element type the signature gives; and a sequence.
+// They have the layouts of the header's NAME_tensor and NAME_sequence, and of tenon/runtime.h's.
+typedef struct {
+  void *data;
+  int32_t rank;
+  const int64_t *shape;
+} TenonItemView;
+
+typedef struct {
+  int64_t count;
+  TenonItemView *tensors;
+} TenonSequenceView;
+
 enum {
   TENON_VALUE_NONE = 0,
   TENON_VALUE_INT = 1,

@@ -1,5 +1,6 @@
 // `if` as people write it. A condition that is known picks its branch, and the other is never
 // read. Otherwise each branch is a region, and the names that they bind differently are results.
+#include "ir/growing.h"
 #include "text/graph/reader.h"
 
 // What a region costs to build and to compile, beside the steps of an expression.
@@ -8,6 +9,7 @@ enum { STEPS_OF_REGION = 200 };
 typedef struct Branch {
   GraphReader reader;
   OpenRegion region;
+  ValueList values; // that it gives
   Flow flow;
 } Branch;
 
@@ -16,6 +18,7 @@ typedef struct Merge {
   GraphReader *r;
   Binding draft;
   Branch branches[2];
+  ValueList results;
 } Merge;
 
 void bound_names(Context *c, const Syntax *s, NameList *names) {
@@ -71,7 +74,8 @@ static bool can_merge(const Merge *m, Term a, Term b) {
   Context *c = m->r->c;
   if (!is_operand(a) || !is_operand(b)) return false;
   const Type *first = type_in_merge(c, a, b), *second = type_in_merge(c, b, a);
-  return branches_type(c, m->draft.control.expression, m->branches[0].region.facts,
+  return types_can_meet(first, second) ||
+         branches_type(c, m->draft.control.expression, m->branches[0].region.facts,
                        m->branches[1].region.facts, first, second);
 }
 
@@ -85,7 +89,7 @@ static Term add_result(Merge *m, Name name, Term a, Term b) {
     FOR_RANGE (axis, (i ? b : a).kind == TERM_NUMBER ? type->shape.count : 0)
       side = (Term){TERM_LIST, side.at, .items = LIST_OF(c, TermList, side)};
     if (side.kind != TERM_VALUE) side = operand_as(r, type->element, side);
-    builder_output(r->builder, NULL, side.value);
+    PUSH(c, m->branches[i].values, side.value);
     m->branches[i].region = builder_suspend_region(r->builder);
   }
   Term result = term_integer(c, a.at, m->draft.results.count);
@@ -167,18 +171,26 @@ static Term merge_name(Merge *m, const Syntax *at, Name name) {
   return merge_terms(m, name, *then, *otherwise);
 }
 
+static void add_branches(Context *c, void *data) {
+  (void)c;
+  Merge *m = data;
+  const Branch *sides = m->branches;
+  m->results = branches_add(
+      m->r->builder, m->draft,
+      (OpenBranch[]){{sides[0].region, sides[0].values}, {sides[1].region, sides[1].values}});
+}
+
 // An `if` that gives nothing and cannot stop the run is left out.
 static ValueList add_merged(Merge *m, const Syntax *at) {
   GraphReader *r = m->r;
   bool is_needed = m->draft.results.count;
-  FOR_RANGE (i, 2) {
+  FOR_RANGE (i, 2)
     FOR_EACH (binding, m->branches[i].region.graph.bindings)
       is_needed |= binding_asserts(r->c, binding);
-    builder_resume_region(r->builder, m->branches[i].region);
-    builder_end_region(r->builder, &m->draft);
-  }
   m->draft.site = site_for(r, at, (Site){0});
-  return is_needed ? add_binding(r, at, m->draft) : m->draft.results;
+  if (is_needed) syntax_blame(r->c, at, add_branches, m);
+  FOR_EACH (result, m->results) map_put(r->c, r->module->places, result->name, at);
+  return m->results;
 }
 
 // Binds in the reader's scope what `names` are after the two sides.

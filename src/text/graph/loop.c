@@ -1,10 +1,12 @@
 // Loops as people write them. One over a list or `const_range` is read once for each item. One over
-// `range` or a tensor, and `while`, is a region: the names that its body rebinds are carried.
+// `range` or a tensor, and `while`, is a region: the names that its body rebinds are carried, and
+// may grow.
+#include "ir/growing.h"
 #include "ir/spell.h"
 #include "text/graph/reader.h"
 
 // A loop takes that much more of the stack than a branch.
-enum { DEPTH_OF_LOOP = 2 };
+enum { DEPTH_OF_LOOP = 2, STEPS_OF_LOOP = 16 };
 
 static Flow read_unrolled(GraphReader *r, const Syntax *s, Term items) {
   Context *c = r->c;
@@ -81,63 +83,92 @@ static void test_again(GraphReader *inner, const Syntax *s) {
   scope_bind(c, inner->scope, going, condition_of(inner, next));
 }
 
-static void bind_iteration(GraphReader *inner, const Syntax *s, Span span, const Value *iteration) {
+static void bind_iteration(GraphReader *inner, const Syntax *s, Span span, const Value *iteration,
+                           ValueList rows) {
   Term i = term_value(s->left, iteration);
-  ValueList rows = {0};
-  FOR_EACH (tensor, span.rows.tensors)
-    PUSH(inner->c, rows,
-         builder_parameter(inner->builder,
-                           (Value){.name = format(inner->c, "%s_row", tensor->name)}));
   if (!is_number(span.step, 1)) i = apply_infix(inner, s, "*", i, span.step, NO_WISH);
   if (!is_number(span.start, 0)) i = apply_infix(inner, s, "+", i, span.start, NO_WISH);
   i.weak = true;
   bind_target(inner, s->left, rows.count ? rows_item(inner->c, s, span.rows, i, rows) : i);
 }
 
-// Gives what the carried names are at the end of the body.
-static TermList read_iteration(GraphReader *r, const Syntax *s, Span span, NameList carried,
-                               Binding *draft) {
+// A loop that is a region. Its body may be read more than once.
+typedef struct Region {
+  GraphReader *r;
+  const Syntax *s;
+  Span span;
+  NameList carried, stacked;
+  ValueList firsts;
+  OpenLoop *loop;
+
+  ValueList inputs, next, rows, results;
+  TermList last; // what the carried names are at the end of the body
+  bool settled;
+} Region;
+
+static void begin_body(Context *c, void *data) {
+  Region *l = data;
+  ValueList scanned = l->span.rows.tensors;
+  bool counts = l->s->left && !scanned.count;
+  ValueList drafts =
+      drafts_for(l->r, NO_WISH, 1, counts ? literal_name(c, l->s->left) : "iteration");
+  FOR_EACH (name, l->carried) APPEND(c, drafts, drafts_for(l->r, NO_WISH, 1, value_name(c, name)));
+  FOR_EACH (tensor, scanned)
+    APPEND(c, drafts, drafts_for(l->r, NO_WISH, 1, format(c, "%s_row", tensor->name)));
+  l->inputs = loop_begin(l->loop, drafts);
+}
+
+static void end_body(Context *c, void *data) {
+  (void)c;
+  Region *l = data;
+  l->settled = loop_end(l->loop, l->next, l->rows);
+  if (l->settled) l->results = loop_add(l->loop);
+}
+
+static void take_next(Region *l, GraphReader *inner, int position) {
+  Context *c = inner->c;
+  Name name = l->carried.items[position];
+  Term next = *scope_find(inner->scope, name);
+  if (next.kind == TERM_UNSET) syntax_fail(c, l->s, "`%s` %s", name, next.string);
+  const Type *type = l->firsts.items[position]->type;
+  const Value *value = value_of_term(inner, next, type, NO_WISH);
+  if (!types_can_meet(type, value->type) &&
+      !types_agree(c, inner->builder->facts, type, value->type))
+    syntax_fail(c, next.at,
+                "`%s` is %s before the loop, but %s after an iteration; declare its type before "
+                "the loop, or unroll with `const_range`",
+                name, type_spell(c, type), type_spell(c, value->type));
+  PUSH(c, l->next, value);
+  PUSH(c, l->last, next);
+}
+
+static void read_iteration(Region *l) {
+  GraphReader *r = l->r;
   Context *c = r->c;
-  Builder *b = r->builder;
-  ValueList firsts = SLICE(draft->arguments, draft->control.by_tensor, draft->arguments.count);
-  builder_begin_region(b, draft);
+  const Syntax *s = l->s;
+  reader_count_steps(r, s, STEPS_OF_LOOP);
+  syntax_blame(c, s, begin_body, l);
   GraphReader inner = reader_for_region(r);
   inner.in_region = true;
   inner.depth += DEPTH_OF_LOOP;
-  bool counts = s->left && !span.rows.tensors.count;
-  const Value *iteration =
-      builder_parameter(b, (Value){.name = counts ? literal_name(c, s->left) : "iteration"});
-  FOR_RANGE (i, carried.count) {
-    Value input = {.name = value_name(c, carried.items[i])};
-    Term current = term_value(s, builder_parameter(b, input));
-    const Term *before = scope_find(r->scope, carried.items[i]);
+  FOR_RANGE (i, l->carried.count) {
+    Term current = term_value(s, l->inputs.items[i + 1]);
+    const Term *before = scope_find(r->scope, l->carried.items[i]);
     current.weak = before && term_is_weak(*before);
-    scope_bind(c, inner.scope, carried.items[i], current);
+    scope_bind(c, inner.scope, l->carried.items[i], current);
   }
   scope_bind(c, inner.scope, name_of(c, GOING), term_number(s, expr_bool(c, true)));
-  if (s->left) bind_iteration(&inner, s, span, iteration);
-  NameList stacked = stacked_names(r, s);
-  begin_stacking(&inner, s, stacked);
+  if (s->left)
+    bind_iteration(&inner, s, l->span, l->inputs.items[0],
+                   SLICE(l->inputs, 1 + l->carried.count, l->inputs.count));
+  begin_stacking(&inner, s, l->stacked);
   read_suite(&inner, s->body);
   if (s->condition) test_again(&inner, s);
-  TermList last = {0};
-  FOR_RANGE (i, carried.count) {
-    Term next = *scope_find(inner.scope, carried.items[i]);
-    if (next.kind == TERM_UNSET) syntax_fail(c, s, "`%s` %s", carried.items[i], next.string);
-    const Type *type = firsts.items[i]->type;
-    const Value *value = value_of_term(&inner, next, type, NO_WISH);
-    if (!types_agree(c, b->facts, type, value->type))
-      syntax_fail(c, next.at,
-                  "`%s` is %s before the loop, but %s after an iteration; declare its type before "
-                  "the loop, or unroll with `const_range`",
-                  carried.items[i], type_spell(c, type), type_spell(c, value->type));
-    builder_output(b, NULL, value);
-    PUSH(c, last, next);
-  }
-  FOR_EACH (row, end_stacking(&inner, stacked)) builder_output(b, NULL, row);
-  draft->control.stacked = stacked.count;
-  builder_end_region(b, draft);
-  return last;
+  l->next = (ValueList){0};
+  l->last = (TermList){0};
+  FOR_RANGE (i, l->carried.count) take_next(l, &inner, i);
+  l->rows = end_stacking(&inner, l->stacked);
+  syntax_blame(c, s, end_body, l);
 }
 
 static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_test) {
@@ -163,11 +194,14 @@ static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_t
   }
   APPEND(c, draft.arguments, span.rows.tensors);
   draft.control.scanned = span.rows.tensors.count;
-  TermList last = read_iteration(r, s, span, carried, &draft);
   FOR_EACH (name, carried) APPEND(c, draft.results, drafts_for(r, NO_WISH, 1, value_name(c, name)));
   FOR_EACH (name, stacked) APPEND(c, draft.results, drafts_for(r, NO_WISH, 1, value_name(c, name)));
   draft.site = site_for(r, s, (Site){0});
-  ValueList results = add_binding(r, s, draft);
+  Region l = {
+      r, s, span, carried, stacked, control_carried(&draft), .loop = loop_open(r->builder, draft)};
+  while (!l.settled) read_iteration(&l);
+  ValueList results = l.results;
+  FOR_EACH (result, results) map_put(c, r->module->places, result->name, s);
 
   APPEND(c, bound, targets);
   FOR_EACH (name, bound) {
@@ -176,7 +210,8 @@ static Flow read_region(GraphReader *r, const Syntax *s, Span span, Term first_t
     int position = INDEX_OF(carried, name);
     if (position >= 0) {
       after = term_value(s, results.items[position]);
-      after.weak = term_is_weak(last.items[position]) && term_is_weak(*scope_find(r->scope, name));
+      after.weak =
+          term_is_weak(l.last.items[position]) && term_is_weak(*scope_find(r->scope, name));
     }
     scope_bind(c, r->scope, name, after);
   }
