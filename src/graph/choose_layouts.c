@@ -164,6 +164,12 @@ static bool interpolates(Context *c, const Block *block, const Expr *lead) {
   return false;
 }
 
+// Whether data picks the element along the innermost axis, so that no row is read as vectors.
+static bool gathers(const Expr *load) {
+  const Expr *index = load ? innermost_index(load) : NULL;
+  return index && index->holds & HOLDS_LOAD;
+}
+
 static Binding with_channels_innermost(Builder *b, const Chooser *chooser, Binding draft,
                                        const Block *block) {
   Context *c = b->c;
@@ -172,7 +178,7 @@ static Binding with_channels_innermost(Builder *b, const Chooser *chooser, Bindi
   if (shape.kind != BLOCK_WINDOW && !block_switches(c, block).count &&
       !interpolates(c, block, load))
     return draft;
-  if (shape.kind == BLOCK_WINDOW &&
+  if (shape.kind == BLOCK_WINDOW && !gathers(load) &&
       (block_operands(c, block).count == 1 || !chooser->has_contraction) &&
       is_long(block_axis(block, shape.inner), LONG_ROW))
     return draft;

@@ -106,7 +106,7 @@ static Tensor sample(Definition *d, Sampler sampler, Tensor x, TensorList coordi
   entry = exprs_join(c, exprs_join(c, entry, places(d, 0, channel)), places(d, channel + 1, kept));
   const Expr *pixel = tensor_at(d, tables.pixels, entry);
   ExprList at = places(d, 0, channel + 1);
-  PUSH(c, at, quote(c, "min(max(index(_1), 0), _2 - 1)", pixel, area));
+  PUSH(c, at, quote(c, "index(min(max(_1, 0), int32(_2 - 1)))", pixel, area));
   const Expr *term = tensor_at(d, x, at), *weight = tensor_at(d, tables.weights, entry);
   if (sampler.taps > 1) {
     term = expr_mul(c, expr_cast(c, weight->type, term), weight);

@@ -42,8 +42,8 @@ static void mel_weights(Definition *d) {
   ExprList of = LIST_OF(c, ExprList, expr_cast(c, DTYPE_FLOAT64, place(d, 0)));
   FOR_RANGE (i, 3)
     PUSH(c, of, tensor_at(d, corners, LIST_OF(c, ExprList, expr_offset(c, place(d, 1), i))));
-  const Expr *weight = quote_list(
-      c, "select(_1 == _3, 1, select(_1 < _3, (_1 - _2) / (_3 - _2), (_4 - _1) / (_4 - _3)))", of);
+  const Expr *weight =
+      quote_list(c, "select(_1 == _3, 1, 1 - abs((_1 - _3) / (select(_1 < _3, _2, _4) - _3)))", of);
   Tensor y = tensor_of(LIST_OF(c, ExprList, quote(c, "_1 // 2 + 1", length), bands),
                        quote(c, "max(_1, 0)", weight));
   call_yield(d, tensor_cast(d, y, call_dtype(d, "output_datatype")));
