@@ -132,6 +132,17 @@ const char *diagnose_choices(Context *c, const char *wrong, NameList names) {
                 quote_some(c, nearest.items, nearest.count, MAX_NEAREST));
 }
 
+const char *diagnose_omission(const char *op) {
+  static const char *const omissions[][2] = {
+      {"ImageDecoder", " (Tenon has no image codecs; decode the image first, and pass its pixels)"},
+      {"RegexFullMatch", " (Tenon has no regular expressions; match first, and pass the result)"},
+      {"ai.onnx.preview.training.", " (Tenon does not train; export the model for inference)"},
+  };
+  FOR_RANGE (i, COUNT_OF(omissions))
+    if (!strncmp(op, omissions[i][0], strlen(omissions[i][0]))) return omissions[i][1];
+  return "";
+}
+
 const char *diagnose_refusals(Context *c, const char *path, RefusalList refusals) {
   Text text = {0};
   text_format(c, &text, "'%s' needs what Tenon does not support:\n", path);

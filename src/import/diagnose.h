@@ -15,6 +15,9 @@ const char *diagnose_file(Bytes file);
 // "choose from 'a', 'b'", or, of many names, those that are most like the wrong one.
 const char *diagnose_choices(Context *c, const char *wrong, NameList names);
 
+// Why one of ONNX's own operators is left out on purpose, in words that can follow its name; or "".
+const char *diagnose_omission(const char *op);
+
 // A line for each refusal with its nodes, and the way out.
 const char *diagnose_refusals(Context *c, const char *path, RefusalList refusals);
 

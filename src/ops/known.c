@@ -57,16 +57,28 @@ static bool run_stores(Evaluation *v, StmtList stores, ExprList variables, ExprL
   return true;
 }
 
-// Follows a script as far as it has only loops of constant extent, and stores to distinct elements.
+static bool run_store(Evaluation *v, const Stmt *s) {
+  Context *c = v->d->c;
+  const Expr *value = evaluate(v, s->store.value), *target = s->store.target;
+  if (!value || constant_count(c, target->indices) < 0) return false;
+  if (map_get(&v->stored, target)) v->values = (Map){0}; // they may rest on what it held
+  map_put(c, &v->stored, target, value);
+  return true;
+}
+
+// Follows a script as far as it has only loops of constant extent, lets and stores.
 static bool run_script(Evaluation *v, StmtList body) {
   Context *c = v->d->c;
-  FOR_EACH (s, body) {
+  FOR_RANGE (position, body.count) {
+    const Stmt *s = body.items[position];
     if (++v->steps > MOST_STEPS) return false;
+    if (s->kind == STMT_LET) {
+      const Expr *value = evaluate(v, s->let.value);
+      StmtList rest = SLICE(body, position + 1, body.count);
+      return value && run_script(v, stmts_substitute_one(c, rest, s->let.variable, value));
+    }
     if (s->kind == STMT_STORE) {
-      const Expr *value = evaluate(v, s->store.value), *target = s->store.target;
-      if (!value || constant_count(c, target->indices) < 0 || map_get(&v->stored, target))
-        return false;
-      map_put(c, &v->stored, target, value);
+      if (!run_store(v, s)) return false;
       continue;
     }
     if (s->kind != STMT_LOOP || !expr_is_constant(s->loop.extent)) return false;

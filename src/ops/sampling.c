@@ -159,6 +159,7 @@ static void affine_grid(Definition *d) {
       LIST_OF(c, ExprList, size.items[0], expr_index(c, sides), expr_index(c, sides + 1)));
   ExprList shape = exprs_join(c, SLICE(theta.shape, 0, 1), SLICE(size, 2, size.count));
   PUSH(c, shape, expr_index(c, sides));
+  require_countable(d, shape);
   ExprList at = LIST_OF(c, ExprList, place(d, 0), place(d, sides + 1), expr_index(c, sides));
   const Expr *sum = tensor_at(d, theta, at);
   const char *formula =

@@ -200,6 +200,7 @@ static ExprList unpooled_shape(Definition *d, Tensor x) {
   if (call_has(d, "output_shape")) {
     ExprList shape = call_shape(d, "output_shape");
     require_length(d, "output_shape", shape.count, rank(x));
+    require_countable(d, shape);
     return shape;
   }
   ExprList shape = SLICE(x.shape, 0, 2);
@@ -237,6 +238,8 @@ static void columns_to_image(Definition *d) {
   if (!sides.count) invalid(d, "'image_shape' is empty; an image has at least one axis");
   require_length(d, "block_shape", taps.count, sides.count);
   Tensor image = tensor_of(exprs_join(c, SLICE(x.shape, 0, 2), sides), NULL);
+  require_countable(d, image.shape);
+  require_countable(d, taps);
   Window window = window_slide(d, image, taps);
   const Expr *block = shape_count(d, taps);
   require(d, quote(c, "_1 % _2 == 0", extent(x, 1), block),

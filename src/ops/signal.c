@@ -38,6 +38,7 @@ static Tensor mel_corners(Definition *d, const Expr *bands, const Expr *length) 
 static void mel_weights(Definition *d) {
   Context *c = d->c;
   const Expr *bands = only_size(d, "bands"), *length = only_size(d, "dft_length");
+  require_countable(d, LIST_OF(c, ExprList, bands, length));
   Tensor corners = mel_corners(d, bands, length);
   ExprList of = LIST_OF(c, ExprList, expr_cast(c, DTYPE_FLOAT64, place(d, 0)));
   FOR_RANGE (i, 3)
