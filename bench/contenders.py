@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -220,6 +221,23 @@ def load_numpy(job: Job) -> Loaded:
     )
 
 
+def load_torch(backend: str | None, job: Job) -> Loaded:
+    """The file is a pickled module. Inductor may take the weights for constants, as Tenon does."""
+    os.environ["TORCHINDUCTOR_FREEZING"] = "1"
+    import torch
+
+    from tenon import torch_backend
+
+    torch.set_num_threads(job.threads)
+    torch.set_grad_enabled(False)
+    module = torch.load(job.file, weights_only=False)
+    if backend:
+        chosen = torch_backend.backend if backend == "tenon" else backend
+        module = torch.compile(module, backend=chosen, fullgraph=True)
+    inputs = [torch.from_numpy(array) for array in job.inputs.values()]
+    return Loaded(lambda: module(*inputs), lambda: {"output": module(*inputs).numpy()})
+
+
 @dataclass(frozen=True)
 class Contender:
     title: str
@@ -241,6 +259,9 @@ CONTENDERS = {
     "mnn": Contender("MNN", load_mnn, "MNN", "MNN", convert_for_mnn, ".mnn", True),
     "ncnn": Contender("ncnn", load_ncnn, "ncnn", "ncnn", convert_for_ncnn, ".param", True),
     "numpy": Contender("NumPy", load_numpy),
+    "eager": Contender("Eager", partial(load_torch, None)),
+    "inductor": Contender("Inductor", partial(load_torch, "inductor")),
+    "torch-tenon": Contender("Tenon", partial(load_torch, "tenon")),
     "tvm": Contender("TVM", load_tvm, "apache-tvm", "tvm", convert_for_tvm, ".so"),
 }
 # TVM is far behind the others untuned, so it is timed apart, and only on request.
