@@ -94,7 +94,8 @@ def test_links(page):
 
 def test_the_manual_and_the_help_have_the_same_flags(tenon):
     helps = "".join(
-        tenon(verb, "--help").stdout for verb in ("compile", "run", "inspect", "opt", "repack")
+        tenon(verb, "--help").stdout
+        for verb in ("compile", "run", "inspect", "verify", "opt", "repack")
     )
     page = (ROOT / "docs/command-line.md").read_text()
     flag = re.compile(r"--[a-z][a-z-]+")

@@ -119,6 +119,21 @@ TENON_API TenonStatus tenon_compiler_inspect(TenonCompiler *compiler, const char
 TENON_API TenonStatus tenon_compiler_inspect_artifact(TenonCompiler *compiler, const char *artifact,
                                                       int threads, bool calls);
 
+// What a model is verified on, and against. All zeros are the defaults.
+typedef struct TenonVerification {
+  const char *inputs; // a .npz file; or NULL, for random ones
+  const char
+      *expected;    // a .npz file with arrays for any named values; or NULL, for the interpreter
+  double tolerance; // of an error, relative to the value's largest magnitude
+  int threads;
+  bool as_json;
+} TenonVerification;
+
+// Compiles and runs a model, and sends the text callback the error of each layer, and the first
+// that differs or holds a NaN. A difference is no failure: it clears `*agrees`.
+TENON_API TenonStatus tenon_compiler_verify(TenonCompiler *compiler, const char *model,
+                                            const TenonVerification *how, bool *agrees);
+
 // Makes the job in progress stop at its next step, remove its temporary files and fail. This only
 // sets a flag, so a signal handler or another thread may call it.
 TENON_API void tenon_compiler_interrupt(TenonCompiler *compiler);

@@ -8,6 +8,7 @@ from . import _native, ir, language, passes, te
 from ._compile import compile, inspect, repack
 from ._script.schedule import Schedule
 from ._script.script import Script, script
+from ._verify import Layer, Verdict, verify
 from .errors import (
     ArgumentError,
     Error,
@@ -48,6 +49,7 @@ __all__ = [
     "Graph",
     "InternalError",
     "InvalidError",
+    "Layer",
     "Model",
     "Module",
     "NotFoundError",
@@ -57,6 +59,7 @@ __all__ = [
     "Script",
     "Tensor",
     "UnsupportedError",
+    "Verdict",
     "compile",
     "from_dlpack",
     "get_function",
@@ -72,5 +75,6 @@ __all__ = [
     "script",
     "te",
     "unregister",
+    "verify",
 ]
 __all__ += language.__all__

@@ -45,7 +45,7 @@ def compile(model: Entries, **flags: Unpack[CompileFlags]) -> Model:
         if device.kind != "cpu" and flags.get("target") is None:
             flags["target"] = device.kind
     compiler, entries = _prepare_entries(model, flags)
-    threads, scratch = _thread_count(flags.get("threads")), None
+    threads, scratch = thread_count(flags.get("threads")), None
     if flags.get("output") is not None:
         output = path_of("output", flags["output"])
     elif flags.get("output_format") == "source":
@@ -61,7 +61,7 @@ def compile(model: Entries, **flags: Unpack[CompileFlags]) -> Model:
     return _loaded(output, threads, scratch, flags)
 
 
-def _thread_count(threads: object) -> int | None:
+def thread_count(threads: object) -> int | None:
     if threads is None or (isinstance(threads, Integral) and 1 <= int(threads) < 2**31):
         return None if threads is None else int(threads)
     raise ArgumentError(f"threads takes a whole number from 1, not {threads!r}")
@@ -100,7 +100,7 @@ def inspect(
     artifact, log = _artifact_path(model), io.StringIO()
     if artifact:
         check_keywords("inspect of a compiled model", flags, ArtifactFlags)
-        arguments = encode(artifact), _thread_count(threads) or 1, bool(values)
+        arguments = encode(artifact), thread_count(threads) or 1, bool(values)
         compiler_for({**flags, "log": log}).run("tenon_compiler_inspect_artifact", *arguments)
         return log.getvalue()
     check_keywords("inspect", flags, ModelFlags)

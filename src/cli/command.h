@@ -10,7 +10,8 @@ typedef enum Verb {
   VERB_RUN = 2,
   VERB_INSPECT = 4,
   VERB_OPT = 8,
-  VERB_REPACK = 16
+  VERB_REPACK = 16,
+  VERB_VERIFY = 32
 } Verb;
 
 typedef struct Flag {
@@ -76,7 +77,7 @@ void terminal_defer_signals(TenonCompiler *compiler);
 void terminal_resume_signals(void);
 bool terminal_was_interrupted(void);
 
-// compile.c, run.c, inspect.c, opt.c, repack.c
+// compile.c, run.c, inspect.c, verify.c, opt.c, repack.c
 
 // Whether a file is compiled already, rather than a model.
 bool command_is_artifact(const char *path);
@@ -90,6 +91,7 @@ void command_check(Context *c, const TenonCompiler *compiler, TenonStatus status
 void command_compile(Context *c, Invocation *invocation);
 void command_run(Context *c, Invocation *invocation);
 void command_inspect(Context *c, Invocation *invocation);
+void command_verify(Context *c, Invocation *invocation);
 void command_opt(Context *c, Invocation *invocation);
 void command_repack(Context *c, Invocation *invocation);
 

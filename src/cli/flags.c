@@ -8,8 +8,8 @@
 #include "driver/shapes.h"
 
 enum { COMPILE = VERB_COMPILE, RUN = VERB_RUN, INSPECT = VERB_INSPECT, OPT = VERB_OPT };
-enum { REPACK = VERB_REPACK, ALL = ~0, MODELS = ALL & ~REPACK };
-enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN, TAKES_ENTRIES = COMPILE | REPACK };
+enum { VERIFY = VERB_VERIFY, REPACK = VERB_REPACK, ALL = ~0, MODELS = ALL & ~REPACK };
+enum { WATCH = COMPILE | OPT, PASSES = WATCH | RUN | VERIFY, TAKES_ENTRIES = COMPILE | REPACK };
 
 // clang-format off
 static const Flag flags[] = {
@@ -40,6 +40,12 @@ static const Flag flags[] = {
 
   {"values",        0,   NULL,      INSPECT, false, "list a model's values, or an artifact's calls"},
   {"threads",       0,   "N",       INSPECT, false, "for an artifact's workspace (default: 1)"},
+
+  {"inputs",        'i', "IN.npz",  VERIFY, false, "arrays, named after the model's inputs"},
+  {"expect",        0,   "REF.npz", VERIFY, false, "arrays for any values, instead of the interpreter"},
+  {"rtol",          0,   "R",       VERIFY, false, "the error allowed (default: 1e-3; halves: 5e-2)"},
+  {"threads",       0,   "N",       VERIFY, false, "default: TENON_NUM_THREADS, or every CPU allowed"},
+  {"json",          0,   NULL,      VERIFY, false, "print one JSON object instead of text"},
 
   {"output",        'o', "OUT.tns", OPT, false, "the file to write; large constants go beside it"},
   {"passes",        0,   "A,B",     OPT, false, "the passes to run, in order (default: none)"},

@@ -21,6 +21,9 @@ static const Subcommand commands[] = {
      "show a model's signature, operators and costs",
      "Shows the signature, operators, arithmetic and memory of a model, and all that is\n"
      "unsupported in it. For a compiled model, also shows what it needs of the CPU."},
+    {"verify", VERB_VERIFY, command_verify, "MODEL", "find the first layer that is wrong",
+     "Compiles and runs a model, and compares each layer with the interpreter's, or with\n"
+     "another tool's. Without --inputs, the inputs are random."},
     {"opt", VERB_OPT, command_opt, "MODEL", "run passes and print the IR",
      "Runs passes, each after those that it needs, and prints the module as IR text.\n"
      "That text can be edited, and compiled onward."},

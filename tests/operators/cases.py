@@ -8,7 +8,7 @@ def cases():
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
@@ -33,9 +33,12 @@ class OperatorCase:
     inputs: dict
     reference: Callable | None
 
+    def unsolved(self):
+        return Case(self.model.graph.node[-1].op_type, self.model, self.inputs, {})
+
     def solved(self):
         expected = self.reference(self.model, self.inputs) if self.reference else {}
-        return Case(self.model.graph.node[-1].op_type, self.model, self.inputs, expected)
+        return replace(self.unsolved(), expected=expected)
 
 
 def model_case(model, inputs, reference=run_onnxruntime):

@@ -1,9 +1,9 @@
 """The onnx package's tests, each compiled through `tenon.backend` and fed its inputs at run time.
 
-A test either passes or is listed here, and is then refused with a message that names the cause.
+A test either passes or is listed in support/onnx_suite.py, and is then refused with a
+message that names the cause.
 """
 
-import re
 import zlib
 
 import numpy as np
@@ -11,26 +11,9 @@ import pytest
 from onnx.backend.test.runner import Runner
 
 import tenon.backend
-from support.onnx_suite import suite_case, suite_names
-
-# By a pattern for the tests' names, what the refusal must say.
-REFUSED = {
-    "test_image_decoder_": "ImageDecoder",
-    "test_regex_full_match_": "RegexFullMatch",
-    "test_adagrad": "Adagrad",
-    "test_adam": "Adam",
-    "test_(nesterov_)?momentum": "Momentum",
-    "test_gradient_of_": "Gradient",
-}
-
-# The expected values are the draws of NumPy's generator, so only types and shapes can agree.
-DRAWN = re.compile("test_bernoulli|test_training_dropout(_default)?(_mask)?$")
+from support.onnx_suite import DRAWN, refusal, suite_case, suite_names
 
 NODE_TESTS = suite_names("node")
-
-
-def refusal(name):
-    return next((text for pattern, text in REFUSED.items() if re.match(pattern, name)), None)
 
 
 def with_a_quarter_quick(names):

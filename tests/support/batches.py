@@ -108,16 +108,27 @@ def _difference(actual, expected, rtol, atol):
     return f"has {actual[at]} at {at}, not {expected[at]}"
 
 
+def _batches(cases, size):
+    for _, group in itertools.groupby(sorted(cases, key=lambda c: c.opsets), lambda c: c.opsets):
+        while part := list(itertools.islice(group, size)):
+            yield part, _merge(part)
+
+
+def verify_cases(tenon, cases, *flags, size=100):
+    """Compares the cases, compiled `size` at a time, with the interpreter."""
+    for _, batch in _batches(cases, size):
+        inputs = tenon.save_inputs(batch.inputs)
+        tenon("verify", tenon.save(batch.model), "--inputs", inputs, "--threads", "2", *flags)
+
+
 def check_cases(tenon, cases, *flags, size=100, rtol=1e-4, atol=1e-5):
     """Compiles the cases `size` at a time, runs them, and reports all that differ."""
     assert cases
     wrong = []
-    for _, group in itertools.groupby(sorted(cases, key=lambda c: c.opsets), lambda c: c.opsets):
-        while part := list(itertools.islice(group, size)):
-            batch = _merge(part)
-            outputs = tenon.run(tenon.compile(batch.model, *flags), batch.inputs, "--threads", "2")
-            for name, expected in batch.expected.items():
-                if difference := _difference(outputs[name], expected, rtol, atol):
-                    step = part[int(name.split(":")[0])].model.graph.node[-1]
-                    wrong.append(f"{name} {difference}: {helper.printable_node(step)}")
+    for part, batch in _batches(cases, size):
+        outputs = tenon.run(tenon.compile(batch.model, *flags), batch.inputs, "--threads", "2")
+        for name, expected in batch.expected.items():
+            if difference := _difference(outputs[name], expected, rtol, atol):
+                step = part[int(name.split(":")[0])].model.graph.node[-1]
+                wrong.append(f"{name} {difference}: {helper.printable_node(step)}")
     assert not wrong, "\n".join(wrong)

@@ -1,6 +1,7 @@
 """The onnx package's own tests: its node tests, which it makes in memory, and its simple models."""
 
 import pickle
+import re
 import tempfile
 import warnings
 from dataclasses import dataclass
@@ -15,6 +16,20 @@ from . import ROOT
 
 # Making the node tests takes many seconds, and every worker would do it in every run.
 STORE = ROOT / f".pytest_cache/onnx-{onnx.__version__}-suite.pickle"
+
+# By a pattern for the tests' names, what the refusal must say.
+REFUSED = {
+    "test_image_decoder_": "ImageDecoder",
+    "test_regex_full_match_": "RegexFullMatch",
+    "test_adagrad": "Adagrad",
+    "test_adam": "Adam",
+    "test_(nesterov_)?momentum": "Momentum",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "differ",
+    "test_gradient_of_": "Gradient",
+}
+
+# The expected values are the draws of NumPy's generator, so only types and shapes can agree.
+DRAWN = re.compile("test_bernoulli|test_training_dropout(_default)?(_mask)?$")
 
 CONTAINERS = {
     "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
@@ -73,6 +88,10 @@ def _pickles():
             pickle.dump(stored, file)
         Path(file.name).replace(STORE)
     return pickle.loads(STORE.read_bytes())
+
+
+def refusal(name):
+    return next((text for pattern, text in REFUSED.items() if re.match(pattern, name)), None)
 
 
 def suite_names(kind):

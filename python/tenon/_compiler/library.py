@@ -24,6 +24,16 @@ Watch = CFUNCTYPE(c_int, c_void_p, c_void_p)
 Question = CFUNCTYPE(c_bool, c_void_p, c_void_p)
 
 
+class Verification(ctypes.Structure):
+    _fields_ = (
+        ("inputs", c_char_p),
+        ("expected", c_char_p),
+        ("tolerance", c_double),
+        ("threads", c_int),
+        ("as_json", c_bool),
+    )
+
+
 class EntrySource(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("model", c_char_p))
 
@@ -77,6 +87,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tenon_compiler_compile_entries": (c_int, c_void_p, POINTER(EntrySource), c_int, c_char_p),
     "tenon_compiler_inspect": (c_int, c_void_p, c_char_p, c_bool),
     "tenon_compiler_inspect_artifact": (c_int, c_void_p, c_char_p, c_int, c_bool),
+    "tenon_compiler_verify": (c_int, c_void_p, c_char_p, POINTER(Verification), c_void_p),
     "tenon_compiler_repack": (c_int, c_void_p, c_char_p, POINTER(EntrySource), c_int, c_char_p),
     "tenon_compiler_interrupt": (None, c_void_p),
     "tenon_compiler_error": (c_char_p, c_void_p),
