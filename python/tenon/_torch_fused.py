@@ -44,7 +44,7 @@ def _encoder_layer(x: Any, width: int, heads: int, *rest: Any) -> Any:
     activate = functional.gelu if use_gelu else functional.relu
 
     def attend(h: Any) -> Any:
-        arguments = [h, h, h, width, heads, *projections, mask, False, False, mask_type]
+        arguments: list[Any] = [h, h, h, width, heads, *projections, mask, False, False, mask_type]
         return _attention(*arguments)[0]
 
     def feed(h: Any) -> Any:
