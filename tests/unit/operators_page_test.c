@@ -62,3 +62,5 @@ TEST(the_page_lists_the_table) {
   else
     assert_same_text(page, text_string(&text));
 }
+
+int main(void) { return RUN_TESTS(cmocka_unit_test(the_page_lists_the_table)); }
