@@ -131,7 +131,7 @@ static ModelSummary summarise(Context *c, const Module *module) {
   FOR_EACH (binding, module->constants) {
     const Type *type = LAST(binding->results)->type;
     if (binding->kind == BINDING_DATA)
-      summary.weight_bytes += (type_count(c, type) * dtype_bits(type->element) + 7) / 8;
+      summary.weight_bytes += type_count(c, type) * dtype_bytes(type->element);
   }
   return summary;
 }

@@ -52,8 +52,10 @@ bool c_is_ring(ExprKind kind);           // +, -, * or a negation
 ExprKind c_lane_combiner(ExprKind kind); // ADD for LANE_SUM
 // The body of a helper that computes `formula`, in which `variable` stands for its parameter.
 const char *c_formula_body(Printer *p, const Expr *formula, const Expr *variable, Code parameter);
-// An operation that computes with a float16 or a bfloat16, or gives one.
-Code c_operate_on_halves(Printer *p, ExprKind kind, Form form, CodeList operands);
+// An operation that computes with an encoded type (emit/conversions.h), or gives one; and a bitcast
+// from or to a type of less than a byte.
+Code c_operate_widened(Printer *p, ExprKind kind, Form form, CodeList operands);
+Code c_low_bits(Printer *p, Form form, Code value);
 // The body of the helper for an operation that has no operator.
 const char *c_helper_body(Printer *p, ExprKind kind, Form form, CodeList parameters);
 // `a > b ? a : b` for MAX, and its twin for MIN.

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "emit/c_dialect.h"
+#include "emit/conversions.h"
 
 static const Code no_code = {0};
 
@@ -127,21 +128,22 @@ static Code spell_floats(Printer *p, ExprKind kind, Form form, CodeList operands
   return no_code;
 }
 
-static bool computes_with_halves(ExprKind kind, Form result, Form operand) {
+static bool needs_widening(ExprKind kind, Form result, Form operand) {
   bool keeps_bits = kind == EXPR_BITCAST || (kind == EXPR_CAST && result.type == operand.type);
-  return !keeps_bits && (dtype_is_half(result.type) || dtype_is_half(operand.type));
+  return !keeps_bits && (dtype_is_encoded(result.type) || dtype_is_encoded(operand.type));
 }
 
 static Code spell_inline(Printer *p, ExprKind kind, Form form, CodeList operands) {
   Code left = operands.items[0], right = LAST(operands);
   int flags = expr_info(kind)->flags;
   if (!(flags & IS_ARITHMETIC) || kind == EXPR_SELECT) return no_code;
-  if (computes_with_halves(kind, form, left.form))
-    return c_operate_on_halves(p, kind, form, operands);
+  if (needs_widening(kind, form, left.form)) return c_operate_widened(p, kind, form, operands);
   if (kind == EXPR_CAST) return spell_cast(p, form, left);
   if (flags & IS_COMPARISON) return spell_comparison(p, kind, form, left, right);
   if (form.type == DTYPE_BOOL || left.form.type == DTYPE_BOOL)
     return spell_logic(p, kind, form, operands);
+  if (kind == EXPR_BITCAST && (dtype_bits(form.type) < 8 || dtype_bits(left.form.type) < 8))
+    return c_low_bits(p, form, left);
   if (kind == EXPR_BITCAST) return form.lanes > 1 ? code_convert(p, form, left) : no_code;
   return dtype_is_float(form.type) ? spell_floats(p, kind, form, operands)
                                    : spell_integers(p, kind, form, left, right);

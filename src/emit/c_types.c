@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "emit/c_dialect.h"
+#include "emit/conversions.h"
 #include "emit/emit.h"
 
 static const char *form_name(Context *c, Form form) {
@@ -24,6 +25,18 @@ const char *emit_stored_type(DType type) {
   case DTYPE_INDEX:
   case DTYPE_INT64: return "int64_t";
   case DTYPE_BOOL:
+  case DTYPE_INT2:
+  case DTYPE_INT4:
+  case DTYPE_UINT2:
+  case DTYPE_UINT4:
+  case DTYPE_FLOAT4_E2M1FN:
+  case DTYPE_FLOAT6_E2M3FN:
+  case DTYPE_FLOAT6_E3M2FN:
+  case DTYPE_FLOAT8_E4M3FN:
+  case DTYPE_FLOAT8_E4M3FNUZ:
+  case DTYPE_FLOAT8_E5M2:
+  case DTYPE_FLOAT8_E5M2FNUZ:
+  case DTYPE_FLOAT8_E8M0FNU:
   case DTYPE_UINT8: return "uint8_t";
   case DTYPE_FLOAT16:
   case DTYPE_BFLOAT16:
@@ -34,18 +47,6 @@ const char *emit_stored_type(DType type) {
   case DTYPE_UINT64: return "uint64_t";
   case DTYPE_FLOAT32: return "float";
   case DTYPE_FLOAT64: return "double";
-  case DTYPE_INT2:
-  case DTYPE_UINT2:
-  case DTYPE_FLOAT4_E2M1FN:
-  case DTYPE_FLOAT6_E2M3FN:
-  case DTYPE_FLOAT6_E3M2FN:
-  case DTYPE_FLOAT8_E4M3FN:
-  case DTYPE_FLOAT8_E4M3FNUZ:
-  case DTYPE_FLOAT8_E5M2:
-  case DTYPE_FLOAT8_E5M2FNUZ:
-  case DTYPE_FLOAT8_E8M0FNU:
-  case DTYPE_INT4:
-  case DTYPE_UINT4:
   case DTYPE_ADDRESS: break;
   }
   return NULL;
@@ -72,7 +73,7 @@ const char *c_spell_type(Printer *p, Form form) {
 }
 
 Form c_integer_form(Form form, DTypeClass class) {
-  int bits = form.type == DTYPE_BOOL && form.lanes > 1 ? 32 : dtype_bits(form.type);
+  int bits = form.type == DTYPE_BOOL && form.lanes > 1 ? 32 : 8 * dtype_bytes(form.type);
   DType type = DTYPE_BOOL;
   while (dtype_class(type) != class || dtype_bits(type) < bits) type++;
   return (Form){type, form.lanes};
@@ -123,9 +124,11 @@ Code c_literal(Printer *p, const Expr *constant) {
   Form form = form_of(constant);
   Scalar value = constant->constant;
   c_type(p, form);
-  if (dtype_is_half(form.type)) {
-    unsigned bits = (unsigned)expr_bitcast(p->c, DTYPE_UINT16, constant)->constant.integer;
-    return (Code){format(p->c, "0x%04x", bits), GRIP_ATOM, form, constant};
+  if (dtype_is_encoded(form.type)) {
+    unsigned bits =
+        (unsigned)expr_bitcast(p->c, dtype_holder(form.type), constant)->constant.integer;
+    return (Code){format(p->c, "0x%0*x", 2 * dtype_bytes(form.type), bits), GRIP_ATOM, form,
+                  constant};
   }
   if (dtype_is_float(form.type) && has_payload(value)) {
     const Expr *bits = expr_bitcast(p->c, c_integer_form(form, CLASS_UNSIGNED).type, constant);

@@ -121,12 +121,14 @@ static Code call_helper(Printer *p, ExprKind kind, Form form, CodeList operands,
   return code_call(p, form, helper.name, operands);
 }
 
-static bool is_full_float(DType type) { return dtype_is_float(type) && !dtype_is_half(type); }
+static bool is_full_float(DType type) { return dtype_is_float(type) && !dtype_is_narrow(type); }
 
 // Whatever is not a full float is held as an integer, whose bits a conversion keeps.
 static Code spell_bitcast(Printer *p, Form form, Code value) {
   Form bits = c_integer_form(form, CLASS_UNSIGNED);
   if (value.form.type == form.type) return value;
+  if (dtype_bits(form.type) < 8 || dtype_bits(value.form.type) < 8)
+    return c_low_bits(p, form, value);
   if (is_full_float(value.form.type))
     value = call_helper(p, EXPR_BITCAST, bits, LIST_OF(p->c, CodeList, value), scalar_body);
   if (!is_full_float(form.type))

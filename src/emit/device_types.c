@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "emit/alignment.h"
+#include "emit/conversions.h"
 #include "emit/device_dialect.h"
 
 void device_require(Printer *p, const char *text) {
@@ -16,7 +17,7 @@ static const char *scalar_type(Printer *p, DType type) {
   c_element_type(p->c, type); // fails for what no generated code can hold
   if (type == DTYPE_INDEX) type = p->index;
   if (type == DTYPE_BOOL) type = DTYPE_UINT8;
-  if (dtype_is_half(type)) type = DTYPE_UINT16;
+  if (dtype_is_encoded(type)) type = dtype_holder(type);
   if (type == DTYPE_FLOAT64) {
     EXPECT(p->c, p->target->gpu->has_float64);
     device_require(p, p->language->float64);
@@ -54,7 +55,8 @@ static const char *vector_definition(Printer *p, Form form, const char *name) {
 const char *device_type(Printer *p, Form form) {
   if (form.lanes == 1) return scalar_type(p, form.type);
   if (form.type == DTYPE_INDEX) form.type = p->index;
-  // OpenCL reserves `float16x4` for a matrix.
+  // The languages reserve `float16x4` and `int4x4` for matrices.
+  if (dtype_is_tiny(form.type)) form.type = DTYPE_UINT8;
   const char *element = form.type == DTYPE_FLOAT16 ? "half" : dtype_name(form.type);
   const char *name = format(p->c, "%sx%d", element, form.lanes);
   if (printer_lacks(p, name)) text_add(p->c, &p->preamble, vector_definition(p, form, name));
@@ -98,7 +100,7 @@ static Code extreme_literal(Printer *p, const Expr *constant) {
 Code device_literal(Printer *p, const Expr *constant) {
   DType type = constant->type;
   Scalar value = constant->constant;
-  bool is_extreme = dtype_is_float(type) ? !dtype_is_half(type) && !isfinite(value.real)
+  bool is_extreme = dtype_is_float(type) ? !dtype_is_narrow(type) && !isfinite(value.real)
                                          : type == DTYPE_UINT64 || value.integer == INT64_MIN ||
                                                value.integer == INT32_MIN;
   if (!is_extreme) return c_literal(p, constant);

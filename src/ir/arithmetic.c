@@ -22,8 +22,8 @@ static void narrow(DType type, Scalar *row, int64_t count) {
   int excess = 64 - dtype_bits(type);
   if (type == DTYPE_FLOAT32)
     EACH(real, (float)row[i].real);
-  else if (dtype_is_half(type))
-    EACH(real, arithmetic_round_half(type, row[i].real));
+  else if (dtype_is_narrow(type))
+    EACH(real, arithmetic_round(type, row[i].real));
   else if (type == DTYPE_BOOL)
     EACH(integer, row[i].integer != 0);
   else if (excess && dtype_class(type) == CLASS_UNSIGNED)

@@ -17,7 +17,7 @@ void arithmetic_accumulate(ExprKind kind, DType type, Scalar *total, const Scala
 // Moves `count` elements, `stride` elements apart, between memory of any alignment and a row.
 void arithmetic_load(DType type, const void *memory, int64_t stride, Scalar *row, int64_t count);
 void arithmetic_store(DType type, void *memory, int64_t stride, const Scalar *row, int64_t count);
-// The nearest float16 or bfloat16, ties to even.
-double arithmetic_round_half(DType type, double value);
+// The nearest value of a narrow float; see ir/floats.h.
+double arithmetic_round(DType type, double value);
 
 #endif

@@ -173,8 +173,7 @@ static void complete_kernel(Builder *b, Binding *call) {
 static const Type *type_data(Context *c, const Type *type, const void *bytes) {
   int64_t count = type_count(c, type);
   int most = dtype_is_float(type->element) ? MAX_KNOWN_FLOATS : MAX_KNOWN_ELEMENTS;
-  if (type->known || count < 0 || count > most || dtype_bits(type->element) < 8 ||
-      dtype_class(type->element) == CLASS_HANDLE)
+  if (type->known || count < 0 || count > most || dtype_class(type->element) == CLASS_HANDLE)
     return type;
   Scalar row[MAX_KNOWN_ELEMENTS];
   if (count) arithmetic_load(type->element, bytes, 1, row, count);

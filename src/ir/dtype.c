@@ -26,12 +26,21 @@ bool dtype_parse(const char *spelling, DType *type) {
   return false;
 }
 
+// All of IEEE's floats share one.
+static int float_code(DType type) {
+  static const int codes[DTYPE_FLOAT64 + 1] = {
+      [DTYPE_BFLOAT16] = 4,       [DTYPE_FLOAT8_E4M3FN] = 10,   [DTYPE_FLOAT8_E4M3FNUZ] = 11,
+      [DTYPE_FLOAT8_E5M2] = 12,   [DTYPE_FLOAT8_E5M2FNUZ] = 13, [DTYPE_FLOAT8_E8M0FNU] = 14,
+      [DTYPE_FLOAT6_E2M3FN] = 15, [DTYPE_FLOAT6_E3M2FN] = 16,   [DTYPE_FLOAT4_E2M1FN] = 17};
+  return codes[type] ? codes[type] : 2;
+}
+
 int dtype_code(DType type) {
   switch (dtype_class(type)) {
   case CLASS_INDEX:
   case CLASS_SIGNED: return 0;
   case CLASS_UNSIGNED: return 1;
-  case CLASS_FLOAT: return type == DTYPE_BFLOAT16 ? 4 : 2;
+  case CLASS_FLOAT: return float_code(type);
   case CLASS_HANDLE: return 3;
   case CLASS_BOOL: break;
   }

@@ -213,7 +213,8 @@ const Expr *expr_cast(Context *c, DType type, const Expr *value) {
 
 const Expr *expr_bitcast(Context *c, DType type, const Expr *value) {
   if (value->type == type) return value;
-  require(c, dtype_bits(type) == dtype_bits(value->type), "a type of the same width", value);
+  // An element of less than a byte is the low bits of one.
+  require(c, dtype_bytes(type) == dtype_bytes(value->type), "a type of the same width", value);
   return arithmetic(c, (Expr){EXPR_BITCAST, type, value->lanes, .value = value});
 }
 

@@ -86,8 +86,9 @@ Namer kernel_namer(Context *c, const Kernel *kernel) {
 static int64_t count_arithmetic(Context *c, Map *seen, const Expr *e) {
   if (e->kind == EXPR_LOAD || e->type == DTYPE_INDEX || map_get(seen, e)) return 0;
   map_put(c, seen, e, e);
-  // A half's conversion is part of its load or store.
-  bool moves = e->kind == EXPR_CAST && (dtype_is_half(e->type) || dtype_is_half(e->value->type));
+  // A narrow float's conversion is part of its load or store.
+  bool moves =
+      e->kind == EXPR_CAST && (dtype_is_narrow(e->type) || dtype_is_narrow(e->value->type));
   bool counts = (expr_info(e->kind)->flags & IS_ARITHMETIC) && e->type != DTYPE_BOOL && !moves;
   int64_t count = counts + (e->kind == EXPR_FMA);
   FOR_EACH (operand, expr_operands(e)) count += count_arithmetic(c, seen, operand);

@@ -42,7 +42,8 @@ bool block_is_online(Context *c, const Block *block, Online *online) {
   if (block->opaque || block->init.count < 2) return false;
   StmtList stores = stmts_expand_lets(c, block->body);
   const Expr *top = LAST(stores)->store.value;
-  if (top->kind != EXPR_MAX || !dtype_is_float(top->type) || dtype_is_half(top->type)) return false;
+  if (top->kind != EXPR_MAX || !dtype_is_float(top->type) || dtype_is_narrow(top->type))
+    return false;
   Online parts = {.peak = LAST(stores)->store.target, .score = top->right};
   FOR_EACH (store, SLICE(stores, 0, stores.count - 1)) {
     if (store->store.value->kind != EXPR_ADD || store->store.value->type != top->type) return false;

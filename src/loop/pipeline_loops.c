@@ -107,11 +107,11 @@ static const Stmt *as_copy(Context *c, const Facts *facts, const Stmt *s) {
   if (s->kind != STMT_STORE || stmt_target(s)->buffer->scope != SCOPE_SHARED) return NULL;
   const Expr *load = load_or_zero(c, s->store.value, &condition);
   if (!load || load->buffer->scope != SCOPE_GLOBAL || load->type == DTYPE_BOOL) return NULL;
-  int64_t bits = count->constant.integer * dtype_bits(load->type);
+  int64_t bits = count->constant.integer * 8 * dtype_bytes(load->type);
   condition = simplify(c, facts, condition);
   const Expr *to = first_address(c, facts, s->store.target, lane);
   const Expr *from = first_address(c, facts, load, lane);
-  if ((bits != 32 && bits != 64 && bits != 128) || dtype_bits(load->type) < 8 || !to || !from ||
+  if ((bits != 32 && bits != 64 && bits != 128) || !to || !from ||
       (lane && expr_uses(c, condition, lane)))
     return NULL;
   return instruction_call(c, "copy_async", LIST_OF(c, ExprList, to, from, count, condition));

@@ -67,8 +67,8 @@ static const Value *transfer_owner(Builder *b, const Value *old, Side to) {
 
 static bool is_small_part(Context *c, const Value *view) {
   const Type *part = view->type, *whole = value_storage(view)->type;
-  return dtype_bits(part->element) >= 8 && 2 * expr_estimate(c, expr_product(c, part->shape)) <=
-                                               expr_estimate(c, expr_product(c, whole->shape));
+  return 2 * expr_estimate(c, expr_product(c, part->shape)) <=
+         expr_estimate(c, expr_product(c, whole->shape));
 }
 
 static bool readers_take_any_strides(Context *c, const Planner *p, const Value *value) {

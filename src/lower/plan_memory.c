@@ -213,8 +213,7 @@ static const Type *lodged_type(Context *c, const Planner *p, const Lodging *lodg
                                const Type *type) {
   const Pool *pool = lodging->pool;
   const Expr *bytes = expr_add(c, pool->slot->offset, expr_scale(c, pool->unit, lodging->begin));
-  const Expr *start =
-      expr_floor_div(c, expr_scale(c, bytes, 8), expr_index(c, dtype_bits(type->element)));
+  const Expr *start = expr_floor_div(c, bytes, expr_index(c, dtype_bytes(type->element)));
   Layout layout = {p->workspace, start, type->layout.strides};
   return type_with_layout(c, type, layout);
 }

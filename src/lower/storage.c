@@ -2,8 +2,7 @@
 #include "lower/storage.h"
 
 const Expr *storage_bytes(Context *c, DType element, const Expr *count) {
-  if (dtype_bits(element) >= 8) return expr_scale(c, count, dtype_bytes(element));
-  return expr_ceil_div(c, count, expr_index(c, 8 / dtype_bits(element)));
+  return expr_scale(c, count, dtype_bytes(element));
 }
 
 const Expr *storage_size(Context *c, const Facts *facts, const Type *type) {

@@ -1,6 +1,7 @@
 // Turns tensors into blocks: maps, and reductions of one value or several.
 #include "ir/online.h"
 #include "ops/definition.h"
+#include "ops/widening.h"
 
 // A block in the making.
 typedef struct Draft {
@@ -97,6 +98,10 @@ static const Expr *combine(Context *c, ExprKind combiner, const Expr *so_far, co
 Tensor tensor_fold(Definition *d, const char *name, ExprKind combiner, Tensor t, int kept) {
   Context *c = d->c;
   if (kept == rank(t)) return t;
+  DType type = t.value->type;
+  if (dtype_is_narrow(type))
+    return tensor_cast(d, tensor_fold(d, name, combiner, tensor_cast(d, t, DTYPE_FLOAT32), kept),
+                       type);
   Draft draft = draft_begin(d, name, t, kept);
   const Expr *target = draft_target(d, &draft, draft.block.name, t.value->type);
   const Expr *next = combine(c, combiner, target, draft_value(d, &draft, t.value));
@@ -161,7 +166,7 @@ Best tensor_fold_best(Definition *d, ExprKind combiner, Tensor t, int kept, cons
 Weighed tensor_fold_online(Definition *d, Tensor terms, const Expr *score) {
   Context *c = d->c;
   DType type = score->type;
-  if (dtype_is_half(type))
+  if (dtype_is_narrow(type))
     unsupported(d, "an online softmax sums in float32 or float64, not in %s", dtype_name(type));
   Draft draft = draft_begin(d, "weighed", terms, rank(terms) - 1);
   const Expr *sum = draft_target(d, &draft, draft.block.name, type);

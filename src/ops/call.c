@@ -4,6 +4,7 @@
 #include "ir/arithmetic.h"
 #include "ir/builder.h"
 #include "ops/definition.h"
+#include "ops/widening.h"
 
 const Attribute *call_attribute(Definition *d, const char *name) {
   return attribute_find(d->attributes, name);
@@ -26,7 +27,14 @@ static Tensor argument_tensor(Definition *d, int position) {
   Tensor t = tensor_load(d, d->inputs.items[position]);
   t.shape = simplify_all(d->c, d->facts, t.shape);
   if (type->known && type->elements.count == 1) t.value = type->elements.items[0];
+  if (widening_applies(d->c, d->op, d->arguments, position)) t.value = expr_widen(d->c, t.value);
   return t;
+}
+
+DType call_type(Definition *d, const char *name) {
+  int position = find_argument(d, name);
+  EXPECT(d->c, position >= 0);
+  return d->arguments.items[position]->type->element;
 }
 
 Tensor call_tensor(Definition *d, const char *name) {
@@ -67,10 +75,8 @@ DType call_dtype(Definition *d, const char *name) {
   if (code < 1) invalid(d, "'%s' is %" PRId64 "; it must be ONNX's number for a type", name, code);
   DType type;
   if (!ops_numbered_type(code, &type))
-    unsupported(d,
-                "'%s' is ONNX's type number %" PRId64 "; the supported types are float32, "
-                "float64, bool and integers of 8 to 64 bits",
-                name, code);
+    unsupported(d, "'%s' is ONNX's type number %" PRId64 " (%s), which is not supported", name,
+                code, ops_type_name(code) ? ops_type_name(code) : "unknown");
   signature_check_type(d->c, name, type);
   return type;
 }

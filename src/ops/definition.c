@@ -3,6 +3,7 @@
 
 #include "ir/block.h"
 #include "ir/builder.h"
+#include "ops/widening.h"
 
 static const Buffer *make_input(Definition *d, int position) {
   Context *c = d->c;
@@ -24,6 +25,15 @@ static bool is_stored(Definition *d, Tensor t) {
 }
 
 void call_yield(Definition *d, Tensor t) {
+  DType type = widening_result_type(d->op, d->arguments, d->attributes);
+  if (t.value->type == DTYPE_FLOAT32 && type != DTYPE_FLOAT32) {
+    const Expr *moved = expr_unwiden(d->c, t.value);
+    t.value = expr_cast(d->c, type, moved ? moved : t.value);
+  }
+  call_yield_exactly(d, t);
+}
+
+void call_yield_exactly(Definition *d, Tensor t) {
   if (d->results.count == d->result_count) return;
   if (!is_stored(d, t) || CONTAINS(d->results, t.value->buffer))
     t = tensor_store(d, string_lower(d->c, d->op->name), t);

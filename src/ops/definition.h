@@ -40,7 +40,8 @@ struct Definition {
 bool call_has(Definition *d, const char *name);
 const Attribute *call_attribute(Definition *d, const char *name); // or NULL
 Tensor call_tensor(Definition *d, const char *name);
-TensorList call_tensors(Definition *d); // every argument
+TensorList call_tensors(Definition *d);           // every argument
+DType call_type(Definition *d, const char *name); // an argument's own, before any widening
 // The value of a tensor with one element.
 const Expr *call_scalar(Definition *d, const char *name, DType type);
 bool call_string_is(Definition *d, const char *name, const char *value);
@@ -61,8 +62,9 @@ int call_axis(Definition *d, const char *name, int axis_count);
 IntegerList call_axes(Definition *d, const char *name, int axis_count);
 IntegerList axes_normalise(Definition *d, const char *name, IntegerList axes, int axis_count);
 
-// Adds the next result, if the call asks for it.
+// Adds the next result, if the call asks for it. The first rounds it as ops/widening.h says.
 void call_yield(Definition *d, Tensor t);
+void call_yield_exactly(Definition *d, Tensor t);
 // Adds the next result of a row whose work a built-in function does, which writes them all.
 void call_yield_external(Definition *d, DType type, ExprList shape);
 

@@ -64,21 +64,6 @@ static void power(Definition *d) {
   call_yield(d, tensor_of(shape, value));
 }
 
-static void cast(Definition *d) {
-  call_yield(d, tensor_cast(d, call_tensor(d, "x"), call_dtype(d, "to")));
-}
-
-static void bit_cast(Definition *d) {
-  Tensor x = call_tensor(d, "x");
-  DType from = x.value->type, to = call_dtype(d, "to");
-  if (dtype_bits(from) != dtype_bits(to))
-    invalid(d, "%s has %d bits and %s has %d; they must be equal", dtype_name(from),
-            dtype_bits(from), dtype_name(to), dtype_bits(to));
-  bool plain = from == to || from == DTYPE_BOOL || to == DTYPE_BOOL;
-  call_yield(d,
-             plain ? tensor_cast(d, x, to) : tensor_of(x.shape, expr_bitcast(d->c, to, x.value)));
-}
-
 static void dropout(Definition *d) {
   bool drops = !call_has(d, "ratio") || !expr_is(call_scalar(d, "ratio", DTYPE_FLOAT64), 0);
   if (call_integer(d, "training_mode") && drops)
@@ -88,10 +73,6 @@ static void dropout(Definition *d) {
   DType mask = d->op->since < 10 ? x.value->type : DTYPE_BOOL;
   call_yield(d, tensor_of(x.shape, expr_integer(d->c, mask, 1)));
 }
-
-// The attributes that round and saturate only concern 8-bit floats.
-#define SATURATE "saturate=1"
-#define ROUND_MODE "saturate=1, round_mode='up'|'down'|'nearest'"
 
 // clang-format off
 const Operator elementwise_operators[] = {
@@ -188,15 +169,8 @@ const Operator elementwise_operators[] = {
   {"BitShift",       11, "a: integer, b, *, direction: 'LEFT'|'RIGHT'",
    .as = "a << b if direction == 'LEFT' else a >> b"},
 
-  // Copies and conversions.
+  // Copies.
   {"Identity", 1,  "x",                               .as = "x"},
-  {"Cast",     6,  "x, *, to: int",                   .build = cast},
-  {"Cast",     19, "x, *, to: int, " SATURATE,        .build = cast},
-  {"Cast",     24, "x, *, to: int, " ROUND_MODE,      .build = cast},
-  {"CastLike", 15, "x, target: any",                  .as = "like(x, target)"},
-  {"CastLike", 19, "x, target: any, *, " SATURATE,    .as = "like(x, target)"},
-  {"CastLike", 24, "x, target: any, *, " ROUND_MODE,  .as = "like(x, target)"},
-  {"BitCast",  26, "x, *, to: int",                   .build = bit_cast},
   {"Dropout",  7,  "x: real, *, ratio=0.5",           .build = dropout},
   {"Dropout",  10, "x: real, *, ratio=0.5",           .build = dropout},
   {"Dropout",  12, "x: real, ratio: real=None, training_mode: bool=None, *, seed: int=None",

@@ -225,5 +225,7 @@ void formula_yield(Definition *d) {
   Formula f = {.d = d};
   const Syntax *last = run_assignments(&f, d->op->as);
   SyntaxList results = last->kind == SYNTAX_TUPLE ? last->items : LIST_OF(d->c, SyntaxList, last);
-  FOR_EACH (result, results) call_yield(d, formula_evaluate(&f, result).tensor);
+  FOR_EACH (result, results) // one that says `float32(...)` is that, whatever the arguments are
+    (syntax_is_call(result, "float32") ? call_yield_exactly
+                                       : call_yield)(d, formula_evaluate(&f, result).tensor);
 }

@@ -6,6 +6,7 @@
 //   Div(that, 2)         int64(seq // 2)
 #include <math.h>
 
+#include "ir/floats.h"
 #include "ops/definition.h"
 
 // Bounds on the work for one result, in instances of blocks, and on the nodes of one element.
@@ -207,6 +208,8 @@ bool known_elements(Definition *d, const Buffer *result, ExprList *elements) {
 
 // The greatest magnitude up to which a type holds every whole number.
 static int64_t exact_limit(DType type) {
+  if (dtype_is_narrow(type))
+    return (int64_t)fmin(2 << float_format(type).fraction_bits, float_largest(type));
   if (dtype_is_float(type)) return type == DTYPE_FLOAT32 ? 1 << 24 : LARGEST_SIZE;
   return dtype_bits(type) == 64 ? LARGEST_SIZE : ((int64_t)1 << (dtype_bits(type) - 1)) - 1;
 }

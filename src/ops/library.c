@@ -1,7 +1,9 @@
 // The functions of ops/*.tns, and the rows that one of them composes.
 #include "text/library.h"
 
+#include "ir/builder.h"
 #include "ops/definition.h"
+#include "ops/widening.h"
 
 static const struct {
   const char *name, *text;
@@ -22,9 +24,33 @@ static Library *library(Context *c) {
 
 const Syntax *ops_function(Context *c, const char *name) { return library_find(library(c), name); }
 
+const Value *ops_add_cast(Builder *b, const Binding *reason, const Value *value, DType type) {
+  Context *c = b->c;
+  if (value->type->element == type) return value;
+  Attribute to = {name_of(c, "to"), ATTRIBUTE_INTEGER, .integer = c->operators->type_number(type)};
+  Binding cast = {
+      BINDING_OPERATOR,
+      .constant = reason->constant,
+      .arguments = LIST_OF(c, ValueList, value),
+      .results = builder_draft(b, format(c, "%s_%s", value->name, dtype_name(type)), NULL, NULL),
+      .site.origins = reason->site.origins,
+      .call = {c->operators->find("Cast", OPS_NEWEST_OPSET), LIST_OF(c, AttributeList, to)}};
+  return builder_add(b, cast)->results.items[0];
+}
+
+// A composition is widened and rounded as a whole, as any other definition is.
 ValueList ops_compose(Builder *b, const Binding *call) {
-  Binding bound = *call;
-  bound.call.attributes = signature_bind(b->c, call);
-  if (call->call.op->compose) return call->call.op->compose(b, &bound);
-  return library_compose(library(b->c), b, call, bound.call.attributes);
+  Context *c = b->c;
+  AttributeList attributes = signature_bind(c, call);
+  Binding wide = *call;
+  wide.arguments = LIST_COPY(c, call->arguments);
+  FOR_RANGE (i, call->arguments.count)
+    if (widening_applies(c, call->call.op, call->arguments, i))
+      wide.arguments.items[i] = ops_add_cast(b, call, call->arguments.items[i], DTYPE_FLOAT32);
+  ValueList results = library_compose(library(c), b, &wide, attributes);
+  DType type = widening_result_type(call->call.op, call->arguments, attributes);
+  FOR_RANGE (i, results.count)
+    if (results.items[i]->type->element == DTYPE_FLOAT32)
+      results.items[i] = ops_add_cast(b, call, results.items[i], type);
+  return results;
 }

@@ -44,4 +44,7 @@ typedef LIST(Mismatch) MismatchList;
 MismatchList ops_check_call(Context *c, const Operator *op, int argument_count,
                             NameList attributes);
 
+// Adds a Cast, if `value` is of another type, with the origins of the binding that is the `reason`.
+const Value *ops_add_cast(struct Builder *b, const Binding *reason, const Value *value, DType type);
+
 #endif

@@ -42,11 +42,16 @@ MismatchList ops_check_call(Context *c, const Operator *op, int argument_count,
 }
 
 void signature_check_type(Context *c, const char *what, DType type) {
-  bool narrow = dtype_bits(type) < (dtype_is_float(type) ? 32 : 8);
-  if (narrow || dtype_class(type) == CLASS_HANDLE || type == DTYPE_INDEX)
-    fail(c, ERROR_UNSUPPORTED,
-         "'%s' is %s; the supported types are float32, float64, bool and integers of 8 to 64 bits",
-         what, dtype_name(type));
+  if (type == DTYPE_INDEX || (dtype_class(type) == CLASS_HANDLE && type != DTYPE_STRING))
+    fail(c, ERROR_UNSUPPORTED, "'%s' is %s, which operators do not compute with", what,
+         dtype_name(type));
+}
+
+bool signature_names_type(const char *attribute) {
+  static const char *const names[] = {"to", "dtype", "output_dtype", "output_type"};
+  FOR_RANGE (i, COUNT_OF(names))
+    if (string_equal(attribute, names[i])) return true;
+  return false;
 }
 
 static void check_argument(Context *c, const Operator *op, ValueList arguments, int i) {
@@ -62,12 +67,14 @@ static void check_argument(Context *c, const Operator *op, ValueList arguments, 
   if (type->contents && formal.family->classes & FAMILY_OBJECTS) return;
   if (type->element == DTYPE_OBJECT)
     fail(c, ERROR_INVALID, "'%s' is %s; it must be a tensor", formal.name, type_spell(c, type));
-  if (!op->external || !dtype_is_half(type->element))
-    signature_check_type(c, formal.name, type->element);
+  signature_check_type(c, formal.name, type->element);
   const char *actual = dtype_name(type->element);
   if (!(formal.family->classes >> dtype_class(type->element) & 1))
     fail(c, ERROR_INVALID, "'%s' is %s; it must be %s", formal.name, actual,
          formal.family->description);
+  if (!formal_takes_any(formal) && dtype_is_integer(type->element) && dtype_is_tiny(type->element))
+    fail(c, ERROR_INVALID, "'%s' is %s; cast it to an integer of 8 bits or more", formal.name,
+         actual);
   const Value *model = arguments.items[formal.same_as];
   DType expected = model ? model->type->element : type->element;
   if (type->element == expected) return;
@@ -85,7 +92,7 @@ static Attribute convert(Context *c, Attribute given, AttributeKind kind) {
   if (given.kind == kind) return given;
   // By hand, ONNX's number for a type may be the type's name.
   bool names_type = given.kind == ATTRIBUTE_STRING && kind == ATTRIBUTE_INTEGER &&
-                    (string_equal(given.name, "to") || string_equal(given.name, "dtype"));
+                    signature_names_type(given.name);
   for (converted.integer = 1; names_type && ops_type_name(converted.integer); converted.integer++)
     if (string_equal(ops_type_name(converted.integer), given.string)) return converted;
   converted.integer = 0;

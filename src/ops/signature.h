@@ -33,6 +33,11 @@ Attribute signature_fit(Context *c, Formal formal, Attribute given);
 AttributeList signature_bind(Context *c, const Binding *call);
 // Fails for an element type that operators do not compute with.
 void signature_check_type(Context *c, const char *what, DType type);
+// Whether an attribute of this name holds ONNX's number for the type of a result.
+bool signature_names_type(const char *attribute);
+static inline bool formal_takes_any(Formal argument) {
+  return argument.family->classes >> CLASS_BOOL & 1;
+}
 
 // What has been parsed in this context, by the address of its text.
 Map *ops_parsed(Context *c);

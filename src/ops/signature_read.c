@@ -8,7 +8,7 @@ enum { INTEGER_CLASSES = 1 << CLASS_SIGNED | 1 << CLASS_UNSIGNED };
 static const Family families[] = {
     {"any", "of any type", ~FAMILY_OBJECTS},
     {"number", "of a float or integer type", 1 << CLASS_FLOAT | INTEGER_CLASSES},
-    {"real", "float32 or float64", 1 << CLASS_FLOAT},
+    {"real", "of a float type", 1 << CLASS_FLOAT},
     {"integer", "of an integer type", INTEGER_CLASSES},
     {"bool", "bool", 1 << CLASS_BOOL},
     {"sequence", "a sequence", FAMILY_OBJECTS},

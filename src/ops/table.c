@@ -4,6 +4,7 @@
 // X(table, title): the rows are in `table_operators`, in the file of that name.
 #define SUBJECTS(X)                                                                                \
   X(elementwise, "Element-wise")                                                                   \
+  X(conversion, "Conversions")                                                                     \
   X(reduction, "Reductions")                                                                       \
   X(normalization, "Normalisation")                                                                \
   X(contraction, "Products")                                                                       \
@@ -82,12 +83,20 @@ SubjectList ops_subjects(Context *c) {
 }
 
 const char *ops_type_name(int64_t number) {
-  static const char *const names[] = {
-      "float32",    "uint8",          "int8",       "uint16",    "int16",        "int32",
-      "int64",      "string",         "bool",       "float16",   "float64",      "uint32",
-      "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn", "float8e4m3fnuz",
-      "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",   "float8e8m0",
-      "uint2",      "int2",           "float6e2m3", "float6e3m2"};
+  static const char *const names[] = {"float32",       "uint8",
+                                      "int8",          "uint16",
+                                      "int16",         "int32",
+                                      "int64",         "string",
+                                      "bool",          "float16",
+                                      "float64",       "uint32",
+                                      "uint64",        "complex64",
+                                      "complex128",    "bfloat16",
+                                      "float8_e4m3fn", "float8_e4m3fnuz",
+                                      "float8_e5m2",   "float8_e5m2fnuz",
+                                      "uint4",         "int4",
+                                      "float4_e2m1fn", "float8_e8m0fnu",
+                                      "uint2",         "int2",
+                                      "float6_e2m3fn", "float6_e3m2fn"};
   return number > 0 && number <= COUNT_OF(names) ? names[number - 1] : NULL;
 }
 

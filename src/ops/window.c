@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "ops/widening.h"
+
 // Products of two such numbers cannot overflow.
 enum { LARGEST_ATTRIBUTE = 1 << 24 };
 
@@ -103,9 +105,11 @@ Tensor window_pad(Definition *d, Window window, Tensor x, const Expr *fill) {
     PUSH(c, after, expr_add(c, slide.after, slide.overhang));
   }
   Tensor padded = tensor_pad(d, x, before, after, fill);
-  return padded.value == x.value && LISTS_EQUAL(padded.shape, x.shape)
-             ? x
-             : tensor_store(d, "padded", padded);
+  if (padded.value == x.value && LISTS_EQUAL(padded.shape, x.shape)) return x;
+  // The copy has the narrow type of a widened argument, which special instructions want.
+  const Expr *narrow = expr_unwiden(c, padded.value);
+  if (narrow) padded.value = narrow;
+  return tensor_cast(d, tensor_store(d, "padded", padded), x.value->type);
 }
 
 // Depth, height and width, and numbers beyond those.

@@ -16,7 +16,7 @@ static Name key_of(Context *c, const char *question, const Value *constant) {
   const void *largest = NULL;
   int64_t size = 0;
   FOR_EACH (data, constant_sources(c, constant)) {
-    int64_t bytes = type_count(c, data->type) * dtype_bits(data->type->element) / 8;
+    int64_t bytes = type_count(c, data->type) * dtype_bytes(data->type->element);
     if (bytes > size) largest = data->definition->data.bytes, size = bytes;
   }
   if (!size) return NULL;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "ir/arithmetic.h"
 #include "ir/spell.h"
 #include "pass/rewrite_engine.h"
 #include "text/reader.h"
@@ -48,6 +49,7 @@ static bool is_near(Operand operand, double number) {
   const Type *type = operand.value ? operand.value->type : NULL;
   if (!type || !type->known || !dtype_is_float(type->element)) return false;
   double slack = NEAR_EPSILONS * (type->element == DTYPE_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
+  if (dtype_is_half(type->element)) number = arithmetic_round(type->element, number);
   FOR_EACH (element, type->elements)
     if (!expr_is_constant(element) || !(fabs(element->constant.real / number - 1) <= slack))
       return false;

@@ -90,14 +90,12 @@ static TenonStatus copy_in_two_steps(const DLTensor *from, const DLTensor *to, v
 }
 
 static TenonStatus copy_strided(const DLTensor *from, const DLTensor *to, void *stream) {
-  int64_t bits = from->dtype.bits * from->dtype.lanes;
   bool from_host = tenon_device_is_host(from->device), to_host = tenon_device_is_host(to->device);
-  if ((!from_host && !is_dense(from)) || (!to_host && !is_dense(to)) || bits % 8)
+  if ((!from_host && !is_dense(from)) || (!to_host && !is_dense(to)))
     return tenon_set_error(TENON_ERROR_UNSUPPORTED,
-                           "a tensor with strides can be copied only if it is on the cpu, and has "
-                           "elements of whole bytes");
+                           "a tensor with strides can be copied only if it is on the cpu");
   if (!from_host || !to_host) return copy_in_two_steps(from, to, stream);
-  Walk walk = plan_walk(from, to, bits / 8);
+  Walk walk = plan_walk(from, to, (int64_t)tenon_dtype_bytes(from->dtype));
   copy_axis(&walk, walk.count - 1, (char *)from->data + from->byte_offset,
             (char *)to->data + to->byte_offset);
   return TENON_OK;

@@ -13,7 +13,7 @@ const char *tenon_dtype_name(DLDataType dtype) {
 
 size_t tenon_tensor_bytes(const DLTensor *tensor) {
   if (!tensor || tensor->ndim < 0 || (tensor->ndim && !tensor->shape)) return SIZE_MAX;
-  size_t bits = (size_t)tensor->dtype.bits * tensor->dtype.lanes;
+  size_t bits = 8 * tenon_dtype_bytes(tensor->dtype);
   bool empty = false, overflows = false;
   for (int axis = 0; axis < tensor->ndim; axis++) {
     if (tensor->shape[axis] < 0) return SIZE_MAX;
@@ -21,7 +21,7 @@ size_t tenon_tensor_bytes(const DLTensor *tensor) {
     overflows |= __builtin_mul_overflow(bits, tensor->shape[axis], &bits);
   }
   if (empty) return 0;
-  return overflows ? SIZE_MAX : bits / 8 + (bits % 8 != 0);
+  return overflows ? SIZE_MAX : bits / 8;
 }
 
 TenonStatus tenon_tensor_check(const char *role, const DLTensor *view) {

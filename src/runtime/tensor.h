@@ -19,4 +19,9 @@ TENON_HIDDEN TenonStatus tenon_tensor_check(const char *role, const DLTensor *vi
 TENON_HIDDEN TenonStatus tenon_tensor_wrap(const DLTensor *view, TenonFinaliser *finalise,
                                            void *owner, TenonTensor **tensor);
 
+// An element, with all of its lanes, starts a byte of its own.
+static inline size_t tenon_dtype_bytes(DLDataType dtype) {
+  return ((size_t)dtype.bits * dtype.lanes + 7) / 8;
+}
+
 #endif

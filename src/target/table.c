@@ -68,6 +68,18 @@
   VNNI_DOT("dot_uint8_int8", "vpdpbusd", __VA_ARGS__),                                             \
       VNNI_DOT("dot_int16", "vpdpwssd", __VA_ARGS__)
 
+// The compilers' builtins for these differ, and come and go. A narrow operand passes as a
+// `carrier`.
+#define X86_HALVES(lanes, carrier, registers)                                                      \
+  BOTH("cast_float16_to", "float32" lanes,                                                         \
+       "({ union { float16" lanes " bits; " carrier " held; } u = {$0}; float32" lanes " r;"       \
+       " __asm__(\"vcvtph2ps %1, %0\" : \"=" registers "\"(r) : \"" registers                      \
+       "\"(u.held)); r; })"),                                                                      \
+      BOTH("cast_float32_to", "float16" lanes,                                                     \
+           "({ union { " carrier " held; float16" lanes " bits; } u;"                              \
+           " __asm__(\"vcvtps2ph %2, %1, %0\" : \"=" registers "\"(u.held) : \"" registers         \
+           "\"($0), \"i\"(0)); u.bits; })")
+
 static const Builtin sse_builtins[] = {
     X86_DOT_INT16("int32x4", "16", "128"),
     X86_FLOATS("float32x4", "ps"),
@@ -89,11 +101,14 @@ static const Builtin avx_builtins[] = {
     BOTH("fma", "float64x4", "__builtin_ia32_vfmaddpd256($0, $1, $2)"),
     AVX_PARTIALS("float32x4", "ps"),
     AVX_PARTIALS("float32x8", "ps256"),
+    X86_HALVES("x4", "double", "x"),
+    X86_HALVES("x8", "float16x8", "x"),
 };
 
 static const Builtin avx512_builtins[] = {
     X86_FLOATS_512("float32x16", "ps"),
     X86_FLOATS_512("float64x8", "pd"),
+    X86_HALVES("x16", "float16x16", "v"),
     AVX512_PARTIALS("float32x4", "ps128"),
     AVX512_PARTIALS("float32x8", "ps256"),
     AVX512_PARTIALS("float32x16", "ps512"),
@@ -128,6 +143,10 @@ static const Builtin neon_builtins[] = {
     NEON_UNARY("round", "frintn"),
     NEON_UNARY("floor", "frintm"),
     NEON_UNARY("ceil", "frintp"),
+    BOTH("cast_float16_to", "float32x4",
+         "({ float32x4 r; __asm__(\"fcvtl %0.4s, %1.4h\" : \"=w\"(r) : \"w\"($0)); r; })"),
+    BOTH("cast_float32_to", "float16x4",
+         "({ float16x4 r; __asm__(\"fcvtn %0.4h, %1.4s\" : \"=w\"(r) : \"w\"($0)); r; })"),
 };
 
 #define NEON_DOT(operation, mnemonic)                                                              \
@@ -173,8 +192,8 @@ static const Row rows[] = {
      .has_fma = true,
      .level1_kilobytes = 32,
      .level2_kilobytes = 256,
-     .features = {"avx", "avx2", "fma", "bmi", "bmi2"},
-     .flags = {"-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mtune=skylake"},
+     .features = {"avx", "avx2", "fma", "f16c", "bmi", "bmi2"},
+     .flags = {"-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mtune=skylake"},
      BUILTINS(avx_builtins)},
     {.name = "x86-64-v4",
      .extends = "x86-64-v3",

@@ -3,20 +3,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/integer.h"
 #include "ir/arithmetic.h"
 #include "ir/spell.h"
 #include "text/function.h"
 
 enum { MAX_LISTED = 64, NUMBERS_PER_LINE = 8 };
 
-static int64_t byte_count(DType type, int64_t count) {
-  return integer_ceil_div(count * dtype_bits(type), 8);
-}
+static int64_t byte_count(DType type, int64_t count) { return count * dtype_bytes(type); }
 
 // The elements as a list, or NULL if that would not read back as the same bytes.
 static const char *print_numbers(Context *c, DType type, const void *bytes, int64_t count) {
-  if (dtype_bits(type) < 8) return NULL;
   Scalar row[MAX_LISTED], copy[MAX_LISTED];
   arithmetic_load(type, bytes, 1, row, count);
   arithmetic_store(type, copy, 1, row, count);
@@ -77,7 +73,6 @@ static const void *read_numbers(Context *c, const Syntax *s, DType type, int64_t
   collect_leaves(c, s, &leaves);
   if (leaves.count != count)
     syntax_fail(c, s, "the type has %" PRId64 " elements, but here are %d", count, leaves.count);
-  if (dtype_bits(type) < 8) syntax_fail(c, s, "%s data is given as `hex=`", dtype_name(type));
   Scalar *row = NEW_ARRAY(c, Scalar, count);
   FOR_RANGE (i, leaves.count) {
     const Syntax *leaf = leaves.items[i];

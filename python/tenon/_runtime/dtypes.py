@@ -12,6 +12,20 @@ from ..errors import ArgumentError, UnsupportedError
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _CODES = {kind: code for code, kind in _KINDS.items()}
+# The types whose name says more than a kind and a width, with their code and bits.
+_NAMED = {
+    "bool": (6, 8),
+    "float8_e4m3fn": (10, 8),
+    "float8_e4m3fnuz": (11, 8),
+    "float8_e5m2": (12, 8),
+    "float8_e5m2fnuz": (13, 8),
+    "float8_e8m0fnu": (14, 8),
+    "float6_e2m3fn": (15, 6),
+    "float6_e3m2fn": (16, 6),
+    "float4_e2m1fn": (17, 4),
+}
+_NAMES = {(*fields, 1): name for name, fields in _NAMED.items()}
+_FROM_ML_DTYPES = {"bfloat16", "int2", "int4", "uint2", "uint4", *_NAMED} - {"bool"}
 _NAME = re.compile(
     rf"(?:(?P<kind>{'|'.join(_CODES)})|code(?P<code>\d{{1,3}})_)"
     r"(?P<bits>\d{1,3})(?:x(?P<lanes>\d{1,5}))?"
@@ -20,7 +34,9 @@ _NAME = re.compile(
 
 @functools.lru_cache(maxsize=256)
 def _parse(name: str) -> tuple[int, int, int] | None:
-    found = _NAME.fullmatch("bool8" if name == "bool" else name)
+    if name in _NAMED:
+        return (*_NAMED[name], 1)
+    found = _NAME.fullmatch(name)
     if not found:
         return None
     code = _CODES[found["kind"]] if found["kind"] else int(found["code"])
@@ -54,7 +70,7 @@ class DataType(str):
     @classmethod
     def from_dlpack(cls, code: int, bits: int, lanes: int) -> Self:
         name = f"{_KINDS.get(code, f'code{code}_')}{bits}{f'x{lanes}' if lanes != 1 else ''}"
-        return cls("bool" if name == "bool8" else name)
+        return cls(_NAMES.get((code, bits, lanes), name))
 
     def to_dlpack(self) -> tuple[int, int, int]:
         """DLPack's code, bits and lanes."""
@@ -63,14 +79,27 @@ class DataType(str):
         return fields
 
 
+def holder_dtype(name: str) -> np.dtype[Any]:
+    """A type of NumPy's own with the same bytes, for which ml_dtypes need not be installed."""
+    if name in _FROM_ML_DTYPES:
+        return np.dtype("uint16" if name == "bfloat16" else "uint8")
+    return numpy_dtype(name)
+
+
+def limits_of(name: str) -> Any:
+    """NumPy's `iinfo` or `finfo` for a type."""
+    source = importlib.import_module("ml_dtypes") if name in _FROM_ML_DTYPES else np
+    return (source.finfo if "float" in name else source.iinfo)(numpy_dtype(name))
+
+
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name == "bfloat16":
+    if name in _FROM_ML_DTYPES:
         try:
             importlib.import_module("ml_dtypes")  # which teaches NumPy the name
         except ImportError:
             raise UnsupportedError(
-                "NumPy has no bfloat16; `pip install ml_dtypes` adds it"
+                f"NumPy has no {name}; `pip install ml_dtypes` adds it"
             ) from None
     try:
         return np.dtype(name)

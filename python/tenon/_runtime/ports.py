@@ -14,10 +14,17 @@ from numpy.typing import NDArray
 from .. import _native
 from .._checks import refuse_masked
 from ..errors import ArgumentError, Error, InvalidError, UnsupportedError
-from .dtypes import DataType, numpy_dtype, numpy_name
+from .dtypes import DataType, holder_dtype, limits_of, numpy_dtype, numpy_name
 from .tensor import MAX_RANK, from_dlpack
 
-_ONNX_NAMES = {"float32": "float", "float64": "double"}
+_ONNX_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e8m0fnu": "float8e8m0",
+    "float6_e2m3fn": "float6e2m3",
+    "float6_e3m2fn": "float6e3m2",
+    "float4_e2m1fn": "float4e2m1",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Port:
     @property
     def type(self) -> str:
         """As ONNX Runtime spells it: "tensor(float)"."""
-        return f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype)})"
+        return f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype.replace('_', ''))})"
 
     def __str__(self) -> str:
         extents = ("?" if extent is None else str(extent) for extent in self.shape)
@@ -48,7 +55,7 @@ def as_array(value: Any) -> tuple[NDArray[Any], str]:
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         tensor = from_dlpack(value)
         name = tensor.dtype
-        return tensor._view(numpy_dtype("uint16" if name == "bfloat16" else name)), name
+        return tensor._view(holder_dtype(name)), name
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -117,14 +124,14 @@ class Input(Adapter):
         dtype = numpy_dtype(self.port.dtype)
         try:
             wide = np.array(value, np.float64)
-            if dtype.kind in "iu":
-                exact, limits = np.array(value, object), np.iinfo(dtype)
+            if "int" in self.port.dtype:
+                exact, limits = np.array(value, object), limits_of(self.port.dtype)
                 if not exact.size or limits.min <= exact.min() <= exact.max() <= limits.max:
                     return exact.astype(dtype)
             else:
                 with np.errstate(over="ignore"):
                     narrow = wide.astype(dtype)
-                if np.array_equal(np.isinf(narrow), np.isinf(wide)):
+                if np.array_equal(np.isfinite(narrow), np.isfinite(wide)):
                     return narrow
         except OverflowError:
             pass

@@ -80,7 +80,7 @@ class Tensor(Object):
             "data": (address, read_only),
             "shape": shape,
             "strides": strides and tuple(stride * dtype.itemsize for stride in strides),
-            "typestr": f"|V{dtype.itemsize}",  # bfloat16 has no spelling here
+            "typestr": f"|V{dtype.itemsize}",  # the types of ml_dtypes have no spelling here
         }
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=self)).view(dtype)
 
@@ -134,7 +134,7 @@ def _pair(what: str, given: object) -> tuple[int, int]:
 
 
 def _share(array: NDArray[Any]) -> Tensor:
-    """NumPy's own export refuses bfloat16, and what needs a copy."""
+    """NumPy's own export refuses the types of ml_dtypes, and what needs a copy."""
     refuse_masked(array)
     dtype = DataType(array.dtype)
     steps = all(stride % array.itemsize == 0 for stride in array.strides)

@@ -26,7 +26,7 @@ static uint32_t listing_field(DType type) {
   if (type == DTYPE_FLOAT64) return DOUBLE_DATA;
   if (type == DTYPE_INT64) return INT64_DATA;
   if (type == DTYPE_UINT32 || type == DTYPE_UINT64) return UINT64_DATA;
-  return type == DTYPE_BOOL || (dtype_is_integer(type) && dtype_bits(type) >= 8) ? INT32_DATA : 0;
+  return dtype_class(type) == CLASS_HANDLE ? 0 : INT32_DATA;
 }
 
 bool onnx_element_type(int64_t element, DType *type) {
@@ -72,7 +72,7 @@ typedef struct Reading {
   const OnnxTensor *tensor;
   const char *what;
   const Type *type;
-  size_t size; // in bytes
+  size_t size; // in bytes, as the file has them
 } Reading;
 
 static void check_size(const Reading *r, uint64_t size) {
@@ -84,7 +84,7 @@ static void check_size(const Reading *r, uint64_t size) {
 
 static TensorData in_place(const Reading *r, Wire bytes) {
   check_size(r, wire_size(bytes));
-  return (TensorData){r->type, wire_bytes(bytes), r->model->path, (int64_t)bytes.at};
+  return (TensorData){r->type, wire_bytes(bytes), r->model->path, (int64_t)bytes.at, false};
 }
 
 // Packed floats are the elements themselves. Anything else is counted first, and then decoded.
@@ -180,7 +180,7 @@ static TensorData external(const Reading *r) {
          "'%s' is too short: it has %zu bytes, and %s ends at byte %llu; download or export it "
          "again",
          path, file->size, r->what, (unsigned long long)offset + r->size);
-  return (TensorData){r->type, file->data + offset, path, (int64_t)offset};
+  return (TensorData){r->type, file->data + offset, path, (int64_t)offset, false};
 }
 
 // Each value has one flat position, or a row of coordinates.
@@ -214,7 +214,12 @@ static TensorData scattered(const Reading *r) {
   return (TensorData){.type = r->type, .bytes = bytes};
 }
 
-TensorData onnx_tensor_data(Context *c, const OnnxModel *model, Map *files,
+static TensorData with_packing(TensorData data) {
+  data.packed = dtype_bits(data.type->element) < 8;
+  return data;
+}
+
+TensorData onnx_stored_data(Context *c, const OnnxModel *model, Map *files,
                             const OnnxTensor *tensor, const char *what) {
   DType element;
   if (!onnx_element_type(tensor->element, &element))
@@ -227,10 +232,37 @@ TensorData onnx_tensor_data(Context *c, const OnnxModel *model, Map *files,
   r.size = (size_t)(type_count(c, r.type) * dtype_bytes(element));
   if (tensor->values) return scattered(&r);
 
+  Reading unpacked = r;
+  r.size = (size_t)onnx_packed_size(c, r.type);
   Wire message = tensor->message, raw = {0};
   for (Field field; wire_next(c, &message, &field);) {
-    if (field.number == DATA_LOCATION && field_integer(c, field)) return external(&r);
+    if (field.number == DATA_LOCATION && field_integer(c, field)) return with_packing(external(&r));
     if (field.number == RAW_DATA) raw = field_message(c, field);
   }
-  return wire_size(raw) ? in_place(&r, raw) : listed(&r);
+  if (wire_size(raw)) return with_packing(in_place(&r, raw));
+  // A listed number is a packed byte, unless elements would straddle those.
+  return dtype_bits(element) == 6 ? listed(&unpacked) : with_packing(listed(&r));
+}
+
+int64_t onnx_packed_size(Context *c, const Type *type) {
+  return (type_count(c, type) * dtype_bits(type->element) + 7) / 8;
+}
+
+TensorData onnx_unpack(Context *c, TensorData data) {
+  if (!data.packed) return data;
+  int64_t count = type_count(c, data.type);
+  int bits = dtype_bits(data.type->element);
+  const unsigned char *packed = data.bytes;
+  unsigned char *bytes = allocate(c, (size_t)count);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t first = i * bits, last = first + bits - 1;
+    int pair = packed[first / 8] | packed[last / 8] << 8;
+    bytes[i] = (unsigned char)(pair >> first % 8 & ((1 << bits) - 1));
+  }
+  return (TensorData){.type = data.type, .bytes = bytes};
+}
+
+TensorData onnx_tensor_data(Context *c, const OnnxModel *model, Map *files,
+                            const OnnxTensor *tensor, const char *what) {
+  return onnx_unpack(c, onnx_stored_data(c, model, files, tensor, what));
 }

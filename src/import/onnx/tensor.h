@@ -17,10 +17,16 @@ typedef struct TensorData {
   const void *bytes;
   const char *path; // the file that the bytes are mapped from, or NULL if they had to be decoded
   int64_t offset;
+  bool packed; // its elements have less than a byte each, and lie end to end from the lowest bit
 } TensorData;
 
 // `files` remembers the external files, so that each is mapped once.
 TensorData onnx_tensor_data(Context *c, const OnnxModel *model, Map *files,
                             const OnnxTensor *tensor, const char *what);
+// The same in two steps, of which the first may leave it packed.
+TensorData onnx_stored_data(Context *c, const OnnxModel *model, Map *files,
+                            const OnnxTensor *tensor, const char *what);
+TensorData onnx_unpack(Context *c, TensorData data);
+int64_t onnx_packed_size(Context *c, const Type *type);
 
 #endif

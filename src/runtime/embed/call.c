@@ -69,7 +69,7 @@ int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, Teno
   int32_t count = 0;
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
-    uintptr_t size = port->type.bits / 8U;
+    uintptr_t size = (port->type.bits + 7U) / 8;
     for (int32_t axis = 0; axis < port->rank; axis++) {
       int32_t symbol = port->shape[axis].symbol;
       size *= (uintptr_t)(symbol < 0 ? port->shape[axis].extent : frame->sizes[symbol]);
@@ -78,7 +78,7 @@ int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, Teno
   }
   const int64_t *extent = frame->extents;
   for (int32_t i = 0; i < entry->output_count; i++) {
-    uintptr_t size = entry->outputs[i].type.bits / 8U;
+    uintptr_t size = (entry->outputs[i].type.bits + 7U) / 8;
     for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++, extent++)
       size *= *extent > 0 ? (uintptr_t)*extent : 0;
     spans[count++] = (TenonSpan){(uintptr_t)frame->outputs[i], size, 0};

@@ -9,10 +9,31 @@ const char *tenon_element_name(TenonElement type) {
     uint8_t code, bits;
     const char *name;
   } names[] = {
-      {0, 8, "int8"},     {0, 16, "int16"},   {0, 32, "int32"},   {0, 64, "int64"},
-      {1, 8, "uint8"},    {1, 16, "uint16"},  {1, 32, "uint32"},  {1, 64, "uint64"},
-      {2, 16, "float16"}, {2, 32, "float32"}, {2, 64, "float64"}, {4, 16, "bfloat16"},
+      {0, 8, "int8"},
+      {0, 16, "int16"},
+      {0, 32, "int32"},
+      {0, 64, "int64"},
+      {1, 8, "uint8"},
+      {1, 16, "uint16"},
+      {1, 32, "uint32"},
+      {1, 64, "uint64"},
+      {2, 16, "float16"},
+      {2, 32, "float32"},
+      {2, 64, "float64"},
+      {4, 16, "bfloat16"},
       {6, 8, "bool"},
+      {0, 2, "int2"},
+      {0, 4, "int4"},
+      {1, 2, "uint2"},
+      {1, 4, "uint4"},
+      {10, 8, "float8_e4m3fn"},
+      {11, 8, "float8_e4m3fnuz"},
+      {12, 8, "float8_e5m2"},
+      {13, 8, "float8_e5m2fnuz"},
+      {14, 8, "float8_e8m0fnu"},
+      {15, 6, "float6_e2m3fn"},
+      {16, 6, "float6_e3m2fn"},
+      {17, 4, "float4_e2m1fn"},
   };
   for (size_t i = 0; i < sizeof names / sizeof *names; i++)
     if (names[i].code == type.code && names[i].bits == type.bits && type.lanes == 1)

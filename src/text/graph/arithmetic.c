@@ -21,9 +21,7 @@ static const Infix infixes[] = {
     {">>", "BitShift", NULL, false},
 };
 
-static bool is_half(DType type) { return dtype_is_float(type) && dtype_bits(type) < 32; }
-
-bool operators_take(Term t) { return !term_is_tensor(t) || !is_half(term_dtype(t)); }
+bool operators_take(Term t) { return !term_is_tensor(t) || !dtype_is_tiny(term_dtype(t)); }
 
 Term apply_cast(GraphReader *r, DType type, Term t, ValueList wish) {
   Context *c = r->c;
@@ -35,7 +33,7 @@ Term apply_cast(GraphReader *r, DType type, Term t, ValueList wish) {
   if (t.kind == TERM_NUMBER && (type == DTYPE_INDEX || type == DTYPE_BOOL)) return t;
   if (!term_is_tensor(t)) return term_value(t.at, tensor_of_term(r, t, type, wish));
   if (term_dtype(t) == type) return t;
-  if (is_half(type) || !operators_take(t))
+  if (dtype_is_tiny(type) || !operators_take(t))
     return compute_call(r, dtype_name(type), (Call){t.at, LIST_OF(c, TermList, t), .wish = wish});
   Term to = {TERM_DTYPE, t.at, name_of(c, "to"), .dtype = type};
   return APPLY(r, t.at, "Cast", wish, t, to);

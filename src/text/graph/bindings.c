@@ -113,8 +113,6 @@ static Binding draft_tensor(Context *c, DType type, ExprList shape, ExprList ele
 const Value *tensor_of_term(GraphReader *r, Term t, DType type, ValueList wish) {
   Context *c = r->c;
   if (term_is_tensor(t)) return t.value;
-  if (dtype_bits(type) < 8)
-    syntax_fail(c, t.at, "%s data is given as `constant(hex=...)`", dtype_name(type));
   ExprList shape, elements = term_elements(c, t, type, &shape);
   const void *bytes = constant_bytes(c, type, elements);
   Binding draft = bytes ? (Binding){BINDING_DATA, .data = {.bytes = bytes}}

@@ -98,8 +98,8 @@ static NumberType promote_real(NumberType real, NumberType other) {
   if (other.type == DTYPE_INDEX) return real;
   if (dtype_is_float(other.type)) {
     if (real.weak || other.weak) return real.weak ? other : real;
-    bool halves = dtype_bits(real.type) == dtype_bits(other.type);
-    return (NumberType){halves ? DTYPE_FLOAT32 : wider(real.type, other.type), false};
+    bool narrow = dtype_is_narrow(real.type) && dtype_is_narrow(other.type);
+    return (NumberType){narrow ? DTYPE_FLOAT32 : wider(real.type, other.type), false};
   }
   int bits = dtype_bits(other.type);
   DType exact = bits <= 8 ? real.type : bits == 16 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
