@@ -22,6 +22,7 @@ static const Pass stages[] = {
     &pass_fold_constants,
     &pass_simplify_algebra,
     &pass_recognise_functions,
+    &pass_widen_products,
     &pass_sink_views,
     &pass_fold_batch_norm,
     &pass_recognise_attention,

@@ -4,7 +4,8 @@
 //       t = Transpose(w)      becomes     def main(x):
 //       y = MatMul(x, t)                      y = MatMul(x, t)
 //
-// A call that would make a large constant of small ones stays, to keep the artifact small.
+// A call that would make a large constant of small ones stays, to keep the artifact small. For the
+// same reason, a large tensor that the importer found packed is unpacked at run time.
 #include "graph/drafts.h"
 #include "graph/passes.h"
 #include "ir/external.h"
@@ -23,9 +24,30 @@ static int64_t total_bytes(Context *c, ValueList values) {
     if (!value) continue;
     int64_t count = type_count(c, value->type);
     if (count < 0) return -1;
-    total += count * dtype_bytes(value->type->element);
+    // Nothing computes with an element of less than a byte, so it counts as the float32 to come.
+    DType type = value->type->element;
+    total += count * dtype_bytes(dtype_bits(type) < 8 ? DTYPE_FLOAT32 : type);
   }
   return total;
+}
+
+static bool is_worth_storing(const PassContext *context, const Binding *call) {
+  Context *c = context->c;
+  int64_t bytes = total_bytes(c, call->results);
+  double growth = config_get(c, context->config, &max_growth).real;
+  return bytes >= 0 && (double)(bytes - config_get(c, context->config, &free_bytes).integer) <=
+                           growth * (double)total_bytes(c, call->arguments);
+}
+
+static bool stays_packed(const PassContext *context, const Value *value) {
+  return value && binding_calls(value->definition, "unpack_elements") && value_is_constant(value) &&
+         !is_worth_storing(context, value->definition);
+}
+
+static const Value *unpack_at_run_time(Builder *b, const Value *constant) {
+  Binding draft = *constant->definition;
+  draft.constant = false;
+  return builder_add(b, draft)->results.items[0];
 }
 
 static bool is_foldable(const PassContext *context, Builder *b, const Binding *old) {
@@ -36,21 +58,21 @@ static bool is_foldable(const PassContext *context, Builder *b, const Binding *o
   FOR_EACH (result, old->results)
     if (result->type->layout.storage) return false;
   const Kernel *kernel = old->kind == BINDING_KERNEL ? old->kernel : old->call.instance->kernel;
-  int64_t bytes = total_bytes(b->c, old->results);
-  double growth = config_get(b->c, context->config, &max_growth).real;
-  return !kernel->sizes.count && !kernel_needs_function(kernel) && bytes >= 0 &&
-         (double)(bytes - config_get(b->c, context->config, &free_bytes).integer) <=
-             growth * (double)total_bytes(b->c, old->arguments);
+  return !kernel->sizes.count && !kernel_needs_function(kernel) && is_worth_storing(context, old);
 }
 
 static void visit(Builder *b, const Binding *old, void *context) {
-  bool foldable = is_foldable(context, b, old);
-  if (!foldable && old->kind != BINDING_KERNEL) {
+  bool foldable = is_foldable(context, b, old), unpacks = false;
+  FOR_EACH (argument, old->arguments) unpacks |= stays_packed(context, argument);
+  if (!foldable && !unpacks && old->kind != BINDING_KERNEL) {
     builder_keep(b, old);
     return;
   }
   Binding draft = builder_redraft(b, old);
-  draft.constant = foldable;
+  FOR_RANGE (i, draft.arguments.count)
+    if (stays_packed(context, old->arguments.items[i]))
+      draft.arguments.items[i] = unpack_at_run_time(b, old->arguments.items[i]);
+  draft.constant = foldable && !unpacks;
   builder_add_for(b, old, old->kind == BINDING_KERNEL ? draft_with_roles(b->c, draft) : draft);
 }
 

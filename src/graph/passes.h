@@ -18,6 +18,7 @@ extern const Pass pass_isolate_weights;
 extern const Pass pass_fold_constants;
 extern const Pass pass_simplify_algebra;
 extern const Pass pass_recognise_functions;
+extern const Pass pass_widen_products;
 extern const Pass pass_sink_views;
 extern const Pass pass_fold_batch_norm;
 extern const Pass pass_recognise_attention;

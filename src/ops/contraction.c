@@ -1,9 +1,9 @@
 // Products of matrices, and Einstein's summation.
+#include "ops/contraction.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
-
-#include "ops/definition.h"
 
 // A matrix or a stack of them, read at the product's axes. A vector lacks the axis `outer`.
 static const Expr *read_factor(Definition *d, Tensor t, ExprList batch, const Expr *outer,
@@ -40,7 +40,7 @@ static Tensor line_up(Definition *d, Tensor a, Tensor b, const Expr **left) {
   return terms;
 }
 
-static Tensor multiply(Definition *d, Tensor a, Tensor b) {
+Tensor contraction_multiply(Definition *d, Tensor a, Tensor b) {
   const Expr *left;
   Tensor terms = line_up(d, a, b, &left);
   terms.value = expr_mul(d->c, left, terms.value);
@@ -48,7 +48,7 @@ static Tensor multiply(Definition *d, Tensor a, Tensor b) {
 }
 
 static void matmul(Definition *d) {
-  call_yield(d, multiply(d, call_tensor(d, "a"), call_tensor(d, "b")));
+  call_yield(d, contraction_multiply(d, call_tensor(d, "a"), call_tensor(d, "b")));
 }
 
 // A second definition of MatMul(Softmax(a), b), which passes over each row of `a` once. With
@@ -84,7 +84,7 @@ static void gemm(Definition *d) {
   Tensor a = call_tensor(d, "a"), b = call_tensor(d, "b"), bias = call_tensor(d, "bias");
   if (d->op->since < 29) require_rank(d, "a", a, 2, 2);
   require_rank(d, "b", b, 2, 2);
-  Tensor y = multiply(d, transposed_if(d, "transA", a), transposed_if(d, "transB", b));
+  Tensor y = contraction_multiply(d, transposed_if(d, "transA", a), transposed_if(d, "transB", b));
   y = scaled_by(d, "alpha", y);
   if (bias.value && call_attribute(d, "beta")->real != 0) {
     bias = tensor_fit(d, "bias", bias, y.shape);

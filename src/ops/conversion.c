@@ -34,12 +34,19 @@ static const Expr *to_tiny_float(Definition *d, const Expr *value, DType type) {
   return quote(c, "max(min(_1, _2), -_2)", value, expr_number(c, value->type, float_largest(type)));
 }
 
+// ONNX leaves a float that is out of range undefined. Its tests, through ml_dtypes, expect 0.
+static const Expr *to_tiny_integer(Context *c, const Expr *real, DType type) {
+  const Expr *whole = expr_cast(c, DTYPE_INT32, real);
+  const Expr *wrapped = expr_cast(c, DTYPE_INT32, expr_cast(c, type, whole));
+  return quote(c, "select(_1 == _2, _1, 0)", whole, wrapped);
+}
+
 Tensor tensor_convert(Definition *d, Tensor t, DType type) {
   if (t.value->type == type || !dtype_is_tiny(type)) return tensor_cast(d, t, type);
-  // A float that is out of a tiny integer's range wraps, as in ONNX's tests.
-  t.value = dtype_is_float(type)
-                ? to_tiny_float(d, t.value, type)
-                : expr_cast(d->c, dtype_is_float(t.value->type) ? DTYPE_INT32 : type, t.value);
+  if (dtype_is_float(type))
+    t.value = to_tiny_float(d, t.value, type);
+  else if (dtype_is_float(t.value->type))
+    t.value = to_tiny_integer(d->c, t.value, type);
   return tensor_cast(d, t, type);
 }
 

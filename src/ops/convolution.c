@@ -38,9 +38,9 @@ static Tensor sum_terms(Definition *d, Tensor terms, int kept) {
 
 // The sums, for groups of `outputs` channels each.
 static Tensor convolve(Definition *d, Window window, Tensor x, Tensor weight, const Expr *groups,
-                       const Expr *outputs) {
+                       const Expr *outputs, const Expr *fill) {
   Context *c = d->c;
-  Tensor padded = window_pad(d, window, x, expr_integer(c, x.value->type, 0));
+  Tensor padded = window_pad(d, window, x, fill);
   Tensor terms = window_terms(d, window, extent(x, 0), extent(weight, 0), extent(weight, 1));
   const Expr *summed = place(d, rank(x)), *channel = summed;
   if (!expr_is(groups, 1))
@@ -63,12 +63,16 @@ const Expr *convolution_group_outputs(Definition *d, Tensor x, Tensor weight) {
   return outputs;
 }
 
-static void convolution(Definition *d) {
-  Tensor x = call_tensor(d, "x"), weight = call_tensor(d, "weight");
+Tensor convolution_sums(Definition *d, Tensor x, Tensor weight, const Expr *fill) {
   Window window = window_slide(d, x, convolution_taps(d, x, weight));
   const Expr *outputs = convolution_group_outputs(d, x, weight);
   const Expr *groups = window_attribute(d, "group", 1, 1).items[0];
-  Tensor y = convolve(d, window, x, weight, groups, outputs);
+  return convolve(d, window, x, weight, groups, outputs, fill);
+}
+
+static void convolution(Definition *d) {
+  Tensor x = call_tensor(d, "x");
+  Tensor y = convolution_sums(d, x, call_tensor(d, "weight"), expr_integer(d->c, x.value->type, 0));
   convolution_yield(d, y, y.labels);
 }
 
@@ -222,9 +226,9 @@ static void transposed_convolution(Definition *d) {
   Tensor filters = phase_weights(d, window, phases, weight, channels);
   bool depthwise = groups == extent(weight, 0) && expr_is(extent(weight, 1), 1);
   const Expr *outputs = expr_product(c, SLICE(channels, 1, channels.count));
-  Tensor y = depthwise && has_phases
-                 ? convolve_depthwise(d, window, phases, x, filters)
-                 : convolve(d, phases, x, tensor_store(d, "filters", filters), groups, outputs);
+  Tensor y = depthwise && has_phases ? convolve_depthwise(d, window, phases, x, filters)
+                                     : convolve(d, phases, x, tensor_store(d, "filters", filters),
+                                                groups, outputs, expr_integer(c, x.value->type, 0));
   convolution_yield(d, has_phases && !depthwise ? interleave_phases(d, window, y, channels) : y,
                     y.labels);
 }

@@ -116,7 +116,7 @@ static void one_hot(Definition *d) {
   const Expr *on = tensor_at(d, values, LIST_OF(c, ExprList, expr_index(c, 1)));
   ExprList shape = exprs_with(c, indices.shape, axis, depth);
   require_countable(d, shape);
-  call_yield(d, tensor_of(shape, expr_ternary(c, EXPR_SELECT, hot, on, off)));
+  call_yield_exactly(d, tensor_of(shape, expr_ternary(c, EXPR_SELECT, hot, on, off)));
 }
 
 static void triangle(Definition *d) {

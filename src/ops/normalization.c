@@ -45,7 +45,7 @@ static Moments batch_moments(Definition *d, Tensor x, int count) {
 
 static void yield_running(Definition *d, const char *name, Tensor so_far, Tensor batch) {
   Tensor next = compute(d, "_1 * momentum + _2 * (1 - momentum)", so_far, batch);
-  call_yield(d, tensor_cast(d, next, call_tensor(d, name).value->type));
+  call_yield_exactly(d, tensor_cast(d, next, call_type(d, name)));
 }
 
 // Until opset 14, asking for the statistics meant training.

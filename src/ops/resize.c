@@ -2,6 +2,7 @@
 // other, and one that is smoothed as it shrinks, sums over a table of weights whose width the run
 // decides.
 #include "ops/resize.h"
+#include "ops/widening.h"
 
 static const Expr *read_clamped(Definition *d, Tensor x, Stretch s, const Expr *index) {
   index = quote(d->c, "min(max(_1, 0), _2 - 1)", index, s.input);
@@ -171,6 +172,7 @@ static void resize(Definition *d) {
   bool rounds = stretches.count && !dtype_is_float(type) && !call_string_is(d, "mode", "nearest");
   if (rounds && !dtype_is_integer(type))
     invalid(d, "'x' is %s, which is resized only in the mode \"nearest\"", dtype_name(type));
+  if (!call_string_is(d, "mode", "nearest")) x.value = expr_widen(c, x.value);
   if (rounds) x = tensor_cast(d, x, dtype_bits(type) <= 16 ? DTYPE_FLOAT32 : DTYPE_FLOAT64);
   FOR_EACH (s, stretches) x = resize_axis(d, x, s);
   x = extrapolate(d, x, stretches);

@@ -1,5 +1,6 @@
 // Operators that read an image between its pixels, at coordinates that are data. Two tables say
 // which pixels each point mixes and with what weights; all channels share them.
+#include "ops/widening.h"
 #include "ops/window.h"
 
 typedef enum Outside { OUTSIDE_ZEROS, OUTSIDE_BORDER, OUTSIDE_REFLECTION } Outside;
@@ -89,7 +90,7 @@ static Tables make_tables(Definition *d, Sampler sampler, ExprList sides, Tensor
 static Tensor sample(Definition *d, Sampler sampler, Tensor x, TensorList coordinates) {
   Context *c = d->c;
   int channel = rank(x) - coordinates.count - 1;
-  DType type = x.value->type;
+  DType type = expr_widen(c, x.value)->type;
   ExprList sides = SLICE(x.shape, channel + 1, rank(x)), leading = SLICE(x.shape, 0, channel + 1);
   const Expr *area = shape_count(d, sides);
   require(d, quote(c, "0 < _1 and _1 <= 2147483647", area),

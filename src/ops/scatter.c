@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ops/indexing.h"
+#include "ops/widening.h"
 #include "ops/window.h"
 
 // What an element becomes: a formula of the element and its update, for numbers and for bools.
@@ -106,6 +107,8 @@ static Tensor scatter_reduced(Definition *d, Tensor x, Tensor updates, ExprList 
   FOR_RANGE (i, COUNT_OF(reductions)) {
     if (!call_string_is(d, "reduction", reductions[i].name)) continue;
     if (x.value->type == DTYPE_STRING) unsupported(d, "strings are scattered without a reduction");
+    x.value = expr_widen(d->c, x.value);
+    updates.value = expr_widen(d->c, updates.value);
     return scatter(d, x, updates, at, reductions[i]);
   }
   return scatter(d, x, updates, at, replace);

@@ -26,6 +26,10 @@
   X(causal_convolution, "Causal convolution")                                                      \
   X(losses, "Losses")                                                                              \
   X(sequences, "Sequences and optionals")                                                          \
+  X(quantization, "Quantisation")                                                                  \
+  X(integer_products, "Quantised products")                                                        \
+  X(packing, "Packed codes")                                                                       \
+  X(gguf, "GGUF's blocks")                                                                         \
   X(creation, "From sizes")
 
 #define X(table, title) extern const Operator table##_operators[];

@@ -44,6 +44,8 @@ ExprList window_indices(Definition *d, Window window, Tensor terms, const Expr *
 // result.
 ExprList convolution_taps(Definition *d, Tensor x, Tensor weight);
 const Expr *convolution_group_outputs(Definition *d, Tensor x, Tensor weight);
+// The sums of the convolution that the call's attributes describe, with a border of `fill`.
+Tensor convolution_sums(Definition *d, Tensor x, Tensor weight, const Expr *fill);
 // Yields a convolution's sums, plus the bias if the call has one.
 void convolution_yield(Definition *d, Tensor y, StringList labels);
 

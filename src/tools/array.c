@@ -3,10 +3,9 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/integer.h"
+#include "ir/arithmetic.h"
 
 enum { CACHE_LINE = 64 };
 
@@ -26,64 +25,35 @@ void array_allocate(Context *c, DLTensor *array) {
   array->data = block + (CACHE_LINE - (uintptr_t)block % CACHE_LINE);
 }
 
+DType array_element(DLDataType dtype) {
+  for (int type = DTYPE_STRING; type >= 0 && dtype.lanes == 1; type--) // the usual ones come last
+    if (dtype_code((DType)type) == dtype.code && dtype_bits((DType)type) == dtype.bits)
+      return (DType)type;
+  return DTYPE_ADDRESS;
+}
+
 int64_t array_count(const DLTensor *array) {
-  return (int64_t)(tenon_tensor_bytes(array) / (array->dtype.bits / 8));
-}
-
-// How a float type divides its bits.
-typedef struct {
-  int fraction, exponent, bias;
-} FloatFormat;
-
-static bool is_float(DLDataType dtype) { return dtype.code == kDLFloat || dtype.code == kDLBfloat; }
-
-static FloatFormat float_format(DLDataType dtype) {
-  int exponent = dtype.bits == 64 ? 11 : dtype.bits == 32 || dtype.code == kDLBfloat ? 8 : 5;
-  return (FloatFormat){dtype.bits - 1 - exponent, exponent, (1 << (exponent - 1)) - 1};
-}
-
-static double decode_float(DLDataType dtype, uint64_t bits) {
-  FloatFormat format = float_format(dtype);
-  uint64_t one = UINT64_C(1) << format.fraction, fraction = bits & (one - 1);
-  int all_ones = (1 << format.exponent) - 1, exponent = (int)(bits >> format.fraction) & all_ones;
-  if (exponent == all_ones && fraction) return NAN;
-  double magnitude = exponent == all_ones
-                         ? INFINITY
-                         : ldexp((double)(exponent ? one | fraction : fraction),
-                                 (exponent ? exponent : 1) - format.bias - format.fraction);
-  return bits >> (dtype.bits - 1) ? -magnitude : magnitude;
-}
-
-// Rounds towards zero. The value is zero or normal in every float type.
-static uint64_t encode_float(DLDataType dtype, double value) {
-  if (value == 0) return 0;
-  FloatFormat format = float_format(dtype);
-  int exponent;
-  double fraction = 2 * frexp(fabs(value), &exponent) - 1;
-  return (uint64_t)(value < 0) << (dtype.bits - 1) |
-         (uint64_t)(exponent - 1 + format.bias) << format.fraction |
-         (uint64_t)ldexp(fraction, format.fraction);
+  return (int64_t)(tenon_tensor_bytes(array) / ((array->dtype.bits + 7U) / 8));
 }
 
 double array_get(const DLTensor *array, int64_t index) {
-  int size = array->dtype.bits / 8;
-  uint64_t bits = 0, sign = UINT64_C(1) << (array->dtype.bits - 1);
-  memcpy(&bits, (const char *)array->data + index * size, size);
-  if (is_float(array->dtype)) return decode_float(array->dtype, bits);
-  return array->dtype.code == kDLInt ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
+  DType type = array_element(array->dtype);
+  Scalar element;
+  arithmetic_load(type, (const char *)array->data + index * dtype_bytes(type), 1, &element, 1);
+  if (dtype_is_float(type)) return element.real;
+  return type == DTYPE_UINT64 ? (double)(uint64_t)element.integer : (double)element.integer;
 }
 
 void array_fill(DLTensor *array, FillMode mode, uint64_t seed) {
   enum { STEPS = 1 << 14 }; // the smallest step is still a normal float16
-  int size = array->dtype.bits / 8;
+  DType type = array_element(array->dtype);
   for (int64_t i = 0, count = array_count(array); i < count; i++) {
     uint64_t random = hash_mix(hash_mix(hash_mix(1, seed), i), 0) >> 32;
-    uint64_t bits = mode == FILL_RANDOM ? random & 1 : mode == FILL_ONES;
-    if (is_float(array->dtype)) {
-      double real = (double)(random % (2 * STEPS + 1)) / STEPS - 1;
-      bits = encode_float(array->dtype, mode == FILL_RANDOM ? real : (double)bits);
-    }
-    memcpy((char *)array->data + i * size, &bits, size);
+    Scalar element = {.integer = mode == FILL_RANDOM ? (int64_t)(random & 1) : mode == FILL_ONES};
+    if (dtype_is_float(type))
+      element.real = mode == FILL_RANDOM ? (double)(random % (2 * STEPS + 1)) / STEPS - 1
+                                         : (double)element.integer;
+    arithmetic_store(type, (char *)array->data + i * dtype_bytes(type), 1, &element, 1);
   }
 }
 

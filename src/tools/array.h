@@ -3,6 +3,7 @@
 #define TENON_TOOLS_ARRAY_H
 
 #include "base/text.h"
+#include "ir/dtype.h"
 #include "tenon/runtime.h"
 
 // DLPack's code for bool, which its older headers lack.
@@ -15,6 +16,7 @@ DLTensor array_describe(Context *c, DLDataType dtype, int rank, const int64_t *s
 // Gives it zeroed data, aligned to a cache line.
 void array_allocate(Context *c, DLTensor *array);
 
+DType array_element(DLDataType dtype); // DTYPE_ADDRESS for one that the compiler lacks
 int64_t array_count(const DLTensor *array);
 double array_get(const DLTensor *array, int64_t index);
 

@@ -2,9 +2,9 @@
 #include "tools/inputs.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/integer.h"
+#include "tools/convert.h"
 #include "tools/npz.h"
 
 typedef struct {
@@ -36,16 +36,6 @@ static int find_symbol(const TenonSignature *signature, const char *name) {
   return -1;
 }
 
-// Converting silently would hide a mistake that the user's own program must also mend.
-static void check_type(Context *c, const char *path, const TenonTensorInfo *port,
-                       const DLTensor *array) {
-  if (!memcmp(&array->dtype, &port->dtype, sizeof port->dtype)) return;
-  fail(c, ERROR_INVALID,
-       "input '%s' in '%s' is %s, but the model takes %s; convert it with .astype(\"%s\")",
-       port->name, path, array_type_text(c, array), array_port_text(c, port),
-       tenon_dtype_name(port->dtype));
-}
-
 static void read_arrays(Gathering *g, const InputRequest *request) {
   Context *c = g->c;
   const TenonSignature *signature = g->signature;
@@ -59,7 +49,7 @@ static void read_arrays(Gathering *g, const InputRequest *request) {
   FOR_RANGE (i, signature->input_count) {
     const TenonTensorInfo *port = &signature->inputs[i];
     if (npz_read(c, &npz, port->name, &g->inputs[i]))
-      check_type(c, npz.path, port, &g->inputs[i]);
+      g->inputs[i] = convert_input(c, npz.path, port, g->inputs[i], g->notes);
     else
       PUSH(c, missing, format(c, "'%s'", port->name));
   }

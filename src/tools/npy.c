@@ -12,17 +12,29 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the tools read arrays 
 
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION_SIZE = 2, HEADER_ALIGNMENT = 64 };
+enum { DLPACK_FLOAT8_E5M2 = 12 };
 
-// NumPy has no bfloat16; the packages that add it save it as two opaque bytes.
+// NumPy saves the types of ml_dtypes as opaque bytes, of which only bfloat16 has two; but for
+// float8_e5m2, under a name that it cannot read back.
 static const struct {
   const char *spelling;
   DLDataType dtype;
 } types[] = {
-    {"b1", {DLPACK_BOOL, 8, 1}}, {"i1", {kDLInt, 8, 1}},    {"i2", {kDLInt, 16, 1}},
-    {"i4", {kDLInt, 32, 1}},     {"i8", {kDLInt, 64, 1}},   {"u1", {kDLUInt, 8, 1}},
-    {"u2", {kDLUInt, 16, 1}},    {"u4", {kDLUInt, 32, 1}},  {"u8", {kDLUInt, 64, 1}},
-    {"f2", {kDLFloat, 16, 1}},   {"f4", {kDLFloat, 32, 1}}, {"f8", {kDLFloat, 64, 1}},
+    {"b1", {DLPACK_BOOL, 8, 1}},
+    {"i1", {kDLInt, 8, 1}},
+    {"i2", {kDLInt, 16, 1}},
+    {"i4", {kDLInt, 32, 1}},
+    {"i8", {kDLInt, 64, 1}},
+    {"u1", {kDLUInt, 8, 1}},
+    {"u2", {kDLUInt, 16, 1}},
+    {"u4", {kDLUInt, 32, 1}},
+    {"u8", {kDLUInt, 64, 1}},
+    {"f2", {kDLFloat, 16, 1}},
+    {"f4", {kDLFloat, 32, 1}},
+    {"f8", {kDLFloat, 64, 1}},
     {"V2", {kDLBfloat, 16, 1}},
+    {"V1", {kDLOpaqueHandle, 8, 1}},
+    {"f1", {DLPACK_FLOAT8_E5M2, 8, 1}},
 };
 
 typedef struct {
@@ -188,13 +200,14 @@ Bytes npy_header(Context *c, const DLTensor *array) {
   const char *type = NULL;
   FOR_RANGE (i, COUNT_OF(types))
     if (!memcmp(&types[i].dtype, &array->dtype, sizeof array->dtype)) type = types[i].spelling;
+  if (dtype_is_tiny(array_element(array->dtype))) type = "V1";
   if (!type) fail(c, ERROR_UNSUPPORTED, "NumPy has no type for %s", array_type_text(c, array));
 
   enum { START = MAGIC_SIZE + VERSION_SIZE + 2 };
   Text text = {0};
   text_add_bytes(c, &text, MAGIC "\1\0\0\0", START);
   text_format(c, &text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-              array->dtype.bits == 8 ? '|' : '<', type);
+              array->dtype.bits <= 8 ? '|' : '<', type);
   FOR_RANGE (axis, array->ndim) text_format(c, &text, "%" PRId64 ",", array->shape[axis]);
   text_add(c, &text, ")}");
   text_format(c, &text, "%*s", (int)(HEADER_ALIGNMENT - text.size % HEADER_ALIGNMENT), "\n");

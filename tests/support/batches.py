@@ -96,9 +96,12 @@ def _merge(cases):
 
 def _difference(actual, expected, rtol, atol):
     """The first thing that is wrong, or None."""
+    if actual.dtype.type is np.void and actual.itemsize == expected.itemsize:
+        actual = actual.view(expected.dtype)  # a file does not name the types of ml_dtypes
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
-    if expected.dtype.kind == "f":
+    if "float" in expected.dtype.name:
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
         agrees = np.isclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
     else:
         agrees = actual == expected

@@ -26,13 +26,39 @@ static ValueList draft_value(Importer *im, Name name, const Type *type) {
   return builder_draft(im->builder, spell_identifier(im->c, name ? name : "unused"), name, type);
 }
 
-static void add_data(Importer *im, Name name, TensorData data) {
+static const Value *data_value(Importer *im, Name name, TensorData data) {
   Binding draft = {.kind = BINDING_DATA, .results = draft_value(im, name, data.type)};
   draft.data.bytes = data.bytes;
   draft.data.path = data.path;
   draft.data.offset = data.offset;
-  map_put(im->c, &im->values, name, builder_add(im->builder, draft)->results.items[0]);
   im->weight_bytes += type_count(im->c, data.type) * dtype_bytes(data.type->element);
+  return builder_add(im->builder, draft)->results.items[0];
+}
+
+// A constant call on the bytes as the file has them, which is all that an artifact need store.
+static const Value *packed_value(Importer *im, Name name, TensorData data) {
+  Context *c = im->c;
+  const Type *type = data.type;
+  IntegerList shape = {0};
+  FOR_EACH (extent, type->shape) PUSH(c, shape, extent->constant.integer);
+  data.type =
+      type_tensor(c, DTYPE_UINT8, LIST_OF(c, ExprList, expr_index(c, onnx_packed_size(c, type))));
+  const Value *bytes = data_value(im, name_format(c, "%s.packed", name), data);
+  Binding draft = {BINDING_OPERATOR, .constant = true, .arguments = LIST_OF(c, ValueList, bytes),
+                   .results = draft_value(im, name, type),
+                   .call.op = c->operators->find("unpack_elements", 1)};
+  draft.call.attributes = LIST_OF(
+      c, AttributeList,
+      {name_of(c, "dtype"), ATTRIBUTE_INTEGER, .integer = onnx_element_number(type->element)},
+      {name_of(c, "shape"), ATTRIBUTE_INTEGERS, .integers = shape});
+  return builder_add(im->builder, draft)->results.items[0];
+}
+
+static void add_data(Importer *im, Name name, TensorData data) {
+  bool stays_packed = data.packed && type_count(im->c, data.type) > MAX_KNOWN_ELEMENTS;
+  map_put(im->c, &im->values, name,
+          stays_packed ? packed_value(im, name, data)
+                       : data_value(im, name, onnx_unpack(im->c, data)));
 }
 
 static void add_initializer(Context *c, void *data) {
@@ -40,7 +66,7 @@ static void add_initializer(Context *c, void *data) {
   Importer *im = task->importer;
   const OnnxTensor *tensor = map_get(&im->model->graph->initializers, task->name);
   const char *what = format(c, "the tensor '%s'", task->name);
-  add_data(im, task->name, onnx_tensor_data(c, im->model, &im->files, tensor, what));
+  add_data(im, task->name, onnx_stored_data(c, im->model, &im->files, tensor, what));
 }
 
 const Value *importer_value(Importer *im, Name name, const OnnxNode *reader) {
@@ -78,7 +104,7 @@ static void add_constant(Context *c, void *data) {
       (value.plain.kind == ATTRIBUTE_STRING || value.plain.kind == ATTRIBUTE_STRINGS))
     fail(c, ERROR_UNSUPPORTED, "the type string");
   add_data(im, node->outputs.items[0],
-           value.tensor ? onnx_tensor_data(c, im->model, &im->files, value.tensor, "its value")
+           value.tensor ? onnx_stored_data(c, im->model, &im->files, value.tensor, "its value")
                         : plain_data(c, value.plain));
 }
 

@@ -1,0 +1,12 @@
+// Gives an array from a file the element type that a model takes.
+#ifndef TENON_TOOLS_CONVERT_H
+#define TENON_TOOLS_CONVERT_H
+
+#include "tools/array.h"
+
+// Floats become other floats and integers other integers, with a note, unless a value would not
+// survive. Anything else fails, with the fix. `path` is the file's.
+DLTensor convert_input(Context *c, const char *path, const TenonTensorInfo *port, DLTensor array,
+                       StringList *notes);
+
+#endif
