@@ -235,6 +235,10 @@ const Operator attention_operators[] = {
   {"Attention", 23, ARGUMENTS SETTINGS,                 .build = attention},
   {"Attention", 24, ARGUMENTS LENGTHS SETTINGS,         .build = attention},
   {"Attention", 25, ARGUMENTS LENGTHS SETTINGS WINDOWS, .build = attention},
+  {"RotaryEmbedding", 23,
+   "x: real, cos, sin, position_ids: integer=None, *, interleaved=0, rotary_embedding_dim=0,"
+   " num_heads=0",
+   .graph = "rotary_embedding"},
   {"online_attention", 23, ARGUMENTS SETTINGS,                 .build = online_attention},
   {"online_attention", 24, ARGUMENTS LENGTHS SETTINGS WINDOWS, .build = online_attention},
   {0},

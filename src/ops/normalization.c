@@ -166,7 +166,8 @@ const Operator normalization_operators[] = {
   {"LogSoftmax", 1,  "x: real, *, axis=1",  .as = "axes = onward(x, axis);" LOG_SOFTMAX},
   {"LogSoftmax", 13, "x: real, *, axis=-1", .as = "axes = axis;" LOG_SOFTMAX},
 
-  {"LayerNormalization", 17, "x: real, scale, bias=None, *, axis=-1, epsilon=1e-5, stash_type=1",
+  // ONNX Runtime wrote it long before opset 17 had it.
+  {"LayerNormalization", 1, "x: real, scale, bias=None, *, axis=-1, epsilon=1e-5, stash_type=1",
    .as = "axes = onward(x, axis); mean = average(x, axes);"
          "inverse = 1 / sqrt(variance(x, mean, axes) + epsilon);"
          "(fma((x - mean) * inverse, fit(scale, x), fit(bias, x)) if given(bias)"

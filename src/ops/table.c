@@ -9,6 +9,7 @@
   X(normalization, "Normalisation")                                                                \
   X(contraction, "Products")                                                                       \
   X(attention, "Attention")                                                                        \
+  X(microsoft, "From ONNX Runtime")                                                                \
   X(convolution, "Convolutions")                                                                   \
   X(winograd, "Winograd")                                                                          \
   X(pooling, "Pools")                                                                              \
