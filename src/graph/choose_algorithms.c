@@ -46,6 +46,13 @@ static bool is_plain_3x3(const Binding *call) {
          shape.items[1]->constant.integer >= FEWEST_CHANNELS;
 }
 
+// An image is larger than the typical size of a symbol, which would leave the late layers of a
+// network with a few pixels.
+static int64_t typical_side(Context *c, const Expr *extent) {
+  enum { LARGER = 6 };
+  return expr_estimate(c, extent) * (expr_is_constant(extent) ? 1 : LARGER);
+}
+
 // For one image, with a tile of 1 standing for the direct method. Weights stream in while the
 // arithmetic runs, so the slower of the two counts.
 static double cycles_with(const PassContext *context, const Binding *call, int64_t tile) {
@@ -55,7 +62,7 @@ static double cycles_with(const PassContext *context, const Binding *call, int64
   double inputs = (double)weight.items[1]->constant.integer;
   double tiles = 1, points = (double)((tile + 2) * (tile + 2));
   FOR_EACH (extent, SLICE(result, 2, 4))
-    tiles *= (double)integer_ceil_div(expr_estimate(context->c, extent), tile);
+    tiles *= (double)integer_ceil_div(typical_side(context->c, extent), tile);
   if (expr_is_constant(result.items[0])) tiles *= (double)result.items[0]->constant.integer;
   double lanes = target_lanes(context->target, dtype_bytes(DTYPE_FLOAT32));
   double arithmetic =

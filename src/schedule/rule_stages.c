@@ -46,6 +46,11 @@ static const Expr *along_in(const Plan *plan, const Course *course, const Block 
   return course->along.items[INDEX_OF(plan->blocks, block)];
 }
 
+// A size that strides have divided would come to a row or two, but is seldom so short.
+static int64_t typical_rows(Context *c, const Expr *extent) {
+  return integer_max(expr_estimate(c, extent), known_extent(extent) ? 0 : FEWEST_ROWS);
+}
+
 // The rows of a product for one index of `variable`, and of the axes outside of it.
 static double rows_inside(Context *c, const Stage *stage, const Expr *variable) {
   const Expr *target = block_target(stage->anchor);
@@ -55,7 +60,7 @@ static double rows_inside(Context *c, const Stage *stage, const Expr *variable) 
     if (axis && axis->variable == variable)
       rows = 1;
     else if (axis && !expr_uses(c, stage->shape.panel, axis->variable))
-      rows *= (double)expr_estimate(c, axis->extent);
+      rows *= (double)typical_rows(c, axis->extent);
   }
   return rows;
 }
@@ -206,13 +211,20 @@ static Plan plan_for(Schedule *s, StageList stages) {
 // Whether the values between the stages are too few to make tasks enough out of bands and panels.
 static bool has_few_bands(const Plan *plan) { return 2 * plan->bytes < ENOUGH_TASKS * room(plan); }
 
+// Bands of an image of any size are short, and each would stream all the weights.
+static bool has_open_image(const Stage *product) {
+  int open = 0;
+  FOR_EACH (axis, product->anchor->axes) open += !known_extent(axis.extent);
+  return open > 1;
+}
+
 // A product that stands alone has its weights in another order.
 static bool wants_stages_alone(const Plan *plan, const Stage *product) {
   enum { IN_BANDS = 1, ALONE };
   Schedule *s = plan->s;
   ValueList weights = contraction_weights(s, product);
   int64_t way = precedent_find(s->c, s->precedents, "stages", weights);
-  if (!way) way = has_few_bands(plan) ? ALONE : IN_BANDS;
+  if (!way) way = has_few_bands(plan) || has_open_image(product) ? ALONE : IN_BANDS;
   precedent_set(s->c, s->precedents, "stages", weights, way);
   return way == ALONE;
 }
