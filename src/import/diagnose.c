@@ -153,6 +153,10 @@ const char *diagnose_refusals(Context *c, const char *path, RefusalList refusals
       text_format(c, &text, "      in %s %s\n", nodes.count == 1 ? "node" : "nodes",
                   quote_some(c, nodes.items, nodes.count, MAX_NODES));
   }
+  if (strstr(text_string(&text), "com.microsoft.nchwc."))
+    text_add(c, &text,
+             "ONNX Runtime wrote the nchwc operators for one processor. Use the original model, or "
+             "optimise it with ORT_ENABLE_EXTENDED instead of ORT_ENABLE_ALL.\n");
   text_add(
       c, &text,
       "Export the model without these, or cut them off with --input-names and --output-names.");
