@@ -34,11 +34,13 @@ static StringList with_sizes(Context *c, const Signature *s, StringList parts) {
   return parts;
 }
 
+static const char *shape_parameter(Context *c, Argument output) {
+  return format(c, "int64_t %s[%d]", output.shape_identifier, output.type->shape.count);
+}
+
 static StringList with_shapes(Context *c, const Signature *s, StringList parts) {
   FOR_EACH (output, s->outputs)
-    if (output.shape_identifier)
-      PUSH(c, parts,
-           format(c, "int64_t %s[%d]", output.shape_identifier, output.type->shape.count));
+    if (output.shape_identifier) PUSH(c, parts, shape_parameter(c, output));
   return parts;
 }
 
@@ -46,8 +48,13 @@ static StringList with_arrays(Context *c, const Signature *s, StringList parts) 
   FOR_EACH (input, s->inputs)
     PUSH(c, parts,
          format(c, "const %s *%s", emit_stored_type(input.type->element), input.identifier));
-  FOR_EACH (output, s->outputs)
-    PUSH(c, parts, format(c, "%s *%s", emit_stored_type(output.type->element), output.identifier));
+  FOR_EACH (output, s->outputs) {
+    bool is_late = signature_allocates(c, s, output);
+    PUSH(c, parts,
+         format(c, "%s %s%s", emit_stored_type(output.type->element), is_late ? "**" : "*",
+                output.identifier));
+    if (is_late && output.shape_identifier) PUSH(c, parts, shape_parameter(c, output));
+  }
   return parts;
 }
 
@@ -94,6 +101,26 @@ static void add_checked_call(Context *c, Text *text, const Signature *s, const c
   text_format(c, text, "%s)\n//     die(%s_error());\n", call, s->name);
 }
 
+static void add_output(Context *c, Text *text, const Signature *s, Argument output) {
+  const char *type = emit_stored_type(output.type->element);
+  if (signature_allocates(c, s, output)) {
+    text_format(c, text,
+                "//   %s *%s; // sized by data: the run allocates it, and gives its shape\n", type,
+                output.identifier);
+    return;
+  }
+  const char *line = format(c, "//   %s *%s = malloc(sizeof(%s)", type, output.identifier, type);
+  FOR_RANGE (axis, output.type->shape.count) {
+    const char *factor = format(c, " * %s[%d]", output.shape_identifier, axis);
+    if (strlen(line) + strlen(factor) + strlen(");") > COLUMNS) {
+      text_format(c, text, "%s\n", line);
+      line = "//      ";
+    }
+    line = format(c, "%s%s", line, factor);
+  }
+  text_format(c, text, "%s);\n", line);
+}
+
 static void add_example(Context *c, Text *text, const Signature *s) {
   text_format(c, text, "//   %s_instance *instance = %s_open(0);\n", s->name, s->name);
   text_format(c, text, "//   if (!instance) die(%s_error());\n", s->name);
@@ -107,26 +134,19 @@ static void add_example(Context *c, Text *text, const Signature *s) {
   StringList run = measure;
   FOR_EACH (input, s->inputs) PUSH(c, run, input.identifier);
   FOR_EACH (output, s->outputs) {
-    PUSH(c, run, output.identifier);
+    bool is_late = signature_allocates(c, s, output);
+    PUSH(c, run, format(c, "%s%s", is_late ? "&" : "", output.identifier));
     if (!output.shape_identifier) continue;
+    if (is_late) PUSH(c, run, output.shape_identifier);
     PUSH(c, measure, output.shape_identifier);
     text_format(c, text, "//   int64_t %s[%d];\n", LAST(measure), output.type->shape.count);
   }
   add_checked_call(c, text, s, "output_shapes", measure);
-  FOR_EACH (output, s->outputs) {
-    const char *type = emit_stored_type(output.type->element);
-    const char *line = format(c, "//   %s *%s = malloc(sizeof(%s)", type, output.identifier, type);
-    FOR_RANGE (axis, output.type->shape.count) {
-      const char *factor = format(c, " * %s[%d]", output.shape_identifier, axis);
-      if (strlen(line) + strlen(factor) + strlen(");") > COLUMNS) {
-        text_format(c, text, "%s\n", line);
-        line = "//      ";
-      }
-      line = format(c, "%s%s", line, factor);
-    }
-    text_format(c, text, "%s);\n", line);
-  }
+  FOR_EACH (output, s->outputs) add_output(c, text, s, output);
   add_checked_call(c, text, s, "run", run);
+  FOR_EACH (output, s->outputs)
+    if (signature_allocates(c, s, output))
+      text_format(c, text, "//   %s_free(%s);\n", s->name, output.identifier);
   text_format(c, text, "//   %s_close(instance);\n", s->name);
 }
 
@@ -190,7 +210,9 @@ static const char seeding[] = "// Starts the model's random draws anew, between 
                               "void $N_seed($N_instance *instance, uint64_t seed);\n\n";
 
 static const char of_an_entry[] =
-    "// Gives the shapes of the outputs at these sizes. Returns 0 on success.\n"
+    "// Gives the shapes of the outputs at these sizes, with -1 for an extent that depends on "
+    "data.\n"
+    "// Returns 0 on success.\n"
     "$S;\n\n"
     "// The working memory that a run at these sizes takes, or -1 on failure.\n"
     "$W;\n\n"

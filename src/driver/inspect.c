@@ -58,6 +58,7 @@ static const char *amount(Context *c, const Expr *e, const char *unit, SymbolLis
   enum { MAX_FORMULA_NODES = 25, EXAMPLE_SIZE = 128 };
   if (expr_is_constant(e)) return table_quantity(c, (double)e->constant.integer, unit);
   if (e->size <= MAX_FORMULA_NODES) return format(c, "%s %s", spell_expr(c, e), unit);
+  if (!symbols.count) return "depends on the data";
   StringList sizes = {0};
   FOR_EACH (symbol, symbols) {
     int64_t size =
@@ -65,8 +66,14 @@ static const char *amount(Context *c, const Expr *e, const char *unit, SymbolLis
     e = expr_replace(c, e, symbol.variable, expr_index(c, size));
     PUSH(c, sizes, format(c, "%s=%" PRId64, symbol_label(symbol), size));
   }
-  return format(c, "%s at %s; --dim gives other sizes", amount(c, e, unit, symbols),
+  return format(c, "%s at %s; --dim gives other sizes", amount(c, e, unit, (SymbolList){0}),
                 join(c, sizes, ", "));
+}
+
+static SymbolList all_symbols(Context *c, const Program *program) {
+  SymbolList symbols = program->graph->symbols;
+  APPEND(c, symbols, program->read);
+  return symbols;
 }
 
 static void add_device_memory(Context *c, Table *facts, const Program *program) {
@@ -86,7 +93,7 @@ static Table host_work(Context *c, const Program *program) {
       const char *bytes = "";
       if (kernel_is_transfer(kernel)) {
         const Type *copied = type_of_buffer(c, kernel->parameters.items[0].buffer);
-        bytes = amount(c, storage_size(c, NULL, copied), "B", program->graph->symbols);
+        bytes = amount(c, storage_size(c, NULL, copied), "B", all_symbols(c, program));
       }
       host_work_row(c, &table, host_work_kind(kernel), kernel->name,
                     join(c, s->call.site.origins, ", "), kernel->on_host ? kernel->on_host : "",
@@ -103,11 +110,15 @@ static void add_costs(Context *c, Table *facts, const Program *program, bool has
     calls += program_calls(c, kernel).count;
   }
   Work work = program_work(c, program);
-  SymbolList symbols = program->graph->symbols;
+  SymbolList symbols = all_symbols(c, program);
   const Expr *workspace =
       expr_replace(c, program->workspace_bytes, symbol_workers(c).variable, one);
   TABLE_ROW(c, *facts, "compiled weights", table_quantity(c, (double)program->weight_bytes, "B"));
   TABLE_ROW(c, *facts, "workspace, 1 thread", amount(c, workspace, "B", symbols));
+  if (program->read.count)
+    TABLE_ROW(c, *facts, "sizes from data",
+              format(c, "%s; their memory is allocated as they are read",
+                     spell_exprs(c, symbols_variables(c, program->read))));
   if (has_device) add_device_memory(c, facts, program);
   TABLE_ROW(
       c, *facts, "arithmetic",

@@ -27,6 +27,7 @@ static const Pass stages[] = {
     &pass_fold_batch_norm,
     &pass_recognise_attention,
     &pass_eliminate_common,
+    &pass_fold_reads,
     &pass_eliminate_dead,
     &pass_merge_products,
     &pass_choose_algorithms,

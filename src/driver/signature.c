@@ -90,7 +90,27 @@ Signature signature_of(Context *c, const Graph *graph, const char *name, const c
   return s;
 }
 
+bool signature_is_late(Context *c, const Signature *s, const Expr *extent) {
+  ExprList given = symbols_variables(c, s->symbols);
+  FOR_EACH (variable, expr_find(c, extent, EXPR_VARIABLE))
+    if (!CONTAINS(given, variable)) return true;
+  return false;
+}
+
+bool signature_allocates(Context *c, const Signature *s, Argument output) {
+  FOR_EACH (extent, output.type->shape)
+    if (signature_is_late(c, s, extent)) return true;
+  return false;
+}
+
+void signature_settle(Context *c, Signature *s, const Graph *lowered) {
+  FOR_RANGE (i, s->outputs.count)
+    if (signature_allocates(c, s, s->outputs.items[i]))
+      s->outputs.items[i].type = lowered->outputs.items[i].value->type;
+}
+
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent) {
+  if (signature_is_late(c, s, extent)) return "?";
   FOR_RANGE (i, s->symbols.count)
     if (s->symbols.items[i].variable == extent) return s->sizes.items[i].label;
   return spell_expr(c, extent);

@@ -24,6 +24,11 @@ typedef LIST(Signature) SignatureList;
 
 // `entry` is NULL for a lone model. Fails if a type or a shape cannot cross into C.
 Signature signature_of(Context *c, const Graph *graph, const char *name, const char *entry);
+bool signature_is_late(Context *c, const Signature *s, const Expr *extent); // the data decides it
+// Whether a run allocates this output, and gives the caller its address.
+bool signature_allocates(Context *c, const Signature *s, Argument output);
+// A size that seemed to depend on data may have turned out constant in the `lowered` graph.
+void signature_settle(Context *c, Signature *s, const Graph *lowered);
 // An extent in the model's own words.
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent);
 

@@ -79,9 +79,17 @@ const char *sources_header(const Sources *s) {
   return header_text(s->c, s->entries, s->models, s->externals, sources_draw(s), s->device);
 }
 
+// A cost that the data decides is not known, which a profile takes 0 to mean.
+static const Expr *cost_if_early(Context *c, const Variant *v, const Expr *cost) {
+  bool is_known = cost && !expr_uses_any(c, cost, symbols_variables(c, v->program.read));
+  return is_known ? cost : expr_index(c, 0);
+}
+
 static void add_tables(Context *c, Variant *v) {
   ExprList extents = {0}, costs = {0};
-  FOR_EACH (output, v->signature->outputs) APPEND(c, extents, output.type->shape);
+  FOR_EACH (output, v->signature->outputs)
+    FOR_EACH (extent, output.type->shape)
+      PUSH(c, extents, signature_is_late(c, v->signature, extent) ? expr_index(c, -1) : extent);
   PUSH(c, extents, v->program.workspace_bytes);
   if (v->device) PUSH(c, extents, v->program.device_workspace_bytes);
 
@@ -90,8 +98,8 @@ static void add_tables(Context *c, Variant *v) {
     namer_reserve(c, &namer, kernel->name);
     APPEND(c, v->calls, program_calls(c, kernel));
     if (kernel->kind != KERNEL_COMPUTE) continue;
-    PUSH(c, costs, kernel->work ? kernel->work : expr_index(c, 0));
-    PUSH(c, costs, bytes_touched(c, kernel));
+    PUSH(c, costs, cost_if_early(c, v, kernel->work));
+    PUSH(c, costs, cost_if_early(c, v, bytes_touched(c, kernel)));
   }
   v->extents = table_kernel(c, v, namer_fresh(c, &namer, "extents"), DTYPE_INT64, extents);
   v->costs = table_kernel(c, v, namer_fresh(c, &namer, "costs"), DTYPE_FLOAT64, costs);
@@ -129,6 +137,7 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
              one_target ? "" : format(c, "_%s", join(c, string_split(c, target->name, "-"), "_")));
   v->prefix = format(c, "%s%s", s->name, v->suffix);
   v->program = program_of(c, lowered.module);
+  signature_settle(c, &s->entries.items[entry], v->program.graph);
   v->device = device_code_emit(c, v);
   add_tables(c, v);
   add_listing(c, v, &lowered.definitions);

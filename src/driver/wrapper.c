@@ -36,6 +36,7 @@ static const char *symbol_table(Context *c, const Variant *v) {
 static const char *dimension(Context *c, const Variant *v, const Expr *extent) {
   if (expr_is_constant(extent))
     return format(c, "{%" PRId64 ", -1, NULL}", extent->constant.integer);
+  if (signature_is_late(c, v->signature, extent)) return "{-1, -1, NULL}";
   const char *text = emit_string(c, signature_extent(c, v->signature, extent));
   return format(c, "{-1, %d, %s}", symbol_position(v, extent), text);
 }
@@ -85,8 +86,23 @@ static void add_measure(Context *c, const Variant *v, Text *text) {
   text_add(c, text, "  return 0;\n}\n\n");
 }
 
+// What the entry takes for its outputs, and then for the extents of those that it allocates.
+static StringList output_pointers(Context *c, const Variant *v) {
+  const Signature *s = v->signature;
+  StringList pointers = {0}, shapes = {0};
+  int first_extent = 0;
+  FOR_EACH (output, s->outputs) {
+    bool is_late = signature_allocates(c, s, output);
+    PUSH(c, pointers, format(c, "%soutputs[%d]", is_late ? "(int64_t *)&" : "", pointers.count));
+    if (is_late) PUSH(c, shapes, format(c, "extents + %d", first_extent));
+    first_extent += output.type->shape.count;
+  }
+  APPEND(c, pointers, shapes);
+  return pointers;
+}
+
 static void add_run(Context *c, const Variant *v, Text *text) {
-  StringList pointers = {0};
+  StringList pointers = {0}, results = output_pointers(c, v);
   int inputs = 0, outputs = 0;
   FOR_EACH (parameter, v->program.entry->parameters) {
     bool on_device = parameter.buffer->scope == SCOPE_DEVICE;
@@ -95,7 +111,7 @@ static void add_run(Context *c, const Variant *v, Text *text) {
     switch (parameter.role) {
     case ROLE_INPUT: PUSH(c, pointers, format(c, "%sinputs[%d]", port, inputs++)); break;
     case ROLE_CONSTANT: PUSH(c, pointers, format(c, "%s->weights", owner)); break;
-    case ROLE_OUTPUT: PUSH(c, pointers, format(c, "%soutputs[%d]", port, outputs++)); break;
+    case ROLE_OUTPUT: PUSH(c, pointers, format(c, "%s%s", port, results.items[outputs++])); break;
     case ROLE_SCRATCH: PUSH(c, pointers, format(c, "%s->workspace", owner)); break;
     }
   }
@@ -275,13 +291,13 @@ static const char of_an_entry[] =
     "$R {\n"
     "  return $N_host.run(&(TenonCaller){(TenonInstance *)instance, .entry = $E}, $n,\n"
     "      $i,\n"
-    "      $o, NULL);\n"
+    "      $o, $a);\n"
     "}\n\n"
     "$L {\n"
     "  const TenonLoan *loan_ = (const TenonLoan *)resources;\n"
     "  return $N_host.run(&(TenonCaller){(TenonInstance *)instance, $E, .loan = loan_}, $n,\n"
     "      $i,\n"
-    "      $o, NULL);\n"
+    "      $o, $a);\n"
     "}\n";
 
 static const char *identifiers(Context *c, const char *type, ArgumentList arguments) {
@@ -291,16 +307,18 @@ static const char *identifiers(Context *c, const char *type, ArgumentList argume
 }
 
 static const char *entry_functions(Context *c, const Signature *s, int number) {
-  StringList shapes = {0};
-  FOR_EACH (output, s->outputs)
+  StringList shapes = {0}, found = {0};
+  FOR_EACH (output, s->outputs) {
     PUSH(c, shapes, output.shape_identifier ? output.shape_identifier : "NULL");
+    PUSH(c, found, signature_allocates(c, s, output) ? LAST(shapes) : "NULL");
+  }
   Heads heads = header_heads(c, s);
   StringList parts =
       LIST_OF(c, StringList, s->name, format(c, "%d", number), heads.output_shapes,
               heads.workspace_bytes, heads.run, heads.run_with, identifiers(c, "int64_t", s->sizes),
               array(c, "int64_t *", shapes, ", "), identifiers(c, "const void *", s->inputs),
-              identifiers(c, "void *", s->outputs));
-  return string_expand(c, of_an_entry, "NESWRLnsio", parts);
+              identifiers(c, "void *", s->outputs), array(c, "int64_t *", found, ", "));
+  return string_expand(c, of_an_entry, "NESWRLnsioa", parts);
 }
 
 const char *sources_wrapper(const Sources *s) {

@@ -6,6 +6,7 @@
 #include "emit/c_dialect.h"
 
 #include "emit/launch.h"
+#include "ir/instruction.h"
 #include "lower/program.h"
 
 // The keys of two locals that the IR has no names for. No name of the IR has a space.
@@ -126,6 +127,10 @@ static void c_statement(Printer *p, const Stmt *s) {
   } else if (s->kind == STMT_LOOP && p->kernel->on_device) {
     EXPECT(p->c, s->loop.kind == LOOP_THREAD);
     c_launch(p);
+  } else if (s->kind == STMT_ALLOCATE) {
+    c_allocate_block(p, s->allocate.buffer);
+  } else if (s->kind == STMT_INSTRUCTION && instruction_is_hosts(s->instruction.op)) {
+    c_block_instruction(p, s);
   } else if (s->kind == STMT_SHUFFLE || s->kind == STMT_INSTRUCTION) {
     fail(p->c, ERROR_UNSUPPORTED, "%s: only a device's threads can work as a warp",
          p->kernel->name);

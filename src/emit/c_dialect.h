@@ -83,6 +83,10 @@ void c_call(Printer *p, const Stmt *s);
 // Prints a return with the message, under a condition. `values` come before the message's own.
 void c_failure(Printer *p, const char *condition, Message message, StringList values);
 
+// A block of bytes in a host function, and the instructions that take one.
+void c_allocate_block(Printer *p, const Buffer *block);
+void c_block_instruction(Printer *p, const Stmt *s);
+
 // The statements of the external kernel that is being printed; and those that follow a call of one.
 void c_external_body(Printer *p);
 void c_external_failure(Printer *p, const Stmt *call);

@@ -139,5 +139,8 @@ void cuda_instruction(Printer *p, const Stmt *s) {
     break;
   case INSTRUCTION_LOAD_MATRICES:
   case INSTRUCTION_MMA: print_of_warp(p, s); break;
+  case INSTRUCTION_HAS_MEMORY:
+  case INSTRUCTION_RELEASE:
+  case INSTRUCTION_HAND_OVER: fail(p->c, ERROR_INTERNAL, "only a host function has `%s`", op->name);
   }
 }

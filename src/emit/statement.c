@@ -143,6 +143,10 @@ static void print_allocation(Printer *p, const Buffer *buffer) {
                (long long)integer_max(span->constant.integer, 1), p->dialect->array_suffix(p));
 }
 
+static bool is_block(const Printer *p, const Buffer *buffer) {
+  return p->kernel->kind == KERNEL_HOST && buffer->scope != SCOPE_LOCAL && buffer_is_bytes(buffer);
+}
+
 static void print_if(Printer *p, const Stmt *s, const char *lead) {
   printer_line(p, "%sif (%s) {", lead, printer_expr(p, s->branch.condition).text);
   print_body(p, s, 0);
@@ -174,7 +178,8 @@ static void print_statement(Printer *p, const Stmt *s) {
   case STMT_ALLOCATE:
     if (s->allocate.address)
       print_pointer(p, s->allocate.buffer, s->allocate.address);
-    else if (p->language && s->allocate.buffer->scope == SCOPE_SHARED)
+    else if (p->language ? s->allocate.buffer->scope == SCOPE_SHARED
+                         : is_block(p, s->allocate.buffer))
       p->dialect->statement(p, s);
     else
       print_allocation(p, s->allocate.buffer);

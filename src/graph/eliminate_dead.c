@@ -1,5 +1,6 @@
 // Drops the bindings that no output needs, and the results of an `if` or a loop that none does.
 // Checks stay, since later bindings rely on their facts, and so does whatever has one in a region.
+// But a size from data that nothing uses goes, with what an operator requires of it alone.
 //
 //   a = Exp(x)
 //   y = Relu(x)      becomes      y = Relu(x)
@@ -9,7 +10,9 @@
 
 typedef struct Liveness {
   Context *c;
-  Map live; // values and bindings
+  Map live; // values, bindings and symbols
+  bool has_reads;
+  ExprList unread; // the symbols of dead reads
   Map dead_results;
 } Liveness;
 
@@ -19,6 +22,47 @@ static void need(Liveness *l, const Value *value) {
   if (!value) return;
   map_put(l->c, &l->live, value, value);
   if (value->definition) map_put(l->c, &l->live, value->definition, value);
+}
+
+static void need_sizes(Liveness *l, ExprList sizes) {
+  FOR_EACH (size, sizes)
+    FOR_EACH (variable, expr_find(l->c, size, EXPR_VARIABLE))
+      map_put(l->c, &l->live, variable, variable);
+}
+
+// It can tell nothing about any other symbol, and is no user's `assert`.
+static bool only_bounds(Context *c, const Binding *check) {
+  return check->site.origins.count &&
+         expr_find(c, check->check.condition, EXPR_VARIABLE).count == 1;
+}
+
+static void mark_symbols(Liveness *l, const Binding *binding) {
+  Context *c = l->c;
+  FOR_EACH (result, binding->results) {
+    const Type *type = result->type;
+    need_sizes(l, exprs_join(c, type_extents(c, type), type->elements));
+    if (type->kind == TYPE_TENSOR) need_sizes(l, LIST_OF(c, ExprList, type->layout.offset));
+    need_sizes(l, type->layout.strides);
+  }
+  FOR_EACH (fault, binding->site.faults) need_sizes(l, fault.values);
+  if (binding->kind == BINDING_KERNEL) need_sizes(l, symbols_variables(c, binding->kernel->sizes));
+  if (binding->kind == BINDING_OPERATOR)
+    FOR_EACH (attribute, binding->call.attributes)
+      if (attribute.kind == ATTRIBUTE_EXPRESSIONS) need_sizes(l, attribute.expressions);
+  if (binding_regions(binding).count && binding->control.expression)
+    need_sizes(l, LIST_OF(c, ExprList, binding->control.expression));
+  if (binding->kind != BINDING_CHECK) return;
+  const Expr *condition = binding->check.condition;
+  FOR_EACH (value, binding->check.message.values)
+    FOR_EACH (variable, expr_find(c, value, EXPR_VARIABLE))
+      if (!expr_uses(c, condition, variable)) need_sizes(l, LIST_OF(c, ExprList, variable));
+  if (!only_bounds(c, binding)) need_sizes(l, LIST_OF(c, ExprList, condition));
+}
+
+static bool is_needed_anyway(const Liveness *l, const Binding *binding) {
+  FOR_EACH (symbol, binding_symbols(binding))
+    if (is_live(l, symbol.variable)) return true;
+  return binding_asserts(l->c, binding);
 }
 
 static void mark_bindings(Liveness *l, const Graph *graph);
@@ -59,7 +103,7 @@ static void mark_bindings(Liveness *l, const Graph *graph) {
   for (int i = graph->bindings.count - 1; i >= 0; i--) {
     const Binding *binding = graph->bindings.items[i];
     if (!is_live(l, binding)) {
-      if (!binding_asserts(l->c, binding) && binding->kind != BINDING_READ) continue;
+      if (!is_needed_anyway(l, binding)) continue;
       map_put(l->c, &l->live, binding, binding);
     }
     if (binding_regions(binding).count)
@@ -67,6 +111,7 @@ static void mark_bindings(Liveness *l, const Graph *graph) {
     else
       FOR_EACH (argument, binding->arguments) need(l, argument);
     FOR_EACH (result, binding->results) need(l, result->type->layout.storage);
+    if (l->has_reads) mark_symbols(l, binding);
   }
 }
 
@@ -75,6 +120,8 @@ static bool collect_dead(Liveness *l, const Graph *graph) {
   bool any = false;
   FOR_EACH (binding, graph->bindings) {
     any |= !is_live(l, binding);
+    if (!is_live(l, binding))
+      APPEND(l->c, l->unread, symbols_variables(l->c, binding_symbols(binding)));
     FOR_EACH (result, binding_regions(binding).count ? binding->results : (ValueList){0}) {
       if (is_live(l, result)) continue;
       map_put(l->c, &l->dead_results, result, result);
@@ -87,6 +134,7 @@ static bool collect_dead(Liveness *l, const Graph *graph) {
 static void visit(Builder *b, const Binding *old, void *data) {
   const Liveness *l = data;
   if (!is_live(l, old)) return;
+  if (old->kind == BINDING_CHECK && expr_uses_any(b->c, old->check.condition, l->unread)) return;
   if (binding_regions(old).count)
     splice_control(b, old, &l->dead_results, (Rewriter){.visit = visit, .data = data});
   else
@@ -94,7 +142,7 @@ static void visit(Builder *b, const Binding *old, void *data) {
 }
 
 static const Module *eliminate_dead(const PassContext *context, const Module *module) {
-  Liveness l = {.c = context->c};
+  Liveness l = {context->c, .has_reads = module_has_binding(context->c, module, BINDING_READ)};
   bool any_dead = false;
   FOR_EACH (function, module->graphs) {
     FOR_EACH (output, function->outputs) need(&l, output.value);

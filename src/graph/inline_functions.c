@@ -8,7 +8,6 @@
 #include "base/integer.h"
 #include "graph/passes.h"
 #include "graph/splice.h"
-#include "text/text.h"
 
 enum { MAX_BINDINGS = 1 << 20, MAX_CALL_DEPTH = 256 };
 
@@ -19,80 +18,6 @@ typedef struct Caller {
 } Caller;
 
 static void visit(Builder *b, const Binding *old, void *data);
-
-static ExprList resized(Context *c, ExprList list, Sizes sizes) {
-  return exprs_substitute(c, list, sizes.symbols, sizes.values);
-}
-
-static const Kernel *resized_kernel(Builder *b, const Kernel *kernel, const Caller *caller) {
-  Context *c = b->c;
-  Sizes sizes = caller->sizes;
-  // No name of the kernel's own may hide a symbol.
-  Namer names = {0};
-  FOR_EACH (symbol, b->graph.symbols) namer_reserve(c, &names, symbol.variable->name);
-  FOR_EACH (size, kernel->sizes) namer_reserve(c, &names, size.variable->name);
-  kernel = kernel_inline(c, kernel, (BufferList){0}, &names, 0);
-  Kernel draft = *kernel;
-  draft.body = stmts_substitute(c, kernel->body, sizes.symbols, sizes.values);
-  if (draft.work) draft.work = expr_substitute(c, draft.work, sizes.symbols, sizes.values);
-  draft.trace = trace_with_sizes(c, draft.trace, sizes.symbols, sizes.values);
-  draft.parameters = LIST_COPY(c, kernel->parameters);
-  FOR_RANGE (i, draft.parameters.count) {
-    const Buffer *old = kernel->parameters.items[i].buffer;
-    Buffer buffer = *old;
-    buffer.shape = resized(c, old->shape, sizes);
-    buffer.strides = resized(c, old->strides, sizes);
-    draft.parameters.items[i].buffer = buffer_make(c, buffer);
-    draft.body = stmts_replace_buffer(c, draft.body, old, draft.parameters.items[i].buffer);
-  }
-  SymbolList symbols = b->graph.symbols;
-  PUSH(c, symbols, symbol_workers(c));
-  return kernel_close(c, draft, symbols);
-}
-
-static AttributeList resized_attributes(Context *c, AttributeList attributes, Sizes sizes) {
-  attributes = LIST_COPY(c, attributes);
-  FOR_RANGE (i, attributes.count)
-    if (attributes.items[i].kind == ATTRIBUTE_EXPRESSIONS)
-      attributes.items[i].expressions = resized(c, attributes.items[i].expressions, sizes);
-  return attributes;
-}
-
-// A callee's binding over the caller's symbols, but still over its own arguments and regions.
-static Binding resized_binding(Builder *b, const Binding *old, const Caller *caller) {
-  Context *c = b->c;
-  Sizes sizes = caller->sizes;
-  Binding binding = *old;
-  binding.results = (ValueList){0};
-  FOR_EACH (result, old->results)
-    APPEND(c, binding.results,
-           builder_draft(b, result->name, result->label,
-                         type_substitute(c, result->type, sizes.symbols, sizes.values)));
-  binding.site.faults = (MessageList){0};
-  FOR_EACH (fault, old->site.faults)
-    PUSH(c, binding.site.faults, (Message){fault.text, resized(c, fault.values, sizes)});
-  switch (old->kind) {
-  case BINDING_CHECK: return check_substitute(c, old, sizes);
-  case BINDING_KERNEL: binding.kernel = resized_kernel(b, old->kernel, caller); break;
-  case BINDING_OPERATOR:
-    binding.call.attributes = resized_attributes(c, old->call.attributes, sizes);
-    break;
-  case BINDING_IF:
-  case BINDING_LOOP:
-    if (old->control.expression)
-      binding.control.expression =
-          expr_substitute(c, old->control.expression, sizes.symbols, sizes.values);
-    break;
-  case BINDING_READ:
-  case BINDING_DATA:
-  case BINDING_STORAGE:
-  case BINDING_VIEW:
-  case BINDING_CALL:
-  case BINDING_TUPLE:
-  case BINDING_ITEM: break;
-  }
-  return binding;
-}
 
 // The checks that the call needs came before it.
 static void inline_call(Builder *b, const Binding *old) {
@@ -113,16 +38,12 @@ static void inline_call(Builder *b, const Binding *old) {
 
 static void visit(Builder *b, const Binding *old, void *data) {
   const Caller *caller = data;
-  Binding binding = caller->callee ? resized_binding(b, old, caller) : *old;
-  Rewriter inside = {.visit = visit, .data = data};
+  Binding binding = caller->callee ? binding_resized(b, old, caller->sizes) : *old;
   if (old->kind == BINDING_CALL)
     inline_call(b, &binding);
-  else if (!binding_regions(old).count)
-    builder_add_for(b, &binding, builder_redraft(b, &binding));
-  else if (!splice_decided_branch(b, &binding, inside))
-    splice_control(b, &binding, NULL, inside);
-  FOR_RANGE (i, old->results.count)
-    builder_replace(b, old->results.items[i], builder_current(b, binding.results.items[i]));
+  else
+    splice_binding(b, &binding, (Rewriter){.visit = visit, .data = data});
+  replace_results(b, old, &binding);
 }
 
 // Functions that each call the one before them twice would double the entry at every step.

@@ -13,6 +13,7 @@ const Module *module_flatten_tuples(Context *c, const Module *module);
 
 // Over operators.
 extern const Pass pass_apply_rewrites;
+extern const Pass pass_fold_reads;
 extern const Pass pass_fold_shapes;
 extern const Pass pass_isolate_weights;
 extern const Pass pass_fold_constants;

@@ -19,6 +19,7 @@ typedef struct Placer {
   Map blocks;
   Map places;   // of old values
   Map placed;   // for each assembling call, the loads that need no copy
+  Map births;   // the position of each binding, and of the read of each symbol
   Map storages; // for each owner, once it exists
 } Placer;
 
@@ -52,6 +53,17 @@ static bool can_move(Context *c, const Placer *p, const Value *value, const Valu
   FOR_EACH (reader, uses_readers(&p->uses, value))
     if (reader->kind != BINDING_KERNEL || call_keeps_strides(c, reader)) return false;
   return innermost_axis(value->type) == innermost_axis(into->type);
+}
+
+// Whether the sizes of the place have been read by the time that the value is made.
+static bool is_ready(Context *c, const Placer *p, Place place, const Value *value) {
+  ExprList sizes = exprs_join(c, place.owner->type->shape, place.strides);
+  PUSH(c, sizes, place.offset);
+  FOR_EACH (size, sizes)
+    FOR_EACH (variable, expr_find(c, size, EXPR_VARIABLE))
+      if (map_get_integer(&p->births, variable) > map_get_integer(&p->births, value->definition))
+        return false;
+  return true;
 }
 
 // A part whose extent is cut off at 0 is then empty, and fits anywhere.
@@ -123,6 +135,7 @@ static void place_operands(Context *c, Placer *p, const Facts *facts, const Bind
     if (!can_move(c, p, operand, result) || !copies_whole(c, facts, block, load, &corner)) continue;
     Place place = whole;
     place.offset = expr_add(c, whole.offset, strides_offset(c, whole.strides, corner));
+    if (!is_ready(c, p, place, operand)) continue;
     map_put(c, &p->places, operand, CLONE(c, &place));
     PUSH(c, placed, load);
   }
@@ -131,12 +144,30 @@ static void place_operands(Context *c, Placer *p, const Facts *facts, const Bind
   if (!own) map_put(c, &p->places, result, CLONE(c, &whole));
 }
 
+// With the checks that bound one symbol from data, since those are made as soon as it is read.
+static const Facts *facts_of_reads(Builder *b, const Graph *graph) {
+  const Facts *facts = b->facts;
+  FOR_EACH (binding, graph->bindings)
+    if (binding->kind != BINDING_CHECK ||
+        expr_find(b->c, binding->check.condition, EXPR_VARIABLE).count == 1)
+      facts = binding_facts(b->c, facts, binding);
+  return facts;
+}
+
 // Backwards, so that a concatenation knows where it lies before its operands ask.
 static void enter(Builder *b, const Graph *graph, void *data) {
   Placer *p = data;
   p->uses = graph_uses(b->c, graph);
+  p->births = (Map){0};
+  FOR_RANGE (i, graph->bindings.count) {
+    const Binding *binding = graph->bindings.items[i];
+    map_put_integer(b->c, &p->births, binding, i);
+    FOR_EACH (symbol, binding_symbols(binding))
+      map_put_integer(b->c, &p->births, symbol.variable, i);
+  }
+  const Facts *facts = graph_reads_sizes(b->c, graph) ? facts_of_reads(b, graph) : b->facts;
   for (int i = graph->bindings.count - 1; i >= 0; i--)
-    place_operands(b->c, p, b->facts, graph->bindings.items[i]);
+    place_operands(b->c, p, facts, graph->bindings.items[i]);
 }
 
 static const Value *storage_of(Builder *b, Placer *p, const Value *owner) {

@@ -86,3 +86,15 @@ void splice_control(Builder *b, const Binding *old, const Map *dropped, Rewriter
   ValueList results = builder_add(b, draft)->results;
   FOR_RANGE (i, kept.count) builder_replace(b, old->results.items[kept.items[i]], results.items[i]);
 }
+
+void splice_binding(Builder *b, const Binding *old, Rewriter rewriter) {
+  if (!binding_regions(old).count)
+    builder_add_for(b, old, builder_redraft(b, old));
+  else if (!splice_decided_branch(b, old, rewriter))
+    splice_control(b, old, NULL, rewriter);
+}
+
+void replace_results(Builder *b, const Binding *old, const Binding *resized) {
+  FOR_RANGE (i, old->results.count)
+    builder_replace(b, old->results.items[i], builder_current(b, resized->results.items[i]));
+}

@@ -22,4 +22,11 @@ bool splice_decided_branch(Builder *b, const Binding *old, Rewriter rewriter);
 // and so is the carried value behind it. `dropped` may be NULL.
 void splice_control(Builder *b, const Binding *old, const Map *dropped, Rewriter rewriter);
 
+// Adds any binding again, and has the `rewriter` visit its regions right away.
+void splice_binding(Builder *b, const Binding *old, Rewriter rewriter);
+// The binding with `sizes` substituted, but still over its own arguments and regions. Once that has
+// been added, the second makes its results replace those of `old`.
+Binding binding_resized(Builder *b, const Binding *old, Sizes sizes);
+void replace_results(Builder *b, const Binding *old, const Binding *resized);
+
 #endif

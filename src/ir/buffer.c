@@ -111,3 +111,13 @@ const Expr *strides_span(Context *c, ExprList shape, ExprList strides) {
   if (only_adds(span) || span == expr_product(c, shape)) return span;
   return expr_max(c, span, expr_index(c, 0));
 }
+
+ExprList shape_indices(Context *c, ExprList shape, int64_t flat) {
+  ExprList indices = LIST_COPY(c, shape);
+  for (int axis = shape.count - 1; axis >= 0; axis--) {
+    int64_t size = shape.items[axis]->constant.integer;
+    indices.items[axis] = expr_index(c, flat % size);
+    flat /= size;
+  }
+  return indices;
+}

@@ -35,6 +35,9 @@ static inline bool buffer_is_scalar(const Buffer *buffer) {
 const Expr *buffer_offset(Context *c, const Buffer *buffer, ExprList indices);
 const Expr *buffer_span(Context *c, const Buffer *buffer);
 
+// The indices of the element at position `flat` of a constant shape, row-major.
+ExprList shape_indices(Context *c, ExprList shape, int64_t flat);
+
 // Strides without gaps: row-major, or with the axes in `order`, outermost first.
 ExprList strides_row_major(Context *c, ExprList shape);
 ExprList strides_in_order(Context *c, ExprList shape, IntegerList order);

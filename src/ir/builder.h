@@ -55,6 +55,8 @@ typedef enum Exactness { KNOWN_EXACTLY, KNOWN_CLAMPED } Exactness;
 const Value *builder_known(Builder *b, const Value *value, Exactness exactness, Site site);
 // The bare read, with new symbols. `names` has a wish for each, or is empty.
 Binding builder_draft_read(Builder *b, const Value *value, const char *label, NameList names);
+// The binding that has read the value, if its symbols are in scope; or NULL.
+const Binding *builder_earlier_read(const Builder *b, const Value *value);
 // Whether every symbol in the type's extents is in scope here.
 bool builder_has_sizes(const Builder *b, const Type *type);
 // Data or the operator `tensor`, for a result whose elements are known.

@@ -74,8 +74,7 @@ void builder_bind_symbols(Builder *b, const Binding *read) {
   map_put(b->c, &b->reads, read->arguments.items[0]->name, read);
 }
 
-// The binding that has read the value, if its symbols are in scope.
-static const Binding *earlier_read(const Builder *b, const Value *value) {
+const Binding *builder_earlier_read(const Builder *b, const Value *value) {
   const Binding *read = map_get(&b->reads, value->name);
   if (!read) return NULL;
   FOR_EACH (symbol, b->graph.symbols)
@@ -168,7 +167,7 @@ static const Type *trace_value(Trace *t, const Value *value, int depth) {
   const Type *type = map_get(&t->types, value);
   if (type) return type;
   if (value->definition && value->definition->kind == BINDING_OPERATOR && depth < DEEPEST_TRACE &&
-      !earlier_read(t->b, value)) {
+      !builder_earlier_read(t->b, value)) {
     Trace further = *t;
     further.types = (Map){0};
     type = trace_operator(&further, value, depth);
@@ -197,7 +196,7 @@ static void require_exact(Builder *b, const Binding *read, Site site) {
 
 static SymbolList read_symbols(Builder *b, const Value *value, Exactness exactness, Site site) {
   if (!type_count(b->c, value->type)) return (SymbolList){0};
-  const Binding *read = earlier_read(b, value);
+  const Binding *read = builder_earlier_read(b, value);
   if (!read) {
     Binding draft = builder_draft_read(b, value, value_label(value), (NameList){0});
     draft.site = site;
@@ -211,7 +210,7 @@ const Value *builder_known(Builder *b, const Value *value, Exactness exactness, 
   Context *c = b->c;
   if (value->type->known) return value;
   require_readable(c, value);
-  site = (Site){.origins = site.origins};
+  site = (Site){.origins = b->composing ? b->composing->site.origins : site.origins};
   Value known = {name_format(c, "%s_known", value->name), value->label, NULL, NULL};
   ExprList constants;
   if (constant_elements(c, value, &constants)) {

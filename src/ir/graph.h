@@ -125,7 +125,7 @@ typedef enum BindingKind {
   BINDING_CHECK,    // stops the run unless a condition on symbols holds; it is a fact from then on
   BINDING_READ,     // no results: binds a symbol to each element of the one argument, row-major
   BINDING_DATA,     // a constant's bytes, row-major
-  BINDING_STORAGE,  // memory for later values to lie in
+  BINDING_STORAGE,  // memory for later values to lie in; or the block that a slot points to
   BINDING_VIEW,     // no work: the result's layout finds its elements among those of the arguments
   BINDING_CALL,     // results = callee(arguments), one for each output of an earlier graph
   BINDING_TUPLE,    // one result, whose items are the arguments

@@ -17,6 +17,9 @@ static const Instruction instructions[] = {
   {"ldmatrix_x4_trans", INSTRUCTION_LOAD_MATRICES, WORDS(4), {ADDRESS}, .transposes = true},
   {"mma_float16",       INSTRUCTION_MMA, SUMS, {WORDS(4), WORDS(2), SUMS}, .factors = DTYPE_FLOAT16},
   {"mma_bfloat16",      INSTRUCTION_MMA, SUMS, {WORDS(4), WORDS(2), SUMS}, .factors = DTYPE_BFLOAT16},
+  {"has_memory",        INSTRUCTION_HAS_MEMORY, {DTYPE_BOOL, 1}, .operands = {ADDRESS}},
+  {"release",           INSTRUCTION_RELEASE,    .operands = {ADDRESS}},
+  {"hand_over",         INSTRUCTION_HAND_OVER,  .operands = {ADDRESS, ADDRESS}},
 };
 // clang-format on
 

@@ -1,6 +1,8 @@
 // A GPU's instructions that are no function of one thread's values: they finish later, or a whole
 // warp runs them together. So each is a statement, which no pass moves or guards. Only loop passes
 // make them, from plain loops and stores that mean the same.
+//
+// A host function has a few too, for the blocks that it allocates.
 #ifndef TENON_IR_INSTRUCTION_H
 #define TENON_IR_INSTRUCTION_H
 
@@ -17,6 +19,11 @@ typedef enum InstructionKind {
   // matrix m; lane 4*r + q gets elements 2*q and 2*q + 1 of that row, or column, as word m.
   INSTRUCTION_LOAD_MATRICES,
   INSTRUCTION_MMA, // a*b + sums, for a warp's tile; see ir/mma.h
+  // An allocation without an address in a host function is a block from the allocator, which may
+  // have none to give. hand_over(slot, block) stores the address of one for the caller to free.
+  INSTRUCTION_HAS_MEMORY,
+  INSTRUCTION_RELEASE,
+  INSTRUCTION_HAND_OVER,
 } InstructionKind;
 
 typedef struct ValueType {
@@ -31,6 +38,10 @@ typedef struct Instruction {
   bool transposes; // LOAD_MATRICES
   DType factors;   // MMA
 } Instruction;
+
+static inline bool instruction_is_hosts(const Instruction *op) {
+  return op->kind >= INSTRUCTION_HAS_MEMORY;
+}
 
 const Instruction *instruction_named(const char *name); // or NULL
 int instruction_arity(const Instruction *op);

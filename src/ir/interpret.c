@@ -104,6 +104,11 @@ static void tensor_place(Machine *m, Tensor *tensor, Address address) {
   tensor->data = empty ? parent->data : parent->data + offset;
 }
 
+static void hand_over(Tensor *block, const Tensor *slot) {
+  memcpy(slot->data, (const void *)&block->owned, sizeof block->owned);
+  block->owned = NULL;
+}
+
 static _Noreturn void fail_with(Machine *m, Wording wording, IntegerList values) {
   Context *c = m->c;
   FOR_EACH (value, wording.values) PUSH(c, values, formula_integer(m, value));
@@ -194,6 +199,7 @@ void steps_run(Machine *m, StepList steps) {
       else
         tensor_allocate(m, step->allocate.tensor);
       break;
+    case STEP_HAND_OVER: hand_over(step->allocate.tensor, step->allocate.address.tensor); break;
     case STEP_IF: run_if(m, step); break;
     case STEP_WHILE: run_while(m, step); break;
     case STEP_BREAK: m->breaking = true; break;

@@ -204,6 +204,17 @@ static void run_read(Run *run, const Binding *read) {
   }
 }
 
+static void run_memory(Run *run, const Binding *binding) {
+  const Value *value = binding->results.items[0];
+  Storage *storage = run_storage(run, value);
+  if (binding->arguments.count) {
+    memcpy((void *)&storage->owned, run_address(run, binding->arguments.items[0]),
+           sizeof storage->owned);
+    storage->data = storage->owned;
+  }
+  run_allocate(run, value);
+}
+
 static void run_binding(Run *run, const Binding *binding) {
   switch (binding->kind) {
   case BINDING_OPERATOR: run_operator(run, binding); break;
@@ -219,7 +230,7 @@ static void run_binding(Run *run, const Binding *binding) {
     run_storage(run, binding->results.items[0])->data =
         binding->data.bytes ? (char *)binding->data.bytes : "";
     break;
-  case BINDING_STORAGE: run_allocate(run, binding->results.items[0]); break;
+  case BINDING_STORAGE: run_memory(run, binding); break;
   case BINDING_VIEW: break;
   case BINDING_CALL: run_call(run, binding); break;
   case BINDING_TUPLE: run_tuple(run, binding); break;

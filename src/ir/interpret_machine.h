@@ -150,6 +150,7 @@ typedef enum StepKind {
   STEP_STORE,
   STEP_UPDATE,
   STEP_ALLOCATE,
+  STEP_HAND_OVER,
   STEP_IF,
   STEP_WHILE,
   STEP_BREAK,
@@ -173,7 +174,7 @@ struct Step {
     struct {
       Tensor *tensor;
       Address address; // its tensor is NULL for fresh memory
-    } allocate;
+    } allocate;        // also of a hand-over, whose address is the slot
     struct {
       const Formula *condition;
       StepList then, otherwise;

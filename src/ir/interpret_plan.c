@@ -1,6 +1,7 @@
 // Plans a kernel for the interpreter. A block becomes its predicate, lets and stores, and its init
 // becomes a nest of its own before the first reduction loop.
 #include "ir/external.h"
+#include "ir/instruction.h"
 #include "ir/interpret_machine.h"
 
 static void *find(Planner *p, const Map *map, Name name) {
@@ -262,6 +263,20 @@ static Step plan_allocate(Planner *p, const Stmt *s) {
   return step;
 }
 
+// The machine fails by itself if it has no memory, and frees what it has allocated.
+static void plan_instruction(Planner *p, StepList *steps, const Stmt *s) {
+  const Instruction *op = s->instruction.op;
+  const Expr *const *operands = s->instruction.operands.items;
+  if (!instruction_is_hosts(op))
+    fail(p->m->c, ERROR_UNSUPPORTED, "only compiled code can run a device's instructions");
+  if (op->kind == INSTRUCTION_HAS_MEMORY)
+    plan_let(p, steps, s->instruction.variable, expr_bool(p->m->c, true));
+  if (op->kind == INSTRUCTION_HAND_OVER)
+    add_step(p, steps,
+             (Step){STEP_HAND_OVER, .allocate = {plan_tensor(p, operands[1]->buffer),
+                                                 plan_address(p, operands[0])}});
+}
+
 static Step plan_assert(Planner *p, const Stmt *s) {
   Step step = {STEP_ASSERT, .assertion.condition = plan_formula(p, s->assertion.condition)};
   step.assertion.wording = plan_wording(p, s->assertion.message);
@@ -299,8 +314,7 @@ static void plan_list(Planner *p, StepList *steps, StmtList list) {
     case STMT_BARRIER:
     case STMT_PREFETCH: break;
     case STMT_SHUFFLE: fail(p->m->c, ERROR_UNSUPPORTED, "only compiled code can run `shuffle_xor`");
-    case STMT_INSTRUCTION:
-      fail(p->m->c, ERROR_UNSUPPORTED, "only compiled code can run a device's instructions");
+    case STMT_INSTRUCTION: plan_instruction(p, steps, s); break;
     case STMT_ASSERT: add_step(p, steps, plan_assert(p, s)); break;
     case STMT_CALL: add_step(p, steps, plan_call(p, s)); break;
     }

@@ -149,9 +149,18 @@ static const Value *only_tensor(const Verifier *v, const Binding *binding) {
   return binding->results.items[0];
 }
 
+// Where a host function has stored the address of a block.
+static bool is_slot(const Value *value) {
+  const Binding *call = value->definition;
+  return call && call->kind == BINDING_KERNEL && call->kernel->kind == KERNEL_HOST &&
+         value->type->element == DTYPE_INT64 && !value->type->shape.count;
+}
+
 static void verify_memory(const Verifier *v, const Binding *binding) {
   const Value *value = only_tensor(v, binding);
-  REQUIRE(v, !binding->arguments.count && !value->type->layout.storage,
+  bool has_slot = binding->kind == BINDING_STORAGE && binding->arguments.count == 1 &&
+                  is_slot(binding->arguments.items[0]);
+  REQUIRE(v, binding->arguments.count == has_slot && !value->type->layout.storage,
           "`%s` must own its memory, and takes no arguments", value->name);
   if (binding->kind != BINDING_DATA) return;
   REQUIRE(v, binding->constant && type_is_row_major(v->c, value->type),

@@ -211,7 +211,9 @@ static void verify_instruction(KernelVerifier *k, const Stmt *s) {
   Verifier *v = &k->verifier;
   const Instruction *op = s->instruction.op;
   ExprList operands = s->instruction.operands;
-  REQUIRE(v, k->kernel->on_device, "only a kernel on a device has `%s`", op->name);
+  bool is_hosts = instruction_is_hosts(op);
+  REQUIRE(v, is_hosts ? k->kernel->kind == KERNEL_HOST : k->kernel->on_device, "only %s has `%s`",
+          is_hosts ? "a host function" : "a kernel on a device", op->name);
   REQUIRE(v,
           operands.count == instruction_arity(op) && !s->instruction.variable == !op->result.lanes,
           "`%s` takes %d operands, and gives %s value", op->name, instruction_arity(op),
@@ -228,7 +230,7 @@ static void verify_instruction(KernelVerifier *k, const Stmt *s) {
                   e->constant.integer <= 16,
               "`%s` takes a small constant in place of `%s`", op->name, spell_expr(v->c, e));
     if (e->type == DTYPE_ADDRESS)
-      REQUIRE(v, (verify_address(v, e)->scope == SCOPE_SHARED) == !i,
+      REQUIRE(v, (verify_address(v, e)->scope == SCOPE_SHARED) == (!i && !is_hosts),
               "the first address of `%s`, and no other, must be in shared memory", op->name);
   }
   if (op->result.lanes)

@@ -38,7 +38,7 @@ void verify_kernel_sides(const Verifier *v, const Kernel *kernel) {
   }
   BufferList touched = {0};
   FOR_EACH (s, stmts_find(c, kernel->body, STMT_ALLOCATE)) {
-    PUSH(c, touched, s->allocate.buffer);
+    if (kernel->kind != KERNEL_HOST || s->allocate.address) PUSH(c, touched, s->allocate.buffer);
     if (s->allocate.address) PUSH(c, touched, s->allocate.address->buffer);
   }
   if (kernel->kind == KERNEL_HOST) {

@@ -115,3 +115,9 @@ bool exprs_use(Context *c, ExprList list, const Expr *variable) {
     if (expr_uses(c, e, variable)) return true;
   return false;
 }
+
+ExprList exprs_join(Context *c, ExprList first, ExprList second) {
+  ExprList joined = LIST_COPY(c, first);
+  APPEND(c, joined, second);
+  return joined;
+}

@@ -21,5 +21,6 @@ ExprList expr_find(Context *c, const Expr *e, ExprKind kind);
 bool expr_uses(Context *c, const Expr *e, const Expr *variable);
 bool expr_uses_any(Context *c, const Expr *e, ExprList variables);
 bool exprs_use(Context *c, ExprList list, const Expr *variable);
+ExprList exprs_join(Context *c, ExprList first, ExprList second);
 
 #endif

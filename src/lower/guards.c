@@ -27,7 +27,8 @@ static const Expr *magnitude(Context *c, const Expr *e) {
     return expr_number(c, DTYPE_FLOAT64, fmax(1, fabs(value)));
   }
   if (e->kind == EXPR_VARIABLE)
-    return expr_max(c, expr_cast(c, DTYPE_FLOAT64, e), expr_number(c, DTYPE_FLOAT64, 1));
+    return expr_max(c, expr_unary(c, EXPR_ABS, expr_cast(c, DTYPE_FLOAT64, e)),
+                    expr_number(c, DTYPE_FLOAT64, 1));
   if (e->kind == EXPR_FLOOR_DIV && expr_is_constant(e->right)) return magnitude(c, e->left);
   const Expr *bound = NULL;
   FOR_EACH (operand, expr_operands(e)) {
@@ -37,8 +38,7 @@ static const Expr *magnitude(Context *c, const Expr *e) {
   return bound;
 }
 
-// Returns NULL if the symbols' ranges leave no doubt.
-static const Stmt *guard_overflow(Context *c, SymbolList symbols, const Expr *size) {
+const Stmt *guard_overflow(Context *c, SymbolList symbols, const Expr *size, const char *lead) {
   const Expr *fits = expr_lt(c, magnitude(c, size), expr_number(c, DTYPE_FLOAT64, SIZE_LIMIT));
   ExprList variables = {0}, highs = {0};
   StringList words = {0};
@@ -50,7 +50,7 @@ static const Stmt *guard_overflow(Context *c, SymbolList symbols, const Expr *si
   }
   if (!variables.count || expr_is(expr_substitute(c, fits, variables, highs), true)) return NULL;
   const char *text =
-      format(c, "with %s, the tensors are too large for any memory; use smaller sizes",
+      format(c, "%swith %s, the tensors are too large for any memory; use smaller sizes", lead,
              join(c, words, ", "));
   return stmt_assert(c, fits, (Message){text, variables});
 }
@@ -59,36 +59,37 @@ static const Expr *port_bytes(Context *c, const Value *value) {
   return storage_bytes(c, value->type->element, expr_product(c, value->type->shape));
 }
 
-static ExprList tested_products(Context *c, const Binding *binding) {
+ExprList guards_tested_products(Context *c, const Binding *binding) {
   const Expr *tested = binding->kind == BINDING_CHECK   ? binding->check.condition
                        : binding_regions(binding).count ? binding->control.expression
                                                         : NULL;
   return tested ? expr_find(c, tested, EXPR_MUL) : (ExprList){0};
 }
 
-StmtList guards_of_checks(Context *c, const Graph *graph) {
+StmtList guards_of_checks(Context *c, const Graph *graph, Late late) {
   StmtList checks = {0};
   FOR_EACH (binding, graph->bindings)
-    if (binding->kind == BINDING_CHECK)
+    if (binding->kind == BINDING_CHECK && !late_has_check(c, late, binding))
       PUSH(c, checks, stmt_assert(c, binding->check.condition, binding->check.message));
   return checks;
 }
 
-StmtList guards_for(Context *c, const Graph *graph, ExprList workspaces) {
+StmtList guards_for(Context *c, const Graph *graph, Late late, ExprList workspaces) {
   ExprList sizes = LIST_COPY(c, workspaces);
   FOR_EACH (input, graph->parameters) PUSH_UNIQUE(c, sizes, port_bytes(c, input));
   FOR_EACH (output, graph->outputs) PUSH_UNIQUE(c, sizes, port_bytes(c, output.value));
   FOR_EACH (part, graph_with_regions(c, graph))
     FOR_EACH (binding, part->bindings)
-      FOR_EACH (product, tested_products(c, binding)) PUSH_UNIQUE(c, sizes, product);
+      FOR_EACH (product, guards_tested_products(c, binding)) PUSH_UNIQUE(c, sizes, product);
 
   StmtList guards = {0};
   FOR_EACH (symbol, graph->symbols) PUSH(c, guards, guard_range(c, symbol));
   FOR_EACH (size, sizes) {
     if (expr_is_constant(size)) storage_limit(c, (double)size->constant.integer);
-    const Stmt *guard = guard_overflow(c, graph->symbols, size);
+    if (late_has(c, late, size)) continue;
+    const Stmt *guard = guard_overflow(c, graph->symbols, size, "");
     if (guard) PUSH(c, guards, guard);
   }
-  APPEND(c, guards, guards_of_checks(c, graph));
+  APPEND(c, guards, guards_of_checks(c, graph, late));
   return guards;
 }

@@ -135,13 +135,8 @@ static HostLoop begin_loop(Host *host, const Binding *loop, StmtList *list) {
   FOR_EACH (first, control_carried(loop))
     if (!type_is_row_major(c, first->type))
       fail(c, ERROR_INTERNAL, "'%s' is not row-major: run separate-outputs", first->name);
-  ExprList own = {0};
   int carried = control_carried(loop).count;
-  FOR_EACH (input, SLICE(loop->control.regions.items[0]->parameters, 0, 1 + carried)) {
-    Side side = sides_value(host->sides, input);
-    const Expr *offset = map_get(&host->workspaces[side].offsets, input);
-    PUSH(c, own, expr_address(c, host->workspace_buffers[side], offset));
-  }
+  ExprList own = host_addresses(host, SLICE(loop->control.regions.items[0]->parameters, 0, 1 + carried));
   EXPECT(c, own.items);
   HostLoop l = {.trips_address = own.items[0]};
   FOR_RANGE (i, carried) {

@@ -74,8 +74,10 @@ static void find_deciders(Placer *p, GraphList graphs) {
   Context *c = p->c;
   ValueList waiting = {0};
   FOR_EACH (graph, graphs)
-    FOR_EACH (binding, graph->bindings)
+    FOR_EACH (binding, graph->bindings) {
+      if (binding->kind == BINDING_READ) APPEND(c, waiting, binding->arguments);
       if (binding_regions(binding).count) APPEND(c, waiting, survey_control(p, binding));
+    }
   while (waiting.count) {
     const Value *storage = value_storage(POP(waiting));
     if (value_is_constant(storage) || !is_few_integers(c, storage->type) ||

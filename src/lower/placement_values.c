@@ -78,6 +78,7 @@ static void survey_control(Context *c, Placement *p, const Binding *control) {
 static void survey_graph(Context *c, Placement *p, const Graph *graph) {
   FOR_EACH (binding, graph->bindings) {
     if (binding->kind == BINDING_KERNEL) survey_call(c, p, binding);
+    if (binding->kind == BINDING_READ) need(c, p, binding->arguments.items[0], SIDE_HOST);
     if (binding_regions(binding).count) survey_control(c, p, binding);
   }
 }

@@ -10,6 +10,7 @@
 // It comes before place-values, while each value is still written whole by one kernel. A transfer
 // keeps its strides, so nothing is then placed across the border.
 #include "graph/blocks.h"
+#include "lower/late.h"
 #include "lower/passes.h"
 #include "lower/placement.h"
 #include "lower/storage.h"
@@ -156,6 +157,12 @@ static Binding place_control(Builder *b, Planner *p, const Binding *old) {
   return draft;
 }
 
+static Binding place_read(Builder *b, Planner *p, const Binding *old) {
+  Binding draft = builder_redraft(b, old);
+  draft.arguments.items[0] = on_side(b, p, old->arguments.items[0], SIDE_HOST);
+  return draft;
+}
+
 static void enter(Builder *b, const Graph *graph, void *data) {
   Planner *p = data;
   if (!b->frame) {
@@ -170,15 +177,30 @@ static void visit(Builder *b, const Binding *old, void *planner) {
     builder_add_for(b, old, place_call(b, planner, old));
   else if (binding_regions(old).count)
     builder_add_for(b, old, place_control(b, planner, old));
+  else if (old->kind == BINDING_READ)
+    builder_add(b, place_read(b, planner, old));
   else
     builder_keep(b, old);
 }
 
-// A function's outputs stay where they are made. A region's go where its binding has them.
+static void fetch_late_outputs(Builder *b, Planner *p, const Graph *function) {
+  Late late = late_of(b->c, function);
+  FOR_RANGE (i, function->outputs.count) {
+    const Value *old = function->outputs.items[i].value;
+    if (late_has_type(b->c, late, type_plain(b->c, old->type)))
+      b->graph.outputs.items[i].value = on_side(b, p, old, SIDE_HOST);
+  }
+}
+
+// A function's outputs stay where they are made, unless the data sizes them. A region's go where
+// its binding has them.
 static void leave(Builder *b, const Graph *graph, void *data) {
   Planner *p = data;
   const Binding *control = map_get(&p->controls, graph);
-  if (!control) return;
+  if (!control) {
+    fetch_late_outputs(b, p, graph);
+    return;
+  }
   FOR_RANGE (i, graph->outputs.count) {
     Side side = placement_home(&p->placement, control->results.items[i]);
     b->graph.outputs.items[i].value = on_side(b, p, graph->outputs.items[i].value, side);

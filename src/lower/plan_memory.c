@@ -11,11 +11,16 @@
 // form a pool, within which only the numbers matter, so symbolic sizes are packed as tightly as
 // fixed ones. The pools lie end to end in slots, and those that are never in use together share
 // one. The device has a workspace of its own, planned in the same way.
+//
+// Each read of sizes from data opens a *stage*, with the checks and the tensors whose last symbol
+// it binds. A stage is planned in the same way too, in a block that the host function allocates.
 #include <string.h>
 
 #include "base/integer.h"
 #include "ir/polynomial.h"
 #include "ir/sides.h"
+#include "ir/spell.h"
+#include "lower/late.h"
 #include "lower/passes.h"
 #include "lower/storage.h"
 
@@ -34,6 +39,7 @@ typedef struct Pool {
   int64_t top;
   int first_use, last_use;
   Slot *slot;
+  const Value *workspace;
 } Pool;
 
 // The memory of one storage. It lies at `begin` times its pool's unit.
@@ -46,19 +52,25 @@ typedef struct Lodging {
 
 typedef LIST(Lodging *) LodgingList;
 
-// Of one side.
-typedef struct Planner {
-  Side side;
-  const Sides *sides;
-  Map lodgings, pools_by_unit;
-  LIST(Pool *) pools; // by first use
-  const Value *workspace;
-} Planner;
+// In a region, the symbols that were read outside it make a stage.
+enum { STAGE_ENTRY, STAGE_OUTER, STAGE_OF_FIRST_READ };
 
 typedef struct Planners {
   Sides sides;
-  Planner of[SIDES];
+  Late late;
+  const Graph *graph;
+  Map stages; // of late variables, and of storages and checks
+  Map lodgings;
 } Planners;
+
+// Of one side and one stage.
+typedef struct Planner {
+  Planners *all;
+  Side side;
+  int stage;
+  Map pools_by_unit;
+  LIST(Pool *) pools; // by first use
+} Planner;
 
 // Within a pool.
 
@@ -121,11 +133,14 @@ static int64_t factor_size(Context *c, const Expr *bytes, const Expr **unit) {
 
 static Lodging *lodging_for(Builder *b, Planner *p, const Value *storage, int time) {
   Context *c = b->c;
-  Lodging *lodging = map_get(&p->lodgings, storage);
+  Lodging *lodging = map_get(&p->all->lodgings, storage);
   if (!lodging) {
-    map_put(c, &p->lodgings, storage, lodging = NEW(c, Lodging));
+    map_put(c, &p->all->lodgings, storage, lodging = NEW(c, Lodging));
     const Expr *unit;
     lodging->size = factor_size(c, storage_size(c, b->facts, storage->type), &unit);
+    // What shows that it is no negative size may be a check of a later stage.
+    if (p->all->late.count && !prove_nonnegative(c, b->facts, unit))
+      unit = expr_max(c, unit, expr_index(c, 0));
     lodging->pool = map_get(&p->pools_by_unit, unit);
     if (!lodging->pool) {
       lodging->pool = CLONE(c, (&(Pool){.unit = unit, .first_use = time}));
@@ -147,7 +162,8 @@ static void fill_pools(Builder *b, Planner *p, const Graph *graph) {
     if (binding->kind == BINDING_STORAGE) continue;
     FOR_EACH (value, binding_values(c, binding))
       if (storage_is_temporary(&outputs, value_storage(value)) &&
-          sides_value(p->sides, value) == p->side)
+          sides_value(&p->all->sides, value) == p->side &&
+          map_get_integer(&p->all->stages, value_storage(value)) == p->stage)
         PUSH(c, used[time], lodging_for(b, p, value_storage(value), time));
   }
   FOR_RANGE (time, graph->bindings.count) {
@@ -189,54 +205,97 @@ static const Expr *assign_slots(Builder *b, Planner *p) {
   return end;
 }
 
-static void add_workspace(Builder *b, Planner *p, const Graph *graph) {
-  fill_pools(b, p, graph);
+static void add_workspace(Builder *b, Planner *p) {
+  fill_pools(b, p, p->all->graph);
   if (!p->pools.count) return;
   const Type *type = storage_type(b->c, assign_slots(b, p));
-  const char *name = p->side == SIDE_DEVICE ? "device_workspace" : "workspace";
+  const char *name = format(b->c, "%s%s", p->side == SIDE_DEVICE ? "device_" : "",
+                            p->stage == STAGE_ENTRY ? "workspace" : "block");
   Binding draft = {.kind = BINDING_STORAGE, .results = builder_draft(b, name, NULL, type)};
-  p->workspace = builder_add(b, draft)->results.items[0];
+  const Value *workspace = builder_add(b, draft)->results.items[0];
+  FOR_EACH (pool, p->pools) pool->workspace = workspace;
 }
 
-static void enter(Builder *b, const Graph *graph, void *data) {
-  Planners *planners = data;
-  if (!b->frame) planners->sides = sides_of(b->c, graph);
-  FOR_EACH (binding, graph->bindings)
-    if (binding->kind == BINDING_CHECK) builder_keep(b, binding);
-  FOR_RANGE (side, SIDES) {
-    planners->of[side] = (Planner){(Side)side, .sides = &planners->sides};
-    add_workspace(b, &planners->of[side], graph);
+// Stages.
+
+static void assign_stage(Context *c, Planners *all, const void *member, ExprList sizes) {
+  int64_t stage = STAGE_ENTRY;
+  FOR_EACH (size, sizes)
+    FOR_EACH (variable, expr_find(c, size, EXPR_VARIABLE))
+      stage = integer_max(stage, map_get_integer(&all->stages, variable));
+  map_put_integer(c, &all->stages, member, stage);
+}
+
+static void assign_stages(Context *c, Planners *all) {
+  int64_t stage = STAGE_OF_FIRST_READ;
+  FOR_EACH (variable, all->late) map_put_integer(c, &all->stages, variable, STAGE_OUTER);
+  FOR_EACH (binding, all->graph->bindings) {
+    FOR_EACH (symbol, binding_symbols(binding))
+      map_put_integer(c, &all->stages, symbol.variable, stage);
+    if (binding->kind == BINDING_READ) map_put_integer(c, &all->stages, binding, stage++);
+    if (binding->kind == BINDING_CHECK) assign_stage(c, all, binding, check_sizes(c, binding));
+    FOR_EACH (result, binding->results) assign_stage(c, all, result, layout_sizes(c, result->type));
   }
 }
 
-static const Type *lodged_type(Context *c, const Planner *p, const Lodging *lodging,
-                               const Type *type) {
+static void open_stage(Builder *b, Planners *all, int stage) {
+  FOR_EACH (binding, all->graph->bindings)
+    if (binding->kind == BINDING_CHECK && map_get_integer(&all->stages, binding) == stage)
+      builder_keep(b, binding);
+  FOR_RANGE (side, SIDES) add_workspace(b, &(Planner){all, (Side)side, .stage = stage});
+}
+
+// The caller is told the other extents beforehand, so no later check may be what vouches for them.
+static void check_early_extents(Builder *b, Late late, Output output) {
+  Context *c = b->c;
+  const char *text =
+      format(c, "output '%s' would have the extent {}", spell_literally(c, output.label));
+  FOR_EACH (extent, output.value->type->shape)
+    if (!late_has(c, late, extent))
+      builder_add(b, (Binding){BINDING_CHECK, .check = {expr_le(c, expr_index(c, 0), extent),
+                                                        {text, LIST_OF(c, ExprList, extent)}}});
+}
+
+static void enter(Builder *b, const Graph *graph, void *data) {
+  Planners *all = data;
+  if (!b->frame) all->sides = sides_of(b->c, graph), all->late = late_of(b->c, graph);
+  all->graph = graph;
+  if (all->late.count) assign_stages(b->c, all);
+  open_stage(b, all, STAGE_ENTRY);
+  if (!all->late.count) return;
+  if (b->frame)
+    open_stage(b, all, STAGE_OUTER);
+  else
+    FOR_EACH (output, graph->outputs) check_early_extents(b, all->late, output);
+}
+
+static const Type *lodged_type(Context *c, const Lodging *lodging, const Type *type) {
   const Pool *pool = lodging->pool;
   const Expr *bytes = expr_add(c, pool->slot->offset, expr_scale(c, pool->unit, lodging->begin));
   const Expr *start = expr_floor_div(c, bytes, expr_index(c, dtype_bytes(type->element)));
-  Layout layout = {p->workspace, start, type->layout.strides};
+  Layout layout = {pool->workspace, start, type->layout.strides};
   return type_with_layout(c, type, layout);
 }
 
 static void visit(Builder *b, const Binding *old, void *data) {
   Context *c = b->c;
-  const Planners *planners = data;
+  Planners *all = data;
   if (old->kind == BINDING_CHECK) return;
   Binding draft = builder_redraft(b, old);
   draft.results = LIST_COPY(c, draft.results);
   FOR_RANGE (i, old->results.count) {
-    const Planner *p = &planners->of[sides_value(&planners->sides, old->results.items[i])];
     // A value that lies in another moves with it.
-    const Lodging *lodging = map_get(&p->lodgings, old->results.items[i]);
+    const Lodging *lodging = map_get(&all->lodgings, old->results.items[i]);
     if (!lodging) continue;
     Value *result = CLONE(c, draft.results.items[i]);
-    result->type = lodged_type(c, p, lodging, result->type);
+    result->type = lodged_type(c, lodging, result->type);
     draft.results.items[i] = result;
     if (old->kind != BINDING_STORAGE) continue;
     draft.kind = BINDING_VIEW;
-    draft.arguments = LIST_OF(c, ValueList, p->workspace);
+    draft.arguments = LIST_OF(c, ValueList, lodging->pool->workspace);
   }
   builder_add_for(b, old, draft);
+  if (old->kind == BINDING_READ) open_stage(b, all, (int)map_get_integer(&all->stages, old));
 }
 
 static Rewriter rewriter(const PassContext *context) {

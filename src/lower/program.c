@@ -19,10 +19,31 @@ static void add_with_callees(Context *c, Program *program, Map *seen, const Kern
     PUSH_UNIQUE(c, program->externals, name_of(c, function));
 }
 
+const Binding *program_call(const Graph *graph) {
+  BindingList bindings = graph->bindings;
+  if (!bindings.count || bindings.items[0]->kind != BINDING_KERNEL) return NULL;
+  FOR_EACH (later, SLICE(bindings, 1, bindings.count))
+    if (later->kind != BINDING_READ && later->kind != BINDING_STORAGE) return NULL;
+  return bindings.items[0]->kernel->kind == KERNEL_HOST ? bindings.items[0] : NULL;
+}
+
+static SymbolList read_symbols(Context *c, const Program *program) {
+  ExprList seen = symbols_variables(c, program->graph->symbols);
+  PUSH(c, seen, symbol_workers(c).variable);
+  SymbolList read = {0};
+  FOR_EACH (kernel, program->kernels)
+    FOR_EACH (size, kernel->sizes) {
+      if (CONTAINS(seen, size.variable)) continue;
+      PUSH(c, seen, size.variable);
+      PUSH(c, read, size);
+    }
+  return read;
+}
+
 Program program_of(Context *c, const Module *module) {
   const Graph *graph = LAST(module->graphs);
-  EXPECT(c, graph->bindings.count == 1 && LAST(graph->bindings)->kind == BINDING_KERNEL);
-  const Binding *call = LAST(graph->bindings);
+  const Binding *call = program_call(graph);
+  EXPECT(c, call);
   Program program = {.graph = graph, .entry = call->kernel};
   program.workspace_bytes = program.device_workspace_bytes = expr_index(c, 0);
 
@@ -38,6 +59,7 @@ Program program_of(Context *c, const Module *module) {
     program.weight_bytes = buffer->shape.items[0]->constant.integer;
   }
   add_with_callees(c, &program, &(Map){0}, program.entry);
+  program.read = read_symbols(c, &program);
   return program;
 }
 
@@ -62,6 +84,7 @@ bool program_is_replayable(Context *c, const Program *program) {
   bool decides = false, has_host_port = false;
   FOR_EACH (kernel, program->kernels) {
     if (kernel->kind == KERNEL_HOST) {
+      if (stmts_find(c, kernel->body, STMT_INSTRUCTION).count) return false; // it allocates
       decides |= stmts_find(c, kernel->body, STMT_ALLOCATE).count > 0;
       continue;
     }
@@ -110,8 +133,9 @@ static const Expr *list_work(Context *c, StmtList list, Work *work) {
   const Expr *sum = expr_index(c, 0);
   for (int i = list.count; i--;) {
     const Stmt *s = list.items[i];
-    sum = s->kind == STMT_LET ? expr_replace(c, sum, s->let.variable, s->let.value)
-                              : expr_add(c, sum, statement_work(c, s, work));
+    bool is_alias = s->kind == STMT_LET && expr_is_pure(s->let.value);
+    sum = is_alias ? expr_replace(c, sum, s->let.variable, s->let.value)
+                   : expr_add(c, sum, statement_work(c, s, work));
   }
   return sum;
 }

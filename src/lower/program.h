@@ -14,10 +14,14 @@ typedef struct Program {
   WeightList weights;
   int64_t weight_bytes;
   KernelList kernels;   // all that run at run time, callees first
+  SymbolList read;      // the sizes that those take from data
   StringList externals; // the functions that those call, each once
   StringList libraries; // of the built-in ones, which are not among them
 } Program;
 
+// The call of a host function that a lowered graph is, apart from receiving the outputs that it has
+// allocated; or NULL.
+const Binding *program_call(const Graph *graph);
 // Of the module's entry.
 Program program_of(Context *c, const Module *module);
 // Where the entry wants an input or an output, counting through both in that order.

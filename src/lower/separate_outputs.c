@@ -7,14 +7,24 @@
 //                                         return y, x_2
 #include "graph/blocks.h"
 #include "ir/sides.h"
+#include "lower/late.h"
 #include "lower/passes.h"
 #include "lower/storage.h"
+
+// The sizes may agree only by a check on data, which comes after the storage has been written.
+static bool has_symbols_of(Context *c, const Type *type, const Type *whole, Late late) {
+  FOR_EACH (variable, late)
+    if (exprs_use(c, layout_sizes(c, whole), variable) && !exprs_use(c, type->shape, variable))
+      return false;
+  return true;
+}
 
 static bool fills_its_storage(Builder *b, const Value *value) {
   Context *c = b->c;
   const Type *type = value->type, *whole = value_storage(value)->type;
   return type_is_row_major(c, type) && expr_is(type->layout.offset, 0) &&
          type->element == whole->element &&
+         has_symbols_of(c, type, whole, symbols_variables(c, graph_read_symbols(c, &b->graph))) &&
          prove_equal(c, b->facts, storage_size(c, b->facts, type),
                      storage_size(c, b->facts, whole));
 }

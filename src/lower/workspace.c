@@ -9,12 +9,14 @@ typedef struct Arranger {
   Side side;
   Workspace workspace;
   Weights *weights;
+  Late late;
   ExprList scratches;
 } Arranger;
 
 // Returns the bytes that the value takes.
 static const Expr *lodge(Arranger *a, const Facts *facts, const Value *value, const Expr *offset) {
-  if (sides_value(a->sides, value) != a->side) return expr_index(a->c, 0);
+  if (sides_value(a->sides, value) != a->side || late_has_type(a->c, a->late, value->type))
+    return expr_index(a->c, 0);
   map_put(a->c, &a->workspace.offsets, value, offset);
   a->workspace.used = true;
   return storage_align(a->c, storage_size(a->c, facts, value->type));
@@ -22,6 +24,11 @@ static const Expr *lodge(Arranger *a, const Facts *facts, const Value *value, co
 
 static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *graph,
                                  const Expr *begin);
+
+static const Expr *early_decider(const Arranger *a, const Binding *control) {
+  const Expr *decider = control->control.expression;
+  return decider && !late_has(a->c, a->late, decider) ? decider : NULL;
+}
 
 // The size is needed whether or not the region runs and its checks pass, so it may not rely on
 // them.
@@ -33,8 +40,9 @@ static const Expr *arrange_region(Arranger *a, const Facts *facts, const Binding
   ValueList inputs = graph_inputs(region);
   FOR_EACH (input, SLICE(inputs, 0, inputs.count - control->control.scanned))
     size = expr_add(c, size, lodge(a, facts, input, expr_add(c, begin, size)));
-  const Expr *inner = arrange_graph(a, control_facts(c, facts, control, position), region,
-                                    expr_add(c, begin, size));
+  const Expr *inner = arrange_graph(
+      a, early_decider(a, control) ? control_facts(c, facts, control, position) : facts, region,
+      expr_add(c, begin, size));
   return expr_add(c, size, simplify(c, facts, expr_max(c, inner, expr_index(c, 0))));
 }
 
@@ -43,7 +51,7 @@ static const Expr *arrange_control(Arranger *a, const Facts *facts, const Bindin
   const Expr *first = arrange_region(a, facts, control, 0, begin);
   if (control->kind == BINDING_LOOP) return first;
   const Expr *second = arrange_region(a, facts, control, 1, begin);
-  const Expr *condition = control->control.expression;
+  const Expr *condition = early_decider(a, control);
   return condition && first != second ? expr_ternary(a->c, EXPR_SELECT, condition, first, second)
                                       : expr_max(a->c, first, second);
 }
@@ -52,6 +60,7 @@ static void note_scratch(Arranger *a, const Kernel *kernel) {
   Parameter last = LAST(kernel->parameters);
   if (last.role != ROLE_SCRATCH || kernel_side(kernel, 0) != a->side) return;
   EXPECT(a->c, buffer_is_bytes(last.buffer));
+  if (late_has(a->c, a->late, last.buffer->shape.items[0])) return;
   PUSH_UNIQUE(a->c, a->scratches, last.buffer->shape.items[0]);
   a->workspace.used = true;
 }
@@ -59,6 +68,7 @@ static void note_scratch(Arranger *a, const Kernel *kernel) {
 // A loop reads a constant that it starts from or scans on the side where its body has that value.
 static Side operand_side(const Arranger *a, const Binding *binding, int position) {
   if (binding->kind == BINDING_KERNEL) return kernel_side(binding->kernel, position);
+  if (binding->kind == BINDING_READ) return SIDE_HOST;
   ValueList inputs = graph_inputs(binding->control.regions.items[0]);
   int input = position + 1 - binding->control.by_tensor;
   return 0 < input && input < inputs.count ? sides_value(a->sides, inputs.items[input]) : SIDE_HOST;
@@ -68,12 +78,14 @@ static Side operand_side(const Arranger *a, const Binding *binding, int position
 static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *graph,
                                  const Expr *begin) {
   Context *c = a->c;
-  facts = graph_facts(c, facts, graph);
+  facts = late_excluded(c, a->late, facts, graph);
   Map outputs = storage_of_outputs(c, graph);
   const Expr *own = expr_index(c, 0), *shared = own;
   FOR_EACH (binding, graph->bindings) {
     if (binding->kind == BINDING_KERNEL) note_scratch(a, binding->kernel);
-    if (binding->kind != BINDING_KERNEL && !binding_regions(binding).count) continue;
+    if (binding->kind != BINDING_KERNEL && binding->kind != BINDING_READ &&
+        !binding_regions(binding).count)
+      continue;
     ValueList operands = binding_values(c, binding);
     FOR_RANGE (i, operands.count) {
       const Value *storage = value_storage(operands.items[i]);
@@ -95,10 +107,10 @@ static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *g
 
 Workspace workspace_lay_out(Context *c, const Graph *function, const Sides *sides, Side side,
                             Weights *weights) {
-  Arranger a = {c, sides, side, .weights = weights};
+  Arranger a = {c, sides, side, .weights = weights, .late = late_of(c, function)};
   SymbolList symbols = function->symbols;
   PUSH(c, symbols, symbol_workers(c));
-  const Facts *facts = graph_facts(c, symbols_facts(c, symbols), function);
+  const Facts *facts = late_excluded(c, a.late, symbols_facts(c, symbols), function);
   const Expr *scratch = expr_index(c, 0);
   a.workspace.scratch_offset = arrange_graph(&a, facts, function, expr_index(c, 0));
   FOR_EACH (bytes, a.scratches) scratch = simplify(c, facts, expr_max(c, scratch, bytes));

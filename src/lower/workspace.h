@@ -1,11 +1,12 @@
 // Where a function's temporary memory lies. The workspace holds the graph's temporary storages end
 // to end, of which plan-memory leaves one. After them comes the memory of its regions, which all
 // share it since one runs at a time; and last the scratch, which all kernels share.
-// Each side has such a workspace.
+// Each side has such a workspace. What has a late size lies in none.
 #ifndef TENON_LOWER_WORKSPACE_H
 #define TENON_LOWER_WORKSPACE_H
 
 #include "ir/sides.h"
+#include "lower/late.h"
 #include "lower/weights.h"
 
 typedef struct Workspace {

@@ -23,17 +23,6 @@ typedef struct Evaluation {
 // NULL stands for unknown.
 static const Expr *evaluate(Evaluation *v, const Expr *e);
 
-// The constant indices of the element at position `flat` of a constant shape.
-static ExprList indices_at(Context *c, ExprList shape, int64_t flat) {
-  ExprList indices = LIST_COPY(c, shape);
-  for (int axis = shape.count - 1; axis >= 0; axis--) {
-    int64_t size = shape.items[axis]->constant.integer;
-    indices.items[axis] = expr_index(c, flat % size);
-    flat /= size;
-  }
-  return indices;
-}
-
 // The number of elements, or -1 if the shape is not constant.
 static int64_t constant_count(Context *c, ExprList shape) {
   FOR_EACH (size, shape)
@@ -106,7 +95,7 @@ static const Expr *run_block(Evaluation *v, Block block, const Expr *load) {
   if (count < 0 || count > MOST_STEPS) return NULL;
   FOR_EACH (store, block.init) PUSH(c, values, store->store.value);
   FOR_RANGE (step, count) {
-    ExprList indices = exprs_join(c, load->indices, indices_at(c, reduced, step));
+    ExprList indices = exprs_join(c, load->indices, shape_indices(c, reduced, step));
     if (!run_stores(v, block.body, variables, indices, &values)) return NULL;
   }
   FOR_RANGE (i, values.count)
@@ -200,7 +189,7 @@ bool known_elements(Definition *d, const Buffer *result, ExprList *elements) {
   if (count < 0 || count > MAX_KNOWN_ELEMENTS) return false;
   Evaluation v = {.d = d};
   FOR_RANGE (i, count) {
-    PUSH(c, *elements, evaluate(&v, expr_load(c, result, indices_at(c, result->shape, i))));
+    PUSH(c, *elements, evaluate(&v, expr_load(c, result, shape_indices(c, result->shape, i))));
     if (!LAST(*elements)) return false;
   }
   return true;

@@ -16,12 +16,6 @@ ExprList places(Definition *d, int begin, int end) {
   return list;
 }
 
-ExprList exprs_join(Context *c, ExprList first, ExprList second) {
-  ExprList joined = LIST_COPY(c, first);
-  APPEND(c, joined, second);
-  return joined;
-}
-
 ExprList exprs_with(Context *c, ExprList list, int position, const Expr *replacement) {
   list = LIST_COPY(c, list);
   list.items[position] = replacement;

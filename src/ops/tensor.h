@@ -31,7 +31,6 @@ static inline Tensor tensor_of(ExprList shape, const Expr *value) {
 const Expr *place(Definition *d, int axis);
 ExprList places(Definition *d, int begin, int end);
 
-ExprList exprs_join(Context *c, ExprList first, ExprList second);
 ExprList exprs_with(Context *c, ExprList list, int position, const Expr *replacement);
 ExprList exprs_repeat(Context *c, const Expr *item, int count);
 IntegerList axes_between(Context *c, int begin, int end);

@@ -42,7 +42,7 @@ const Expr *step_formula(Schedule *s, const Syntax *syntax, DType type, ExprList
 
   const Expr *e = read_typed(&names, step_choice(syntax), type, 1);
   e = expr_substitute(c, e, shapes.elements, shapes.extents);
-  if (e->holds & ~HOLDS_DIVISION)
+  if (e->holds & ~(HOLDS_DIVISION | HOLDS_SELECT))
     syntax_fail(c, syntax, "expected arithmetic on numbers, sizes and extents such as x.shape[0]");
   return e;
 }

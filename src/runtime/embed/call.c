@@ -171,6 +171,17 @@ static void context_release(void *host, void *block) {
   free(block);
 }
 
+static void *context_borrow(void *host, int64_t bytes) {
+  Call *call = host;
+  void *block = tenon_workspace_take_best(&call->instance->blocks, bytes);
+  if (!block) call->lacks_memory = true;
+  return block;
+}
+
+static void context_give_back(void *host, void *block) {
+  tenon_workspace_return(&((Call *)host)->instance->blocks, block);
+}
+
 // An external function may call another model, have threads of its own, or fork. So the pool is
 // given back before each.
 static void *context_lookup(void *host, const char *function) {
@@ -214,6 +225,8 @@ static int32_t run_on_threads(const TenonCaller *caller, const TenonLoan *loan,
                            .release = context_release,
                            .lookup = context_lookup,
                            .draws = &instance->draws,
+                           .borrow = context_borrow,
+                           .give_back = context_give_back,
                            .host = &call,
                            .stream = loan->stream,
                            .observe = caller->observe,

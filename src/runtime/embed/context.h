@@ -46,6 +46,10 @@ typedef struct TenonContext {
   void *(*allocate)(void *host, int64_t bytes);
   void (*release)(void *host, void *block);
   void *(*lookup)(void *host, const char *function);
+  // Optional, for tenon_hold's large blocks: as the first two, but the memory is kept for later
+  // calls.
+  void *(*borrow)(void *host, int64_t bytes);
+  void (*give_back)(void *host, void *block);
   void *host;
   struct TenonHeld *held; // the latest of tenon_hold's blocks; the caller drops those that are left
   struct TenonStrings *strings; // the texts behind the handles of string tensors; or NULL
@@ -74,13 +78,17 @@ typedef struct TenonContext {
 // What lies before a block that the call holds.
 typedef struct TenonHeld {
   struct TenonHeld *earlier, *later;
+  int32_t is_borrowed;
 } TenonHeld;
 
 // A block from the allocator that cannot outlive the call; or NULL. No task may call these two.
 TENON_HELPER void *tenon_hold(TenonContext *context, int64_t bytes) {
   if (bytes < 0 || bytes > INT64_MAX / 2) bytes = INT64_MAX / 2;
-  TenonHeld *held = (TenonHeld *)context->allocate(context->host, TENON_ALIGNMENT + bytes);
+  const int32_t is_borrowed = context->borrow && bytes >= 1 << 16;
+  TenonHeld *held = (TenonHeld *)(is_borrowed ? context->borrow : context->allocate)(
+      context->host, TENON_ALIGNMENT + bytes);
   if (!held) return NULL;
+  held->is_borrowed = is_borrowed;
   held->earlier = context->held;
   held->later = NULL;
   if (context->held) context->held->later = held;
@@ -93,7 +101,7 @@ TENON_HELPER void tenon_drop(TenonContext *context, void *block) {
   TenonHeld *held = (TenonHeld *)(void *)((char *)block - TENON_ALIGNMENT);
   if (held->earlier) held->earlier->later = held->later;
   *(held->later ? &held->later->earlier : &context->held) = held->earlier;
-  context->release(context->host, held);
+  (held->is_borrowed ? context->give_back : context->release)(context->host, held);
 }
 
 TENON_HELPER void tenon_launch(TenonContext *context, TenonTask *task, void *data, int64_t count) {

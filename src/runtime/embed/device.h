@@ -81,6 +81,9 @@ typedef struct TenonDeviceCall {
   // buffer is NULL in an entry that has no `explain`.
   TenonAddress fault;
   int32_t broken; // the driver has refused something, so the rest is skipped and the call fails
+  // Memory that is sized by data, until it is dropped or the call ends. `hold` may give NULL.
+  void *(*hold)(struct TenonDeviceCall *call, int64_t bytes);
+  void (*drop)(struct TenonDeviceCall *call, void *buffer);
 } TenonDeviceCall;
 
 TENON_HELPER TenonAddress tenon_address_plus(TenonAddress address, int64_t bytes) {

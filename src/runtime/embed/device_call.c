@@ -135,6 +135,22 @@ static void observe_on_device(void *self, int32_t call, int64_t tasks) {
   run->caller->observe(run->caller->observer, call, tasks);
 }
 
+// A block may have to grow, which frees it, so the stream must be the lane's to wait for. The entry
+// says what lacked memory.
+static void *hold_on_device(TenonDeviceCall *shared, int64_t bytes) {
+  DeviceRun *run = (DeviceRun *)shared;
+  run->lane->pending = run->context->stream;
+  void *buffer = tenon_lane_hold(run->device, run->lane, bytes);
+  if (buffer) return buffer;
+  free(run->device->take_error());
+  run->context->error_kind = TENON_FAILURE_UNSUPPORTED;
+  return NULL;
+}
+
+static void drop_on_device(TenonDeviceCall *shared, void *buffer) {
+  tenon_lane_drop(((DeviceRun *)shared)->lane, buffer);
+}
+
 static int32_t call_entry(DeviceRun *run) {
   const TenonEntry *entry = run->entry;
   const TenonFrame *frame = run->frame;
@@ -273,7 +289,8 @@ int32_t tenon_device_run(const TenonCaller *caller, const TenonFrame *frame,
   const TenonEntry *entry = tenon_caller_entry(caller);
   Route routes[entry->input_count + entry->output_count + 1];
   DeviceRun run = {{device->table, device->handle, device->programs[caller->entry],
-                    .weights = {device->weights, 0}},
+                    .weights = {device->weights, 0}, .hold = hold_on_device,
+                    .drop = drop_on_device},
                    context,
                    device,
                    entry,
@@ -293,6 +310,7 @@ int32_t tenon_device_run(const TenonCaller *caller, const TenonFrame *frame,
   run.has_failed |= status;
   if (!stays) status |= run_wait(&run, context->stream);
   run.lane->pending = stays ? lent : NULL;
+  tenon_lane_drop(run.lane, NULL);
   tenon_lane_return(device, run.lane);
   for (int32_t i = 0; i < run.route_count; i++)
     if (routes[i].is_staged && !routes[i].used_on_device) free(routes[i].used.buffer);

@@ -14,6 +14,13 @@ typedef struct {
   int64_t bytes;
 } TenonDeviceBlock;
 
+// One for sizes that depend on data. The stream puts its uses in order.
+typedef struct TenonSpareBlock {
+  struct TenonSpareBlock *next;
+  TenonDeviceBlock block;
+  bool is_held;
+} TenonSpareBlock;
+
 // A call that has been seen before.
 typedef struct {
   int64_t *key; // its entry, sizes and addresses; NULL in a free place
@@ -29,6 +36,7 @@ typedef struct TenonLane {
   void *stream;
   void *pending; // a lent stream that may still be at work on this lane's memory; or NULL
   TenonDeviceBlock workspace, staging, fault;
+  TenonSpareBlock *spares;
   bool fault_is_clear;
   uint64_t uses;
   TenonReplay replays[16];
@@ -68,6 +76,9 @@ TENON_PRIVATE void tenon_lane_destroy(const TenonDevice *device, TenonLane *lane
 // Makes one of the lane's blocks at least this large.
 TENON_PRIVATE int32_t tenon_lane_reserve(const TenonDevice *device, TenonLane *lane,
                                          TenonDeviceBlock *block, int64_t bytes);
+// A buffer of at least this size that the call holds until it drops that one, or all with NULL.
+TENON_PRIVATE void *tenon_lane_hold(const TenonDevice *device, TenonLane *lane, int64_t bytes);
+TENON_PRIVATE void tenon_lane_drop(TenonLane *lane, const void *buffer);
 // What is known of an earlier call with this key; or else NULL, and the key is remembered.
 TENON_PRIVATE TenonReplay *tenon_lane_recall(const TenonDevice *device, TenonLane *lane,
                                              const int64_t *key, size_t key_bytes);

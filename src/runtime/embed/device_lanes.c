@@ -69,6 +69,12 @@ void tenon_lane_destroy(const TenonDevice *device, TenonLane *lane) {
   block_free(device, &lane->workspace);
   block_free(device, &lane->staging);
   block_free(device, &lane->fault);
+  while (lane->spares) {
+    TenonSpareBlock *spare = lane->spares;
+    lane->spares = spare->next;
+    block_free(device, &spare->block);
+    free(spare);
+  }
   device->table->destroy_stream(device->handle, lane->stream);
   free(lane);
 }
@@ -89,6 +95,26 @@ int32_t tenon_lane_reserve(const TenonDevice *device, TenonLane *lane, TenonDevi
   else if ((block->buffer = device->table->allocate(device->handle, bytes)))
     block->bytes = bytes;
   return !block->buffer;
+}
+
+void *tenon_lane_hold(const TenonDevice *device, TenonLane *lane, int64_t bytes) {
+  TenonSpareBlock *best = NULL;
+  for (TenonSpareBlock *spare = lane->spares; spare; spare = spare->next)
+    if (!spare->is_held &&
+        (!best || tenon_block_suits_better(spare->block.bytes, best->block.bytes, bytes)))
+      best = spare;
+  if (!best) {
+    if (!(best = calloc(1, sizeof *best))) return NULL;
+    best->next = lane->spares;
+    lane->spares = best;
+  }
+  best->is_held = !tenon_lane_reserve(device, lane, &best->block, bytes > 0 ? bytes : 1);
+  return best->is_held ? best->block.buffer : NULL;
+}
+
+void tenon_lane_drop(TenonLane *lane, const void *buffer) {
+  for (TenonSpareBlock *spare = lane->spares; spare; spare = spare->next)
+    if (!buffer || spare->block.buffer == buffer) spare->is_held = false;
 }
 
 TenonReplay *tenon_lane_recall(const TenonDevice *device, TenonLane *lane, const int64_t *key,

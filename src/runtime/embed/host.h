@@ -116,6 +116,13 @@ typedef struct {
 
 TENON_PRIVATE void *tenon_memory_allocate(int64_t bytes);
 TENON_PRIVATE void *tenon_workspace_take(TenonWorkspaces *cache, int64_t bytes);
+// Whether a block of `size` suits better than an `other`: it is the least that is large enough, or
+// else has least to grow.
+static inline bool tenon_block_suits_better(int64_t size, int64_t other, int64_t wanted) {
+  return other < wanted ? size > other : wanted <= size && size < other;
+}
+// For a cache of blocks of many sizes, several of which a call holds at once.
+TENON_PRIVATE void *tenon_workspace_take_best(TenonWorkspaces *cache, int64_t bytes);
 TENON_PRIVATE void tenon_workspace_return(TenonWorkspaces *cache, void *workspace);
 TENON_PRIVATE void tenon_workspace_clear(TenonWorkspaces *cache);
 
@@ -170,7 +177,7 @@ struct TenonInstance {
   int32_t thread_count;
   TenonThreads threads;
   TenonPool *own_pool;
-  TenonWorkspaces workspaces;
+  TenonWorkspaces workspaces, blocks;
   TenonDraws draws;
   struct TenonDevice *device; // NULL on the CPU
   TenonCallee callees[];      // one for each of the artifact's externals

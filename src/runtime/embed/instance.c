@@ -12,6 +12,7 @@ static void instance_close(TenonInstance *instance) {
 #endif
   if (instance->own_pool) tenon_pool_stop(instance->own_pool);
   tenon_workspace_clear(&instance->workspaces);
+  tenon_workspace_clear(&instance->blocks);
   tenon_weights_close(instance->artifact, instance->weights);
   free(instance->own_pool);
   free(instance);

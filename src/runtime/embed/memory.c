@@ -43,6 +43,28 @@ void *tenon_workspace_take(TenonWorkspaces *cache, int64_t bytes) {
   return header ? (char *)header + WORKSPACE_HEADER : NULL;
 }
 
+// A block that is too small makes way for one with room to spare, so the cache has no more blocks
+// than calls have held at once.
+void *tenon_workspace_take_best(TenonWorkspaces *cache, int64_t bytes) {
+  int64_t *best = NULL;
+  for (size_t i = 0; i < sizeof cache->spare / sizeof *cache->spare; i++) {
+    if (!atomic_load_explicit(&cache->spare[i], memory_order_relaxed)) continue;
+    int64_t *other = atomic_exchange(&cache->spare[i], NULL);
+    if (other && (!best || tenon_block_suits_better(*other, *best, bytes))) {
+      int64_t *worse = best;
+      best = other;
+      other = worse;
+    }
+    if (other) free(atomic_exchange(&cache->spare[i], other));
+  }
+  if (!best || *best < bytes) {
+    int64_t roomy = best ? *best + *best / 4 : 0;
+    free(best);
+    best = new_workspace(roomy > bytes ? roomy : bytes);
+  }
+  return best ? (char *)best + WORKSPACE_HEADER : NULL;
+}
+
 void tenon_workspace_return(TenonWorkspaces *cache, void *workspace) {
   void *header = (char *)workspace - WORKSPACE_HEADER;
   for (size_t i = 0; header && i < sizeof cache->spare / sizeof *cache->spare; i++)
