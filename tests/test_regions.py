@@ -227,11 +227,11 @@ def main(p: tuple[float32[n, 48], float32[m, 48]]):
 @pytest.mark.parametrize(
     ("parameters", "body", "message"),
     [
-        ("", "for i in range(3):\n        x = Concat(x, x, axis=0)", "is float32[n] before"),
+        ("", "for i in range(3):\n        x = Unsqueeze(x, [0])", "is float32[n] before"),
         (
             ", go: bool[()]",
-            "if go:\n        x = Concat(x, x, axis=0)",
-            "float32[n * 2] in one branch",
+            "if go:\n        x = Unsqueeze(x, [0])",
+            "float32[1, n] in one branch",
         ),
         (", go: bool[2]", "if go:\n        x = -x", "a condition has one element"),
         (

@@ -228,7 +228,8 @@ TENON_API const char *tenon_module_external_name(const TenonModule *module, int3
 // Finds an entry of the module or else of its imports; NULL names a module's only entry. The
 // function keeps its module alive. It takes the inputs, then the outputs of known size; any others
 // are its result, as a tensor or an array of them. Given only the inputs, it allocates and returns
-// every output, on the device if an input is there.
+// every output, on the device if an input is there. An entry with a sequence or an optional takes
+// only its inputs: a sequence is an array of tensors, and an absent optional is none.
 TENON_API TenonStatus tenon_module_function(TenonModule *module, const char *name,
                                             TenonFunction **function);
 // The module's generated code looks for a function in its imports, and then in the registry.
@@ -244,6 +245,28 @@ TENON_API TenonStatus tenon_module_source(const TenonModule *module, const char 
 
 typedef struct TenonModel TenonModel;
 
+// What a sequence or an optional holds. Both flags are false for a port that is a tensor.
+typedef struct {
+  bool is_sequence, is_optional;
+  DLDataType dtype;
+  int32_t rank;                  // -1 if the tensors may have any
+  int64_t shape[TENON_MAX_RANK]; // -1 where they may differ
+} TenonContentsInfo;
+
+// Such a port is itself a uint64 of rank 0 on the CPU, whose `data` is the address of a pointer: to
+// a TenonSequence, to the TenonItem of an optional tensor, or NULL for an optional that is absent.
+// A run sets an output's pointer to one block, which the caller gives to tenon_model_free.
+typedef struct {
+  const void *data; // dense and row-major
+  int32_t rank;
+  const int64_t *shape;
+} TenonItem;
+
+typedef struct {
+  int64_t count;
+  const TenonItem *tensors;
+} TenonSequence;
+
 // An input or output. A dimension is a number, with a NULL name; or it is -1, and its name is a
 // symbol ("batch"), an expression ("past + seq"), or "?" if it depends on data.
 typedef struct {
@@ -253,7 +276,12 @@ typedef struct {
   int64_t shape[TENON_MAX_RANK];
   const char *dimension_names[TENON_MAX_RANK];
   bool on_device; // where the model uses it; a tensor from the other side is copied
+  TenonContentsInfo contents;
 } TenonTensorInfo;
+
+static inline bool tenon_port_is_object(const TenonTensorInfo *port) {
+  return port->contents.is_sequence || port->contents.is_optional;
+}
 
 // A size that the inputs' shapes choose. The range is inclusive; INT64_MAX means no limit.
 typedef struct {

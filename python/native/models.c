@@ -43,13 +43,23 @@ static PyObject *model_open(PyObject *Py_UNUSED(self), PyObject *arguments) {
   return capsule;
 }
 
+// (sequence, optional, dtype, shape or None); or None for a tensor.
+static PyObject *describe_contents(const TenonTensorInfo *port) {
+  const TenonContentsInfo *held = &port->contents;
+  if (!tenon_port_is_object(port)) return Py_NewRef(Py_None);
+  return Py_BuildValue("iisN", held->is_sequence, held->is_optional, tenon_dtype_name(held->dtype),
+                       held->rank < 0 ? Py_NewRef(Py_None)
+                                      : tuple_of_extents(held->shape, held->rank));
+}
+
 static PyObject *describe_port(const TenonTensorInfo *port) {
   PyObject *shape = PyTuple_New(port->rank);
   for (int32_t axis = 0; shape && axis < port->rank; axis++) {
     const char *name = port->dimension_names[axis];
     tuple_put(&shape, axis, name ? text_from_c(name) : PyLong_FromLongLong(port->shape[axis]));
   }
-  return Py_BuildValue("NsN", text_from_c(port->name), tenon_dtype_name(port->dtype), shape);
+  return Py_BuildValue("NsNN", text_from_c(port->name), tenon_dtype_name(port->dtype), shape,
+                       describe_contents(port));
 }
 
 static PyObject *describe_ports(const TenonTensorInfo *ports, int32_t count) {
@@ -211,7 +221,10 @@ static bool is_sized_by_data(const DLTensor *described) {
 
 // Returns the array that output `i` is written to, or None if the model allocates it.
 static PyObject *prepare_output(const Run *run, int32_t i, PyObject *given) {
-  bool unknown = is_sized_by_data(&run->tensors[i]);
+  bool is_object = tenon_port_is_object(port_at(run, i));
+  bool unknown = is_object || is_sized_by_data(&run->tensors[i]);
+  if (is_object)
+    run->tensors[i].data = &run->buffers[i].internal; // unused, so it can be the pointer
   if (given == Py_None) return unknown ? Py_NewRef(Py_None) : allocate(run, i);
   if (unknown)
     return error_format("InvalidError", "the size of '%s' depends on data, so `out` cannot hold it",
@@ -224,6 +237,14 @@ static PyObject *collect_outputs(const Run *run, PyObject *results) {
   for (int32_t i = run->inputs; i < run->inputs + run->outputs; i++) {
     const Py_buffer *buffer = &run->buffers[i];
     if (buffer->obj) continue;
+    if (tenon_port_is_object(port_at(run, i))) {
+      PyObject *adapter = PyTuple_GetItem(run->adapters, i);
+      PyObject *held =
+          results ? object_to_python(port_at(run, i), adapter, buffer->internal) : NULL;
+      if (!held || PyList_SetItem(results, i - run->inputs, held)) Py_CLEAR(results);
+      tenon_model_free(run->model, buffer->internal);
+      continue;
+    }
     void *data = run->tensors[i].data;
     PyObject *array = results ? allocate(run, i) : NULL;
     if (array && buffer->len) memcpy(buffer->buf, data, (size_t)buffer->len);

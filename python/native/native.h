@@ -68,6 +68,11 @@ PyObject *value_hand_to_python(TenonValue *value);
 int parse_dtype(PyObject *tuple, void *dtype);
 int parse_device(PyObject *tuple, void *device);
 
+// objects.c
+
+// A copy of an output that is a sequence or an optional: a list of arrays, an array, or None.
+PyObject *object_to_python(const TenonTensorInfo *port, PyObject *adapter, const void *held);
+
 // loans.c
 
 // Makes a tensor of one that C only lends. Without `copy`, it points into the lender's memory.

@@ -19,7 +19,9 @@ class ModelHandle:
 _DataType = tuple[int, int, int]  # code, bits, lanes
 _Device = tuple[int, int]  # type, index
 _Extents = tuple[int, ...]
-_Port = tuple[str, str, tuple[int | str, ...]]  # name, element type, shape
+# Whether it is a sequence, whether it is optional, the element type, and the shape of its tensors.
+_Contents = tuple[int, int, str, tuple[int, ...] | None]
+_Port = tuple[str, str, tuple[int | str, ...], _Contents | None]  # name, element type, shape
 _Call = tuple[str, str, int, float, float, float, float, int]  # a TenonCallProfile
 
 class Signature(TypedDict):

@@ -42,6 +42,51 @@ class BackendRep(base.BackendRep):
         return self._outputs(*self.model.run(None, inputs))
 
 
+class _RepForRanks(base.BackendRep):
+    """A model that takes tensors out of an input that declares no rank for them. It is compiled
+    when it is run, once for each choice of those ranks."""
+
+    def __init__(self, model: onnx.ModelProto, flags: dict[str, Any]) -> None:
+        self._model, self._flags = model, flags
+        self._compiled: dict[tuple[tuple[str, int], ...], BackendRep] = {}
+
+    def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
+        graph = self._model.graph
+        if not isinstance(inputs, Mapping):
+            weights = {tensor.name for tensor in graph.initializer}
+            inputs = _named([each.name for each in graph.input if each.name not in weights], inputs)
+        ranks = tuple((name, _rank(inputs.get(name))) for name in _without_ranks(self._model))
+        if ranks not in self._compiled:
+            shapes = {name: [None] * rank for name, rank in ranks}
+            shapes.update(self._flags.get("input_shapes") or {})
+            flags: dict[str, Any] = {**self._flags, "input_shapes": shapes}
+            self._compiled[ranks] = BackendRep(compile(self._model, **flags))
+        return self._compiled[ranks].run(inputs)
+
+
+def _without_ranks(model: Any) -> list[str]:
+    """The inputs that are sequences or optionals, and declare no shape for what they hold."""
+    names = []
+    for declared in model.graph.input if isinstance(model, onnx.ModelProto) else ():
+        held = declared.type
+        while (kind := held.WhichOneof("value")) in ("sequence_type", "optional_type"):
+            held = getattr(held, kind).elem_type
+        if not declared.type.HasField("tensor_type") and not held.tensor_type.HasField("shape"):
+            names.append(declared.name)
+    return names
+
+
+def _needs_ranks(model: Any, error: UnsupportedError) -> bool:
+    return "a tensor of unknown rank" in str(error) and bool(_without_ranks(model))
+
+
+def _rank(value: Any) -> int:
+    """Where there is no tensor, any rank will do."""
+    if isinstance(value, list):
+        value = value[0] if value else None
+    return 1 if value is None else np.ndim(value)
+
+
 def _named(names: Sequence[str], inputs: Any) -> dict[str, Any]:
     values = inputs if isinstance(inputs, list | tuple) else [inputs]
     if len(values) != len(names):
@@ -50,6 +95,9 @@ def _named(names: Sequence[str], inputs: Any) -> dict[str, Any]:
 
 
 def _declaration(name: str, value: Any) -> onnx.ValueInfoProto:
+    if isinstance(value, list) and value and all(isinstance(x, np.ndarray) for x in value):
+        element = onnx.helper.np_dtype_to_tensor_dtype(value[0].dtype)
+        return onnx.helper.make_tensor_sequence_value_info(name, element, None)
     array = np.asarray(value)
     element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
     return onnx.helper.make_tensor_value_info(name, element, array.shape)
@@ -72,18 +120,25 @@ class Backend(base.Backend):
         reading = {key: flags[key] for key in flags.keys() & ModelFlags.__annotations__.keys()}
         try:
             ir.load(model, **reading)
-        except UnsupportedError:
-            return False
+        except UnsupportedError as error:
+            if not _needs_ranks(model, error):
+                return False
         return cls.supports_device(device)
 
     @classmethod
-    def prepare(cls, model: Any, device: str = "CPU", **flags: Any) -> BackendRep:
+    def prepare(cls, model: Any, device: str = "CPU", **flags: Any) -> base.BackendRep:
         """Compiles the model, once for all inputs."""
         if not cls.supports_device(device):
             raise UnsupportedError(
                 f"there is no device '{device}' here; use 'CPU', 'OPENCL' or 'CUDA'"
             )
-        return BackendRep(compile(model, device=device.lower(), **flags))
+        flags["device"] = device.lower()
+        try:
+            return BackendRep(compile(model, **flags))
+        except UnsupportedError as error:
+            if not _needs_ranks(model, error):
+                raise
+        return _RepForRanks(model, flags)
 
     @classmethod
     def run_model(

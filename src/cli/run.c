@@ -118,11 +118,9 @@ static const char *result_path(Context *c, const Invocation *invocation, const c
 }
 
 static void save_outputs(Context *c, const Session *session, const char *path) {
-  StringList names = {0};
-  FOR_RANGE (i, session->signature->output_count)
-    PUSH(c, names, session->signature->outputs[i].name);
+  NamedArrays outputs = session_outputs(c, session);
   terminal_defer_signals(NULL);
-  npz_write(c, path, names, session->outputs);
+  npz_write(c, path, outputs.names, outputs.arrays.items);
   terminal_resume_signals();
 }
 

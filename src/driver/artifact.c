@@ -26,6 +26,10 @@ static Sources describe_entries(Context *c, EntryJobList entries) {
   FOR_EACH (entry, entries) {
     const Graph *graph = LAST(module_flatten_tuples(c, entry.passage.progress.module)->graphs);
     PUSH(c, sources.entries, signature_of(c, graph, sources.name, entry.name));
+    const Argument *object = signature_find_object(&LAST(sources.entries));
+    if (object && sources.tvm_ffi)
+      fail(c, ERROR_UNSUPPORTED, "--abi tvm-ffi passes only tensors, but '%s' is %s", object->label,
+           type_spell(c, object->type));
     PUSH(c, sources.models, path_base(entry.job.model));
   }
   return sources;

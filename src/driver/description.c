@@ -10,11 +10,12 @@
 
 #include "driver/host_work.h"
 #include "emit/emit.h"
+#include "ir/object.h"
 #include "ir/spell.h"
 #include "runtime/embed/artifact.h"
 
 #define SECTION ".note.tenon"
-enum { FORMAT_VERSION = 2, OWNER_BYTES = 8 }; // the owner is "Tenon", padded
+enum { FORMAT_VERSION = 3, OWNER_BYTES = 8 }; // the owner is "Tenon", padded
 
 typedef struct Stream {
   Context *c;
@@ -67,6 +68,17 @@ static void pass_symbol(Stream *s, DescribedSymbol *symbol) {
   PASS_NUMBER(s, symbol->info.max, symbol->info.min, INT64_MAX);
 }
 
+static void pass_contents(Stream *s, TenonContentsInfo *contents) {
+  PASS_NUMBER(s, contents->is_sequence, 0, 1);
+  PASS_NUMBER(s, contents->is_optional, 0, 1);
+  if (!contents->is_sequence && !contents->is_optional) return;
+  PASS_NUMBER(s, contents->dtype.code, 0, UINT8_MAX);
+  PASS_NUMBER(s, contents->dtype.bits, 1, UINT8_MAX);
+  PASS_NUMBER(s, contents->dtype.lanes, 1, 1);
+  PASS_NUMBER(s, contents->rank, -1, TENON_MAX_RANK);
+  FOR_RANGE (axis, contents->rank) PASS_NUMBER(s, contents->shape[axis], -1, INT64_MAX);
+}
+
 static void pass_port(Stream *s, TenonTensorInfo *port) {
   pass_string(s, &port->name);
   PASS_NUMBER(s, port->dtype.code, 0, UINT8_MAX);
@@ -76,6 +88,7 @@ static void pass_port(Stream *s, TenonTensorInfo *port) {
   FOR_RANGE (axis, port->rank)
     if (PASS_NUMBER(s, port->shape[axis], -1, INT64_MAX) < 0)
       pass_string(s, &port->dimension_names[axis]);
+  pass_contents(s, &port->contents);
 }
 
 static void pass_guard(Stream *s, DescribedGuard *guard) {
@@ -165,6 +178,16 @@ Description description_read(Context *c, const ElfFile *file) {
 
 _Static_assert(MAX_RANK <= TENON_MAX_RANK, "every shape fits in a TenonTensorInfo");
 
+static TenonContentsInfo describe_contents(Context *c, const Contents *contents) {
+  DLDataType dtype = {(uint8_t)dtype_code(contents->element),
+                      (uint8_t)dtype_bits(contents->element), 1};
+  IntegerList extents = contents_extents(c, contents);
+  TenonContentsInfo info = {contents->sequence, contents->optional, dtype,
+                            .rank = contents->ranked ? extents.count : -1};
+  FOR_RANGE (axis, extents.count) info.shape[axis] = extents.items[axis];
+  return info;
+}
+
 static DescribedPorts describe_ports(Context *c, const Signature *signature, ArgumentList ports) {
   DescribedPorts list = {0};
   FOR_EACH (port, ports) {
@@ -176,6 +199,7 @@ static DescribedPorts describe_ports(Context *c, const Signature *signature, Arg
       info.shape[axis] = expr_is_constant(extent) ? extent->constant.integer : -1;
       info.dimension_names[axis] = signature_extent(c, signature, extent);
     }
+    if (port.type->contents) info.contents = describe_contents(c, port.type->contents);
     PUSH(c, list, info);
   }
   return list;

@@ -7,6 +7,7 @@
 
 #include "base/integer.h"
 #include "emit/emit.h"
+#include "ir/object.h"
 
 static uint64_t hash_text(uint64_t hash, const char *text) {
   return hash_bytes(hash, text, strlen(text));
@@ -26,9 +27,13 @@ static void add_ports(Context *c, Fingerprint *print, StringList *ports, const S
       FOR_RANGE (i, signature->symbols.count)
         print->hash = hash_mix(print->hash, signature->symbols.items[i].variable == extent);
     }
-    PUSH(c, *ports,
-         format(c, "'%s' %s[%s]%s", port.label, dtype_name(port.type->element),
-                join(c, extents, ", "), of_entry(c, signature)));
+    const Contents *contents = port.type->contents;
+    const char *type = format(c, "%s[%s]", dtype_name(port.type->element), join(c, extents, ", "));
+    if (contents) {
+      Contents nameless = contents_within(c, *contents, (SymbolList){0});
+      type = contents_spell(c, &nameless);
+    }
+    PUSH(c, *ports, format(c, "'%s' %s%s", port.label, type, of_entry(c, signature)));
     print->hash = hash_text(print->hash, LAST(*ports));
   }
 }

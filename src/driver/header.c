@@ -7,6 +7,7 @@
 
 #include "base/integer.h"
 #include "emit/emit.h"
+#include "ir/object.h"
 
 enum { COLUMNS = 100, EXAMPLE_SIZE = 8 };
 
@@ -44,15 +45,24 @@ static StringList with_shapes(Context *c, const Signature *s, StringList parts) 
   return parts;
 }
 
+// What a port's pointer points to. An output that is a sequence or an optional is a pointer itself.
+static const char *pointee(Context *c, const Signature *s, Argument port) {
+  const Contents *contents = port.type->contents;
+  if (!contents) return emit_stored_type(port.type->element);
+  return format(c, "%s_%s", s->name, contents->sequence ? "sequence" : "tensor");
+}
+
+static bool is_pointer(Context *c, const Signature *s, Argument output) {
+  return output.type->contents || signature_allocates(c, s, output);
+}
+
 static StringList with_arrays(Context *c, const Signature *s, StringList parts) {
   FOR_EACH (input, s->inputs)
-    PUSH(c, parts,
-         format(c, "const %s *%s", emit_stored_type(input.type->element), input.identifier));
+    PUSH(c, parts, format(c, "const %s *%s", pointee(c, s, input), input.identifier));
   FOR_EACH (output, s->outputs) {
-    bool is_late = signature_allocates(c, s, output);
+    bool is_late = is_pointer(c, s, output);
     PUSH(c, parts,
-         format(c, "%s %s%s", emit_stored_type(output.type->element), is_late ? "**" : "*",
-                output.identifier));
+         format(c, "%s %s%s", pointee(c, s, output), is_late ? "**" : "*", output.identifier));
     if (is_late && output.shape_identifier) PUSH(c, parts, shape_parameter(c, output));
   }
   return parts;
@@ -89,9 +99,11 @@ static void describe_ports(Context *c, Text *text, const Signature *s) {
     const Type *type = ports.items[i].type;
     StringList extents = {0};
     FOR_EACH (extent, type->shape) PUSH(c, extents, in_comment(c, signature_extent(c, s, extent)));
-    text_format(c, text, "//   %-7s %-*s  %s[%s]\n", i < s->inputs.count ? "input" : "output",
-                width, in_comment(c, ports.items[i].label), dtype_name(type->element),
-                join(c, extents, ", "));
+    const char *spelled =
+        type->contents ? contents_spell(c, type->contents)
+                       : format(c, "%s[%s]", dtype_name(type->element), join(c, extents, ", "));
+    text_format(c, text, "//   %-7s %-*s  %s\n", i < s->inputs.count ? "input" : "output", width,
+                in_comment(c, ports.items[i].label), spelled);
   }
 }
 
@@ -102,7 +114,11 @@ static void add_checked_call(Context *c, Text *text, const Signature *s, const c
 }
 
 static void add_output(Context *c, Text *text, const Signature *s, Argument output) {
-  const char *type = emit_stored_type(output.type->element);
+  const char *type = pointee(c, s, output);
+  if (output.type->contents) {
+    text_format(c, text, "//   %s *%s; // the run allocates it\n", type, output.identifier);
+    return;
+  }
   if (signature_allocates(c, s, output)) {
     text_format(c, text,
                 "//   %s *%s; // sized by data: the run allocates it, and gives its shape\n", type,
@@ -134,7 +150,7 @@ static void add_example(Context *c, Text *text, const Signature *s) {
   StringList run = measure;
   FOR_EACH (input, s->inputs) PUSH(c, run, input.identifier);
   FOR_EACH (output, s->outputs) {
-    bool is_late = signature_allocates(c, s, output);
+    bool is_late = is_pointer(c, s, output);
     PUSH(c, run, format(c, "%s%s", is_late ? "&" : "", output.identifier));
     if (!output.shape_identifier) continue;
     if (is_late) PUSH(c, run, output.shape_identifier);
@@ -145,7 +161,7 @@ static void add_example(Context *c, Text *text, const Signature *s) {
   FOR_EACH (output, s->outputs) add_output(c, text, s, output);
   add_checked_call(c, text, s, "run", run);
   FOR_EACH (output, s->outputs)
-    if (signature_allocates(c, s, output))
+    if (is_pointer(c, s, output))
       text_format(c, text, "//   %s_free(%s);\n", s->name, output.identifier);
   text_format(c, text, "//   %s_close(instance);\n", s->name);
 }
@@ -176,6 +192,20 @@ static const char opening[] =
     "$N_instance *$N_open(int threads);\n"
     "// The same with the weights in that file, such as `tenon repack` writes.\n"
     "$N_instance *$N_open_with_weights(int threads, const char *path);\n\n";
+
+static const char of_objects[] =
+    "// A tensor of a sequence or an optional, and a sequence. An optional that is absent is NULL. "
+    "A\n"
+    "// run gives each such output as one block, with all that it points to, for $N_free.\n"
+    "typedef struct {\n"
+    "  const void *data;\n"
+    "  int32_t rank;\n"
+    "  const int64_t *shape;\n"
+    "} $N_tensor;\n\n"
+    "typedef struct {\n"
+    "  int64_t count;\n"
+    "  const $N_tensor *tensors;\n"
+    "} $N_sequence;\n\n";
 
 static const char of_a_device[] =
     "// Those two take the first $D device. This takes any, counting from 0; `weights` may be "
@@ -248,6 +278,9 @@ const char *header_text(Context *c, SignatureList entries, StringList models, St
   if (device && string_equal(device, "metal"))
     text_add(c, &text, string_expand(c, supplying_a_table, "NXDS", parts));
   text_add(c, &text, string_expand(c, opening, "NXDS", parts));
+  bool has_objects = false;
+  FOR_EACH (entry, entries) has_objects |= signature_find_object(&entry) != NULL;
+  if (has_objects) text_add(c, &text, string_expand(c, of_objects, "NXDS", parts));
   if (device) text_add(c, &text, string_expand(c, of_a_device, "NXDS", parts));
   if (externals.count) text_add(c, &text, string_expand(c, providing, "NXDS", parts));
   if (draws) text_add(c, &text, string_expand(c, seeding, "NXDS", parts));

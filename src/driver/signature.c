@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "emit/emit.h"
+#include "ir/object.h"
 #include "ir/spell.h"
 
 // Keywords, the usual macros in lower case, and the header's own words.
@@ -37,11 +38,23 @@ static const char *identifier_for(Context *c, Namer *namer, const char *label, c
   return namer_fresh(c, namer, wish);
 }
 
+static void check_object(Context *c, const char *label, const Type *type, const char *role) {
+  const Contents *contents = type->contents;
+  if (!contents || (!contents->sequence && !contents->optional))
+    fail(c, ERROR_INVALID, "%s '%s' is %s; it must be a tensor, a sequence or an optional", role,
+         label, type_spell(c, type));
+  if (!emit_stored_type(contents->element) || dtype_class(contents->element) == CLASS_HANDLE)
+    fail(c, ERROR_UNSUPPORTED,
+         "%s '%s' is %s; there a sequence or an optional holds bools or numbers", role, label,
+         type_spell(c, type));
+}
+
 static Argument tensor_argument(Context *c, Namer *namer, const char *label, const Type *type,
                                 const char *role) {
   if (type->kind != TYPE_TENSOR || !emit_stored_type(type->element))
     fail(c, ERROR_UNSUPPORTED, "%s '%s' is not a tensor of booleans, floats or whole bytes", role,
          label);
+  if (type->element == DTYPE_OBJECT) check_object(c, label, type, role);
   return (Argument){label, identifier_for(c, namer, label, role), .type = type};
 }
 
@@ -63,7 +76,10 @@ Signature signature_of(Context *c, const Graph *graph, const char *name, const c
   Namer namer = {0};
   FOR_EACH (word, string_split(c, reserved, " ")) namer_reserve(c, &namer, word);
   FOR_EACH (word,
-            string_split(c, "instance resources host open open_with_weights free error close", " "))
+            string_split(
+                c,
+                "instance resources tensor sequence host open open_with_weights free error close",
+                " "))
     namer_reserve(c, &namer, name_format(c, "%s_%s", name, word));
   FOR_EACH (word, string_split(c, "output_shapes workspace_bytes run run_with", " "))
     namer_reserve(c, &namer, name_format(c, "%s_%s", s.prefix, word));
@@ -114,4 +130,12 @@ const char *signature_extent(Context *c, const Signature *s, const Expr *extent)
   FOR_RANGE (i, s->symbols.count)
     if (s->symbols.items[i].variable == extent) return s->sizes.items[i].label;
   return spell_expr(c, extent);
+}
+
+const Argument *signature_find_object(const Signature *s) {
+  FOR_RANGE (i, s->inputs.count)
+    if (s->inputs.items[i].type->contents) return &s->inputs.items[i];
+  FOR_RANGE (i, s->outputs.count)
+    if (s->outputs.items[i].type->contents) return &s->outputs.items[i];
+  return NULL;
 }

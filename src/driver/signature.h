@@ -31,5 +31,7 @@ bool signature_allocates(Context *c, const Signature *s, Argument output);
 void signature_settle(Context *c, Signature *s, const Graph *lowered);
 // An extent in the model's own words.
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent);
+// The first input or output that is a sequence or an optional; or NULL.
+const Argument *signature_find_object(const Signature *s);
 
 #endif

@@ -6,6 +6,7 @@
 #include "driver/header.h"
 #include "driver/sources.h"
 #include "emit/emit.h"
+#include "ir/object.h"
 
 static int symbol_position(const Variant *v, const Expr *variable) {
   FOR_RANGE (i, v->signature->symbols.count)
@@ -41,6 +42,15 @@ static const char *dimension(Context *c, const Variant *v, const Expr *extent) {
   return format(c, "{-1, %d, %s}", symbol_position(v, extent), text);
 }
 
+static const char *contents_row(Context *c, const Contents *contents) {
+  if (!contents) return "NULL";
+  StringList shape = {0};
+  FOR_EACH (extent, contents_extents(c, contents)) PUSH(c, shape, format(c, "%" PRId64, extent));
+  return format(c, "&(const TenonContents){%d, %d, %s, %d, %s}", contents->sequence,
+                contents->optional, emit_element(c, contents->element),
+                contents->ranked ? shape.count : -1, array(c, "const int64_t", shape, ", "));
+}
+
 static const char *port_table(Context *c, const Variant *v, ArgumentList ports, int first) {
   StringList rows = {0};
   FOR_EACH (port, ports) {
@@ -48,9 +58,10 @@ static const char *port_table(Context *c, const Variant *v, ArgumentList ports, 
     StringList shape = {0};
     FOR_EACH (extent, port.type->shape) PUSH(c, shape, dimension(c, v, extent));
     PUSH(c, rows,
-         format(c, "{%s, %s, %d, %s, %d}", emit_string(c, port.label),
+         format(c, "{%s, %s, %d, %s, %d, %s}", emit_string(c, port.label),
                 emit_element(c, port.type->element), shape.count,
-                array(c, "const TenonDimension", shape, ", "), on_device));
+                array(c, "const TenonDimension", shape, ", "), on_device,
+                contents_row(c, port.type->contents)));
   }
   return table(c, "TenonPort", rows);
 }
@@ -306,6 +317,15 @@ static const char *identifiers(Context *c, const char *type, ArgumentList argume
   return array(c, type, names, ", ");
 }
 
+// The entry takes the address of the pointer to a sequence or an optional.
+static ArgumentList input_addresses(Context *c, ArgumentList inputs) {
+  inputs = LIST_COPY(c, inputs);
+  FOR_RANGE (i, inputs.count)
+    if (inputs.items[i].type->contents)
+      inputs.items[i].identifier = format(c, "&%s", inputs.items[i].identifier);
+  return inputs;
+}
+
 static const char *entry_functions(Context *c, const Signature *s, int number) {
   StringList shapes = {0}, found = {0};
   FOR_EACH (output, s->outputs) {
@@ -316,7 +336,8 @@ static const char *entry_functions(Context *c, const Signature *s, int number) {
   StringList parts =
       LIST_OF(c, StringList, s->name, format(c, "%d", number), heads.output_shapes,
               heads.workspace_bytes, heads.run, heads.run_with, identifiers(c, "int64_t", s->sizes),
-              array(c, "int64_t *", shapes, ", "), identifiers(c, "const void *", s->inputs),
+              array(c, "int64_t *", shapes, ", "),
+              identifiers(c, "const void *", input_addresses(c, s->inputs)),
               identifiers(c, "void *", s->outputs), array(c, "int64_t *", found, ", "));
   return string_expand(c, of_an_entry, "NESWRLnsioa", parts);
 }

@@ -41,7 +41,7 @@ int dtype_code(DType type) {
   case CLASS_SIGNED: return 0;
   case CLASS_UNSIGNED: return 1;
   case CLASS_FLOAT: return float_code(type);
-  case CLASS_HANDLE: return 3;
+  case CLASS_HANDLE: return type == DTYPE_OBJECT ? 1 : 3; // an object is a uint64 to the caller
   case CLASS_BOOL: break;
   }
   return 6;

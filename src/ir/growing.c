@@ -85,6 +85,7 @@ struct OpenLoop {
   int carried, stacked;  // how many of `given`'s results are of each kind
   const Contents **held; // for each of those; NULL if it needs no object
   ValueList gathered;    // the body's sequences of rows
+  bool keeps_sequences;
 };
 
 OpenLoop *loop_open(Builder *b, Binding draft) {
@@ -97,6 +98,8 @@ OpenLoop *loop_open(Builder *b, Binding draft) {
   FOR_RANGE (i, l.carried) l.held[i] = firsts.items[i]->type->contents;
   return CLONE(c, &l);
 }
+
+void loop_keep_sequences(OpenLoop *l) { l->keeps_sequences = true; }
 
 static Maker maker_of_result(const OpenLoop *l, int position) {
   return maker_for(l->b, &l->given, l->given.results.items[position]);
@@ -189,7 +192,8 @@ static bool widen_stacked(OpenLoop *l, int position, const Value *row) {
   Contents rows = contents_within(c, contents_of_tensor(row->type), l->start.graph.symbols);
   rows.sequence = true;
   bool is_counted = l->given.control.expression && !l->given.control.conditional;
-  l->held[position] = is_counted && !CONTAINS(rows.shape, NULL) ? NULL : CLONE(c, &rows);
+  l->held[position] =
+      is_counted && !l->keeps_sequences && !CONTAINS(rows.shape, NULL) ? NULL : CLONE(c, &rows);
   return !held != !l->held[position];
 }
 
@@ -236,6 +240,10 @@ ValueList loop_add(OpenLoop *l) {
   FOR_RANGE (i, l->carried)
     PUSH(c, results, unboxed(maker_of_result(l, i), added.items[i], l->held[i]));
   int gathered = l->carried, in_place = l->carried + l->gathered.count;
+  if (l->keeps_sequences) {
+    APPEND(c, results, SLICE(added, l->carried, added.count));
+    return results;
+  }
   for (int i = l->carried; i < l->carried + l->stacked; i++)
     PUSH(c, results,
          l->held[i] ? object_join(maker_of_result(l, i), added.items[gathered++], 0, true, true)

@@ -31,6 +31,8 @@ typedef struct OpenLoop OpenLoop;
 // `draft` has the decider, the first values and what is scanned. Its results have no types: they
 // are the carried values, and then the outputs that stack a row from each iteration.
 OpenLoop *loop_open(Builder *b, Binding draft);
+// Makes each of those outputs a sequence of its rows, which may then differ in shape.
+void loop_keep_sequences(OpenLoop *loop);
 // Gives the iteration's number, the carried values, and the rows of what is scanned. `drafts` names
 // them; the type of one may say what an empty sequence or optional is meant to hold.
 ValueList loop_begin(OpenLoop *loop, ValueList drafts);

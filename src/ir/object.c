@@ -1,6 +1,8 @@
 // Putting tensors into objects, and taking them out with sizes that are read at run time.
 #include "ir/object.h"
 
+#include <limits.h>
+
 #include "ir/builtin.h"
 
 Attribute attribute_integer(const char *name, int64_t value) {
@@ -9,6 +11,18 @@ Attribute attribute_integer(const char *name, int64_t value) {
 
 Maker maker_aside(Maker at, const char *suffix) {
   return (Maker){at.b, at.origins, format(at.b->c, "%s_%s", at.name, suffix), NULL};
+}
+
+const Value *maker_apply(Maker at, const char *op, ValueList arguments, AttributeList attributes) {
+  Context *c = at.b->c;
+  Binding draft = {BINDING_OPERATOR, .arguments = arguments,
+                   .results = builder_draft(at.b, at.name, at.label, NULL),
+                   .site.origins = at.origins, .call.op = c->operators->find(op, INT_MAX)};
+  FOR_EACH (attribute, attributes) {
+    attribute.name = name_of(c, attribute.name);
+    PUSH(c, draft.call.attributes, attribute);
+  }
+  return builder_add(at.b, draft)->results.items[0];
 }
 
 const Value *object_call(Maker at, const char *name, const Type *result, ValueList arguments,

@@ -29,6 +29,7 @@ const char *contents_spell(Context *c, const Contents *contents); // "sequence[f
 // The least that allows both; NULL if they differ in element type, or if only one is a sequence.
 const Contents *contents_join(Context *c, const Facts *facts, Contents a, Contents b);
 bool contents_equal(const Contents *a, const Contents *b);
+IntegerList contents_extents(Context *c, const Contents *contents); // -1 for any but a number
 // With each extent open that mentions any symbol but these.
 Contents contents_within(Context *c, Contents contents, SymbolList symbols);
 
@@ -46,6 +47,9 @@ static inline Maker maker_for(Builder *b, const Binding *binding, const Value *r
 }
 // For a value on the way to that result.
 Maker maker_aside(Maker at, const char *suffix);
+
+// Calls the newest row of an operator for one result.
+const Value *maker_apply(Maker at, const char *op, ValueList arguments, AttributeList attributes);
 
 // The object of these tensors. `contents` must allow them.
 const Value *object_pack(Maker at, Contents contents, ValueList tensors);

@@ -56,3 +56,10 @@ Contents contents_within(Context *c, Contents contents, SymbolList symbols) {
   }
   return contents;
 }
+
+IntegerList contents_extents(Context *c, const Contents *contents) {
+  IntegerList extents = {0};
+  FOR_EACH (extent, contents->shape)
+    PUSH(c, extents, extent && expr_is_constant(extent) ? extent->constant.integer : -1);
+  return extents;
+}

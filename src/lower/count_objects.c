@@ -47,9 +47,7 @@ static const Contents *port_contents(Context *c, const Value *port) {
 static const Value *receive(Builder *b, const Value *input) {
   Context *c = b->c;
   const Contents *contents = port_contents(c, input);
-  Attribute shape = {"shape", ATTRIBUTE_INTEGERS, .integers = {0}};
-  FOR_EACH (extent, contents->shape)
-    PUSH(c, shape.integers, extent && expr_is_constant(extent) ? extent->constant.integer : -1);
+  Attribute shape = {"shape", ATTRIBUTE_INTEGERS, .integers = contents_extents(c, contents)};
   AttributeList attributes =
       LIST_OF(c, AttributeList, attribute_integer("sequence", contents->sequence),
               attribute_integer("optional", contents->optional),

@@ -27,18 +27,6 @@ static int64_t integer_of(const Step *s, const char *attribute) {
   return attribute_find(s->call->call.attributes, attribute)->integer;
 }
 
-static const Value *apply(Maker at, const char *op, ValueList arguments, AttributeList attributes) {
-  Context *c = at.b->c;
-  Binding draft = {BINDING_OPERATOR, .arguments = arguments,
-                   .results = builder_draft(at.b, at.name, NULL, NULL),
-                   .call.op = c->operators->find(op, INT_MAX)};
-  FOR_EACH (attribute, attributes) {
-    attribute.name = name_of(c, attribute.name);
-    PUSH(c, draft.call.attributes, attribute);
-  }
-  return builder_add(at.b, draft)->results.items[0];
-}
-
 // A tensor of one known element.
 static const Value *element_of(Maker at, DType type, int rank, const Expr *element) {
   Context *c = at.b->c;
@@ -155,9 +143,9 @@ static const Value *cut_part(const Step *s, const Cut *cut, int64_t position) {
   ValueList arguments = LIST_OF(c, ValueList, cut->whole);
   FOR_EACH (bound, LIST_OF(c, ExprList, begin, end, expr_index(c, cut->axis)))
     PUSH(c, arguments, list_of(s, bound));
-  const Value *part = apply(s->at, "Slice", arguments, NO_ATTRIBUTES);
+  const Value *part = maker_apply(s->at, "Slice", arguments, NO_ATTRIBUTES);
   if (cut->keeps_axis) return part;
-  return apply(s->at, "Squeeze", LIST_OF(c, ValueList, part, LAST(arguments)), NO_ATTRIBUTES);
+  return maker_apply(s->at, "Squeeze", LIST_OF(c, ValueList, part, LAST(arguments)), NO_ATTRIBUTES);
 }
 
 // The extent that all the parts have; or NULL.
@@ -288,11 +276,12 @@ static const Value *sequence_at(const Step *s) {
   bool are_slices = find_cut(s->at.b, s->x, &cut) && cut.chunk && expr_is(cut.chunk, 1);
   if (!are_slices || s->second->type->shape.count || !count)
     return object_unpack(s->at, s->x, s->second);
-  const Value *part = apply(s->at, "Gather", LIST_OF(s->c, ValueList, cut.whole, s->second),
-                            LIST_OF(s->c, AttributeList, attribute_integer("axis", cut.axis)));
+  const Value *part =
+      maker_apply(s->at, "Gather", LIST_OF(s->c, ValueList, cut.whole, s->second),
+                  LIST_OF(s->c, AttributeList, attribute_integer("axis", cut.axis)));
   if (!cut.keeps_axis) return part;
   const Value *axes = list_of(s, expr_index(s->c, cut.axis));
-  return apply(s->at, "Unsqueeze", LIST_OF(s->c, ValueList, part, axes), NO_ATTRIBUTES);
+  return maker_apply(s->at, "Unsqueeze", LIST_OF(s->c, ValueList, part, axes), NO_ATTRIBUTES);
 }
 
 // The known tensors, with `added` in the place of `removed` of them. NULL if they are not known.
@@ -331,9 +320,10 @@ static const Value *concat_from_sequence(const Step *s) {
   ValueList parts = known_items(s, 0, count);
   const Value *axes = stack ? list_of(s, expr_index(c, axis)) : NULL;
   FOR_RANGE (i, stack ? count : 0)
-    parts.items[i] = apply(maker_aside(s->at, "part"), "Unsqueeze",
-                           LIST_OF(c, ValueList, parts.items[i], axes), NO_ATTRIBUTES);
-  return apply(s->at, "Concat", parts, LIST_OF(c, AttributeList, attribute_integer("axis", axis)));
+    parts.items[i] = maker_apply(maker_aside(s->at, "part"), "Unsqueeze",
+                                 LIST_OF(c, ValueList, parts.items[i], axes), NO_ATTRIBUTES);
+  return maker_apply(s->at, "Concat", parts,
+                     LIST_OF(c, AttributeList, attribute_integer("axis", axis)));
 }
 
 static const Value *optional(const Step *s) {

@@ -85,14 +85,14 @@ static TenonStatus allocate_outputs(const TenonBinding *binding, TenonArgument *
   TenonStatus status = find_shapes(binding, arguments, count, shapes);
   if (status) return status;
 
-  DLDevice device = {kDLCPU, 0};
+  DLDevice cpu = {kDLCPU, 0}, device = cpu;
   for (int32_t i = 0; i < count; i++)
     device = tenon_module_output_device(binding->module, device, arguments++->as.pointer);
   for (int32_t i = 0; i < entry->output_count; i++) {
     const TenonPort *port = &entry->outputs[i];
     if (tenon_port_is_sized_by_data(port)) continue;
-    status = tenon_tensor_create(shapes[i], port->rank, tenon_port_dtype(port), device,
-                                 &outputs[i].as.tensor);
+    status = tenon_tensor_create(shapes[i], port->rank, tenon_port_dtype(port),
+                                 port->contents ? cpu : device, &outputs[i].as.tensor);
     if (status) return status;
     outputs[i].code = TENON_TYPE_TENSOR;
     *arguments++ = tenon_argument_of(&outputs[i].as.tensor->view);
@@ -136,8 +136,8 @@ static TenonStatus gather(TenonValue *outputs, int32_t count, TenonValue *result
   return status;
 }
 
-int tenon_entry_call(void *self, const TenonValue *arguments, int32_t count, TenonValue *result) {
-  TenonBinding *binding = self;
+TenonStatus tenon_entry_call_on_tensors(TenonBinding *binding, const TenonValue *arguments,
+                                        int32_t count, TenonValue *result) {
   const TenonEntry *entry = binding->entry;
   int32_t all = entry->input_count + entry->output_count - binding->sized_by_data;
   if (count != all && count != entry->input_count) return refuse_count(binding, count);
@@ -157,4 +157,10 @@ int tenon_entry_call(void *self, const TenonValue *arguments, int32_t count, Ten
   if (!status) status = gather(outputs, entry->output_count, result);
   for (int32_t i = 0; i < entry->output_count; i++) tenon_value_release(&outputs[i]);
   return status;
+}
+
+int tenon_entry_call(void *self, const TenonValue *arguments, int32_t count, TenonValue *result) {
+  TenonBinding *binding = self;
+  return (binding->has_objects ? tenon_entry_call_on_objects
+                               : tenon_entry_call_on_tensors)(binding, arguments, count, result);
 }

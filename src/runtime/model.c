@@ -4,6 +4,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static void describe_contents(const TenonContents *contents, TenonContentsInfo *info) {
+  TenonElement type = contents->type;
+  *info = (TenonContentsInfo){contents->sequence,
+                              contents->optional,
+                              {type.code, type.bits, type.lanes},
+                              .rank = contents->rank};
+  for (int32_t axis = 0; axis < contents->rank && axis < TENON_MAX_RANK; axis++)
+    info->shape[axis] = contents->shape[axis];
+}
+
 static TenonStatus describe_port(const TenonPort *port, TenonTensorInfo *info) {
   if (port->rank > TENON_MAX_RANK)
     return tenon_set_error(TENON_ERROR_UNSUPPORTED,
@@ -14,6 +24,7 @@ static TenonStatus describe_port(const TenonPort *port, TenonTensorInfo *info) {
   info->dtype = tenon_port_dtype(port);
   info->rank = port->rank;
   info->on_device = port->on_device;
+  if (port->contents) describe_contents(port->contents, &info->contents);
   for (int32_t axis = 0; axis < port->rank; axis++) {
     const TenonDimension *dimension = &port->shape[axis];
     info->shape[axis] = dimension->extent;

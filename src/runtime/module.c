@@ -76,9 +76,11 @@ static TenonStatus bind_entries(TenonModule *module) {
   if (!module->bindings) return tenon_out_of_memory();
   for (int32_t i = 0; i < artifact->entry_count; i++) {
     const TenonEntry *entry = &artifact->entries[i];
-    module->bindings[i] = (TenonBinding){module, entry, {module->instance, .entry = i}, 0};
+    module->bindings[i] = (TenonBinding){module, entry, {module->instance, .entry = i}, 0, false};
     for (int32_t output = 0; output < entry->output_count; output++)
       module->bindings[i].sized_by_data += tenon_port_is_sized_by_data(&entry->outputs[output]);
+    for (int32_t port = 0; port < entry->input_count + entry->output_count; port++)
+      module->bindings[i].has_objects |= tenon_entry_port(entry, port)->contents != NULL;
   }
   return TENON_OK;
 }

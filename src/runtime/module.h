@@ -12,6 +12,7 @@ typedef struct {
   const TenonEntry *entry;
   TenonCaller caller;
   int32_t sized_by_data; // how many of its outputs are
+  bool has_objects;      // a port is a sequence or an optional
 } TenonBinding;
 
 // A function that the module's code calls by name.
@@ -62,6 +63,13 @@ static inline DLDevice tenon_module_output_device(const TenonModule *module, DLD
 
 // The packed function of an entry, whose `self` is its TenonBinding.
 TENON_HIDDEN TenonPacked tenon_entry_call;
+// What that does for an entry of tensors alone; and, in cells.c, for any other.
+TENON_HIDDEN TenonStatus tenon_entry_call_on_tensors(TenonBinding *binding,
+                                                     const TenonValue *arguments, int32_t count,
+                                                     TenonValue *result);
+TENON_HIDDEN TenonStatus tenon_entry_call_on_objects(TenonBinding *binding,
+                                                     const TenonValue *arguments, int32_t count,
+                                                     TenonValue *result);
 // Adds "'a', 'b'" to this thread's error.
 TENON_HIDDEN void tenon_error_add_ports(const TenonPort *ports, int32_t count);
 

@@ -79,7 +79,7 @@ TenonStatus tenon_model_describe_outputs(const TenonModel *model, const DLTensor
     const TenonTensorInfo *info = &model->signature.outputs[i];
     bool is_allocated = tenon_port_is_sized_by_data(&model->binding.entry->outputs[i]);
     shapes[i] = outputs[i].shape;
-    outputs[i] = (DLTensor){.device = is_allocated ? cpu : device,
+    outputs[i] = (DLTensor){.device = is_allocated || tenon_port_is_object(info) ? cpu : device,
                             .ndim = info->rank,
                             .dtype = info->dtype,
                             .shape = shapes[i]};

@@ -85,6 +85,17 @@ const char *array_type_text(Context *c, const DLTensor *array) {
   return type_text(c, array->dtype, array->ndim, array->shape, NULL);
 }
 
+static const char *contents_text(Context *c, const TenonContentsInfo *contents) {
+  const char *names[TENON_MAX_RANK] = {0};
+  FOR_RANGE (axis, contents->rank) names[axis] = contents->shape[axis] < 0 ? "None" : NULL;
+  const char *text = contents->rank < 0
+                         ? tenon_dtype_name(contents->dtype)
+                         : type_text(c, contents->dtype, contents->rank, contents->shape, names);
+  if (contents->is_sequence) text = format(c, "sequence[%s]", text);
+  return contents->is_optional ? format(c, "optional[%s]", text) : text;
+}
+
 const char *array_port_text(Context *c, const TenonTensorInfo *port) {
+  if (tenon_port_is_object(port)) return contents_text(c, &port->contents);
   return type_text(c, port->dtype, port->rank, port->shape, port->dimension_names);
 }

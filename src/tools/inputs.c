@@ -5,7 +5,7 @@
 
 #include "base/integer.h"
 #include "tools/convert.h"
-#include "tools/npz.h"
+#include "tools/objects.h"
 
 typedef struct {
   Context *c;
@@ -36,6 +36,16 @@ static int find_symbol(const TenonSignature *signature, const char *name) {
   return -1;
 }
 
+// Returns false if the file lacks a sequence that is not optional.
+static bool read_object(Gathering *g, const Npz *npz, int input, StringList *taken) {
+  const TenonTensorInfo *port = &g->signature->inputs[input];
+  StringList names = object_names(g->c, npz, port);
+  if (!names.count && !port->contents.is_optional) return false;
+  g->inputs[input] = object_read(g->c, npz, port, names, g->notes);
+  APPEND(g->c, *taken, names);
+  return true;
+}
+
 static void read_arrays(Gathering *g, const InputRequest *request) {
   Context *c = g->c;
   const TenonSignature *signature = g->signature;
@@ -45,9 +55,13 @@ static void read_arrays(Gathering *g, const InputRequest *request) {
          "'%s' holds one unnamed array, but the model takes %s; save them with numpy.savez",
          npz.path, describe_inputs(c, signature));
 
-  StringList missing = {0}, held = {0}, unused = {0};
+  StringList missing = {0}, held = {0}, unused = {0}, taken = {0};
   FOR_RANGE (i, signature->input_count) {
     const TenonTensorInfo *port = &signature->inputs[i];
+    if (tenon_port_is_object(port)) {
+      if (!read_object(g, &npz, i, &taken)) PUSH(c, missing, format(c, "'%s[0]'", port->name));
+      continue;
+    }
     if (npz_read(c, &npz, port->name, &g->inputs[i]))
       g->inputs[i] = convert_input(c, npz.path, port, g->inputs[i], g->notes);
     else
@@ -55,7 +69,9 @@ static void read_arrays(Gathering *g, const InputRequest *request) {
   }
   FOR_EACH (name, npz.names) {
     PUSH(c, held, format(c, "'%s'", name));
-    if (find_input(signature, name) < 0) PUSH(c, unused, LAST(held));
+    int input = find_input(signature, name);
+    bool is_tensor = input >= 0 && !tenon_port_is_object(&signature->inputs[input]);
+    if (!is_tensor && !CONTAINS(taken, name_of(c, name))) PUSH(c, unused, LAST(held));
   }
   // One name missing and another unused is a misspelling, which filling would hide.
   if (missing.count && (unused.count || !request->may_fill))
@@ -173,6 +189,10 @@ DLTensor *inputs_gather(Context *c, const TenonSignature *signature, const Input
 void inputs_fill(Context *c, const TenonSignature *signature, DLTensor *inputs, FillMode mode) {
   FOR_RANGE (i, signature->input_count) {
     if (inputs[i].data) continue;
+    if (tenon_port_is_object(&signature->inputs[i])) {
+      inputs[i] = object_make_up(c, &signature->inputs[i], mode, i);
+      continue;
+    }
     array_allocate(c, &inputs[i]);
     array_fill(&inputs[i], mode, i);
   }

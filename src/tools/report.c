@@ -29,9 +29,10 @@ static const char *describe_values(Context *c, const DLTensor *array) {
 
 static void print_summary(Context *c, Text *out, const Session *session) {
   Table table = {.alignment = "lll"};
-  FOR_RANGE (i, session->signature->output_count) {
-    const DLTensor *output = &session->outputs[i];
-    TABLE_ROW(c, table, session->signature->outputs[i].name, array_type_text(c, output),
+  NamedArrays outputs = session_outputs(c, session);
+  FOR_RANGE (i, outputs.names.count) {
+    const DLTensor *output = &outputs.arrays.items[i];
+    TABLE_ROW(c, table, outputs.names.items[i], array_type_text(c, output),
               describe_values(c, output));
   }
   table_print(c, out, &table);
@@ -45,9 +46,10 @@ Rows report_rows(const DLTensor *output) {
 static void print_top(Context *c, Text *out, const Session *session, int wanted) {
   Table table = {.alignment = "lrrr"};
   TABLE_ROW(c, table, "output", "rank", "index", "value");
-  FOR_RANGE (i, session->signature->output_count) {
-    const DLTensor *output = &session->outputs[i];
-    const char *name = session->signature->outputs[i].name;
+  NamedArrays outputs = session_outputs(c, session);
+  FOR_RANGE (i, outputs.names.count) {
+    const DLTensor *output = &outputs.arrays.items[i];
+    const char *name = outputs.names.items[i];
     Rows rows = report_rows(output);
     for (int64_t row = 0, begin = 0; row < rows.count; row++, begin += rows.length) {
       const char *label = rows.count > 1 ? format(c, "%s[%" PRId64 "]", name, row) : name;

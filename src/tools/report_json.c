@@ -19,15 +19,17 @@ static const char *json_top(Context *c, const DLTensor *output, int wanted) {
   return json_array(c, all);
 }
 
-static const char *json_tensors(Context *c, const TenonTensorInfo *ports, const DLTensor *arrays,
+static const char *json_tensors(Context *c, const TenonTensorInfo *ports, const DLTensor *values,
                                 int count, int top) {
+  NamedArrays all = objects_spread(c, ports, values, count);
+  const DLTensor *arrays = all.arrays.items;
   StringList tensors = {0};
-  FOR_RANGE (i, count) {
+  FOR_RANGE (i, all.names.count) {
     StringList shape = {0};
     FOR_RANGE (axis, arrays[i].ndim) PUSH(c, shape, format(c, "%" PRId64, arrays[i].shape[axis]));
     PUSH(c, tensors,
          format(c, "{\"name\": %s, \"dtype\": \"%s\", \"shape\": %s%s%s}",
-                json_string(c, ports[i].name), tenon_dtype_name(arrays[i].dtype),
+                json_string(c, all.names.items[i]), tenon_dtype_name(arrays[i].dtype),
                 json_array(c, shape), top ? ", \"top\": " : "",
                 top ? json_top(c, &arrays[i], top) : ""));
   }

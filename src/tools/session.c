@@ -14,6 +14,10 @@ static void check(Context *c, TenonStatus status) {
 
 static void free_outputs(Session *session) {
   FOR_RANGE (i, session->outputs ? session->signature->output_count : 0) {
+    void **object =
+        tenon_port_is_object(&session->signature->outputs[i]) ? session->outputs[i].data : NULL;
+    if (object) tenon_model_free(session->model, *object);
+    if (object) *object = NULL;
     if (!session->sized_by_data[i]) continue;
     tenon_model_free(session->model, session->outputs[i].data);
     session->outputs[i].data = NULL;
@@ -80,6 +84,11 @@ static double run_once(Context *c, Session *session, TenonCallProfile *calls) {
                  : tenon_model_run(session->model, session->inputs, inputs, session->outputs,
                                    outputs));
   return system_seconds() - start;
+}
+
+NamedArrays session_outputs(Context *c, const Session *session) {
+  const TenonSignature *signature = session->signature;
+  return objects_spread(c, signature->outputs, session->outputs, signature->output_count);
 }
 
 void session_run(Context *c, Session *session) { run_once(c, session, NULL); }

@@ -2,7 +2,7 @@
 #ifndef TENON_TOOLS_SESSION_H
 #define TENON_TOOLS_SESSION_H
 
-#include "tools/array.h"
+#include "tools/objects.h"
 
 typedef struct Session {
   TenonModule *module;
@@ -38,6 +38,7 @@ Session *session_open(Context *c, const char *path, Opening opening);
 // Checks the inputs, and makes room for the outputs.
 void session_bind(Context *c, Session *session, DLTensor *inputs);
 void session_run(Context *c, Session *session);
+NamedArrays session_outputs(Context *c, const Session *session); // of the latest run
 const TenonCallProfile *session_profile_once(Context *c, Session *session);
 
 // These two warm up, then measure `repeat` runs or, if that is 0, about a second's worth.

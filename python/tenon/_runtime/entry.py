@@ -8,6 +8,7 @@ from ..errors import ArgumentError, NotFoundError
 from ..runtime import Module
 from .device import Device
 from .dtypes import DataType
+from .objects import ObjectInput
 from .ports import Input, Output, Port
 
 
@@ -15,8 +16,18 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names)) or "none"
 
 
-def _port(name: str, dtype: str, shape: tuple[int | str, ...]) -> Port:
-    return Port(name, DataType(dtype), [None if extent == "?" else extent for extent in shape])
+def _port(
+    name: str, dtype: str, shape: tuple[int | str, ...], held: tuple[Any, ...] | None
+) -> Port:
+    if held is None:
+        return Port(name, DataType(dtype), [None if extent == "?" else extent for extent in shape])
+    sequence, optional, dtype, extents = held
+    open_shape = [None if extent < 0 else extent for extent in extents or ()]
+    return Port(name, DataType(dtype), open_shape, bool(sequence), bool(optional), extents is None)
+
+
+def _input(port: Port) -> Input:
+    return ObjectInput(port) if port.sequence or port.optional else Input(port)
 
 
 class Entry:
@@ -28,11 +39,15 @@ class Entry:
         self.outputs = tuple(_port(*port) for port in self.signature["outputs"])
         self.input_names = tuple(port.name for port in self.inputs)
         self.output_names = tuple(port.name for port in self.outputs)
-        self.adapters = (*map(Input, self.inputs), *map(Output, self.outputs))
+        self.adapters = (*map(_input, self.inputs), *map(Output, self.outputs))
+        self.optional = [port.name for port in self.inputs if port.optional]
 
     def bind(self, positional: tuple[object, ...], named: Mapping[str, Any]) -> tuple[object, ...]:
-        """The inputs in the signature's order."""
+        """The inputs in the signature's order. An optional one may be left out."""
         count = len(positional)
+        if self.optional and isinstance(named, Mapping):
+            later = self.input_names[count:]
+            named = {**{name: None for name in self.optional if name in later}, **named}
         try:
             if count + len(named) == len(self.input_names):
                 return (*positional, *[named[name] for name in self.input_names[count:]])

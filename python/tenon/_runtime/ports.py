@@ -30,20 +30,31 @@ _ONNX_NAMES = {
 @dataclass(frozen=True)
 class Port:
     """An input or output. An extent is a number, an expression of symbols such as "batch", or
-    None if it depends on data."""
+    None if it depends on data.
+
+    Of a sequence or an optional, `dtype` and `shape` are those of the tensors that it holds. There
+    an extent is None if they may differ in it, and the shape is empty if `any_rank` is set.
+    """
 
     name: str
     dtype: DataType
     shape: list[int | str | None]
+    sequence: bool = False
+    optional: bool = False
+    any_rank: bool = False
 
     @property
     def type(self) -> str:
         """As ONNX Runtime spells it: "tensor(float)"."""
-        return f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype.replace('_', ''))})"
+        text = f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype.replace('_', ''))})"
+        text = f"seq({text})" if self.sequence else text
+        return f"optional({text})" if self.optional else text
 
     def __str__(self) -> str:
         extents = ("?" if extent is None else str(extent) for extent in self.shape)
-        return f"{self.name}: {self.dtype}[{', '.join(extents)}]"
+        text = f"{self.dtype}" if self.any_rank else f"{self.dtype}[{', '.join(extents)}]"
+        text = f"sequence[{text}]" if self.sequence else text
+        return f"{self.name}: optional[{text}]" if self.optional else f"{self.name}: {text}"
 
 
 def as_array(value: Any) -> tuple[NDArray[Any], str]:

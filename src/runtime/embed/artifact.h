@@ -34,6 +34,14 @@ typedef struct {
   const char *text;
 } TenonDimension;
 
+// What a sequence or an optional holds. A rank or an extent of -1 allows any.
+typedef struct {
+  int32_t sequence, optional;
+  TenonElement type;
+  int32_t rank;
+  const int64_t *shape;
+} TenonContents;
+
 // An input or an output, dense and in row-major order.
 typedef struct {
   const char *name;
@@ -43,6 +51,9 @@ typedef struct {
   // If set, the entry gets a pointer to a TenonAddress, which is aligned to 16 bytes, in place of
   // a pointer to the data. An output sized by data is never on the device.
   int32_t on_device;
+  // If set, the port is a uint64 of rank 0 that holds a pointer: to a TenonSequenceView, to the
+  // TenonItemView of an optional tensor, or NULL. An output's is one block from the allocator.
+  const TenonContents *contents;
 } TenonPort;
 
 typedef struct {

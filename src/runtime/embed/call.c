@@ -65,11 +65,15 @@ static void place_on_device(TenonSpan *span, const TenonTensorView *view) {
   if (span->space != 1) span->begin = TENON_ALIGNMENT + view->byte_offset;
 }
 
+static uintptr_t element_bytes(const TenonPort *port) {
+  return port->contents ? sizeof(void *) : (port->type.bits + 7U) / 8;
+}
+
 int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, TenonSpan *spans) {
   int32_t count = 0;
   for (int32_t i = 0; i < entry->input_count; i++) {
     const TenonPort *port = &entry->inputs[i];
-    uintptr_t size = (port->type.bits + 7U) / 8;
+    uintptr_t size = element_bytes(port);
     for (int32_t axis = 0; axis < port->rank; axis++) {
       int32_t symbol = port->shape[axis].symbol;
       size *= (uintptr_t)(symbol < 0 ? port->shape[axis].extent : frame->sizes[symbol]);
@@ -78,7 +82,7 @@ int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, Teno
   }
   const int64_t *extent = frame->extents;
   for (int32_t i = 0; i < entry->output_count; i++) {
-    uintptr_t size = (entry->outputs[i].type.bits + 7U) / 8;
+    uintptr_t size = element_bytes(&entry->outputs[i]);
     for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++, extent++)
       size *= *extent > 0 ? (uintptr_t)*extent : 0;
     spans[count++] = (TenonSpan){(uintptr_t)frame->outputs[i], size, 0};
@@ -244,6 +248,15 @@ static int32_t run_on_threads(const TenonCaller *caller, const TenonLoan *loan,
                          instance->thread_count - 1);
 }
 
+// An output that is a sequence or an optional is a pointer, which a failed run leaves NULL.
+static void clear_objects(const TenonEntry *entry, const TenonFrame *frame, bool after_run) {
+  for (int32_t i = 0; i < entry->output_count; i++) {
+    if (!entry->outputs[i].contents) continue;
+    if (after_run) free(*(void **)frame->outputs[i]);
+    *(void **)frame->outputs[i] = NULL;
+  }
+}
+
 int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame) {
   static const TenonLoan nothing;
   const TenonLoan *loan = caller->loan ? caller->loan : &nothing;
@@ -259,8 +272,10 @@ int32_t tenon_call_run(const TenonCaller *caller, const TenonFrame *frame) {
         "out of memory for a workspace of %" PRId64 " bytes; use smaller inputs", bytes);
 
   static _Alignas(TENON_ALIGNMENT) char empty[1];
+  clear_objects(entry, frame, false);
   int32_t status = run_on_threads(caller, loan, frame, workspace ? workspace : empty);
   if (is_cached) tenon_workspace_return(cache, workspace);
+  if (status) clear_objects(entry, frame, true);
   for (int32_t i = 0; status && i < entry->output_count; i++)
     if (tenon_port_is_sized_by_data(&entry->outputs[i])) free(frame->outputs[i]);
   return status;

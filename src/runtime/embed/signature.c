@@ -164,6 +164,8 @@ static int32_t check_device(const TenonInstance *instance, const char *role, con
 
 int32_t tenon_signature_check_memory(const TenonInstance *instance, const char *role,
                                      const TenonPort *port, const TenonTensorView *tensor) {
+  if (port->contents && !tenon_view_is_on_host(tensor))
+    return tenon_error_set("%s '%s' holds a pointer, so it must be on the CPU", role, port->name);
   if (!tenon_view_is_on_host(tensor) && check_device(instance, role, port, tensor)) return 1;
   if (!tenon_view_is_dense(tensor))
     return tenon_error_set("%s '%s' is strided; pass a dense, row-major copy", role, port->name);
