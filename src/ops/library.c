@@ -38,11 +38,15 @@ const Value *ops_add_cast(Builder *b, const Binding *reason, const Value *value,
   return builder_add(b, cast)->results.items[0];
 }
 
-// A composition is widened and rounded as a whole, as any other definition is.
+// A composition in text is widened and rounded as a whole, as any other definition is.
 ValueList ops_compose(Builder *b, const Binding *call) {
   Context *c = b->c;
   AttributeList attributes = signature_bind(c, call);
   Binding wide = *call;
+  if (call->call.op->compose) {
+    wide.call.attributes = attributes;
+    return call->call.op->compose(b, &wide);
+  }
   wide.arguments = LIST_COPY(c, call->arguments);
   FOR_RANGE (i, call->arguments.count)
     if (widening_applies(c, call->call.op, call->arguments, i))
