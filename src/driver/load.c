@@ -31,7 +31,8 @@ static LoadedModel load_named(Context *c, const char *path, ValueList inputs) {
   // A model that could be read, and has inputs, gets a second try at the sizes of a call.
   if (!attempt(c, import_named, &importing) && (inputs.count || !importing.summary.inputs.count))
     fail(c, c->error_kind, "%s", c->error);
-  LoadedModel loaded = {.module = importing.module};
+  LoadedModel loaded = {.module = importing.module,
+                        .open = inputs.count ? NULL : import_open(c, path)};
   FOR_EACH (input, importing.summary.inputs) PUSH(c, loaded.inputs, input.name);
   return loaded;
 }
@@ -146,7 +147,7 @@ static const Module *load_model(const Job *job, ModelSummary *summary) {
   if (given->input_names.count || given->output_names.count)
     fail(c, ERROR_UNSUPPORTED,
          "--input-names and --output-names cut imported models only; edit the .tns file instead");
-  ReadOptions options = {load_named, apply_options, given};
+  ReadOptions options = {load_named, import_call, apply_options, given};
   const char *text = job->text ? job->text : file_read_text(c, job->model);
   const Module *module = read_program(c, job->model, text, &options);
   if (summary) *summary = summarise(c, module);

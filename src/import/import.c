@@ -18,10 +18,7 @@ static void read_onnx(Context *c, void *data) {
   opening->model = onnx_read(c, opening->path, opening->bytes);
 }
 
-const Module *import_model(Context *c, const char *path, const ImportOptions *options,
-                           ModelSummary *summary) {
-  if (!summary) summary = NEW(c, ModelSummary);
-  *summary = (ModelSummary){0};
+static const OnnxModel *read_file(Context *c, const char *path) {
   if (*path && !file_held(c, path) && file_exists(format(c, "%s/.", path)))
     fail(c, ERROR_INVALID, "'%s' is a folder; give the model's file in it, such as model.onnx",
          path);
@@ -32,5 +29,25 @@ const Module *import_model(Context *c, const char *path, const ImportOptions *op
       verdict = "is not an ONNX model; export the model to ONNX, or download it again";
     fail(c, c->error_kind, "'%s' %s", path, verdict ? verdict : c->error);
   }
-  return onnx_import(c, opening.model, options, summary);
+  return opening.model;
+}
+
+const Module *import_model(Context *c, const char *path, const ImportOptions *options,
+                           ModelSummary *summary) {
+  if (!summary) summary = NEW(c, ModelSummary);
+  *summary = (ModelSummary){0};
+  return onnx_import(c, read_file(c, path), options, summary);
+}
+
+struct OpenModel {
+  const OnnxModel *model;
+  Map weights;
+};
+
+OpenModel *import_open(Context *c, const char *path) {
+  return CLONE(c, &(OpenModel){.model = read_file(c, path)});
+}
+
+OutputList import_call(OpenModel *model, Builder *b, ValueList inputs, bool constant) {
+  return onnx_call(b, model->model, &model->weights, inputs, constant);
 }

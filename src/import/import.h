@@ -2,7 +2,7 @@
 #ifndef TENON_IMPORT_IMPORT_H
 #define TENON_IMPORT_IMPORT_H
 
-#include "ir/graph.h"
+#include "ir/builder.h"
 
 // The extents of one input. An extent of -1 stays as the model declares it.
 typedef struct InputShape {
@@ -68,5 +68,11 @@ typedef struct ModelSummary {
 // The context must have its operator table.
 const Module *import_model(Context *c, const char *path, const ImportOptions *options,
                            ModelSummary *summary);
+
+// A model that a program calls. Each call adds its nodes where the builder stands, at the types of
+// the inputs, which must suit the model; its weights are added once. Failures are as above.
+typedef struct OpenModel OpenModel;
+OpenModel *import_open(Context *c, const char *path);
+OutputList import_call(OpenModel *model, Builder *b, ValueList inputs, bool constant);
 
 #endif

@@ -9,16 +9,21 @@
 // The module is verified. Whatever is wrong with the text fails as invalid input.
 const Module *read_module(Context *c, const char *name, const char *text);
 
+struct Builder;
+
 // What `import_model` finds in a file.
 typedef struct LoadedModel {
-  StringList inputs;    // by name
-  const Module *module; // NULL if it can be imported only once its inputs' shapes are given
+  StringList inputs;      // by name
+  const Module *module;   // NULL if it can be imported only once its inputs' shapes are given
+  struct OpenModel *open; // for its calls
 } LoadedModel;
 
 // What a program needs from the folders that come later.
 typedef struct ReadOptions {
   // `inputs` are drafts with the inputs' names and types. Without any, sizes stay as declared.
   LoadedModel (*load)(Context *c, const char *path, ValueList inputs);
+  // Adds the model's nodes to the graph being built, or to the module's constants.
+  OutputList (*call)(struct OpenModel *model, struct Builder *b, ValueList inputs, bool constant);
   // May narrow the symbols of the entry, which has only them and its parameters so far. One that is
   // left with a single value becomes that number.
   void (*narrow)(Context *c, Graph *entry, const void *data);

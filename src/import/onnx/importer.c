@@ -7,6 +7,7 @@
 
 #include "import/diagnose.h"
 #include "import/onnx/part.h"
+#include "import/onnx/structure.h"
 #include "import/onnx/tensor.h"
 #include "ir/spell.h"
 #include "ops/ops.h"
@@ -18,8 +19,7 @@ static void refuse(Importer *im, const OnnxNode *node, Name reason) {
     map_put_integer(c, &im->refusal_numbers, reason, im->refusals.count);
   }
   Refusal *refusal = &im->refusals.items[map_get_integer(&im->refusal_numbers, reason) - 1];
-  if (node && !(refusal->nodes.count && LAST(refusal->nodes) == node->name))
-    PUSH(c, refusal->nodes, node->name);
+  if (node) PUSH_UNIQUE(c, refusal->nodes, node->name);
 }
 
 void importer_note(Importer *im, const OnnxNode *node, ErrorKind kind, const char *text) {
@@ -30,19 +30,26 @@ void importer_note(Importer *im, const OnnxNode *node, ErrorKind kind, const cha
   if (kind == ERROR_INTERNAL) fail(c, kind, "%s%s", prefix, text);
   if (kind == ERROR_UNSUPPORTED) refuse(im, node, name_of(c, text));
   // Past a refusal, types rest on the model's hints, and an error may be theirs.
-  if (kind == ERROR_INVALID && !im->invalid && !im->refusals.count)
-    im->invalid = format(c, "%s%s", prefix, text);
+  if (kind != ERROR_INVALID || im->invalid || im->refusals.count) return;
+  im->invalid = format(c, "%s%s", prefix, text);
+  im->misfit = false;
 }
 
 void importer_note_failure(Importer *im, const OnnxNode *node) {
   importer_note(im, node, im->c->error_kind, im->c->error);
 }
 
+static Importer *importer_for(Builder *b, const OnnxModel *model, Map *weights) {
+  OnnxScope *scope = CLONE(b->c, &(OnnxScope){.graph = model->graph});
+  return CLONE(b->c, (&(Importer){b->c, model, .builder = b, .scope = scope, .weights = weights}));
+}
+
 static Importer *begin(Context *c, const OnnxModel *model, const ImportOptions *options) {
-  Importer im = {.c = c, .model = model, .options = options, .builder = builder_create(c)};
-  builder_begin_graph(im.builder, "main");
-  namer_reserve(c, &im.builder->names, symbol_workers(c).variable->name);
-  return CLONE(c, &im);
+  Importer *im = importer_for(builder_create(c), model, NEW(c, Map));
+  im->options = options;
+  builder_begin_graph(im->builder, "main");
+  namer_reserve(c, &im->builder->names, symbol_workers(c).variable->name);
+  return im;
 }
 
 // The declared results of a refused node stand in for the real ones, so that the nodes after it can
@@ -52,8 +59,7 @@ static void add_nodes(Importer *im, OnnxNodeList nodes) {
     context_poll(im->c);
     if (importer_add_node(im, node) || !im->refusals.count) continue;
     FOR_EACH (output, node->outputs) {
-      const OnnxDeclaration *hint =
-          output ? map_get(&im->model->graph->declarations, output) : NULL;
+      const OnnxDeclaration *hint = importer_hint(im, output);
       DType type;
       if (hint && hint->shape.count > 1 && onnx_element_type(hint->element, &type) &&
           dtype_is_float(type))
@@ -118,7 +124,7 @@ static PortList describe(const Importer *im, NameList names) {
   PortList ports = {0};
   FOR_EACH (name, names) {
     if (!name) continue;
-    const Value *value = map_get(&im->values, name);
+    const Value *value = map_get(&im->scope->values, name);
     const char *type =
         value ? spell_tensor(c, value->type->element, value->type->shape)
               : onnx_spell_declaration(c, map_get(&im->model->graph->declarations, name));
@@ -130,6 +136,22 @@ static PortList describe(const Importer *im, NameList names) {
 static int compare_counts(const void *left, const void *right) {
   const OperatorCount *a = left, *b = right;
   return a->count != b->count ? b->count - a->count : strcmp(a->name, b->name);
+}
+
+// With those of their subgraphs and of the functions that they call, each as it is written: once.
+static OnnxNodeList all_nodes(const Importer *im, OnnxNodeList nodes) {
+  Context *c = im->c;
+  Map called = {0};
+  FOR_RANGE (i, nodes.count) {
+    const OnnxNode *node = nodes.items[i];
+    FOR_EACH (attribute, node->attributes)
+      if (attribute.graph) APPEND(c, nodes, attribute.graph->nodes);
+    const OnnxFunction *function = importer_function(im, node);
+    if (!function || map_get(&called, function)) continue;
+    map_put(c, &called, function, function);
+    APPEND(c, nodes, function->body->nodes);
+  }
+  return nodes;
 }
 
 static OperatorCountList count_operators(Context *c, OnnxNodeList nodes) {
@@ -158,7 +180,7 @@ static ModelSummary summarise(const Importer *im, Part part) {
       .inputs = describe(im, part.inputs),
       .outputs = describe(im, part.outputs),
       .values = describe(im, values),
-      .operators = count_operators(c, part.nodes),
+      .operators = count_operators(c, all_nodes(im, part.nodes)),
       .weight_bytes = im->weight_bytes,
       .refusals = im->refusals,
   };
@@ -193,6 +215,38 @@ static const char *advise_definition(Context *c, const OnnxNode *node) {
                 join(c, parameters, ", "));
 }
 
+static void fail_at_obstacles(const Importer *im) {
+  Context *c = im->c;
+  if (im->invalid) fail(c, ERROR_INVALID, "%s", im->invalid);
+  if (im->refusals.count)
+    fail(c, ERROR_UNSUPPORTED, "%s%s", diagnose_refusals(c, im->model->path, im->refusals),
+         im->undefined ? advise_definition(c, im->undefined) : "");
+}
+
+static OutputList outputs_of(const Importer *im, Part part) {
+  OutputList outputs = {0};
+  FOR_EACH (name, part.outputs)
+    PUSH(im->c, outputs, (Output){name, map_get(&im->scope->values, name)});
+  return outputs;
+}
+
+// A model that becomes a module of its own.
+typedef struct Whole {
+  const OnnxModel *model;
+  const ImportOptions *options;
+  Part part;
+} Whole;
+
+static Importer *read_whole(Context *c, void *job, const Guess *guesses) {
+  const Whole *whole = job;
+  Importer *im = begin(c, whole->model, whole->options);
+  im->guesses = guesses;
+  add_signature(im, whole->part);
+  add_nodes(im, whole->part.nodes);
+  FOR_EACH (output, whole->part.outputs) importer_value(im, output, NULL);
+  return im;
+}
+
 const Module *onnx_import(Context *c, const OnnxModel *model, const ImportOptions *options,
                           ModelSummary *summary) {
   if (model->opset > OPS_NEWEST_OPSET)
@@ -202,17 +256,48 @@ const Module *onnx_import(Context *c, const OnnxModel *model, const ImportOption
          model->path, (long long)model->opset, OPS_NEWEST_OPSET);
   Part part = onnx_select_part(c, model, options->input_names, options->output_names);
   part.outputs = distinct(c, part.outputs);
-  Importer *im = begin(c, model, options);
-  add_signature(im, part);
-  add_nodes(im, part.nodes);
-  FOR_EACH (output, part.outputs) importer_value(im, output, NULL);
-
+  Importer *im = importer_settle(c, read_whole, &(Whole){model, options, part});
   *summary = summarise(im, part);
-  if (im->invalid) fail(c, ERROR_INVALID, "%s", im->invalid);
-  if (im->refusals.count)
-    fail(c, ERROR_UNSUPPORTED, "%s%s", diagnose_refusals(c, model->path, im->refusals),
-         im->undefined ? advise_definition(c, im->undefined) : "");
-  FOR_EACH (output, part.outputs) builder_output(im->builder, output, map_get(&im->values, output));
+  fail_at_obstacles(im);
+  FOR_EACH (output, outputs_of(im, part)) builder_output(im->builder, output.label, output.value);
   builder_end_graph(im->builder);
   return builder_finish(im->builder);
+}
+
+// A model that becomes part of another graph.
+typedef struct Inlined {
+  Importer blank;
+  OpenRegion before;
+  Part part;
+  ValueList inputs;
+  const Importer *latest; // whose bindings the builder has
+} Inlined;
+
+static Importer *read_inlined(Context *c, void *job, const Guess *guesses) {
+  Inlined *inlined = job;
+  Importer *im = CLONE(c, &inlined->blank);
+  im->scope = CLONE(c, im->scope);
+  im->guesses = guesses;
+  inlined->latest = im;
+  builder_resume_region(im->builder, inlined->before);
+  FOR_RANGE (i, inlined->inputs.count)
+    importer_define(im, inlined->part.inputs.items[i], inlined->inputs.items[i]);
+  FOR_EACH (node, inlined->part.nodes) importer_add_node(im, node);
+  FOR_EACH (output, inlined->part.outputs) importer_value(im, output, NULL);
+  return im;
+}
+
+OutputList onnx_call(Builder *b, const OnnxModel *model, Map *weights, ValueList inputs,
+                     bool constant) {
+  Context *c = b->c;
+  Part part = onnx_select_part(c, model, (StringList){0}, (StringList){0});
+  part.outputs = distinct(c, part.outputs);
+  EXPECT(c, inputs.count == part.inputs.count);
+  Inlined inlined = {
+      *importer_for(b, model, weights), {b->graph, b->facts, b->frame}, part, inputs, NULL};
+  inlined.blank.constant = constant;
+  Importer *im = importer_settle(c, read_inlined, &inlined);
+  fail_at_obstacles(im);
+  if (im != inlined.latest) im = read_inlined(c, &inlined, im->guesses);
+  return outputs_of(im, part);
 }

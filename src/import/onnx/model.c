@@ -294,39 +294,39 @@ static void declare(Context *c, OnnxGraph *graph, DeclarationList declarations) 
   }
 }
 
-static void define(Context *c, OnnxGraph *graph, Map *known, Name name) {
-  if (map_get(known, name))
+static void define(Context *c, OnnxGraph *graph, Name name) {
+  if (map_get(&graph->defined, name))
     fail(c, ERROR_INVALID, "defines the value '%s' twice; export it again", name);
-  map_put(c, known, name, name);
+  map_put(c, &graph->defined, name, name);
   PUSH(c, graph->values, name);
 }
 
-static void capture(Context *c, OnnxGraph *graph, Map *known, NameList names) {
+static void capture(Context *c, OnnxGraph *graph, Map *seen, NameList names) {
   FOR_EACH (name, names) {
-    if (!name || map_get(known, name)) continue;
-    map_put(c, known, name, name);
+    if (!name || map_get(&graph->defined, name) || map_get(seen, name)) continue;
+    map_put(c, seen, name, name);
     PUSH(c, graph->captures, name);
   }
 }
 
 // Works out which names the graph defines, and which it takes from around it.
 static void index_values(Context *c, OnnxGraph *graph, OnnxTensorList initializers) {
-  Map known = {0};
-  FOR_EACH (input, graph->inputs) define(c, graph, &known, input);
+  Map seen = {0};
+  FOR_EACH (input, graph->inputs) define(c, graph, input);
   FOR_EACH (node, graph->nodes)
     FOR_EACH (output, node->outputs) {
       if (!output) continue;
-      define(c, graph, &known, output);
+      define(c, graph, output);
       map_put(c, &graph->producers, output, node);
     }
   FOR_EACH (tensor, initializers)
     if (tensor->name && map_get(&graph->initializers, tensor->name) == tensor)
-      define(c, graph, &known, tensor->name);
+      define(c, graph, tensor->name);
   FOR_EACH (node, graph->nodes) {
-    capture(c, graph, &known, node->inputs);
-    capture(c, graph, &known, node->captures);
+    capture(c, graph, &seen, node->inputs);
+    capture(c, graph, &seen, node->captures);
   }
-  capture(c, graph, &known, graph->outputs);
+  capture(c, graph, &seen, graph->outputs);
 }
 
 static const OnnxGraph *read_graph(Context *c, Wire message, Surroundings around) {

@@ -75,10 +75,10 @@ const OnnxAttribute *onnx_attribute(const OnnxNode *node, const char *name);
 // The model's graph, a subgraph, or the body of a function.
 struct OnnxGraph {
   OnnxNodeList nodes;
-  NameList inputs, outputs;                  // initializers are not among the inputs
-  NameList values;                           // every name that it defines
-  NameList captures;                         // every name that it reads and does not define
-  Map declarations, initializers, producers; // by a value's name
+  NameList inputs, outputs; // initializers are not among the inputs
+  NameList values;          // every name that it defines
+  NameList captures;        // every name that it reads and does not define
+  Map defined, declarations, initializers, producers; // by a value's name
 };
 
 typedef struct OnnxFunction {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "import/onnx/importer.h"
+#include "import/onnx/structure.h"
 #include "import/onnx/tensor.h"
 #include "ir/arithmetic.h"
 #include "ir/spell.h"
@@ -20,14 +20,11 @@ typedef struct Task {
   const OnnxNode *node;
   Name name; // of an initializer
   Binding draft;
+  bool stopped; // by an obstacle in a subgraph
 } Task;
 
-static ValueList draft_value(Importer *im, Name name, const Type *type) {
-  return builder_draft(im->builder, spell_identifier(im->c, name ? name : "unused"), name, type);
-}
-
 static const Value *data_value(Importer *im, Name name, TensorData data) {
-  Binding draft = {.kind = BINDING_DATA, .results = draft_value(im, name, data.type)};
+  Binding draft = {.kind = BINDING_DATA, .results = importer_draft(im, name, data.type)};
   draft.data.bytes = data.bytes;
   draft.data.path = data.path;
   draft.data.offset = data.offset;
@@ -45,7 +42,7 @@ static const Value *packed_value(Importer *im, Name name, TensorData data) {
       type_tensor(c, DTYPE_UINT8, LIST_OF(c, ExprList, expr_index(c, onnx_packed_size(c, type))));
   const Value *bytes = data_value(im, name_format(c, "%s.packed", name), data);
   Binding draft = {BINDING_OPERATOR, .constant = true, .arguments = LIST_OF(c, ValueList, bytes),
-                   .results = draft_value(im, name, type),
+                   .results = importer_draft(im, name, type),
                    .call.op = c->operators->find("unpack_elements", 1)};
   draft.call.attributes = LIST_OF(
       c, AttributeList,
@@ -54,27 +51,38 @@ static const Value *packed_value(Importer *im, Name name, TensorData data) {
   return builder_add(im->builder, draft)->results.items[0];
 }
 
-static void add_data(Importer *im, Name name, TensorData data) {
+static const Value *add_data(Importer *im, Name name, TensorData data) {
   bool stays_packed = data.packed && type_count(im->c, data.type) > MAX_KNOWN_ELEMENTS;
-  map_put(im->c, &im->values, name,
-          stays_packed ? packed_value(im, name, data)
-                       : data_value(im, name, onnx_unpack(im->c, data)));
+  return stays_packed ? packed_value(im, name, data)
+                      : data_value(im, name, onnx_unpack(im->c, data));
+}
+
+// A graph may be read many times, and its tensors only once.
+static const Value *add_tensor(Importer *im, Name name, const OnnxTensor *tensor,
+                               const char *what) {
+  Context *c = im->c;
+  if (!map_get(im->weights, tensor))
+    map_put(c, im->weights, tensor,
+            add_data(im, name, onnx_stored_data(c, im->model, &im->files, tensor, what)));
+  return map_get(im->weights, tensor);
 }
 
 static void add_initializer(Context *c, void *data) {
   const Task *task = data;
-  Importer *im = task->importer;
-  const OnnxTensor *tensor = map_get(&im->model->graph->initializers, task->name);
+  OnnxScope *owner = importer_owner(task->importer, task->name);
+  const OnnxTensor *tensor = map_get(&owner->graph->initializers, task->name);
   const char *what = format(c, "the tensor '%s'", task->name);
-  add_data(im, task->name, onnx_stored_data(c, im->model, &im->files, tensor, what));
+  map_put(c, &owner->values, task->name, add_tensor(task->importer, task->name, tensor, what));
 }
 
 const Value *importer_value(Importer *im, Name name, const OnnxNode *reader) {
-  bool unread = !map_get(&im->values, name) && !map_get(&im->inputs, name) &&
-                map_get(&im->model->graph->initializers, name);
+  const OnnxScope *owner = importer_owner(im, name);
+  bool is_supplied = !owner->depth && map_get(&im->inputs, name);
+  bool unread =
+      !map_get(&owner->values, name) && !is_supplied && map_get(&owner->graph->initializers, name);
   if (unread && !attempt(im->c, add_initializer, &(Task){.importer = im, .name = name}))
     importer_note_failure(im, im->c->error_kind == ERROR_UNSUPPORTED ? reader : NULL);
-  return map_get(&im->values, name);
+  return im->scope->untyped ? NULL : map_get(&owner->values, name);
 }
 
 // The value of a Constant node that is written as a number or a list of them.
@@ -103,9 +111,10 @@ static void add_constant(Context *c, void *data) {
   if (!value.tensor &&
       (value.plain.kind == ATTRIBUTE_STRING || value.plain.kind == ATTRIBUTE_STRINGS))
     fail(c, ERROR_UNSUPPORTED, "the type string");
-  add_data(im, node->outputs.items[0],
-           value.tensor ? onnx_stored_data(c, im->model, &im->files, value.tensor, "its value")
-                        : plain_data(c, value.plain));
+  Name name = node->outputs.items[0];
+  importer_define(im, name,
+                  value.tensor ? add_tensor(im, name, value.tensor, "its value")
+                               : add_data(im, name, plain_data(c, value.plain)));
 }
 
 static Attribute tensor_attribute(Importer *im, const OnnxNode *node, OnnxAttribute attribute) {
@@ -133,6 +142,9 @@ static void convert_attributes(Context *c, void *data) {
   FOR_EACH (attribute, node->attributes) {
     Attribute plain = attribute.plain;
     DType type;
+    if (attribute.reference)
+      fail(c, ERROR_INVALID, "the attribute '%s' refers to a function's, outside any function",
+           plain.name);
     if (attribute.exotic)
       fail(c, ERROR_UNSUPPORTED, "%s as the attribute '%s' of %s", attribute.exotic, plain.name,
            node->op);
@@ -153,10 +165,7 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
   const Operator *op = operator_find_node(c, node->op, version ? version : 1);
   if (!op && ours) op = c->operators->find(node->op, (int)integer_min(version, INT_MAX));
   if (op) return op;
-  const char *kind = "operator";
-  FOR_EACH (function, im->model->functions)
-    if (function->op == node->op) kind = "local function";
-  const char *reason = format(c, "the %s %s", kind, node->op);
+  const char *reason = format(c, "the operator %s", node->op);
   for (int opset = OPS_NEWEST_OPSET; ours && opset > version; opset--)
     if (c->operators->find(node->op, opset))
       reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
@@ -186,37 +195,75 @@ static void add_call(Context *c, void *data) {
   Task *task = data;
   Importer *im = task->importer;
   NameList outputs = task->node->outputs;
-  FOR_EACH (output, outputs) PUSH(c, task->draft.results, draft_value(im, output, NULL).items[0]);
+  task->draft.results = structure_drafts(im, outputs);
   if (outputs.count && outputs.items[0])
-    onnx_settle_ranks(im->builder, &task->draft,
-                      map_get(&im->model->graph->declarations, outputs.items[0]));
+    onnx_settle_ranks(im->builder, &task->draft, importer_hint(im, outputs.items[0]));
   ValueList results = builder_add(im->builder, task->draft)->results;
   FOR_EACH (result, results) onnx_check_shape(c, "its result", result->type->shape);
-  FOR_RANGE (i, outputs.count)
-    if (outputs.items[i] && !map_get(&im->inputs, outputs.items[i]))
-      map_put(c, &im->values, outputs.items[i], results.items[i]);
+  FOR_RANGE (i, outputs.count) importer_define(im, outputs.items[i], results.items[i]);
 }
 
+static void add_structure(Context *c, void *data) {
+  Task *task = data;
+  Importer *im = task->importer;
+  NameList outputs = task->node->outputs;
+  ValueList results = {0};
+  task->stopped = !structure_find(im, task->node)(im, task->node, task->draft.arguments, &results);
+  if (task->stopped) return;
+  if (results.count < outputs.count)
+    fail(c, ERROR_INVALID, "the node has %d outputs, and can have %d", outputs.count,
+         results.count);
+  FOR_RANGE (i, outputs.count) importer_define(im, outputs.items[i], results.items[i]);
+}
+
+static void check_subgraphs(Context *c, void *data) {
+  (void)c;
+  importer_check_subgraphs(((Task *)data)->importer, ((Task *)data)->node);
+}
+
+// A step that does not come to its end leaves no region or scope open.
 static bool try_step(Task *task, void (*step)(Context *, void *)) {
-  if (attempt(task->importer->c, step, task)) return true;
-  importer_note_failure(task->importer, task->node);
+  Importer *im = task->importer;
+  Builder *b = im->builder;
+  OpenRegion before = {b->graph, b->facts, b->frame};
+  OnnxScope *scope = im->scope;
+  bool failed = !attempt(im->c, step, task);
+  if (!failed && !task->stopped) return true;
+  builder_resume_region(b, before);
+  im->scope = scope;
+  if (!failed) return false;
+  bool is_first = !im->invalid;
+  importer_note_failure(im, task->node);
+  if (is_first) im->misfit = step == add_call;
   return false;
 }
 
-bool importer_add_node(Importer *im, const OnnxNode *node) {
-  Context *c = im->c;
-  Task task = {.importer = im, .node = node, .draft = {.kind = BINDING_OPERATOR}};
-  if (string_equal(node->op, "Constant")) return try_step(&task, add_constant);
+// Returns whether all that are given have types.
+static bool gather_arguments(Task *task) {
+  bool typed = !task->importer->scope->untyped;
+  FOR_EACH (input, task->node->inputs) {
+    const Value *value = input ? importer_value(task->importer, input, task->node) : NULL;
+    typed &= value || !input;
+    PUSH(task->importer->c, task->draft.arguments, value);
+  }
+  return typed;
+}
 
+bool importer_add_node(Importer *im, const OnnxNode *node) {
+  node = importer_bind_node(im, node);
+  Task task = {.importer = im, .node = node, .draft = {BINDING_OPERATOR, .constant = im->constant}};
+  if (string_equal(node->op, "Constant")) return try_step(&task, add_constant);
+  if (structure_find(im, node)) {
+    if (gather_arguments(&task) || importer_function(im, node))
+      return try_step(&task, add_structure);
+    try_step(&task, check_subgraphs);
+    return false;
+  }
   const Operator *op = find_operator(im, node);
   task.draft.call.op = op;
   bool ready = op && check_call(im, node, op);
   if (op) ready &= try_step(&task, convert_attributes);
-  FOR_EACH (input, node->inputs) {
-    const Value *value = input ? importer_value(im, input, node) : NULL;
-    ready &= value || !input;
-    PUSH(c, task.draft.arguments, value);
-  }
-  task.draft.site.origins = LIST_OF(c, StringList, node->name);
+  ready &= gather_arguments(&task);
+  task.draft.site = structure_site(im->c, node);
   return ready && try_step(&task, add_call);
 }

@@ -13,4 +13,7 @@ typedef struct Part {
 // then those of the model that the outputs still need.
 Part onnx_select_part(Context *c, const OnnxModel *model, StringList inputs, StringList outputs);
 
+// The nodes that the outputs of a subgraph or a function need, in such an order.
+OnnxNodeList onnx_sort_graph(Context *c, const OnnxGraph *graph);
+
 #endif

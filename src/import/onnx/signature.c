@@ -139,7 +139,7 @@ static void add_parameter(Context *c, void *data) {
   Value draft = {.name = name_of(c, spell_identifier(c, input->name)),
                  .label = input->name,
                  .type = type_tensor(c, element, shape)};
-  map_put(c, &im->values, input->name, builder_parameter(im->builder, draft));
+  map_put(c, &im->scope->values, input->name, builder_parameter(im->builder, draft));
 }
 
 bool importer_add_input(Importer *im, const OnnxDeclaration *input) {

@@ -59,7 +59,6 @@ ValueList add_binding(GraphReader *r, const Syntax *at, Binding draft) {
   if (r->builder->composing) name_node(r->builder, &draft);
   if (r->constant && draft.kind == BINDING_CHECK)
     syntax_fail(r->c, at, "only a function can check this");
-  enum { STEPS_OF_BINDING = 16 };
   reader_count_steps(r, at, STEPS_OF_BINDING);
   draft.constant |= r->constant;
   Addition addition = {r->builder, draft, NULL};

@@ -1,4 +1,4 @@
-// `import_model`. A call of a model adds its operators anew at the arguments' types, so the model
+// `import_model`. A call of a model reads its nodes anew at the arguments' types, so the model
 // is specialised to them; its weights are added once. Another text's entry is simply a function.
 #include "base/system.h"
 #include "text/graph/reader.h"
@@ -6,7 +6,6 @@
 typedef struct Model {
   const char *path;
   LoadedModel general; // for any sizes that the model allows; its module may be NULL
-  Map weights;         // by the model's name for each
 } Model;
 
 typedef struct Loading {
@@ -92,59 +91,39 @@ static const Module *module_for_call(GraphReader *r, const Model *model, const S
   return loading.loaded.module;
 }
 
-typedef struct Splice {
+typedef struct Calling {
   GraphReader *r;
-  Model *model;
-  const Syntax *at;
-  Map values; // from the model's to ours
-} Splice;
+  const Model *model;
+  ValueList inputs;
+  OutputList outputs;
+} Calling;
 
-static void splice_weight(Splice *s, const Binding *data) {
-  Context *c = s->r->c;
-  const Value *old = data->results.items[0];
-  Name key = name_of(c, value_label(old));
-  if (!map_get(&s->model->weights, key))
-    map_put(c, &s->model->weights, key, add_binding(s->r, s->at, *data).items[0]);
-  map_put(c, &s->values, old, map_get(&s->model->weights, key));
-}
-
-// The checks of a model are what its operators require, which they do again here.
-static void splice_binding(Splice *s, const Binding *old) {
-  Context *c = s->r->c;
-  if (old->kind == BINDING_CHECK) return;
-  if (old->kind == BINDING_DATA) {
-    splice_weight(s, old);
-    return;
-  }
-  EXPECT(c, old->kind == BINDING_OPERATOR);
-  Binding draft = {old->kind, old->constant, .site.origins = old->site.origins,
-                   .call = {old->call.op, old->call.attributes, NULL}};
-  FOR_EACH (argument, old->arguments)
-    PUSH(c, draft.arguments, argument ? map_get(&s->values, argument) : NULL);
-  FOR_EACH (result, old->results)
-    APPEND(c, draft.results, builder_draft(s->r->builder, result->name, result->label, NULL));
-  ValueList results = add_binding(s->r, s->at, draft);
-  FOR_RANGE (i, results.count) map_put(c, &s->values, old->results.items[i], results.items[i]);
+static void add_model(Context *c, void *data) {
+  Calling *calling = data;
+  GraphReader *r = calling->r;
+  int before = r->builder->graph.bindings.count;
+  calling->outputs = r->module->options->call(calling->model->general.open, r->builder,
+                                              calling->inputs, r->constant);
+  if (r->constant && r->builder->graph.bindings.count != before)
+    fail(c, ERROR_INVALID, "this model branches, loops or checks, so only a function can call it");
 }
 
 Term call_model(GraphReader *r, const Function *function, Call call) {
   Context *c = r->c;
-  Model *model = function->model;
+  const Model *model = function->model;
   const char *name = path_base(model->path);
   TermList given = match_all_arguments(r, name, model->general.inputs, call);
   const Module *module = module_for_call(r, model, call.at, given);
   const Graph *graph = LAST(module->graphs);
   fit_arguments(r, name, call.at, graph, given);
 
-  Splice s = {.r = r, .model = model, .at = call.at};
-  FOR_RANGE (i, given.count)
-    map_put(c, &s.values, graph->parameters.items[i], given.items[i].value);
-  FOR_EACH (binding, module->constants) splice_binding(&s, binding);
-  FOR_EACH (binding, graph->bindings) splice_binding(&s, binding);
+  Calling calling = {.r = r, .model = model};
+  FOR_EACH (input, given) PUSH(c, calling.inputs, input.value);
+  reader_count_steps(r, call.at, (int64_t)STEPS_OF_BINDING * graph->bindings.count);
+  syntax_blame(c, call.at, add_model, &calling);
   Term outputs = {TERM_TUPLE, call.at, .items = {0}};
-  FOR_EACH (output, graph->outputs)
+  FOR_EACH (output, calling.outputs)
     PUSH(c, outputs.items,
-         (Term){TERM_VALUE, call.at, .label = output.label,
-                .value = map_get(&s.values, output.value)});
+         (Term){TERM_VALUE, call.at, .label = output.label, .value = output.value});
   return outputs.items.count == 1 ? outputs.items.items[0] : outputs;
 }

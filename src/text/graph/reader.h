@@ -32,6 +32,7 @@ typedef struct Function {
 
 // Beyond the depth of any one function, for the calls around it.
 enum { SPARE_DEPTH = 200 };
+enum { STEPS_OF_BINDING = 16 };
 
 typedef struct GraphReader {
   Context *c;
