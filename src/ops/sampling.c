@@ -95,8 +95,8 @@ static Tensor sample(Definition *d, Sampler sampler, Tensor x, TensorList coordi
   const Expr *area = shape_count(d, sides);
   require(d, quote(c, "0 < _1 and _1 <= 2147483647", area),
           "an image has {} pixels; it must have from 1 to 2147483647", area);
-  Tables tables =
-      make_tables(d, sampler, sides, coordinates, dtype_is_float(type) ? type : DTYPE_FLOAT64);
+  DType mixed = dtype_is_float(type) ? expr_widen(c, x.value)->type : DTYPE_FLOAT64;
+  Tables tables = make_tables(d, sampler, sides, coordinates, mixed);
   x = tensor_store(d, "flat",
                    tensor_reshape(d, x, exprs_join(c, leading, LIST_OF(c, ExprList, area))));
 

@@ -69,6 +69,15 @@ static Tensor scatter(Definition *d, Tensor x, Tensor updates, ExprList at, Upda
   return tensor_load(d, y);
 }
 
+// The same with a reduction, which is rounded to a narrow type only at the end.
+static Tensor accumulate(Definition *d, Tensor x, Tensor updates, ExprList at, Update update) {
+  DType type = x.value->type;
+  if (type == DTYPE_STRING) unsupported(d, "strings can be replaced, but not combined");
+  x.value = expr_widen(d->c, x.value);
+  updates.value = expr_widen(d->c, updates.value);
+  return tensor_cast(d, scatter(d, x, updates, at, update), type);
+}
+
 static Tensor filled(Definition *d, ExprList shape, DType type, int64_t value) {
   return tensor_of(shape, expr_integer(d->c, type, value));
 }
@@ -104,13 +113,9 @@ static Tensor scatter_mean(Definition *d, Tensor x, Tensor updates, ExprList at)
 static Tensor scatter_reduced(Definition *d, Tensor x, Tensor updates, ExprList at) {
   if (call_string_is(d, "reduction", "mean")) return scatter_mean(d, x, updates, at);
   const Update reductions[] = {add, multiply, maximum, minimum};
-  FOR_RANGE (i, COUNT_OF(reductions)) {
-    if (!call_string_is(d, "reduction", reductions[i].name)) continue;
-    if (x.value->type == DTYPE_STRING) unsupported(d, "strings are scattered without a reduction");
-    x.value = expr_widen(d->c, x.value);
-    updates.value = expr_widen(d->c, updates.value);
-    return scatter(d, x, updates, at, reductions[i]);
-  }
+  FOR_RANGE (i, COUNT_OF(reductions))
+    if (call_string_is(d, "reduction", reductions[i].name))
+      return accumulate(d, x, updates, at, reductions[i]);
   return scatter(d, x, updates, at, replace);
 }
 
@@ -267,7 +272,7 @@ static void columns_to_image(Definition *d) {
       LIST_OF(c, ExprList, place(d, 0), shape_flatten(d, rows, places(d, 1, rank(image))),
               shape_flatten(d, windows, places(d, rank(image), shape.count)));
   Tensor y =
-      scatter(d, filled(d, padded, x.value->type, 0), tensor_view(d, x, shape, source), at, add);
+      accumulate(d, filled(d, padded, x.value->type, 0), tensor_view(d, x, shape, source), at, add);
   call_yield(d, tensor_view(d, y, image.shape, kept));
 }
 

@@ -1,4 +1,4 @@
-// Signals: windows and the mel scale, which are worked out in float64, and the rows of the Fourier
+// Signals: windows and the mel scale, and the rows of the Fourier
 // transforms in fourier.tns.
 #include <math.h>
 
@@ -23,7 +23,7 @@ static void window(Definition *d) {
 
 // The bins of the spectrum at which the triangles start, peak and end. They are evenly spaced in
 // log(700 + hertz). As in ONNX's reference and ONNX Runtime, the last is a step short of the edge.
-static Tensor mel_corners(Definition *d, const Expr *bands, const Expr *length) {
+static Tensor mel_corners(Definition *d, const Expr *bands, const Expr *length, DType type) {
   Context *c = d->c;
   const Expr *rate = only_size(d, "sample_rate"), *count = expr_offset(c, bands, 2);
   require(d, quote(c, "_1 > 0", rate), "'sample_rate' is {}; it must be positive", rate);
@@ -32,21 +32,34 @@ static Tensor mel_corners(Definition *d, const Expr *bands, const Expr *length) 
   const Expr *hertz = quote(c, "700 * expm1(_1 + float64(_3) * ((_2 - _1) / float64(_4)))", low,
                             high, place(d, 0), count);
   const Expr *bin = quote(c, "floor(float64(_1 + 1) * _2 / float64(_3))", length, hertz, rate);
-  return tensor_store(d, "corners", tensor_of(LIST_OF(c, ExprList, count), bin));
+  return tensor_store(d, "corners",
+                      tensor_of(LIST_OF(c, ExprList, count), expr_cast(c, type, bin)));
+}
+
+// The element of a vector that lies `ahead` of the result's band.
+static const Expr *of_band(Definition *d, Tensor t, int ahead) {
+  return tensor_at(d, t, LIST_OF(d->c, ExprList, expr_offset(d->c, place(d, 1), ahead)));
 }
 
 static void mel_weights(Definition *d) {
   Context *c = d->c;
   const Expr *bands = only_size(d, "bands"), *length = only_size(d, "dft_length");
   require_countable(d, LIST_OF(c, ExprList, bands, length));
-  Tensor corners = mel_corners(d, bands, length);
-  ExprList of = LIST_OF(c, ExprList, expr_cast(c, DTYPE_FLOAT64, place(d, 0)));
-  FOR_RANGE (i, 3)
-    PUSH(c, of, tensor_at(d, corners, LIST_OF(c, ExprList, expr_offset(c, place(d, 1), i))));
-  const Expr *weight =
-      quote_list(c, "select(_1 == _3, 1, 1 - abs((_1 - _3) / (select(_1 < _3, _2, _4) - _3)))", of);
+  DType type = call_dtype(d, "output_datatype") == DTYPE_FLOAT64 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+  Tensor corners = mel_corners(d, bands, length, type);
+  const Expr *next = expr_offset(c, place(d, 0), 1);
+  Tensor slopes = tensor_along(d, corners, 0, expr_offset(c, bands, 1), next);
+  slopes.value = quote(c, "1 / (_1 - _2)", slopes.value, corners.value);
+  slopes = tensor_store(d, "slopes", slopes);
+
+  const Expr *bin = expr_cast(c, type, place(d, 0));
+  const Expr *rising =
+      quote(c, "(_1 - _2) * _3", bin, of_band(d, corners, 0), of_band(d, slopes, 0));
+  const Expr *falling =
+      quote(c, "(_2 - _1) * _3", bin, of_band(d, corners, 2), of_band(d, slopes, 1));
   Tensor y = tensor_of(LIST_OF(c, ExprList, quote(c, "_1 // 2 + 1", length), bands),
-                       quote(c, "max(_1, 0)", weight));
+                       quote(c, "select(_1 == _2, 1, max(select(_1 < _2, _3, _4), 0))", bin,
+                             of_band(d, corners, 1), rising, falling));
   call_yield(d, tensor_cast(d, y, call_dtype(d, "output_datatype")));
 }
 

@@ -48,7 +48,8 @@ void signature_check_type(Context *c, const char *what, DType type) {
 }
 
 bool signature_names_type(const char *attribute) {
-  static const char *const names[] = {"to", "dtype", "output_dtype", "output_type"};
+  static const char *const names[] = {"to", "dtype", "output_dtype", "output_type",
+                                      "output_datatype"};
   FOR_RANGE (i, COUNT_OF(names))
     if (string_equal(attribute, names[i])) return true;
   return false;
