@@ -1,6 +1,6 @@
-// A CPU multiplies in float32, and would convert a half each time that it meets one. So a product
-// with constant weights takes float32, and what follows from it stays float32 until something needs
-// the half: an output, a region, or a call that names a type. Later passes see a float32 model.
+// A CPU multiplies in float32, and would convert a half each time that it meets one. So a product's
+// operands are widened before it, and what follows from it stays float32 until something needs the
+// half: an output, a region, or a call that names a type. Later passes then see a float32 model.
 //
 //   h = Conv(x, w)         becomes      h = Conv(float32(x), float32(w))
 //   y = Relu(h)                         y = float16(Relu(h))
@@ -16,15 +16,15 @@ typedef struct Widener {
 
 static bool is_half(const Value *value) { return value && dtype_is_half(value->type->element); }
 
-static bool is_layer(const Binding *call) {
-  static const char *const products[] = {"Conv", "ConvTranspose", "Gemm", "MatMul"};
+static bool multiplies_halves(const Binding *call) {
+  static const char *const products[] = {"Attention", "Conv", "ConvTranspose",
+                                         "Einsum",    "Gemm", "MatMul"};
   FOR_RANGE (i, COUNT_OF(products))
-    if (binding_calls(call, products[i]))
-      return is_half(call->arguments.items[1]) && value_is_constant(call->arguments.items[1]);
+    if (binding_calls(call, products[i])) return is_half(call->arguments.items[0]);
   return false;
 }
 
-// Whether it means the same of float32 as of halves, and is asked for nothing that is known.
+// Whether it means the same of float32 as of halves. A known result keeps the value that it has.
 static bool takes_any_float(const Binding *call) {
   const Operator *op = call->call.op;
   if (op->def || op->external || binding_calls(call, "CastLike")) return false;
@@ -33,7 +33,7 @@ static bool takes_any_float(const Binding *call) {
   return !binding_calls(call, "BitCast") && !binding_calls(call, "QuantizeLinear");
 }
 
-static bool follows_layer(const Widener *w, const Binding *call) {
+static bool follows_product(const Widener *w, const Binding *call) {
   FOR_EACH (argument, call->arguments)
     if (argument && map_get(&w->wide, argument)) return true;
   return false;
@@ -56,7 +56,7 @@ static void visit(Builder *b, const Binding *old, void *data) {
     return;
   }
   if (old->kind != BINDING_OPERATOR || !takes_any_float(old) ||
-      !(is_layer(old) || follows_layer(w, old))) {
+      !(multiplies_halves(old) || follows_product(w, old))) {
     builder_keep(b, old);
     return;
   }
@@ -81,16 +81,16 @@ static void visit(Builder *b, const Binding *old, void *data) {
   }
 }
 
-static bool has_layer(Context *c, const Module *module) {
+static bool has_work(Context *c, const Module *module) {
   FOR_EACH (function, module->graphs)
     FOR_EACH (graph, graph_with_regions(c, function))
       FOR_EACH (binding, graph->bindings)
-        if (is_layer(binding)) return true;
+        if (multiplies_halves(binding)) return true;
   return false;
 }
 
 static const Module *run(const PassContext *context, const Module *module) {
-  if (context->target->device || !has_layer(context->c, module)) return module;
+  if (context->target->device || !has_work(context->c, module)) return module;
   module = module_rewrite(context->c, module,
                           (Rewriter){.visit = visit, .data = NEW(context->c, Widener)});
   return pass_eliminate_dead.on_module(context, module);
@@ -98,7 +98,7 @@ static const Module *run(const PassContext *context, const Module *module) {
 
 const Pass pass_widen_products = {
     .name = "widen-products",
-    .summary = "On a CPU, keeps a model of halves in float32 from its first layer on",
+    .summary = "On a CPU, computes a model of halves in float32 from its first product on",
     .level = 2,
     .until = "expand-operators",
     .on_module = run,

@@ -101,6 +101,8 @@ static const Builtin avx_builtins[] = {
     BOTH("fma", "float64x4", "__builtin_ia32_vfmaddpd256($0, $1, $2)"),
     AVX_PARTIALS("float32x4", "ps"),
     AVX_PARTIALS("float32x8", "ps256"),
+    BOTH("cast_float16_to", "float32",
+         "({ float r; __asm__(\"vcvtph2ps %1, %0\" : \"=x\"(r) : \"x\"((int)$0)); r; })"),
     X86_HALVES("x4", "double", "x"),
     X86_HALVES("x8", "float16x8", "x"),
 };
