@@ -8,7 +8,7 @@
 
 // How often rules are applied to one value, and to replacements within replacements. The
 // compiler's own rules stop there; a user's, which may go further, are refused.
-enum { MAX_STEPS = 16, MAX_DEPTH = 4, USERS_LIMIT = 200, MAX_ARITY = 4 };
+enum { MAX_STEPS = 16, MAX_DEPTH = 4, USERS_LIMIT = 200, MAX_ARITY = 5 };
 
 static Operand evaluate(Match *m, const Syntax *s);
 
