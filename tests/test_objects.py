@@ -28,11 +28,12 @@ def write(tenon, text):
 
 
 def test_from_c_with_every_allocation_failing_in_turn(tenon):
-    tenon("compile", write(tenon, GROWING), "-o", "out", "--output-format=source", "--target=c")
-    sources = [*(tenon.folder / "out").glob("*.c"), ROOT / "tests/data/objects_user.c"]
-    flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-pthread", "-Iout"]
-    flags.append("-Dposix_memalign=counted_memalign")
-    run_program("cc", *flags, *sources, "-lm", "-ldl", "-o", "user", cwd=tenon.folder)
+    flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    options = " ".join([*flags, "-O0", "-Dposix_memalign=counted_memalign"])
+    tenon("compile", write(tenon, GROWING), "-o", "model.a", f"--cross-compiler-options={options}")
+    user = ROOT / "tests/data/objects_user.c"
+    libraries = ["model.a", "-pthread", "-lm", "-ldl"]
+    run_program("cc", *flags, "-I.", user, *libraries, "-o", "user", cwd=tenon.folder)
     assert run_program(tenon.folder / "user").stdout == ""
 
 

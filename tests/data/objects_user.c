@@ -7,8 +7,6 @@
 
 #include "model.h"
 
-#undef posix_memalign
-int posix_memalign(void **block, size_t alignment, size_t bytes);
 size_t __sanitizer_get_current_allocated_bytes(void);
 
 static long allocations, doomed;

@@ -81,10 +81,9 @@ typedef struct TenonHeld {
   int32_t is_borrowed;
 } TenonHeld;
 
-// A block from the allocator that cannot outlive the call; or NULL. No task may call these two.
-TENON_HELPER void *tenon_hold(TenonContext *context, int64_t bytes) {
+// A block from the allocator that cannot outlive the call; or NULL. No task may call these.
+TENON_HELPER void *tenon_hold_from(TenonContext *context, int32_t is_borrowed, int64_t bytes) {
   if (bytes < 0 || bytes > INT64_MAX / 2) bytes = INT64_MAX / 2;
-  const int32_t is_borrowed = context->borrow && bytes >= 1 << 16;
   TenonHeld *held = (TenonHeld *)(is_borrowed ? context->borrow : context->allocate)(
       context->host, TENON_ALIGNMENT + bytes);
   if (!held) return NULL;
@@ -94,6 +93,10 @@ TENON_HELPER void *tenon_hold(TenonContext *context, int64_t bytes) {
   if (context->held) context->held->later = held;
   context->held = held;
   return (char *)held + TENON_ALIGNMENT;
+}
+
+TENON_HELPER void *tenon_hold(TenonContext *context, int64_t bytes) {
+  return tenon_hold_from(context, context->borrow && bytes >= 1 << 16, bytes);
 }
 
 TENON_HELPER void tenon_drop(TenonContext *context, void *block) {
