@@ -60,6 +60,7 @@ CASES = {
     "layer": ({"x": A, "w": W, "b": W[0]}, lambda x, w, b: np.maximum(x @ w + b, 0)),
     "classify": ({"pixels": PIXELS, "w": W[:, :10] / 8}, classify),
     "decay": ({"x": 99 * A[:, :4], "limit": np.int64(3)}, decay),
+    "doublings": ({"x": V, "times": np.int64(3)}, lambda x, times: np.tile(x, 14)),
     "affine": (
         {"input:0": A[:, :2]},
         lambda x: x @ np.float32([[1, 2], [-2, -1]]) - np.float32([0.5, -1]),

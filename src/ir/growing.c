@@ -86,6 +86,7 @@ struct OpenLoop {
   const Contents **held; // for each of those; NULL if it needs no object
   ValueList gathered;    // the body's sequences of rows
   bool keeps_sequences;
+  enum { UNREAD, SCOUTING, READING } stage;
 };
 
 OpenLoop *loop_open(Builder *b, Binding draft) {
@@ -136,10 +137,26 @@ static void draft_loop(OpenLoop *l) {
   APPEND(b->c, l->draft.arguments, SLICE(given, begin + l->carried, given.count));
 }
 
+// A sequence that starts empty has no rank until the body has been read, yet the body may take a
+// tensor from it in all but the first iteration. So that iteration is read first, by itself: it gets
+// the first values, on which such a test is decided.
+static bool needs_scouting(const OpenLoop *l) {
+  FOR_RANGE (i, l->stage == UNREAD ? l->carried : 0)
+    if (l->held[i] && l->held[i]->empty && !l->held[i]->ranked) return true;
+  return false;
+}
+
+static void give_first_values(const OpenLoop *l, ValueList inputs) {
+  static const int64_t zero = 0;
+  inputs.items[0] = builder_data(l->b, "first_iteration", DTYPE_INT64, (ExprList){0}, &zero);
+  FOR_RANGE (i, l->carried) inputs.items[i + 1] = control_carried(&l->given).items[i];
+}
+
 ValueList loop_begin(OpenLoop *l, ValueList drafts) {
   Builder *b = l->b;
   Context *c = b->c;
   FOR_RANGE (i, l->carried) take_hint(l, i, drafts.items[i + 1]->type);
+  l->stage = needs_scouting(l) ? SCOUTING : READING;
   draft_loop(l);
   builder_begin_region(b, &l->draft);
   ValueList inputs = {0};
@@ -161,6 +178,7 @@ ValueList loop_begin(OpenLoop *l, ValueList drafts) {
   for (int i = 1; i <= l->carried; i++)
     inputs.items[i] =
         unboxed(maker_for(b, &l->given, drafts.items[i]), inputs.items[i], l->held[i - 1]);
+  if (l->stage == SCOUTING) give_first_values(l, inputs);
   return inputs;
 }
 
@@ -194,7 +212,7 @@ static bool widen_stacked(OpenLoop *l, int position, const Value *row) {
   bool is_counted = l->given.control.expression && !l->given.control.conditional;
   l->held[position] =
       is_counted && !l->keeps_sequences && !CONTAINS(rows.shape, NULL) ? NULL : CLONE(c, &rows);
-  return !held != !l->held[position];
+  return held && l->held[position] ? !contents_equal(held, &rows) : held != l->held[position];
 }
 
 bool loop_end(OpenLoop *l, ValueList next, ValueList rows) {
@@ -203,7 +221,7 @@ bool loop_end(OpenLoop *l, ValueList next, ValueList rows) {
   if (next.count != l->carried || rows.count != l->stacked)
     fail(c, ERROR_INVALID, "the loop has %d results, but its body gives %d",
          l->carried + l->stacked, next.count + rows.count);
-  bool changed = false;
+  bool changed = l->stage == SCOUTING;
   FOR_RANGE (i, l->carried) changed |= widen_carried(l, i, next.items[i]);
   FOR_RANGE (i, l->stacked) changed |= widen_stacked(l, l->carried + i, rows.items[i]);
   if (changed) {
