@@ -150,6 +150,23 @@ static const Module *run(const PassContext *context, const Module *module) {
                         (Rewriter){enter, visit, leave, NEW(context->c, Counter)});
 }
 
+static void only_receive(Builder *b, const Graph *graph, void *entry) {
+  FOR_EACH (input, graph == entry ? graph->parameters : (ValueList){0})
+    if (is_object(input)) builder_replace(b, input, receive(b, builder_current(b, input)));
+}
+
+static void keep(Builder *b, const Binding *old, void *data) { (void)data, builder_keep(b, old); }
+
+const Graph *graph_receiving_objects(Context *c, const Module *module, const Graph *entry) {
+  bool takes_any = false;
+  FOR_EACH (input, entry->parameters) takes_any |= is_object(input);
+  if (!takes_any) return entry;
+  Module whole = *module;
+  whole.graphs = LIST_COPY(c, module->graphs);
+  LAST(whole.graphs) = entry;
+  return LAST(module_rewrite(c, &whole, (Rewriter){only_receive, keep, .data = (void *)entry})->graphs);
+}
+
 const Pass pass_count_objects = {
     .name = "count-objects",
     .summary = "Releases each sequence and optional after its last use",
