@@ -85,7 +85,7 @@ static bool apply_shape(Context *c, const Graph *graph, InputShape shape) {
   }
   if (!fits)
     fail(c, ERROR_INVALID, "--input-shapes does not fit '%s', which is %s", shape.name,
-         spell_tensor(c, type->element, type->shape));
+         type_spell(c, type));
   return true;
 }
 

@@ -106,15 +106,6 @@ static Maker maker_of_result(const OpenLoop *l, int position) {
   return maker_for(l->b, &l->given, l->given.results.items[position]);
 }
 
-static void take_hint(OpenLoop *l, int position, const Type *declared) {
-  const Contents *own = l->held[position];
-  if (!own || !own->empty || own->ranked || !declared || !declared->contents) return;
-  Contents hinted = *own;
-  hinted.ranked = declared->contents->ranked;
-  hinted.shape = declared->contents->shape;
-  l->held[position] = CLONE(l->b->c, &hinted);
-}
-
 static void draft_loop(OpenLoop *l) {
   Builder *b = l->b;
   ValueList given = l->given.arguments, wanted = l->given.results;
@@ -138,8 +129,8 @@ static void draft_loop(OpenLoop *l) {
 }
 
 // A sequence that starts empty has no rank until the body has been read, yet the body may take a
-// tensor from it in all but the first iteration. So that iteration is read first, by itself: it gets
-// the first values, on which such a test is decided.
+// tensor from it in all but the first iteration. So that iteration is read first, by itself: it
+// gets the first values, on which such a test is decided.
 static bool needs_scouting(const OpenLoop *l) {
   FOR_RANGE (i, l->stage == UNREAD ? l->carried : 0)
     if (l->held[i] && l->held[i]->empty && !l->held[i]->ranked) return true;
@@ -155,7 +146,6 @@ static void give_first_values(const OpenLoop *l, ValueList inputs) {
 ValueList loop_begin(OpenLoop *l, ValueList drafts) {
   Builder *b = l->b;
   Context *c = b->c;
-  FOR_RANGE (i, l->carried) take_hint(l, i, drafts.items[i + 1]->type);
   l->stage = needs_scouting(l) ? SCOUTING : READING;
   draft_loop(l);
   builder_begin_region(b, &l->draft);

@@ -34,7 +34,7 @@ OpenLoop *loop_open(Builder *b, Binding draft);
 // Makes each of those outputs a sequence of its rows, which may then differ in shape.
 void loop_keep_sequences(OpenLoop *loop);
 // Gives the iteration's number, the carried values, and the rows of what is scanned. `drafts` names
-// them; the type of one may say what an empty sequence or optional is meant to hold.
+// them.
 ValueList loop_begin(OpenLoop *loop, ValueList drafts);
 // Returns false, having dropped the body, if it must be built again.
 bool loop_end(OpenLoop *loop, ValueList next, ValueList rows);

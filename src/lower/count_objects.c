@@ -164,7 +164,8 @@ const Graph *graph_receiving_objects(Context *c, const Module *module, const Gra
   Module whole = *module;
   whole.graphs = LIST_COPY(c, module->graphs);
   LAST(whole.graphs) = entry;
-  return LAST(module_rewrite(c, &whole, (Rewriter){only_receive, keep, .data = (void *)entry})->graphs);
+  return LAST(
+      module_rewrite(c, &whole, (Rewriter){only_receive, keep, .data = (void *)entry})->graphs);
 }
 
 const Pass pass_count_objects = {

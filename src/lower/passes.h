@@ -11,7 +11,8 @@ extern const Pass pass_count_objects;
 extern const Pass pass_plan_memory;
 extern const Pass pass_lower_graphs;
 
-// For the interpreter: an entry for the module that takes sequences and optionals as an artifact does.
+// For the interpreter: an entry for the module that takes sequences and optionals as an artifact
+// does.
 const Graph *graph_receiving_objects(Context *c, const Module *module, const Graph *entry);
 
 #endif

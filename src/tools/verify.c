@@ -85,7 +85,7 @@ static DLTensor *interpret(Verifier *v, OutputList wanted) {
   job_progress(v->job, "interpreting", 0, 0);
   ArrayList inputs = {0};
   FOR_EACH (parameter, v->graph->parameters) {
-    if (!holds_numbers(parameter))
+    if (!holds_numbers(parameter) && !parameter->type->contents)
       fail(c, ERROR_UNSUPPORTED,
            "the interpreter is given only tensors of numbers, and the input '%s' is %s; compare "
            "with another tool's results instead",
@@ -94,7 +94,9 @@ static DLTensor *interpret(Verifier *v, OutputList wanted) {
     PUSH(c, inputs,
          (Array){parameter->type->element, {input->shape, input->ndim, NULL}, input->data});
   }
-  ArrayList results = interpret_graph(c, with_outputs(c, v->graph, wanted), inputs);
+  ArrayList results = interpret_graph(
+      c, graph_receiving_objects(c, v->passage.progress.module, with_outputs(c, v->graph, wanted)),
+      inputs);
   DLTensor *arrays = NEW_ARRAY(c, DLTensor, results.count);
   FOR_RANGE (i, results.count) {
     Array result = results.items[i];

@@ -71,6 +71,7 @@ static void add_nodes(Importer *im, OnnxNodeList nodes) {
 // An extent that is a formula becomes a dimension of its own, since a symbol is a whole extent.
 static const OnnxDeclaration *declare_value(const Importer *im, Name name, const Type *type) {
   Context *c = im->c;
+  if (type->contents) return onnx_declare_object(c, name, type);
   OnnxDeclaration result = {name, ONNX_TENSOR, onnx_element_number(type->element),
                             .has_shape = true};
   FOR_EACH (extent, type->shape) {
@@ -126,7 +127,7 @@ static PortList describe(const Importer *im, NameList names) {
     if (!name) continue;
     const Value *value = map_get(&im->scope->values, name);
     const char *type =
-        value ? spell_tensor(c, value->type->element, value->type->shape)
+        value ? type_spell(c, value->type)
               : onnx_spell_declaration(c, map_get(&im->model->graph->declarations, name));
     PUSH(c, ports, (Port){name, type});
   }

@@ -82,6 +82,12 @@ bool importer_add_input(Importer *im, const OnnxDeclaration *input);
 void importer_check_options(const Importer *im, NameList inputs, NameList dimensions);
 const char *onnx_spell_declaration(Context *c, const OnnxDeclaration *declaration);
 
+// objects.c. The type of a sequence or an optional of tensors, or NULL for anything else; such a
+// type with the shape that an option gives its tensors; and its declaration.
+const Type *onnx_object_type(Context *c, const OnnxDeclaration *declared);
+const Type *onnx_object_with_shape(Context *c, const Type *type, const InputShape *given);
+const OnnxDeclaration *onnx_declare_object(Context *c, Name name, const Type *type);
+
 // scope.c. The scope that defines a name; what the current graph declares about one, or NULL; a
 // draft of the value that is to have it; and giving it that value. The last three take NULL too.
 OnnxScope *importer_owner(const Importer *im, Name name);

@@ -195,6 +195,11 @@ static void add_call(Context *c, void *data) {
   Task *task = data;
   Importer *im = task->importer;
   NameList outputs = task->node->outputs;
+  const Value *first = task->draft.arguments.count ? task->draft.arguments.items[0] : NULL;
+  if (first && first->type->contents && string_equal(task->node->op, "Identity")) {
+    FOR_EACH (output, outputs) importer_define(im, output, first); // an object never changes
+    return;
+  }
   task->draft.results = structure_drafts(im, outputs);
   if (outputs.count && outputs.items[0])
     onnx_settle_ranks(im->builder, &task->draft, importer_hint(im, outputs.items[0]));

@@ -13,6 +13,9 @@ static const char *spell_shape(Context *c, OnnxShape shape) {
 }
 
 const char *onnx_spell_declaration(Context *c, const OnnxDeclaration *declaration) {
+  if (declaration && (declaration->kind == ONNX_SEQUENCE || declaration->kind == ONNX_OPTIONAL))
+    return format(c, "%s[%s]", onnx_kind_name(declaration->kind),
+                  onnx_spell_declaration(c, declaration->inner));
   if (declaration && declaration->kind != ONNX_TENSOR) return onnx_kind_name(declaration->kind);
   if (!declaration || !declaration->element) return "unknown";
   return format(c, "%s%s", onnx_element_name(c, declaration->element),
@@ -73,7 +76,7 @@ static bool shape_admits(OnnxShape shape, IntegerList extents) {
 static const OnnxDeclaration *apply_shape(Importer *im, const OnnxDeclaration *input) {
   Context *c = im->c;
   const InputShape *given = given_shape(im, input->name);
-  if (!given) return input;
+  if (!given || input->kind != ONNX_TENSOR) return input;
   if (input->has_shape && shape_admits(input->shape, given->extents)) {
     FOR_RANGE (axis, input->shape.count)
       if (input->shape.items[axis].extent < 0 && given->extents.items[axis] >= 0)
@@ -115,15 +118,17 @@ typedef struct Input {
   const OnnxDeclaration *declaration;
 } Input;
 
-static void add_parameter(Context *c, void *data) {
-  Importer *im = ((Input *)data)->importer;
-  const OnnxDeclaration *input = ((Input *)data)->declaration;
+static const Type *input_type(Importer *im, const OnnxDeclaration *input) {
+  Context *c = im->c;
+  const Type *object = onnx_object_type(c, input);
+  const InputShape *given = given_shape(im, input->name);
+  if (object) return given ? onnx_object_with_shape(c, object, given) : object;
   const char *what = format(c, "input '%s'", input->name);
   ExprList shape = {0};
   FOR_EACH (dimension, input->shape) PUSH(c, shape, extent_of(im, dimension));
   DType element;
   if (input->kind != ONNX_TENSOR)
-    fail(c, ERROR_UNSUPPORTED, "the %s type of %s", onnx_kind_name(input->kind), what);
+    fail(c, ERROR_UNSUPPORTED, "the %s type of %s", onnx_spell_declaration(c, input), what);
   if (!input->element)
     fail(c, ERROR_INVALID,
          "the type of %s is not declared and cannot be worked out; run ONNX's shape inference on "
@@ -136,9 +141,15 @@ static void add_parameter(Context *c, void *data) {
          "%s has no declared shape; give it one, as in --input-shapes \"%s:[1,8]\"", what,
          input->name);
   onnx_check_shape(c, what, shape);
+  return type_tensor(c, element, shape);
+}
+
+static void add_parameter(Context *c, void *data) {
+  Importer *im = ((Input *)data)->importer;
+  const OnnxDeclaration *input = ((Input *)data)->declaration;
   Value draft = {.name = name_of(c, spell_identifier(c, input->name)),
                  .label = input->name,
-                 .type = type_tensor(c, element, shape)};
+                 .type = input_type(im, input)};
   map_put(c, &im->scope->values, input->name, builder_parameter(im->builder, draft));
 }
 

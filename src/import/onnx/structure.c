@@ -8,6 +8,8 @@ static const struct {
     {"If", importer_add_if},
     {"Loop", importer_add_loop},
     {"Scan", importer_add_scan},
+    {"SequenceMap", importer_add_sequence_map},
+    {"Optional", importer_add_optional},
     {"ai.onnx.preview.FlexAttention", importer_add_flex_attention},
 };
 

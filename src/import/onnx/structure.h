@@ -9,6 +9,7 @@
 typedef bool Structure(Importer *im, const OnnxNode *node, ValueList arguments, ValueList *results);
 
 Structure importer_add_if, importer_add_loop, importer_add_scan, importer_add_flex_attention;
+Structure importer_add_sequence_map, importer_add_optional; // the second holds a type instead
 Structure importer_add_function; // also takes arguments without a type, which are NULL
 
 // function.c. The local function that a node calls, or NULL; and a node as it is at the current

@@ -50,7 +50,8 @@ TENON_HELPER Counted *counted_create(TenonContext *context, TenonElement type, i
                                      const int64_t *shape, void *lent) {
   int64_t bytes = dense_bytes(type, rank, shape);
   int64_t head = (int64_t)(sizeof(Counted) + (size_t)rank * sizeof *shape);
-  // Not borrowed: a block that the instance keeps is rounded up, and there may be thousands of these.
+  // Not borrowed: a block that the instance keeps is rounded up, and there may be thousands of
+  // these.
   Counted *tensor = bytes < 0 ? NULL : tenon_hold_from(context, 0, head + (lent ? 0 : bytes));
   if (!tensor) return NULL;
   *tensor = (Counted){0, lent ? lent : (char *)tensor + head, bytes, type, rank};
