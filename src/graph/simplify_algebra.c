@@ -14,9 +14,16 @@ enum { MAX_BORDER = 1 << 16 };
 
 #define RESHAPE "(Reshape | Flatten | Squeeze | Unsqueeze)"
 #define CONSTANT_MODE "mode=None | 'constant'"
+#define ZEROS_AROUND "Pad(x, p, None | 0, " CONSTANT_MODE ")"
+#define OLD_ZEROS_AROUND "Pad(x, pads=p, value=None | 0, " CONSTANT_MODE ")"
 #define INTO_CONV(pad)                                                                             \
   ("rewrite(Conv(" pad ", w, b, pads=q, auto_pad=None | 'NOTSET'),"                                \
    " Conv(x, w, b, pads=add_pads(p, q), like=result), when=pads_only_space(p))")
+// A converter from a channels-last framework pads before it transposes.
+#define TURNED_INTO_CONV(pad)                                                                      \
+  ("rewrite(Conv(Transpose(" pad ", perm=r), w, b, pads=q, auto_pad=None | 'NOTSET'),"             \
+   " Conv(Transpose(x, perm=r), w, b, pads=add_pads(turn_pads(x, p, r), q), like=result),"         \
+   " when=pads_only_space(turn_pads(x, p, r)))")
 
 // The engine sees to it that `x` has the type and the shape of what it replaces.
 static const char *const RULES[] = {
@@ -42,8 +49,10 @@ static const char *const RULES[] = {
     "rewrite(Transpose(x, perm=p), x, when=keeps_order(x, p))",
     "rewrite(Transpose(Transpose(x, perm=p), perm=q), Transpose(x, perm=compose(x, p, q)))",
 
-    INTO_CONV("Pad(x, p, None | 0, " CONSTANT_MODE ")"),
-    INTO_CONV("Pad(x, pads=p, value=None | 0, " CONSTANT_MODE ")"),
+    INTO_CONV(ZEROS_AROUND),
+    INTO_CONV(OLD_ZEROS_AROUND),
+    TURNED_INTO_CONV(ZEROS_AROUND),
+    TURNED_INTO_CONV(OLD_ZEROS_AROUND),
     NULL,
 };
 
@@ -88,6 +97,15 @@ static bool pads_only_space(Builder *b, const Operand *operands) {
   return pads.count > 0;
 }
 
+// The pads of a transposed value; or none, if they are not known.
+static Operand turn_pads(Builder *b, const Operand *operands) {
+  IntegerList pads = operand_integers(b->c, operands[1]), turned = {0};
+  IntegerList order = permutation(b->c, operands[0].value, operands[2]);
+  FOR_RANGE (side, pads.count == 2 * order.count ? 2 : 0)
+    FOR_EACH (axis, order) PUSH(b->c, turned, pads.items[side * (int64_t)order.count + axis]);
+  return integers_operand(b->c, turned);
+}
+
 static Operand add_pads(Builder *b, const Operand *operands) {
   IntegerList outer = operand_integers(b->c, operands[0]),
               own = operand_integers(b->c, operands[1]);
@@ -99,9 +117,13 @@ static Operand add_pads(Builder *b, const Operand *operands) {
 }
 
 static const RuleFunction FUNCTIONS[] = {
-    {"keeps_order", 2, .holds = keeps_order}, {"pads_only_space", 1, .holds = pads_only_space},
-    {"compose", 3, .compute = compose},       {"shape_of", 1, .compute = shape_of},
-    {"add_pads", 2, .compute = add_pads},     {0},
+    {"keeps_order", 2, .holds = keeps_order},
+    {"pads_only_space", 1, .holds = pads_only_space},
+    {"compose", 3, .compute = compose},
+    {"shape_of", 1, .compute = shape_of},
+    {"add_pads", 2, .compute = add_pads},
+    {"turn_pads", 3, .compute = turn_pads},
+    {0},
 };
 
 // Dead calls would count as readers, here and in the passes that follow.

@@ -5,7 +5,8 @@
 //   r = Reshape(h, shape)      becomes      g = Gelu(h)
 //   y = Gelu(r)                             y = Reshape(g, shape)
 //
-// The call's other operands are viewed the opposite way.
+// The call's other operands are viewed the opposite way. A transpose that so meets its inverse, as
+// between the layers of a converted channels-last network, vanishes with it.
 #include "graph/drafts.h"
 #include "graph/passes.h"
 #include "ops/ops.h"
@@ -60,15 +61,30 @@ static const Value *reshaped(Builder *b, const Value *x, ExprList shape) {
                   literally);
 }
 
+// Which axis of its source a transpose has at a position.
+static int source_axis(const Binding *transpose, int position) {
+  int rank = shape_of(source_of(transpose)).count;
+  const Attribute *given = attribute_find(transpose->call.attributes, "perm");
+  if (!given || !given->integers.count) return rank - 1 - position;
+  return (int)(given->integers.items[position] + rank) % rank;
+}
+
+static bool undoes_transpose(const Binding *call) {
+  if (!CALLS(call, "Transpose")) return false;
+  const Binding *first = source_of(call)->definition;
+  if (!CALLS(first, "Transpose")) return false;
+  FOR_RANGE (i, shape_of(source_of(call)).count)
+    if (source_axis(first, source_axis(call, i)) != i) return false;
+  return true;
+}
+
 static const Value *transposed_back(Builder *b, const Binding *view, const Value *x) {
   Context *c = b->c;
   int rank = shape_of(source_of(view)).count;
-  const Attribute *given = attribute_find(view->call.attributes, "perm");
   IntegerList inverse = {0};
   ExprList padded = {0};
-  FOR_RANGE (i, rank) PUSH(c, inverse, rank - 1 - i);
-  for (int i = 0; given && i < given->integers.count && i < rank; i++)
-    inverse.items[(given->integers.items[i] + rank) % rank] = i;
+  FOR_RANGE (i, rank) PUSH(c, inverse, 0);
+  FOR_RANGE (i, rank) inverse.items[source_axis(view, i)] = i;
   FOR_RANGE (i, rank - shape_of(x).count) PUSH(c, padded, expr_index(c, 1));
   APPEND(c, padded, shape_of(x));
   return add_view(b, "Transpose", LIST_OF(c, ValueList, reshaped(b, x, padded)),
@@ -147,6 +163,10 @@ static void visit(Builder *b, const Binding *old, void *data) {
     return;
   }
   Binding draft = builder_redraft(b, old);
+  if (undoes_transpose(&draft)) {
+    builder_replace(b, old->results.items[0], source_of(source_of(&draft)->definition));
+    return;
+  }
   int position = continued_argument(sinker, &draft, old->results.items[0]);
   bool sinks =
       position >= 0 && !is_view(old) && can_sink(b->c, &draft, draft.arguments.items[position]);
