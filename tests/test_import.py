@@ -70,6 +70,12 @@ def test_constant_nodes_in_all_their_forms(tenon):
         np.testing.assert_array_equal(outputs[f"y{i}"], expected, strict=True)
 
 
+def test_a_sparse_initializer(tenon):
+    model = make_model([node("Add", "x w", "y")], {"x": X[:2, :3]}, {"y": X[:2, :3]})
+    model.graph.sparse_initializer.append(sparse([1, 5], "w"))
+    tenon.check(model, {"x": X[:2, :3]})
+
+
 def test_an_initializer_listed_as_an_input_is_a_constant_unless_it_is_named(tenon):
     model = dense()
     model.graph.input.append(helper.make_tensor_value_info("w", TensorProto.FLOAT, W.shape))
@@ -123,6 +129,13 @@ def test_dimensions_of_one_name_are_equal(tenon, name):
     assert name in refusal_of_run(tenon, artifact, {"a": X, "b": random_array(4, 5)})
 
 
+def test_a_formula_does_not_bind_an_input(tenon):
+    """Optimum says "past + 1" of a mask that is longer whenever a step has several tokens."""
+    b = random_array(9, 5)
+    outputs = tenon.run(tenon.compile(two_inputs("past", "past + 1")), {"a": X, "b": b})
+    assert_close(outputs["y"], np.concatenate([X, b]))
+
+
 def test_declared_shapes_are_only_hints(tenon):
     model = dense()
     model.graph.value_info.append(helper.make_tensor_value_info("h", TensorProto.INT8, [9]))
@@ -162,6 +175,35 @@ def test_external_data_behind_the_links_of_a_cache(tenon, tmp_path):
     check_dense(tenon, snapshot / "model.onnx")
 
 
+def place_outside(tensor, file, offset):
+    onnx.external_data_helper.set_external_data(tensor, file.name, offset)
+    tensor.ClearField("raw_data")
+
+
+def test_external_data_beyond_four_gigabytes(tenon, tmp_path):
+    model, file, offset = dense(), tmp_path / "mostly holes", 5 << 30
+    with file.open("wb") as stream:
+        stream.seek(offset)
+        stream.write(W.tobytes())
+    place_outside(model.graph.initializer[0], file, offset)
+    check_dense(tenon, model)
+
+
+@pytest.mark.slow
+def test_a_tensor_of_over_two_gigabytes(tenon, tmp_path):
+    rows, file, last = (1 << 27) + 9, tmp_path / "table", W[:1, :4]
+    with file.open("wb") as stream:
+        stream.seek((rows - 1) * last.nbytes)
+        stream.write(last.tobytes())
+    inputs = {"i": np.int64([-1, 5])}
+    model = make_model([node("Gather", "w i", "y")], inputs, ["y"], {"w": last})
+    model.graph.initializer[0].dims[0] = rows
+    place_outside(model.graph.initializer[0], file, 0)
+    artifact = tenon.compile(model)
+    assert_close(tenon.run(artifact, inputs)["y"], np.concatenate([last, 0 * last]))
+    artifact.with_suffix(".weights").unlink()
+
+
 def test_input_shapes_fix_a_named_dimension_for_all_inputs(tenon):
     report = tenon("inspect", tenon.save(two_inputs("n", "n")), "--input-shapes", "a:[3,5]").stdout
     assert report.count("float32[3, 5]") == 2
@@ -172,7 +214,7 @@ def test_input_shapes_give_a_rank(tenon):
     model = dense()
     model.graph.input[0].type.tensor_type.ClearField("shape")
     assert "--input-shapes" in tenon.error("compile", tenon.save(model), "-o", "model.so")
-    check_dense(tenon, model, "--input-shapes", "x:[3,5]")
+    check_dense(tenon, model, "--input-shapes", "x:[?,5]")
 
 
 def test_dim_fixes_or_bounds_a_dimension(tenon):

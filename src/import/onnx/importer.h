@@ -82,6 +82,12 @@ bool importer_add_input(Importer *im, const OnnxDeclaration *input);
 void importer_check_options(const Importer *im, NameList inputs, NameList dimensions);
 const char *onnx_spell_declaration(Context *c, const OnnxDeclaration *declaration);
 
+// branch_inputs.c. The first renames the dimensions of inputs that only one branch reads. Where
+// one is read, the second checks what their names said; it returns false once it has noted why not.
+OnnxDeclarationList onnx_separate_branches(Context *c, const OnnxGraph *graph,
+                                           OnnxDeclarationList inputs);
+bool importer_check_namesakes(Importer *im, Name input, const OnnxNode *reader);
+
 // objects.c. The type of a sequence or an optional of tensors, or NULL for anything else; such a
 // type with the shape that an option gives its tensors; and its declaration.
 const Type *onnx_object_type(Context *c, const OnnxDeclaration *declared);

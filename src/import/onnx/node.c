@@ -82,7 +82,9 @@ const Value *importer_value(Importer *im, Name name, const OnnxNode *reader) {
       !map_get(&owner->values, name) && !is_supplied && map_get(&owner->graph->initializers, name);
   if (unread && !attempt(im->c, add_initializer, &(Task){.importer = im, .name = name}))
     importer_note_failure(im, im->c->error_kind == ERROR_UNSUPPORTED ? reader : NULL);
-  return im->scope->untyped ? NULL : map_get(&owner->values, name);
+  if (im->scope->untyped) return NULL;
+  if (is_supplied && im->scope->depth && !importer_check_namesakes(im, name, reader)) return NULL;
+  return map_get(&owner->values, name);
 }
 
 // The value of a Constant node that is written as a number or a list of them.

@@ -158,6 +158,7 @@ bool importer_add_input(Importer *im, const OnnxDeclaration *input) {
 }
 
 void importer_add_inputs(Importer *im, OnnxDeclarationList inputs) {
+  inputs = onnx_separate_branches(im->c, im->model->graph, inputs);
   OnnxDeclarationList shaped = {0};
   FOR_EACH (input, inputs) PUSH(im->c, shaped, apply_shape(im, input));
   FOR_EACH (input, shaped) {
