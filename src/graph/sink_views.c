@@ -17,6 +17,7 @@ enum { MOST_VIEWS = 8 };
 typedef struct Sinker {
   Uses uses;
   Map epilogues; // the new values with one reader that a product's kernel could store or view
+  Map shared;    // transposes of such values, with several readers
 } Sinker;
 
 static bool calls_any(const Binding *call, const char *const *names) {
@@ -87,8 +88,10 @@ static const Value *transposed_back(Builder *b, const Binding *view, const Value
   FOR_RANGE (i, rank) inverse.items[source_axis(view, i)] = i;
   FOR_RANGE (i, rank - shape_of(x).count) PUSH(c, padded, expr_index(c, 1));
   APPEND(c, padded, shape_of(x));
-  return add_view(b, "Transpose", LIST_OF(c, ValueList, reshaped(b, x, padded)),
-                  (Attribute){name_of(c, "perm"), ATTRIBUTE_INTEGERS, .integers = inverse});
+  const Value *back =
+      add_view(b, "Transpose", LIST_OF(c, ValueList, reshaped(b, x, padded)),
+               (Attribute){name_of(c, "perm"), ATTRIBUTE_INTEGERS, .integers = inverse});
+  return undoes_transpose(back->definition) ? source_of(x->definition) : back;
 }
 
 static const Value *viewed_back(Builder *b, const Binding *view, const Value *other) {
@@ -101,13 +104,20 @@ static const Value *viewed_back(Builder *b, const Binding *view, const Value *ot
                   whole ? shape_of(source_of(view)) : SLICE(shape, shape.count - 1, shape.count));
 }
 
+// Whether the call reads nothing else but constants, and so could be a product's second output.
+static bool reads_only(const Binding *call, const Value *x) {
+  FOR_EACH (other, call->arguments)
+    if (other && other != x && !value_is_constant(other)) return false;
+  return !is_view(call);
+}
+
 // The position of the argument that an element-wise call or a view would continue, or -1.
 static int continued_argument(const Sinker *sinker, const Binding *call, const Value *result) {
   if (!is_view(call) && !is_elementwise(call)) return -1;
   FOR_RANGE (i, call->arguments.count) {
     const Value *x = call->arguments.items[i];
-    if (x && map_get(&sinker->epilogues, x) &&
-        (is_view(call) || LISTS_EQUAL(shape_of(x), shape_of(result))))
+    if (!x || !(is_view(call) || LISTS_EQUAL(shape_of(x), shape_of(result)))) continue;
+    if (map_get(&sinker->epilogues, x) || (map_get(&sinker->shared, x) && reads_only(call, x)))
       return i;
   }
   return -1;
@@ -177,8 +187,13 @@ static void visit(Builder *b, const Binding *old, void *data) {
   // A call that stays below a view has left the product behind.
   bool follows = position >= 0 &&
                  (sinks || is_view(old) || !is_view(draft.arguments.items[position]->definition));
-  if ((follows || is_product(old)) && uses_only_reader(&sinker->uses, old->results.items[0]))
-    map_put(b->c, &sinker->epilogues, builder_current(b, old->results.items[0]), old);
+  if (!follows && !is_product(old)) return;
+  const Value *result = builder_current(b, old->results.items[0]);
+  if (uses_only_reader(&sinker->uses, old->results.items[0]))
+    map_put(b->c, &sinker->epilogues, result, old);
+  else if (CALLS(result->definition, "Transpose") &&
+           !is_view(source_of(result->definition)->definition))
+    map_put(b->c, &sinker->shared, result, old);
 }
 
 static void enter(Builder *b, const Graph *graph, void *data) {
