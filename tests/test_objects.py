@@ -60,6 +60,13 @@ def test_arrays_are_named_after_their_places(tenon):
     assert re.search(r"maybe +optional\[float32\[2\]\]", tenon("inspect", artifact).stdout)
 
 
+@pytest.mark.slow
+def test_the_interpreter_agrees(tenon):
+    inputs = {"xs[0]": random_array(3), "appends": 2, "growths": 3, "position": -1}
+    report = tenon("verify", write(tenon, GROWING), "--inputs", tenon.save_inputs(inputs)).stdout
+    assert "Every value agrees" in report
+
+
 def generated_c(tenon, nodes, constants):
     model = make_model(nodes, {"x": ("float32", ["n", 48])}, ["y"], constants, opset=18)
     dump = tenon("compile", tenon.save(model), "-o", "m.so", "--dump-code", "c")

@@ -371,7 +371,9 @@ static ValueList take_step(Builder *b, const Binding *call, const Value *(*add)(
     fail(c, ERROR_INVALID, "%s is asked for no output", call->call.op->name);
   const Value *given[3] = {0};
   FOR_RANGE (i, 3) given[i] = i < call->arguments.count ? call->arguments.items[i] : NULL;
-  Step s = {c, maker_for(b, call, call->results.items[0]), call, given[0], given[1], given[2]};
+  Step s = {c,        {b, call->site.origins, call->results.items[0]->name, NULL},
+            call,     given[0],
+            given[1], given[2]};
   return LIST_OF(c, ValueList, add(&s));
 }
 

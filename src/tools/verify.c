@@ -68,15 +68,21 @@ static bool holds_numbers(const Value *value) {
   return value->type->kind == TYPE_TENSOR && dtype_class(value->type->element) != CLASS_HANDLE;
 }
 
-// Every value between the inputs and the outputs, in order.
+// Every value between the inputs and the outputs, in order. A subgraph that is read several times
+// repeats its names, and of those the first counts.
 static OutputList inner_values(Context *c, const Graph *graph) {
   Uses uses = graph_uses(c, graph);
   OutputList values = {0};
+  Map named = {0};
   FOR_EACH (binding, graph->bindings)
-    FOR_EACH (result, binding->results)
-      if (holds_numbers(result) && !uses_is_output(&uses, result) &&
-          binding->kind != BINDING_STORAGE)
-        PUSH(c, values, (Output){name_of(c, value_label(result)), result});
+    FOR_EACH (result, binding->results) {
+      Name name = name_of(c, value_label(result));
+      if (!holds_numbers(result) || uses_is_output(&uses, result) ||
+          binding->kind == BINDING_STORAGE || map_get(&named, name))
+        continue;
+      map_put(c, &named, name, result);
+      PUSH(c, values, (Output){name, result});
+    }
   return values;
 }
 

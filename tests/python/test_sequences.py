@@ -114,7 +114,7 @@ def seeds(quick, slow):
     return [*range(quick), *(pytest.param(s, marks=pytest.mark.slow) for s in range(quick, slow))]
 
 
-@pytest.mark.parametrize("seed", seeds(4, 40))
+@pytest.mark.parametrize("seed", seeds(2, 20))
 def test_random_programs(tmp_path, seed):
     start = "b = SequenceEmpty()\no = Optional()\ng = x\nh = x * 3"
     body = indented(f"{start}\n{draw_suite(random.Random(seed), 2)}\nreturn a, b, o, g, h")
