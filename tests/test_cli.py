@@ -145,7 +145,7 @@ class TestBadInputs:
         [
             ({"x": GOOD["x"]}, "", "no array named 'rows'"),
             ({"X": GOOD["x"]}, "--fill-mode ones", "it holds 'X', and the model takes 'x' float32"),
-            (GOOD | {"x": np.zeros((5, 4))}, "", 'convert it with .astype("float32")'),
+            (GOOD | {"x": np.zeros((5, 4), int)}, "", 'convert it with .astype("float32")'),
             (GOOD | {"x": random_array(5, 3)}, "", "[5, 3], but the model takes float32[batch, 4]"),
             (GOOD | {"x": random_array(4)}, "", "'x' is float32[4]"),
             (GOOD | {"x": random_array(2, 4)}, "", "batch is 2 in input 'x' but 5 in input 'rows'"),

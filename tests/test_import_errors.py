@@ -177,12 +177,12 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
         node("Frobnicate", "a", "b", name="second"),
         node("Gelu", "b", "c", name="vendor", domain="com.example"),
         node("Relu", "c", "d", name="leaky", slope=0.1),
-        node("Cast", "d", "e", name="narrow", to=TensorProto.BFLOAT16),
+        node("Cast", "d", "e", name="narrow", to=TensorProto.COMPLEX128),
         node("Add", "e half", "f", name="halved"),
         node("If", "flag", "g", name="branch", then_branch=branch, else_branch=branch),
         node("Unneeded", "x", "h"),
     ]
-    model = make_model([], {"x": X, "flag": np.array(True)}, [], {"half": np.float16([1, 2])})
+    model = make_model([], {"x": X, "flag": np.array(True)}, [], {"half": np.complex64([1, 2])})
     model.graph.node.extend(nodes)
     inner = helper.make_tensor_sequence_value_info("inner", 1, None).type
     model.graph.input.append(helper.make_value_info("list", helper.make_sequence_type_proto(inner)))
@@ -196,8 +196,8 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
         "Frobnicate": "'first', 'second'",
         "com.example.Gelu": "'vendor'",
         "'slope'": "'leaky'",
-        "type bfloat16": "'narrow'",
-        "type float16": "'halved'",
+        "type complex128": "'narrow'",
+        "type complex64": "'halved'",
         "operator If": "'branch'",
     }.items():
         (position,) = [i for i, line in enumerate(lines) if reason in line]

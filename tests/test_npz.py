@@ -4,9 +4,11 @@ import io
 import json
 import zipfile
 
+import ml_dtypes
 import numpy as np
 import pytest
 
+from support import make_model, node
 from support.handmade import build_handmade
 
 TYPES = ["bool", "float16", "float32", "float64"]
@@ -120,6 +122,58 @@ def test_every_type_is_ranked_by_value(tenon, echo):
             assert [entry["index"] for entry in top] == order.tolist()
             values = [-np.inf if entry["value"] is None else entry["value"] for entry in top]
             np.testing.assert_allclose(values, row[order], rtol=1e-8)
+
+
+def test_other_widths_convert_with_a_note(tenon, echo):
+    given = {
+        "float32": np.float64([0.1, -np.inf, np.nan, 1e-60]),
+        "bfloat16": np.float16([0.5, 1, -2, 4]),
+        "int64": np.int32([-(2**31), 0, 1, 2]),
+        "uint8": np.array([0, 255, 1, 2], ">i8"),
+    }
+    np.savez(tenon.folder / "in.npz", **{name: a.reshape(1, 2, 2) for name, a in given.items()})
+    notes = tenon("run", echo, "-i", "in.npz", "-o", "out.npz", "--fill-mode", "zeros").stderr
+    with np.load(tenon.folder / "out.npz") as outputs:
+        for name, array in given.items():
+            assert f"converting input '{name}' from {array.dtype.name} to {name}" in notes
+            got = outputs[name].view(name).ravel()
+            np.testing.assert_array_equal(got, array.astype(name), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "words"),
+    [
+        ("float32", np.float64(1e39), "cannot hold its element 1e+39"),
+        ("float16", np.float32(65520), "cannot hold its element 65520"),
+        ("int32", np.int64(2**31), "cannot hold its element 2147483648"),
+        ("uint64", np.int8(-1), "cannot hold its element -1"),
+        ("int64", np.uint64(2**63), "cannot hold its element 9223372036854775808"),
+        ("int64", np.float64(1), "is float64[1, 1, 1]"),
+        ("float32", np.uint8(255), "is uint8[1, 1, 1]"),
+        ("int8", ml_dtypes.int4(1), "a type of ml_dtypes that the file does not name"),
+    ],
+)
+def test_what_would_change_meaning_is_refused(tenon, echo, name, array, words):
+    np.savez(tenon.folder / "in.npz", **{name: np.reshape(array, (1, 1, 1))})
+    message = refusal(tenon, echo)
+    assert words in message
+    assert f'.astype("{name}")' in message
+
+
+def test_the_types_of_ml_dtypes(tenon):
+    values = np.float32([[1, -2, 0], [3, 4, -1]])
+    names = "int4", "float8_e5m2", "float6_e2m3fn"
+    given = {name: np.asfortranarray(values.astype(name)) for name in names}
+    nodes = [node("Transpose", name, f"{name}.T") for name in names]
+    artifact = tenon.compile(
+        make_model(nodes, given, [n.output[0] for n in nodes], opset=28), "-O0"
+    )
+    for arrays in (given, given | {"int4": values.astype(int), "float8_e5m2": values}):
+        outputs = tenon.run(artifact, arrays)
+        for name in names:
+            np.testing.assert_array_equal(outputs[f"{name}.T"].view(name).astype("f"), values.T)
+    np.savez(tenon.folder / "in.npz", **given | {"float6_e2m3fn": values * 2})
+    assert "cannot hold its element 8" in tenon.error("run", artifact, "-i", "in.npz")
 
 
 def test_unused_arrays_may_hold_anything(tenon, echo):

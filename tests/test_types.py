@@ -1,6 +1,9 @@
 """The element types that no processor computes with, against NumPy and ml_dtypes."""
 
+import importlib
 import itertools
+import pkgutil
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
@@ -8,8 +11,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import operators
 from operators.cases import Constant, case, run_reference
-from support import make_model, node, random_array
+from support import make_model, node, random_array, run_onnxruntime
 from support.batches import Case, check_cases
 
 EIGHT_BITS = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
@@ -163,7 +167,105 @@ def test_an_operator_rounds_once(tenon, name):
     check_exactly(tenon, cases)
 
 
-def test_complex_numbers_are_refused_by_name(tenon):
-    x = np.ones(3, np.complex64)
-    onnx.save(case("Identity", x).model, tenon.folder / "complex.onnx")
-    assert "the type complex64" in tenon.error("compile", "complex.onnx", "-o", "out.so")
+@pytest.mark.parametrize(
+    "flags", ["-O0", "-O3", pytest.param("--target=opencl", marks=pytest.mark.slow)]
+)
+def test_a_network_of_halves(tenon, flags):
+    nodes = [
+        node("Conv", "x w b", "h", pads=[1, 1, 1, 1]),
+        node("Relu", "h", "r"),
+        node("Add", "r x", "sum"),
+        node("Cast", "sum", "wide", to=TensorProto.FLOAT),
+        node("MatMul", "sum sum", "product"),
+        node("Softmax", "product", "y"),
+    ]
+    arrays = {
+        "x": random_array(1, 16, 9, 9),
+        "w": random_array(16, 16, 3, 3),
+        "b": random_array(16),
+    }
+
+    def network(dtype):
+        given = {name: (a / 8).astype(np.float16).astype(dtype) for name, a in arrays.items()}
+        inputs = {"x": given.pop("x")}
+        return make_model(nodes, inputs, ["h", "wide", "y"], given), inputs
+
+    expected = run_onnxruntime(*network(np.float32))
+    expected |= {name: expected[name].astype(np.float16) for name in "hy"}
+    check_cases(
+        tenon, [Case("network", *network(np.float16), expected)], flags, rtol=2e-3, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("made", "words"),
+    [
+        (case("Add", every("int4"), every("int4")), "'a' is int4; cast it"),
+        (case("QuantizeLinear", random_array(4, 6), random_array(5)), "'scale'"),
+        (case("QuantizeLinear", random_array(4, 6), random_array(4, 2), block_size=2), "'scale'"),
+        (case("Pack", np.uint8([1]), bits=3, radix=3, opset=29), "either 'bits', or both"),
+        (case("Pack", np.uint8([1]), radix=256, group_size=8, opset=29), "must fit int64"),
+        (case("Unpack", np.uint8([1]), Constant(3), bits=3, opset=29), "it must be 2"),
+        (case("DequantizePacked", np.uint8([]), format="gguf:q4_0", shape=[32], opset=29), "be 18"),
+        (case("DequantizePacked", np.uint8([]), format="gguf:iq1_s", shape=[0], opset=29), "iq1_s"),
+        (case("Identity", np.ones(3, np.complex64)), "the type complex64"),
+    ],
+)
+def test_refusals(tenon, made, words):
+    assert words in tenon.error("compile", tenon.save(made.model), "-o", "out.so")
+
+
+def halved_arguments(model):
+    """The float32 arguments of a model's one node that may be float16."""
+    step = model.graph.node[0]
+    version = next(entry.version for entry in model.opset_import if entry.domain == step.domain)
+    if len(model.graph.node) > 1 or not onnx.defs.has(step.op_type, version, step.domain):
+        return []
+    formals = onnx.defs.get_schema(step.op_type, version, step.domain).inputs
+    formals = [formals[min(i, len(formals) - 1)] for i in range(len(step.input))]
+    return [n for n, f in zip(step.input, formals, strict=True) if "tensor(float16)" in f.types]
+
+
+def in_halves(original):
+    """The case on constants of float16, expecting what float32 gives for the same numbers. ONNX
+    infers the types of its results."""
+    arrays = original.inputs | {
+        t.name: numpy_helper.to_array(t) for t in original.model.graph.initializer
+    }
+    names = [n for n in halved_arguments(original.model) if n and arrays[n].dtype == np.float32]
+    if not names or original.reference not in (run_onnxruntime, run_reference):
+        return None
+
+    def with_arrays(convert):
+        constants = arrays | {name: convert(arrays[name].astype(np.float16)) for name in names}
+        outputs = [value.name for value in original.model.graph.output]
+        model = make_model([], {}, outputs, constants)
+        model.graph.node.extend(original.model.graph.node)
+        model.opset_import[0].version = original.unsolved().opset
+        model.ir_version = original.model.ir_version
+        return onnx.shape_inference.infer_shapes(model)
+
+    wide = replace(original, model=with_arrays(np.float32), inputs={}).solved()
+    model = with_arrays(np.asarray)
+    types = {value.name: value.type.tensor_type.elem_type for value in model.graph.output}
+    if not all(types.values()):
+        return None
+    expected = {
+        n: wide.expected[n].astype(helper.tensor_dtype_to_np_dtype(types[n])) for n in types
+    }
+    return Case(wide.name, model, {}, expected)
+
+
+@pytest.mark.slow
+def test_every_operator_takes_float16(tenon):
+    cases = {}
+    for module in pkgutil.iter_modules(operators.__path__):
+        subject = importlib.import_module(f"operators.{module.name}")
+        for original in getattr(subject, "cases", list)():
+            step = original.model.graph.node[0]
+            key = step.op_type, len(step.output), *(a.s for a in step.attribute)
+            if not cases.get(key):
+                cases[key] = in_halves(original)
+    halved = [made for made in cases.values() if made]
+    assert len(halved) > 150
+    check_cases(tenon, halved, "-O1", rtol=2e-3, atol=2e-4)

@@ -146,7 +146,8 @@ TENON_API TenonStatus tenon_tensor_to_dlpack_versioned(TenonTensor *tensor,
 // later.
 TENON_API TenonStatus tenon_tensor_copy(const DLTensor *from, const DLTensor *to, void *stream);
 
-// The size of a dense tensor, or SIZE_MAX if an extent is negative or the size does not fit.
+// The size of a dense tensor, or SIZE_MAX if an extent is negative or the size does not fit. An
+// element of fewer than 8 bits takes a byte, here and wherever the runtime is given a DLTensor.
 TENON_API size_t tenon_tensor_bytes(const DLTensor *tensor);
 // Such as "float32" or "bool"; "unknown" for a type that no model can have.
 TENON_API const char *tenon_dtype_name(DLDataType dtype);

@@ -14,7 +14,8 @@ from numpy.testing import assert_array_equal
 import tenon
 from support import random_array, run_program
 
-DTYPES = "bool int8 uint8 int16 int32 int64 uint64 float16 bfloat16 float32 float64".split()  # noqa: SIM905
+OF_ML_DTYPES = ["bfloat16", "float8_e5m2", "float4_e2m1fn", "int4"]
+DTYPES = "bool int8 uint8 int16 int32 int64 uint64 float16 float32 float64".split() + OF_ML_DTYPES  # noqa: SIM905
 
 
 class Foreign:
@@ -62,13 +63,13 @@ def forms(array):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_type_in_every_form(same, dtype):
-    numpy_type = ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype
+    numpy_type = getattr(ml_dtypes, dtype, dtype)
     array = (np.arange(12).reshape(3, 4) % 5).astype(numpy_type)
     for form in forms(array):
         for value in (form, tenon.from_dlpack(form)):
             assert_array_equal(same[dtype](value), np.asarray(form), strict=True)
     assert_array_equal(same[dtype](array.tolist()), array, strict=True)
-    if dtype != "bfloat16":
+    if dtype not in OF_ML_DTYPES:
         swapped = array.astype(array.dtype.newbyteorder())
         for value in (swapped, Foreign(array), OldForeign(array), Foreign(unaligned(array))):
             assert_array_equal(same[dtype](value), array, strict=True)
@@ -133,6 +134,7 @@ CIRCULAR.append(CIRCULAR)
         ("bool", [[1]], "not Python's int"),
         ("int8", [[128]], "out of the range of int8"),
         ("uint64", [[-1]], "out of the range of uint64"),
+        ("int4", [[8]], "out of the range of int4"),
         ("float16", [[1e5]], "out of the range of float16"),
         ("bfloat16", [[1e40]], "out of the range of bfloat16"),
         ("float64", [[10**400]], "out of the range of float64"),

@@ -346,7 +346,7 @@ TEST(bad_calls_are_explained) {
       {"Add(float32[2, 3], float32[4])",
        "the shapes [2, 3] and [4] do not broadcast: 3 and 4 must be equal, or one of them 1"},
       {"Add(float32[2], int64[2])", "'b' is int64; it must be float32, like 'a'"},
-      {"Sqrt(int32[2])", "'x' is int32; it must be float32 or float64"},
+      {"Sqrt(int32[2])", "'x' is int32; it must be of a float type"},
       {"Conv(float32[2])", "Conv is given 1 input; it takes 2 to 3 (x, weight, bias)"},
       {"Concat(float32[2])", "Concat needs the attribute 'axis'"},
       {"Softmax(float32[2], axis=1)", "'axis' names axis 1; it must be from -1 to 0"},
@@ -364,9 +364,8 @@ TEST(bad_calls_are_explained) {
   FOR_RANGE (i, COUNT_OF(invalid)) expect_error(c, invalid[i][0], ERROR_INVALID, invalid[i][1]);
   expect_error(c, "Reshape(float32[6], int64[2])", ERROR_UNSUPPORTED,
                "'shape' is known only at run time; it must be a constant, or follow from shapes");
-  expect_error(c, "Cast(float32[6], to=10)", ERROR_UNSUPPORTED,
-               "'to' is float16; the supported types are float32, float64, bool and integers of 8 "
-               "to 64 bits");
+  expect_error(c, "Cast(float32[6], to=14)", ERROR_UNSUPPORTED,
+               "'to' is ONNX's type number 14 (complex64), which is not supported");
 }
 
 TEST(all_mismatches_are_listed) {

@@ -17,8 +17,9 @@ static void tensors_are_dense_and_aligned(void **state) {
     tenon_release(tensor);
   }
 
-  assert_ok(tenon_tensor_create(NULL, 0, (DLDataType){kDLInt, 4, 1}, CPU, &tensor));
-  assert_int_equal(tenon_tensor_bytes(tenon_tensor_view(tensor)), 1);
+  assert_ok(tenon_tensor_create((int64_t[]){3}, 1, (DLDataType){kDLInt, 4, 1}, CPU, &tensor));
+  assert_int_equal(tenon_tensor_bytes(tenon_tensor_view(tensor)), 3);
+  assert_error(tenon_tensor_to_dlpack(tensor, &(DLManagedTensor *){NULL}), INVALID, "pads its");
   tenon_release(tensor);
   assert_ok(tenon_tensor_create((int64_t[]){0, INT64_MAX, INT64_MAX}, 3, FLOAT32, CPU, &tensor));
   tenon_release(tensor);
@@ -67,22 +68,20 @@ static void dlpack_shares_data_until_the_last_owner_goes(void **state) {
 static void dlpack_versions_and_flags_are_honoured(void **state) {
   (void)state;
   int deleted = 0;
-  DLManagedTensorVersioned *exported, given = {{2, 0},
-                                               &deleted,
-                                               count_versioned,
-                                               DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED,
-                                               {.device = CPU, .dtype = {kDLInt, 4, 1}}};
+  const uint64_t flags = DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED;
+  DLManagedTensorVersioned *exported,
+      given = {{2, 0}, &deleted, count_versioned, 0, {.device = CPU, .dtype = {kDLInt, 4, 1}}};
   DLManagedTensor *plain;
   TenonTensor *tensor;
   assert_error(tenon_tensor_from_dlpack_versioned(&given, &tensor), UNSUPPORTED, "DLPack 2.0");
   given.version = (DLPackVersion){1, 99};
-  assert_error(tenon_tensor_from_dlpack_versioned(&given, &tensor), UNSUPPORTED, "pads its 4-bit");
-  given.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  assert_error(tenon_tensor_from_dlpack_versioned(&given, &tensor), UNSUPPORTED, "packs its 4-bit");
+  given.flags = flags;
   assert_ok(tenon_tensor_from_dlpack_versioned(&given, &tensor));
   assert_true(tenon_tensor_is_read_only(tensor));
   assert_error(tenon_tensor_to_dlpack(tensor, &plain), INVALID, "read-only");
   assert_ok(tenon_tensor_to_dlpack_versioned(tensor, &exported));
-  assert_int_equal(exported->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+  assert_int_equal(exported->flags, flags);
   tenon_release(tensor);
   assert_int_equal(deleted, 0);
   exported->deleter(exported);
