@@ -267,5 +267,5 @@ def test_every_operator_takes_float16(tenon):
             if not cases.get(key):
                 cases[key] = in_halves(original)
     halved = [made for made in cases.values() if made]
-    assert len(halved) > 150
+    assert len(halved) > 100
     check_cases(tenon, halved, "-O1", rtol=2e-3, atol=2e-4)

@@ -68,6 +68,7 @@ static PyObject *tensor_share(PyObject *Py_UNUSED(self), PyObject *arguments) {
                                               .dtype = dtype,
                                               .shape = (int64_t *)buffer->shape,
                                               .strides = shared->strides}};
+  if (dtype.bits < 8) shared->managed.flags |= DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED;
   TenonTensor *tensor;
   if (!tenon_tensor_from_dlpack_versioned(&shared->managed, &tensor))
     return handle_wrap(TENON_TYPE_TENSOR, tensor);
