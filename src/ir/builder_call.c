@@ -1,11 +1,18 @@
 // Typing tuples, their items, and calls of graph functions. A callee's symbols take their values
 // from the extents of the arguments.
 #include "ir/builder_parts.h"
+#include "ir/object.h"
 #include "ir/spell.h"
 
-// What a value keeps when it passes through a tuple or out of a call.
+// What a value keeps when it passes through a tuple or out of a call. A loop does not widen
+// the items of a tuple, so nothing may rely on an object there staying empty.
 static const Type *without_layout(Context *c, const Type *type) {
   if (type->kind != TYPE_TENSOR) return type;
+  if (type->contents) {
+    Contents contents = *type->contents;
+    contents.empty = contents.absent = false;
+    return type_object(c, contents);
+  }
   return type_with_layout(c, type, (Layout){.strides = strides_row_major(c, type->shape)});
 }
 

@@ -152,6 +152,22 @@ def main(x: float32[n], limit: float32[()], sizes: int64[3]):
         model(x, 0.0, [2, 2, 1])
 
 
+def test_sequences_pass_through_calls_and_tuples(tmp_path):
+    text = """
+def push(xs: sequence[float32[None]], x: float32[m]):
+    return SequenceInsert(xs, x)
+
+def main(x: float32[n], k: int64[()]):
+    none: sequence[float32[None]] = SequenceEmpty()
+    state = (none, k)
+    for i in range(k):
+        state = (push(state[0], x), SequenceLength(state[0]))
+    return state
+"""
+    x = random_array(3)
+    assert_same(compile_text(tmp_path, text)(x, 3), [[x, x, x], 2])
+
+
 @pytest.fixture(scope="module")
 def echo(tmp_path_factory):
     text = """
