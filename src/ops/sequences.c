@@ -1,59 +1,13 @@
 // The operators on sequences and optionals. Each looks first at how its object was made. Where that
 // tells which tensors it holds, they are used directly, and an object that nothing reads is
 // dropped. Only the rest is left to the built-in functions.
+#include "ops/sequences.h"
+
 #include <inttypes.h>
 #include <limits.h>
 
-#include "ir/builtin.h"
-#include "ir/object.h"
-#include "ops/definition.h"
-
 // A sequence of more is kept at run time, since each tensor is an argument of its own.
 enum { MOST_LISTED = 256 };
-
-#define NO_ATTRIBUTES ((AttributeList){0})
-#define OBJECT_CALL(at, name, type, ...)                                                           \
-  object_call(at, name, type, LIST_OF((at).b->c, ValueList, __VA_ARGS__), NO_ATTRIBUTES)
-
-// One call of one of these operators.
-typedef struct Step {
-  Context *c;
-  Maker at;
-  const Binding *call;
-  const Value *x, *second, *third; // its arguments, or NULL
-} Step;
-
-static int64_t integer_of(const Step *s, const char *attribute) {
-  return attribute_find(s->call->call.attributes, attribute)->integer;
-}
-
-// A tensor of one known element.
-static const Value *element_of(Maker at, DType type, int rank, const Expr *element) {
-  Context *c = at.b->c;
-  const Type *one = type_tensor(c, type, exprs_repeat(c, expr_index(c, 1), rank));
-  one = type_with_elements(c, one, LIST_OF(c, ExprList, expr_cast(c, type, element)));
-  return builder_add(at.b, draft_known(c, builder_draft(at.b, at.name, NULL, one).items[0]))
-      ->results.items[0];
-}
-
-static const Value *list_of(const Step *s, const Expr *element) {
-  return element_of(maker_aside(s->at, "list"), DTYPE_INT64, 1, element);
-}
-
-static void insist(const Step *s, const Expr *condition, const char *text, ExprList values) {
-  Message message = {text, values};
-  if (prove(s->c, s->at.b->facts, expr_unary(s->c, EXPR_NOT, condition)) && !s->at.b->frame)
-    fail(s->c, ERROR_INVALID, "%s", spell_message(s->c, message));
-  builder_add(s->at.b,
-              (Binding){BINDING_CHECK,
-                        .check = {condition, builder_naming_node(s->at.b, s->call, message)}});
-}
-
-static int axis_of(const Step *s, int rank) {
-  return (int)axes_normalise(&(Definition){.c = s->c}, "axis",
-                             LIST_OF(s->c, IntegerList, integer_of(s, "axis")), rank)
-      .items[0];
-}
 
 static Contents sequence_of(const Step *s) {
   if (!s->x->type->contents->sequence)
@@ -64,18 +18,12 @@ static Contents sequence_of(const Step *s) {
   return contents;
 }
 
-static void require_integers(const Step *s, const char *what, const Value *value) {
-  if (value && value->type->element != DTYPE_INT64 && value->type->element != DTYPE_INT32)
-    fail(s->c, ERROR_INVALID, "'%s' is %s; it must be int32 or int64", what,
-         dtype_name(value->type->element));
-}
-
 // The position as an index, if it is known; it must be one integer.
 static const Expr *known_position(const Step *s, const Value *position) {
-  require_integers(s, "position", position);
+  step_require_integers(s, "position", position);
   const Expr *count = expr_product(s->c, position->type->shape);
-  insist(s, expr_eq(s->c, count, expr_index(s->c, 1)),
-         "'position' has {} elements; it must have one", LIST_OF(s->c, ExprList, count));
+  step_require(s, expr_eq(s->c, count, expr_index(s->c, 1)),
+               "'position' has {} elements; it must have one", LIST_OF(s->c, ExprList, count));
   if (!position->type->known || position->type->elements.count != 1) return NULL;
   const Expr *element = position->type->elements.items[0];
   if (expr_is_constant(element) &&
@@ -97,95 +45,6 @@ static int64_t constant_position(const Step *s, const Value *position, int count
   fail(c, ERROR_INVALID, "the position is %" PRId64 "; it must be from %d to %d", i, -count, last);
 }
 
-// Splitting.
-
-// How a tensor is cut, where the sizes tell.
-typedef struct Cut {
-  const Value *whole;
-  int axis;
-  bool keeps_axis;
-  const Expr *count;
-  const Expr *chunk; // the extent of all parts but the last; or else
-  ExprList sizes;
-} Cut;
-
-static bool plan_cut(Builder *b, const Value *whole, const Value *split, Cut *cut) {
-  Context *c = b->c;
-  cut->whole = whole;
-  if (split && !split->type->known) return false;
-  FOR_EACH (element, split ? split->type->elements : (ExprList){0}) {
-    if (expr_is_constant(element) && (uint64_t)element->constant.integer > LARGEST_SIZE)
-      return false;
-    PUSH(c, cut->sizes, expr_cast(c, DTYPE_INDEX, element));
-  }
-  cut->count = expr_index(c, cut->sizes.count);
-  if (split && split->type->shape.count) return true;
-  cut->chunk = split ? cut->sizes.items[0] : expr_index(c, 1);
-  if (!prove(c, b->facts, expr_lt(c, expr_index(c, 0), cut->chunk))) return false;
-  cut->count = expr_ceil_div(c, whole->type->shape.items[cut->axis], cut->chunk);
-  return true;
-}
-
-static bool find_cut(Builder *b, const Value *sequence, Cut *cut) {
-  const Binding *origin = object_origin(sequence);
-  if (!binding_calls_builtin(origin, "tenon.objects.split")) return false;
-  AttributeList how = origin->kernel->external->attributes;
-  *cut = (Cut){.axis = (int)how.items[0].integer, .keeps_axis = how.items[1].integer};
-  ValueList arguments = origin->arguments;
-  return plan_cut(b, arguments.items[0], arguments.count > 1 ? arguments.items[1] : NULL, cut);
-}
-
-static const Value *cut_part(const Step *s, const Cut *cut, int64_t position) {
-  Context *c = s->c;
-  const Expr *begin = cut->chunk ? expr_scale(c, cut->chunk, position) : expr_index(c, 0);
-  FOR_RANGE (i, cut->chunk ? 0 : position) begin = expr_add(c, begin, cut->sizes.items[i]);
-  const Expr *end = expr_add(c, begin, cut->chunk ? cut->chunk : cut->sizes.items[position]);
-  ValueList arguments = LIST_OF(c, ValueList, cut->whole);
-  FOR_EACH (bound, LIST_OF(c, ExprList, begin, end, expr_index(c, cut->axis)))
-    PUSH(c, arguments, list_of(s, bound));
-  const Value *part = maker_apply(s->at, "Slice", arguments, NO_ATTRIBUTES);
-  if (cut->keeps_axis) return part;
-  return maker_apply(s->at, "Squeeze", LIST_OF(c, ValueList, part, LAST(arguments)), NO_ATTRIBUTES);
-}
-
-// The extent that all the parts have; or NULL.
-static const Expr *check_cut(const Step *s, const Cut *cut) {
-  Context *c = s->c;
-  const Facts *facts = s->at.b->facts;
-  const Expr *zero = expr_index(c, 0), *extent = cut->whole->type->shape.items[cut->axis];
-  if (cut->chunk)
-    return prove_equal(c, facts, expr_mul(c, cut->count, cut->chunk), extent) ? cut->chunk : NULL;
-  const Expr *sum = zero, *common = cut->sizes.count ? cut->sizes.items[0] : NULL;
-  FOR_EACH (size, cut->sizes) {
-    insist(s, expr_le(c, zero, size), "'split' holds {}; it must not be negative",
-           LIST_OF(c, ExprList, size));
-    sum = expr_add(c, sum, size);
-    if (size != common) common = NULL;
-  }
-  insist(s, expr_eq(c, sum, extent),
-         "'split' sums to {}; it must sum to the extent of the axis, {}",
-         LIST_OF(c, ExprList, sum, extent));
-  return common;
-}
-
-static const Value *split_to_sequence(const Step *s) {
-  Context *c = s->c;
-  const Value *split = s->second;
-  require_integers(s, "split", split);
-  if (split && split->type->shape.count > 1)
-    fail(c, ERROR_INVALID, "'split' has %d axes; it must have 0 or 1", split->type->shape.count);
-  ExprList whole = s->x->type->shape;
-  Cut cut = {.axis = axis_of(s, whole.count), .keeps_axis = split || integer_of(s, "keepdims")};
-  const Expr *extent = plan_cut(s->at.b, s->x, split, &cut) ? check_cut(s, &cut) : NULL;
-  Contents contents = {.sequence = true, .element = s->x->type->element, .ranked = true};
-  FOR_RANGE (axis, whole.count)
-    if (axis != cut.axis || cut.keeps_axis)
-      PUSH(c, contents.shape, axis == cut.axis ? extent : whole.items[axis]);
-  return object_call(s->at, "split", type_object(c, contents), LIST_OF(c, ValueList, s->x, split),
-                     LIST_OF(c, AttributeList, attribute_integer("axis", cut.axis),
-                             attribute_integer("keepdims", cut.keeps_axis)));
-}
-
 // Sequences whose tensors are known.
 
 // NULL if only the run can tell.
@@ -195,7 +54,7 @@ static const Expr *known_length(Builder *b, const Value *sequence) {
   Cut cut;
   if (binding_calls_builtin(origin, "tenon.objects.pack"))
     return expr_index(b->c, origin->arguments.count);
-  if (find_cut(b, sequence, &cut)) return cut.count;
+  if (cut_find(b, sequence, &cut)) return cut.count;
   return contents->empty && !contents->optional ? expr_index(b->c, 0) : NULL;
 }
 
@@ -208,7 +67,7 @@ static int known_count(const Step *s) {
 
 static const Value *known_item(const Step *s, int64_t position) {
   Cut cut;
-  return find_cut(s->at.b, s->x, &cut) ? cut_part(s, &cut, position)
+  return cut_find(s->at.b, s->x, &cut) ? cut_part(s, &cut, position)
                                        : object_origin(s->x)->arguments.items[position];
 }
 
@@ -262,7 +121,7 @@ static const Value *sequence_construct(const Step *s) {
 static const Value *sequence_length(const Step *s) {
   sequence_of(s);
   const Expr *length = known_length(s->at.b, s->x);
-  if (length) return element_of(s->at, DTYPE_INT64, 0, length);
+  if (length) return step_element(s->at, DTYPE_INT64, 0, length);
   return OBJECT_CALL(s->at, "length", type_tensor(s->c, DTYPE_INT64, (ExprList){0}), s->x);
 }
 
@@ -273,14 +132,14 @@ static const Value *sequence_at(const Step *s) {
   int64_t position = count < 0 ? -1 : constant_position(s, s->second, count, 0);
   if (position >= 0) return known_item(s, position);
   Cut cut;
-  bool are_slices = find_cut(s->at.b, s->x, &cut) && cut.chunk && expr_is(cut.chunk, 1);
+  bool are_slices = cut_find(s->at.b, s->x, &cut) && cut.chunk && expr_is(cut.chunk, 1);
   if (!are_slices || s->second->type->shape.count || !count)
     return object_unpack(s->at, s->x, s->second);
   const Value *part =
       maker_apply(s->at, "Gather", LIST_OF(s->c, ValueList, cut.whole, s->second),
                   LIST_OF(s->c, AttributeList, attribute_integer("axis", cut.axis)));
   if (!cut.keeps_axis) return part;
-  const Value *axes = list_of(s, expr_index(s->c, cut.axis));
+  const Value *axes = step_list(s, expr_index(s->c, cut.axis));
   return maker_apply(s->at, "Unsqueeze", LIST_OF(s->c, ValueList, part, axes), NO_ATTRIBUTES);
 }
 
@@ -312,13 +171,14 @@ static const Value *sequence_erase(const Step *s) {
 static const Value *concat_from_sequence(const Step *s) {
   Context *c = s->c;
   Contents contents = sequence_of(s);
-  bool stack = integer_of(s, "new_axis");
-  int count = known_count(s), axis = contents.ranked ? axis_of(s, contents.shape.count + stack) : 0;
+  bool stack = step_integer(s, "new_axis");
+  int count = known_count(s),
+      axis = contents.ranked ? step_axis(s, contents.shape.count + stack) : 0;
   if (!count && !s->at.b->frame) fail(c, ERROR_INVALID, "the sequence is empty");
   if (count < 1 || count > MOST_LISTED || !contents.ranked)
     return object_join(s->at, s->x, axis, stack, false);
   ValueList parts = known_items(s, 0, count);
-  const Value *axes = stack ? list_of(s, expr_index(c, axis)) : NULL;
+  const Value *axes = stack ? step_list(s, expr_index(c, axis)) : NULL;
   FOR_RANGE (i, stack ? count : 0)
     parts.items[i] = maker_apply(maker_aside(s->at, "part"), "Unsqueeze",
                                  LIST_OF(c, ValueList, parts.items[i], axes), NO_ATTRIBUTES);
@@ -355,7 +215,7 @@ static const Value *optional_has_element(const Step *s) {
   Context *c = s->c;
   bool has = s->x && known_element(s->x);
   if (has || !s->x || s->x->type->contents->absent)
-    return element_of(s->at, DTYPE_BOOL, 0, expr_bool(c, has));
+    return step_element(s->at, DTYPE_BOOL, 0, expr_bool(c, has));
   return OBJECT_CALL(s->at, "present", type_tensor(c, DTYPE_BOOL, (ExprList){0}), s->x);
 }
 
@@ -385,7 +245,7 @@ static ValueList take_step(Builder *b, const Binding *call, const Value *(*add)(
   X("SequenceAt", 11, "xs: sequence, position: integer", sequence_at)                              \
   X("SequenceInsert", 11, "xs: sequence, x: any, position: integer=None", sequence_insert)         \
   X("SequenceErase", 11, "xs: sequence, position: integer=None", sequence_erase)                   \
-  X("SplitToSequence", 11, "x, split: integer=None, *, axis=0, keepdims=1", split_to_sequence)     \
+  X("SplitToSequence", 11, "x, split: integer=None, *, axis=0, keepdims=1", cut_sequence)          \
   X("ConcatFromSequence", 11, "xs: sequence, *, axis: int, new_axis=0", concat_from_sequence)      \
   X("Optional", 15, "x: value=None, *, dtype: int=None", optional)                                 \
   X("OptionalHasElement", 15, "x: value=None", optional_has_element)                               \

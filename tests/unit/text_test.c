@@ -67,7 +67,7 @@ TEST(every_binding_prints_as_written) {
          "high: tensor(float32[()], label=\"\", elements=[float32(0)]) = Neg(low)\n"
          "\n"
          "@size(n, high=99)\n"
-         "def main(x: tensor(float32[n], label=\"\\xff\"), r: tuple[sequence[int8[None, n]], "
+         "def main(x: tensor(float32[n], label=\"\\xff\"), r: tuple[sequence[int8[None]], "
          "optional[bool[()]]]):\n"
          "    assert 1 < n, message(\"{} is short\", n, origins=[\"node\"])\n"
          "    room: float32[n * 2 + 1] = storage()\n"
