@@ -4,7 +4,7 @@ import numpy as np
 
 from support import random_array
 
-from .cases import Constant, case, run_reference
+from .cases import Constant, case
 
 
 def boxes_and_scores(batches, classes, count):
@@ -25,7 +25,7 @@ def cases():
     yield case("TopK", x[0], opset=9, outputs=2, k=131)
     yield case("TopK", x.reshape(3, -1), Constant([5]), outputs=2)
     yield case("TopK", whole, np.array([19]), outputs=2, axis=1, largest=0)
-    yield case("TopK", x, np.array([0]), outputs=2, reference=run_reference)
+    yield case("TopK", x, np.array([0]), outputs=2)
     boxes, scores = boxes_and_scores(2, 5, 301)
     limits = np.array([40]), np.float32([0.3]), np.float32([0.1])
     yield case("NonMaxSuppression", boxes, scores, *limits)

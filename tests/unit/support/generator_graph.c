@@ -129,6 +129,18 @@ static void add_check(Grapher *r) {
   builder_add(r->b, check);
 }
 
+// What follows may use the new sizes.
+static void add_read(Grapher *r) {
+  Generator *g = r->g;
+  Context *c = g->c;
+  ExprList shape = LIST_OF(c, ExprList, expr_index(c, draw(g, 1, 3)));
+  const Value *value = add_storage(r, type_tensor(c, draw_one_in(g, 2) ? DTYPE_UINT8 : DTYPE_UINT64, shape));
+  Binding read = builder_draft_read(r->b, value, draw_text(g), (NameList){0});
+  read.site.origins = draw_site(g).origins;
+  builder_add(r->b, read);
+  APPEND(c, r->sizes, symbols_variables(c, read.read.symbols));
+}
+
 static void add_tuple(Grapher *r, bool with_item) {
   Generator *g = r->g;
   Binding tuple = {BINDING_TUPLE, .results = draw_draft(r, NULL)};
@@ -145,6 +157,7 @@ static void add_graph_call(Grapher *r) {
   Generator *g = r->g;
   if (!r->b->module.graphs.count) return;
   const Graph *callee = r->b->module.graphs.items[0];
+  if (graph_reads_sizes(g->c, callee)) return;
   Binding call = {BINDING_CALL, .site.origins = draw_site(g).origins, .callee = callee};
   ExprList symbols = {0}, sizes = {0};
   FOR_EACH (symbol, callee->symbols) {
@@ -208,6 +221,7 @@ static void add_binding(Grapher *r, BindingKind kind) {
   case BINDING_OPERATOR: add_operator_call(r); break;
   case BINDING_KERNEL: add_kernel_call(r); break;
   case BINDING_CHECK: add_check(r); break;
+  case BINDING_READ: add_read(r); break;
   case BINDING_DATA: add_data(r, draw_tensor(r->g, (ExprList){0})); break;
   case BINDING_STORAGE: add_storage(r, draw_tensor(r->g, r->sizes)); break;
   case BINDING_VIEW: add_view(r); break;
