@@ -1,5 +1,7 @@
 """Real inputs for the benchmark's models: photographs, prose and a sound."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ SENTENCES = [
     "Add the flour gradually and knead the dough until it is smooth.",
     "After the storm, volunteers cleared fallen branches from the village road.",
 ]
+# The first sentence, as it is spoken.
+SPOKEN = "ðə fˈɛɹi lˈɛft ðə hˈɑːɹbɚɹ ɐn ˈaʊɚ lˈeɪt bɪkˈʌz ʌvðə fˈɑːɡ."  # noqa: RUF001
 SAMPLE_RATE = 16_000
 
 
@@ -97,4 +101,17 @@ def text_inputs(repository: str, batch: int = 1, length: int = 128) -> Arrays:
         "input_ids": np.array([row.ids for row in rows], np.int64),
         "attention_mask": np.array([row.attention_mask for row in rows], np.int64),
         "token_type_ids": np.array([row.type_ids for row in rows], np.int64),
+    }
+
+
+def phonemes(repository: str, voice: str, spoken: str = SPOKEN) -> Arrays:
+    """What a voice of Piper takes to say something. Without noise, its results are repeatable."""
+    from huggingface_hub import hf_hub_download
+
+    settings = json.loads(Path(hf_hub_download(repository, f"{voice}.json")).read_bytes())
+    ids = [settings["phoneme_id_map"][sign][0] for sign in "_".join(f"^{spoken}$")]
+    return {
+        "input": np.array([ids]),
+        "input_lengths": np.array([len(ids)]),
+        "scales": np.array([0, 1, 0], np.float32),  # noise, length, and the noise of lengths
     }

@@ -22,6 +22,7 @@ import numpy as np
 from .inputs import (
     Arrays,
     clips,
+    phonemes,
     pictures,
     pixel_values,
     sounds,
@@ -39,6 +40,7 @@ VIT = "google/vit-base-patch16-224"
 WHISPER = "openai/whisper-tiny"
 DETR = "facebook/detr-resnet-50"
 T5 = "google-t5/t5-small"
+PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
 def export(maker: str, name: str, *, dynamo: bool = False) -> Write:
@@ -83,10 +85,13 @@ def translation(stage: str) -> Arrays:
     return dict(getattr(open_networks, stage)(T5))
 
 
-def download_minilm(path: Path, _inputs: Arrays) -> None:
-    from huggingface_hub import hf_hub_download
+def download(repository: str, file: str) -> Write:
+    def write(path: Path, _inputs: Arrays) -> None:
+        from huggingface_hub import hf_hub_download
 
-    shutil.copyfile(hf_hub_download(MINILM, "onnx/model.onnx"), path)
+        shutil.copyfile(hf_hub_download(repository, file), path)
+
+    return write
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,7 @@ GROUPS = {
         "efficientnet-b0": Model(export("seeded", "efficientnet_b0")),
     },
     "transformers": {
-        "minilm": minilm(download_minilm),
+        "minilm": minilm(download(MINILM, "onnx/model.onnx")),
         "bert": transformer("text_encoder", BERT, text_inputs),
         "vit": transformer("image_classifier", VIT, pixel_values),
         "whisper-encoder": transformer("speech_encoder", WHISPER, spectrogram),
@@ -158,6 +163,7 @@ GROUPS = {
         "t5-encoder": published(export_open("encoder", T5), partial(translation, "source")),
         "t5-decoder": published(export_open("decoder", T5), partial(translation, "whole_target")),
         "t5-step": published(export_open("decoder_step", T5), partial(translation, "next_token")),
+        "piper": published(download(*PIPER), partial(phonemes, *PIPER)),
     },
 }
 MODELS = {name: model for group in GROUPS.values() for name, model in group.items()}

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from bench import models
-from bench.inputs import text_inputs
+from bench.inputs import SPOKEN, phonemes, text_inputs
 from support import ROOT, Tenon, assert_close, assert_outputs_close, run_onnxruntime, run_program
 
 pytestmark = pytest.mark.slow
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 IMAGENET_CATS = range(281, 286)
 
 
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", [name for name in models.MODELS if name != "piper"])
 def test_model_agrees_with_onnxruntime(tenon, name):
     model, inputs = models.fetch(name)
     inputs = dict(np.load(inputs))
@@ -25,6 +25,18 @@ def test_model_agrees_with_onnxruntime(tenon, name):
     assert_outputs_close(two, one, tolerance=0)
     if name.startswith(("resnet", "vit")):
         assert one["output"][0].argmax() in IMAGENET_CATS
+
+
+def test_piper_speaks_at_any_length(tenon):
+    """The model works out how long its sound is."""
+    model = models.fetch("piper")[0]
+    artifact = tenon.compile(model)
+    for spoken, slowness in (SPOKEN[:2], 1), (SPOKEN[:23], 0.6), (SPOKEN, 1.3):
+        inputs = phonemes(*models.PIPER, spoken)
+        inputs["scales"][1] = slowness
+        one, two = (tenon.run(artifact, inputs, "--threads", threads) for threads in (1, 2))
+        assert_outputs_close(one, run_onnxruntime(model, inputs), tolerance=1e-3)
+        assert_outputs_close(two, one, tolerance=0)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenetv2", "minilm"])
