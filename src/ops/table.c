@@ -26,6 +26,7 @@
   X(signal, "Signals")                                                                             \
   X(matrices, "Stacks of matrices")                                                                \
   X(causal_convolution, "Causal convolution")                                                      \
+  X(recurrent, "Recurrences")                                                                      \
   X(losses, "Losses")                                                                              \
   X(sequences, "Sequences and optionals")                                                          \
   X(quantization, "Quantisation")                                                                  \

@@ -6,7 +6,7 @@
 
 // A body is read again at each call, and when what a loop carries turns out to change. A small file
 // could make that last for ever.
-enum { MAX_DEPTH = 128, MAX_INNER_NODES = 1 << 20 };
+enum { MAX_DEPTH = 128, MAX_INNER_NODES = 1 << 18 };
 
 OnnxScope *importer_owner(const Importer *im, Name name) {
   OnnxScope *scope = im->scope;
@@ -54,8 +54,8 @@ bool importer_add_scope(Importer *im, OnnxScope scope, ValueList inputs, ValueLi
   OnnxNodeList nodes = onnx_sort_graph(c, graph);
   scope.depth = around->depth + 1;
   scope.untyped |= around->untyped;
-  im->inner_nodes += nodes.count + 1;
-  if (scope.depth > MAX_DEPTH || im->inner_nodes > MAX_INNER_NODES)
+  im->inner_nodes += scope.depth > MAX_DEPTH ? MAX_INNER_NODES : nodes.count + 1;
+  if (im->inner_nodes > MAX_INNER_NODES)
     fail(c, ERROR_UNSUPPORTED,
          "subgraphs and functions that nest more than %d deep, or come to more than %d nodes",
          MAX_DEPTH, MAX_INNER_NODES);

@@ -1,5 +1,7 @@
 // `assert` in a graph function: a check on sizes. In printed text its condition and its message are
 // exact IR; by hand they are as in a script.
+#include <string.h>
+
 #include "base/system.h"
 #include "ir/spell.h"
 #include "text/graph/reader.h"
@@ -34,6 +36,29 @@ static const Expr *read_asserted(GraphReader *r, Names *names, const Syntax *s) 
   return condition.number;
 }
 
+// A name that holds a string fills its place in the text now.
+static const Syntax *with_strings_filled(GraphReader *r, const Syntax *message) {
+  Context *c = r->c;
+  if (!syntax_is_call(message, "message") || !message->items.count ||
+      message->items.items[0]->kind != SYNTAX_STRING)
+    return message;
+  Syntax filled = *message, *text = CLONE(c, message->items.items[0]);
+  filled.items = LIST_OF(c, SyntaxList, text);
+  const char *done = "", *rest = text->word;
+  FOR_EACH (item, SLICE(message->items, 1, message->items.count)) {
+    const Term *bound = item->kind == SYNTAX_NAME ? scope_find(r->scope, item->word) : NULL;
+    const char *place = strstr(rest, "{}");
+    bool fills = place && bound && bound->kind == TERM_STRING;
+    if (!fills) PUSH(c, filled.items, item);
+    if (!place) continue;
+    done = format(c, "%s%.*s%s", done, (int)(place - rest), rest,
+                  fills ? spell_literally(c, bound->string) : "{}");
+    rest = place + 2;
+  }
+  text->word = name_format(c, "%s%s", done, rest);
+  return CLONE(c, &filled);
+}
+
 void read_check(GraphReader *r, const Syntax *s) {
   Context *c = r->c;
   Names names = {.c = c};
@@ -41,7 +66,7 @@ void read_check(GraphReader *r, const Syntax *s) {
   const char *quoted = spell_literally(c, syntax_text(c, s->condition));
   draft.check.message = (Message){.text = format(c, "`%s` does not hold", quoted)};
   if (s->value) {
-    const Syntax *message = exact_syntax(r, &names, s->value);
+    const Syntax *message = exact_syntax(r, &names, with_strings_filled(r, s->value));
     draft.check.message = read_message(&names, message);
     if (message->kind == SYNTAX_STRING && r->module->names_lines)
       draft.check.message.text = spell_literally(c, message->word);
