@@ -29,6 +29,7 @@ from .inputs import (
     spectrogram,
     text_inputs,
 )
+from .tabular import table, write_forest
 
 Write = Callable[[Path, Arrays], None]
 
@@ -164,6 +165,8 @@ GROUPS = {
         "t5-decoder": published(export_open("decoder", T5), partial(translation, "whole_target")),
         "t5-step": published(export_open("decoder_step", T5), partial(translation, "next_token")),
         "piper": published(download(*PIPER), partial(phonemes, *PIPER)),
+        "forest": published(write_forest, partial(table, 1000)),
+        "forest-row": published("forest", partial(table, 1)),
     },
 }
 MODELS = {name: model for group in GROUPS.values() for name, model in group.items()}

@@ -5,8 +5,8 @@
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenon._native", .m_size = -1};
 
 PyMODINIT_FUNC PyInit__native(void) {
-  PyMethodDef *tables[] = {device_methods, function_methods, model_methods,
-                           module_methods, tensor_methods,   value_methods};
+  PyMethodDef *tables[] = {device_methods, function_methods, model_methods, module_methods,
+                           string_methods, tensor_methods,   value_methods};
   PyObject *module = PyModule_Create(&definition);
   if (!module) return NULL;
   bool failed = PyModule_AddStringConstant(module, "VERSION", TENON_VERSION);

@@ -216,7 +216,7 @@ static PyObject *allocate(const Run *run, int32_t i) {
 static bool is_sized_by_data(const DLTensor *described) {
   for (int axis = 0; axis < described->ndim; axis++)
     if (described->shape[axis] < 0) return true;
-  return false;
+  return dtype_is_string(described->dtype);
 }
 
 // Returns the array that output `i` is written to, or None if the model allocates it.
@@ -230,6 +230,13 @@ static PyObject *prepare_output(const Run *run, int32_t i, PyObject *given) {
     return error_format("InvalidError", "the size of '%s' depends on data, so `out` cannot hold it",
                         port_at(run, i)->name);
   return take(run, i, given) ? Py_NewRef(given) : NULL;
+}
+
+static PyObject *array_of_strings(const Run *run, int32_t i) {
+  const DLTensor *tensor = &run->tensors[i];
+  return PyObject_CallMethod(PyTuple_GetItem(run->adapters, i), "hold", "NN",
+                             strings_to_list(tensor),
+                             tuple_of_extents(tensor->shape, tensor->ndim));
 }
 
 // Moves what the model allocated into arrays, which may then outlive it.
@@ -246,7 +253,9 @@ static PyObject *collect_outputs(const Run *run, PyObject *results) {
       continue;
     }
     void *data = run->tensors[i].data;
-    PyObject *array = results ? allocate(run, i) : NULL;
+    PyObject *array = !results                                 ? NULL
+                      : dtype_is_string(run->tensors[i].dtype) ? array_of_strings(run, i)
+                                                               : allocate(run, i);
     if (array && buffer->len) memcpy(buffer->buf, data, (size_t)buffer->len);
     if (!array || PyList_SetItem(results, i - run->inputs, array)) Py_CLEAR(results);
     tenon_model_free(run->model, data);

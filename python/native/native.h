@@ -13,7 +13,7 @@
 
 // Each file's functions.
 extern PyMethodDef device_methods[], function_methods[], model_methods[], module_methods[],
-    tensor_methods[], value_methods[];
+    string_methods[], tensor_methods[], value_methods[];
 
 // devices.c
 
@@ -72,6 +72,11 @@ int parse_device(PyObject *tuple, void *device);
 
 // A copy of an output that is a sequence or an optional: a list of arrays, an array, or None.
 PyObject *object_to_python(const TenonTensorInfo *port, PyObject *adapter, const void *held);
+
+// strings.c
+
+bool dtype_is_string(DLDataType dtype);
+PyObject *strings_to_list(const DLTensor *tensor); // of a dense one
 
 // loans.c
 

@@ -64,7 +64,7 @@ def _save(path: Path, arrays: Arrays) -> bytes:
 
 
 def _onnxruntime_values(model: Any, inputs: Arrays, base_dir: StrPath | None) -> Arrays:
-    """Every tensor of numbers that a node of the main graph gives."""
+    """Every tensor that a node of the main graph gives."""
     try:
         import onnx
         import onnxruntime
@@ -98,7 +98,7 @@ def _onnxruntime_values(model: Any, inputs: Arrays, base_dir: StrPath | None) ->
     return {
         output.name: value
         for output, value in zip(session.get_outputs(), values, strict=True)
-        if isinstance(value, np.ndarray) and value.dtype != object
+        if isinstance(value, np.ndarray)
     }
 
 

@@ -148,10 +148,12 @@ class Model:
         `out` gives arrays to write to: one, a sequence with one or None for each output, or a dict.
         """
         entry = self._entry()
-        if named or len(inputs) != len(entry.inputs):
+        if named or len(inputs) != len(entry.inputs) or entry.input_maps.exist:
             inputs = entry.bind(inputs, named)
         arrays = None if out is None else entry.bind_out(out)
         outputs = _native.model_run(entry.handle, entry.adapters, inputs, arrays)
+        if entry.output_maps.exist:
+            outputs = entry.output_maps.join(outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run(
@@ -179,6 +181,8 @@ class Model:
             arrays,
             entry.device._stream(stream),
         )
+        if entry.output_maps.exist:
+            outputs = entry.output_maps.join(outputs)
         return [outputs[index] for index in picked] if picked else outputs
 
     def seed(self, seed: int) -> None:

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "runtime/embed/strings.h"
 
 enum { CHUNK_SIZE = 1 << 20, ALIGNMENT = alignof(int64_t) };
 
@@ -30,6 +31,7 @@ void context_release(Context *c, const Cleanup *mark) {
 void context_destroy(Context *c) {
   if (!c) return;
   context_release(c, NULL);
+  if (c->strings) tenon_strings_clear(c->strings);
   while (c->chunks) {
     Chunk *chunk = c->chunks;
     c->chunks = chunk->previous;

@@ -34,6 +34,18 @@ static const EmbeddedFile embedded[] = {
     {"objects.c", "", (const char[]){
 #include "embedded/runtime/embed/objects.c.inc"
     }},
+    {"strings.h", "", (const char[]){
+#include "embedded/runtime/embed/strings.h.inc"
+    }},
+    {"strings.c", "", (const char[]){
+#include "embedded/runtime/embed/strings.c.inc"
+    }},
+    {"strings_call.h", "", (const char[]){
+#include "embedded/runtime/embed/strings_call.h.inc"
+    }},
+    {"strings_call.c", "", (const char[]){
+#include "embedded/runtime/embed/strings_call.c.inc"
+    }},
     {"device.h", "*", (const char[]){
 #include "embedded/runtime/embed/device.h.inc"
     }},
@@ -118,21 +130,30 @@ const char *sources_embedded(Context *c, const char *name) {
   return text_string(&text);
 }
 
-const char *sources_builtin_prelude(const Sources *s) {
-  Context *c = s->c;
-  return format(c, "#define TENON_TABLE(library) %s_builtin_##library\n%s\n%s\n%s", s->name,
-                sources_embedded(c, "packed.h"), sources_embedded(c, "external.h"),
-                sources_embedded(c, "builtin.h"));
+// Adds a file after those that it includes, and none of them twice.
+static void add_with_includes(Context *c, Text *text, Name name, NameList *added) {
+  static const char include[] = "#include \"runtime/embed/";
+  if (CONTAINS(*added, name)) return;
+  PUSH(c, *added, name);
+  FOR_RANGE (i, COUNT_OF(embedded))
+    for (const char *p = embedded[i].text;
+         string_equal(embedded[i].name, name) && (p = strstr(p, include));) {
+      p += strlen(include);
+      add_with_includes(c, text, name_of_bytes(c, p, strcspn(p, "\"")), added);
+    }
+  text_format(c, text, "%s\n", sources_embedded(c, name));
+}
+
+const char *sources_with_includes(const Sources *s, const char *name) {
+  Text text = {0};
+  text_format(s->c, &text, "#define TENON_TABLE(library) %s_builtin_##library\n", s->name);
+  add_with_includes(s->c, &text, name_of(s->c, name), &(NameList){0});
+  return text_string(&text);
 }
 
 const char *sources_library(const Sources *s, const char *library) {
-  Context *c = s->c;
-  const char *header = "";
-  FOR_RANGE (i, COUNT_OF(embedded))
-    if (string_equal(embedded[i].name, format(c, "%s.h", library)))
-      header = sources_embedded(c, embedded[i].name);
-  return format(c, "%s\n%s\n%s%s", sources_embedded(c, "context.h"), sources_builtin_prelude(s),
-                header, sources_embedded(c, format(c, "%s.c", library)));
+  return format(s->c, "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n%s",
+                sources_with_includes(s, format(s->c, "%s.c", library)));
 }
 
 static bool belongs_in_host(const EmbeddedFile *file, const char *device) {

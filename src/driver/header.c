@@ -48,21 +48,26 @@ static StringList with_shapes(Context *c, const Signature *s, StringList parts) 
 // What a port's pointer points to. An output that is a sequence or an optional is a pointer itself.
 static const char *pointee(Context *c, const Signature *s, Argument port) {
   const Contents *contents = port.type->contents;
+  if (port.type->element == DTYPE_STRING) return "char";
   if (!contents) return emit_stored_type(port.type->element);
   return format(c, "%s_%s", s->name, contents->sequence ? "sequence" : "tensor");
 }
 
 static bool is_pointer(Context *c, const Signature *s, Argument output) {
-  return output.type->contents || signature_allocates(c, s, output);
+  return output.type->contents || signature_returns(c, s, output);
 }
 
 static StringList with_arrays(Context *c, const Signature *s, StringList parts) {
   FOR_EACH (input, s->inputs)
-    PUSH(c, parts, format(c, "const %s *%s", pointee(c, s, input), input.identifier));
+    PUSH(c, parts,
+         format(c, "const %s *%s%s", pointee(c, s, input),
+                input.type->element == DTYPE_STRING ? "const *" : "", input.identifier));
   FOR_EACH (output, s->outputs) {
     bool is_late = is_pointer(c, s, output);
     PUSH(c, parts,
-         format(c, "%s %s%s", pointee(c, s, output), is_late ? "**" : "*", output.identifier));
+         format(c, "%s %s%s%s", pointee(c, s, output),
+                output.type->element == DTYPE_STRING ? "*" : "", is_late ? "**" : "*",
+                output.identifier));
     if (is_late && output.shape_identifier) PUSH(c, parts, shape_parameter(c, output));
   }
   return parts;
@@ -117,6 +122,12 @@ static void add_output(Context *c, Text *text, const Signature *s, Argument outp
   const char *type = pointee(c, s, output);
   if (output.type->contents) {
     text_format(c, text, "//   %s *%s; // the run allocates it\n", type, output.identifier);
+    return;
+  }
+  if (output.type->element == DTYPE_STRING) {
+    text_format(c, text,
+                "//   char **%s; // the run allocates one block, of pointers and their UTF-8\n",
+                output.identifier);
     return;
   }
   if (signature_allocates(c, s, output)) {

@@ -119,6 +119,10 @@ bool signature_allocates(Context *c, const Signature *s, Argument output) {
   return false;
 }
 
+bool signature_returns(Context *c, const Signature *s, Argument output) {
+  return output.type->element == DTYPE_STRING || signature_allocates(c, s, output);
+}
+
 void signature_settle(Context *c, Signature *s, const Graph *lowered) {
   FOR_RANGE (i, s->outputs.count)
     if (signature_allocates(c, s, s->outputs.items[i]))

@@ -27,6 +27,8 @@ Signature signature_of(Context *c, const Graph *graph, const char *name, const c
 bool signature_is_late(Context *c, const Signature *s, const Expr *extent); // the data decides it
 // Whether a run allocates this output, and gives the caller its address.
 bool signature_allocates(Context *c, const Signature *s, Argument output);
+// The same as the caller sees it, to whom strings come in a block of their own too.
+bool signature_returns(Context *c, const Signature *s, Argument output);
 // A size that seemed to depend on data may have turned out constant in the `lowered` graph.
 void signature_settle(Context *c, Signature *s, const Graph *lowered);
 // An extent in the model's own words.

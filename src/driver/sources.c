@@ -1,6 +1,8 @@
 // Puts an artifact's C files together from generated code.
 #include "driver/sources.h"
 
+#include <string.h>
+
 #include "base/integer.h"
 #include "driver/header.h"
 #include "emit/emit.h"
@@ -146,6 +148,12 @@ const Variant *sources_add_variant(Sources *s, const Target *target, Lowered low
   PUSH(c, s->variants, v);
   FOR_EACH (function, v->program.externals) PUSH_UNIQUE(c, s->externals, function);
   FOR_EACH (library, v->program.libraries) PUSH_UNIQUE(c, s->libraries, library);
+  if (variant_needs_text(v)) {
+    s->strings = sources_string_constants(c);
+    s->record.fingerprint.hash =
+        hash_bytes(s->record.fingerprint.hash, s->strings, strlen(s->strings));
+    PUSH_UNIQUE(c, s->libraries, name_of(c, "strings_call"));
+  }
 
   FOR_EACH (part, v->program.weights)
     if (part.offset >= s->weight_bytes) PUSH(c, s->weights, part);
@@ -172,7 +180,7 @@ StringList sources_kernels(const Sources *s, const Variant *v, int limit) {
   const char *context = sources_embedded(c, "context.h");
   if (s->device) context = format(c, "%s\n%s", context, sources_embedded(c, "device.h"));
   if (v->program.libraries.count)
-    context = format(c, "%s\n%s", context, sources_builtin_prelude(s));
+    context = format(c, "%s\n%s", context, sources_with_includes(s, "builtin.h"));
   else if (v->program.externals.count)
     context = format(c, "%s\n%s\n%s", context, sources_embedded(c, "packed.h"),
                      sources_embedded(c, "external.h"));

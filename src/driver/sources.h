@@ -44,6 +44,7 @@ typedef struct Sources {
   VariantList variants; // those of one target, entry by entry, and then those of its fallback
   StringList externals; // the functions that they look up
   StringList libraries; // of built-in functions
+  const char *strings;  // the constant ones, as C, if any variant needs their text; else NULL
   WeightList weights;   // of all of them, in the order of their offsets
   int64_t weight_bytes;
   bool separate_weights, tvm_ffi;
@@ -63,11 +64,17 @@ const char *sources_header(const Sources *s);
 const char *sources_wrapper(const Sources *s);
 const char *sources_host(const Sources *s);    // needs no variant
 const char *sources_tvm_ffi(const Sources *s); // a part of the host
-// What precedes code that calls or defines built-in functions; and a library of them.
-const char *sources_builtin_prelude(const Sources *s);
+// A file of runtime/embed after all that it includes; and a library of built-in functions.
+const char *sources_with_includes(const Sources *s, const char *name);
 const char *sources_library(const Sources *s, const char *library);
 // Defines the weights as the bytes of the file at `path`.
 const char *sources_weights(const Sources *s, const char *path);
+
+// strings.c. Whether a variant's calls need the text of strings; the constant ones, as C; and the
+// function that stands in for the variant's `run`.
+bool variant_needs_text(const Variant *v);
+const char *sources_string_constants(Context *c);
+const char *sources_run_with_strings(const Sources *s, const Variant *v);
 
 DeviceCode *device_code_emit(Context *c, const Variant *v);
 // Only CUDA is compiled ahead of time.

@@ -188,13 +188,15 @@ static const char *add_device(Context *c, const Variant *v, Text *text) {
 }
 
 // Adds the variant's functions, and returns its row in the table of entries.
-static const char *add_entry(Context *c, const Variant *v, Text *text) {
+static const char *add_entry(const Sources *sources, const Variant *v, Text *text) {
+  Context *c = sources->c;
   FOR_EACH (kernel, LIST_OF(c, KernelList, v->program.guard, v->program.entry, v->extents, v->costs,
                             v->explainer))
     if (kernel) text_format(c, text, "%s;\n", emit_prototype(c, v->prefix, kernel));
   text_add(c, text, "\n");
   add_measure(c, v, text);
   add_run(c, v, text);
+  if (variant_needs_text(v)) text_add(c, text, sources_run_with_strings(sources, v));
   const char *calls = add_costs(c, v, text);
 
   const Signature *s = v->signature;
@@ -207,7 +209,8 @@ static const char *add_entry(Context *c, const Variant *v, Text *text) {
   text_format(c, &row, counted, "output", s->outputs.count,
               port_table(c, v, s->outputs, s->inputs.count));
   text_format(c, &row, counted, "call", v->calls.count, calls);
-  text_format(c, &row, "    .measure = measure%1$s,\n    .run = run%1$s,\n", v->suffix);
+  text_format(c, &row, "    .measure = measure%1$s,\n    .run = run%2$s%1$s,\n", v->suffix,
+              variant_needs_text(v) ? "_with_strings" : "");
   if (v->device) text_add(c, &row, add_device(c, v, text));
   text_format(c, &row, "    .listing_bytes = %zu,\n    .listing = %s,\n}", listing.size,
               sources_bytes(c, listing));
@@ -222,7 +225,7 @@ static void add_artifact(const Sources *s, int number, Text *text) {
   int begin = number * s->entries.count, end = begin + s->entries.count;
   const Target *target = s->variants.items[begin]->target;
   StringList rows = {0}, externals = {0};
-  for (int i = begin; i < end; i++) PUSH(c, rows, add_entry(c, s->variants.items[i], text));
+  for (int i = begin; i < end; i++) PUSH(c, rows, add_entry(s, s->variants.items[i], text));
   FOR_EACH (external, s->externals) PUSH(c, externals, emit_string(c, external));
   text_format(c, text, "\nstatic const TenonEntry entries%d[] = {%s};\n\n", number,
               join(c, rows, ", "));
@@ -330,7 +333,7 @@ static const char *entry_functions(Context *c, const Signature *s, int number) {
   StringList shapes = {0}, found = {0};
   FOR_EACH (output, s->outputs) {
     PUSH(c, shapes, output.shape_identifier ? output.shape_identifier : "NULL");
-    PUSH(c, found, signature_allocates(c, s, output) ? LAST(shapes) : "NULL");
+    PUSH(c, found, signature_returns(c, s, output) ? LAST(shapes) : "NULL");
   }
   Heads heads = header_heads(c, s);
   StringList parts =
@@ -348,6 +351,8 @@ const char *sources_wrapper(const Sources *s) {
   FOR_EACH (file, LIST_OF(c, StringList, "context.h", "packed.h", s->device ? "device.h" : NULL,
                           "artifact.h"))
     if (file) text_format(c, &text, "%s\n", sources_embedded(c, file));
+  if (s->strings)
+    text_format(c, &text, "%s%s\n", sources_with_includes(s, "strings_call.h"), s->strings);
   text_format(c, &text, "#pragma GCC visibility push(default)\n%s#pragma GCC visibility pop\n\n",
               sources_header(s));
   text_format(c, &text, "extern TENON_HIDDEN const TenonHost %s_host;\n", s->name);

@@ -9,6 +9,7 @@
 #include "emit/emit.h"
 
 static const char *form_name(Context *c, Form form) {
+  if (form.type == DTYPE_STRING) form.type = DTYPE_UINT64;
   const char *element = dtype_name(form.type == DTYPE_INDEX ? DTYPE_INT64 : form.type);
   return form.lanes > 1 ? format(c, "%sx%d", element, form.lanes) : element;
 }

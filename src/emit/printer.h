@@ -22,7 +22,10 @@ typedef struct Form {
   int lanes;
 } Form;
 
-static inline Form form_of(const Expr *e) { return (Form){e->type, e->lanes}; }
+// A string is printed as its handle.
+static inline Form form_of(const Expr *e) {
+  return (Form){e->type == DTYPE_STRING ? DTYPE_UINT64 : e->type, e->lanes};
+}
 
 // A printed expression.
 typedef struct Code {

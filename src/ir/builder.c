@@ -237,7 +237,7 @@ static bool binding_can_be_constant(BindingKind kind) {
 
 const Binding *builder_add(Builder *b, Binding draft) {
   Context *c = b->c;
-  if (draft.kind == BINDING_OPERATOR && (draft.call.op->graph || draft.call.op->compose))
+  if (draft.kind == BINDING_OPERATOR && c->operators->is_composed(&draft))
     return builder_compose(b, draft);
   if (b->composing) draft.site.origins = b->composing->site.origins;
   if (draft.kind == BINDING_CHECK) {

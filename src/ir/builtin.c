@@ -4,6 +4,7 @@
 #include <string.h>
 
 TENON_DECLARE_LIBRARY(objects);
+TENON_DECLARE_LIBRARY(strings);
 TENON_DECLARE_LIBRARY(random);
 
 static const struct {
@@ -11,6 +12,7 @@ static const struct {
   const TenonBuiltin *table;
 } libraries[] = {
     {"objects", TENON_TABLE(objects)},
+    {"strings", TENON_TABLE(strings)},
     {"random", TENON_TABLE(random)},
 };
 

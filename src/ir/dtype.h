@@ -78,6 +78,10 @@ static inline bool dtype_is_narrow(DType type) {
 static inline bool dtype_is_tiny(DType type) {
   return dtype_bits(type) < (dtype_is_float(type) ? 16 : 8);
 }
+// What a model's tensors hold, unlike addresses and objects.
+static inline bool dtype_is_element(DType type) {
+  return dtype_class(type) != CLASS_HANDLE || type == DTYPE_STRING;
+}
 // Data integers, which wrap; not `index` or `bool`.
 static inline bool dtype_is_integer(DType type) {
   return dtype_class(type) == CLASS_SIGNED || dtype_class(type) == CLASS_UNSIGNED;

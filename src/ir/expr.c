@@ -208,6 +208,7 @@ static const Expr *arithmetic(Context *c, Expr e) {
 const Expr *expr_cast(Context *c, DType type, const Expr *value) {
   if (value->type == type) return value;
   require(c, dtype_class(value->type) != CLASS_HANDLE, "a number", value);
+  require(c, type != DTYPE_STRING, "a string", value);
   return arithmetic(c, (Expr){EXPR_CAST, type, value->lanes, .value = value});
 }
 
@@ -236,6 +237,7 @@ static const Expr *checked_arithmetic(Context *c, Expr e) {
   int flags = expr_info(e.kind)->flags;
   bool logical = e.kind == EXPR_AND || e.kind == EXPR_OR || e.kind == EXPR_NOT;
   bool bitwise = e.kind >= EXPR_BIT_AND && e.kind <= EXPR_POPCOUNT;
+  require(c, e.type != DTYPE_STRING || e.kind == EXPR_EQ || e.kind == EXPR_NE, "a number", e.left);
   require(c, !logical || e.type == DTYPE_BOOL, "bool", e.left);
   require(c, !bitwise || !dtype_is_float(e.type), "an integer", e.left);
   require(c, !(flags & IS_MATH) || dtype_is_float(e.type), "a float", e.left);

@@ -2,6 +2,7 @@
 // lies in the machine's heap.
 #include "ir/builtin.h"
 #include "ir/interpret_machine.h"
+#include "ir/strings.h"
 
 enum { ERROR_CAPACITY = 1024 };
 
@@ -75,7 +76,7 @@ void builtin_run(Machine *m, const BuiltinCall *call) {
   FOR_RANGE (i, call->views.count)
     call->views.items[i]->data = call->plan->parameters.items[i]->data;
   TenonContext *context = machine_context(m);
-  context->strings = m->c->strings;
+  context->strings = strings_table(m->c);
   if (call->function(context, call->arguments.items, call->arguments.count))
     fail(m->c, ERROR_INVALID, "%s%s", external_place(m->c, call->plan->kernel, m->origins),
          context->error);

@@ -7,6 +7,7 @@
 
 struct Builder;
 struct Definition;
+struct Tables;
 
 typedef struct Operator {
   const char *name;      // with its domain, unless that is the default: "ai.onnx.ml.Scaler"
@@ -15,6 +16,7 @@ typedef struct Operator {
   const char *as;        // the definition as a formula, or in C, or
   void (*build)(struct Definition *definition);
   const char *graph; // as a composition: the name of a graph function in ops/*.tns
+  void (*tables)(struct Tables *tables); // optional: makes constants for that; see ops/tables.h
   // As a composition in C, which adds bindings and gives the results. Defaults are filled in.
   ValueList (*compose)(struct Builder *b, const Binding *call);
   bool commutes; // two arguments may change places
@@ -86,6 +88,8 @@ typedef struct OperatorTable {
   // Fails if the call is invalid or unsupported. `call` has no results yet.
   const Instance *(*instantiate)(Context *c, SymbolList symbols, const Facts *facts,
                                  const Binding *call, int result_count);
+  // Whether a call is a composition: by its row, or since it has strings in place of numbers.
+  bool (*is_composed)(const Binding *call);
   // Adds the parts of a composition, and gives its results, up to as many as `call` has drafts.
   ValueList (*compose)(struct Builder *b, const Binding *call);
   int64_t (*type_number)(DType type); // what an attribute such as Cast's `to` holds; 0 for none

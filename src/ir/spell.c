@@ -1,6 +1,7 @@
 // Writes expressions as Python would read them. A number is bare where a neighbour gives its type,
 // as in `x[i] * 0.5`, and spelled with the type elsewhere: `float32(0.5)`.
 #include "ir/spell.h"
+#include "ir/strings.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -53,6 +54,7 @@ static const char *spell_real(Context *c, DType type, Scalar value) {
 
 const char *spell_scalar(Context *c, DType type, Scalar value) {
   if (dtype_is_float(type)) return spell_real(c, type, value);
+  if (type == DTYPE_STRING) return spell_string(c, string_text(c, value));
   if (type == DTYPE_BOOL) return value.integer ? "True" : "False";
   if (type == DTYPE_UINT64) return format(c, "%" PRIu64, (uint64_t)value.integer);
   return format(c, "%" PRId64, value.integer);

@@ -9,6 +9,8 @@ const char *spell_exprs(Context *c, ExprList list);                  // "a, b"
 const char *spell_dtype(Context *c, DType type, int lanes);          // "float32x8"
 const char *spell_tensor(Context *c, DType element, ExprList shape); // "float32[batch, 64]"
 const char *spell_string(Context *c, const char *string);            // in quotes, with escapes
+// The bytes of the UTF-8 character at `p`; or 0 if it is none, or a control character.
+int spell_character_size(const unsigned char *p);
 
 // A number as it is written where its type goes without saying: `3`, `0.5`, `-inf`, `True`.
 const char *spell_scalar(Context *c, DType type, Scalar value);

@@ -77,7 +77,7 @@ const char *spell_function(Context *c, const char *name) {
 }
 
 // The size of the UTF-8 character at `p`; 0 if it is malformed or a control character.
-static int character_size(const unsigned char *p) {
+int spell_character_size(const unsigned char *p) {
   static const unsigned least[] = {0, 0, 0xa0, 0x800, 0x10000};
   if (*p < 0x80) return *p >= ' ' && *p != 0x7f;
   if (*p < 0xc0 || *p >= 0xf8) return 0;
@@ -97,7 +97,7 @@ const char *spell_string(Context *c, const char *string) {
   text_add(c, &text, "\"");
   for (const unsigned char *p = (const unsigned char *)string; *p;) {
     const char *escaped = strchr(meant, *p);
-    int size = character_size(p);
+    int size = spell_character_size(p);
     if (escaped)
       text_format(c, &text, "\\%c", written[escaped - meant]);
     else if (size)

@@ -111,7 +111,10 @@ Tensor formula_reduce(Definition *d, IntegerList axes, bool keep);
 
 // The `def` of a function of ops/*.tns; and the parts of a row that one of them composes.
 const Syntax *ops_function(Context *c, const char *name);
+bool ops_is_composed(const Binding *call);
 ValueList ops_compose(struct Builder *b, const Binding *call);
+// A row whose `graph` and `tables` serve a call that has strings in place of numbers; or NULL.
+const Operator *ops_row_for_strings(const Binding *call);
 
 // Runs a function of ops/*.tns. Its parameters are `tensors` and then its result, which has this
 // type and shape and which it must fill.

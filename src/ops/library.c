@@ -3,6 +3,7 @@
 
 #include "ir/builder.h"
 #include "ops/definition.h"
+#include "ops/tables.h"
 #include "ops/widening.h"
 
 static const struct {
@@ -38,20 +39,27 @@ const Value *ops_add_cast(Builder *b, const Binding *reason, const Value *value,
   return builder_add(b, cast)->results.items[0];
 }
 
+bool ops_is_composed(const Binding *call) {
+  return call->call.op->graph || call->call.op->compose || ops_row_for_strings(call);
+}
+
 // A composition in text is widened and rounded as a whole, as any other definition is.
 ValueList ops_compose(Builder *b, const Binding *call) {
   Context *c = b->c;
+  const Operator *op = ops_row_for_strings(call);
+  if (!op) op = call->call.op;
   AttributeList attributes = signature_bind(c, call);
   Binding wide = *call;
-  if (call->call.op->compose) {
-    wide.call.attributes = attributes;
-    return call->call.op->compose(b, &wide);
-  }
+  wide.call.attributes = attributes;
+  if (op->compose) return op->compose(b, &wide);
+  Tables tables = {c, b, call, .attributes = attributes};
+  if (op->tables) op->tables(&tables);
+  wide.call.attributes = tables.attributes;
   wide.arguments = LIST_COPY(c, call->arguments);
   FOR_RANGE (i, call->arguments.count)
     if (widening_applies(c, call->call.op, call->arguments, i))
       wide.arguments.items[i] = ops_add_cast(b, call, call->arguments.items[i], DTYPE_FLOAT32);
-  ValueList results = library_compose(library(c), b, &wide, attributes);
+  ValueList results = library_compose(library(c), b, op->graph, &wide, &tables.constants);
   DType type = widening_result_type(call->call.op, call->arguments, attributes);
   FOR_RANGE (i, results.count)
     if (results.items[i]->type->element == DTYPE_FLOAT32)

@@ -2,9 +2,9 @@
 //
 //   "x: real, weight, bias=None, *, group=1, pads: ints=None, mode='constant'|'edge'"
 //
-// An argument's annotation is a family of element types (any, number, real, integer, bool) or an
-// earlier argument; without one it has the type of the first. An attribute takes its kind from its
-// annotation (int, float, str, ints, floats, strs, exprs) or its default. `|` separates the
+// An argument's annotation is a family of element types (any, number, real, integer, bool, text) or
+// an earlier argument; without one it has the type of the first. An attribute takes its kind from
+// its annotation (int, float, str, ints, floats, strs, exprs) or its default. `|` separates the
 // accepted strings, of which a default's first is the default.
 //
 // In a user's signature, an argument without an annotation has any type, and an attribute without

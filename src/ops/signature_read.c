@@ -10,6 +10,7 @@ static const Family families[] = {
     {"number", "of a float or integer type", 1 << CLASS_FLOAT | INTEGER_CLASSES},
     {"real", "of a float type", 1 << CLASS_FLOAT},
     {"integer", "of an integer type", INTEGER_CLASSES},
+    {"text", "string", 1 << CLASS_HANDLE},
     {"bool", "bool", 1 << CLASS_BOOL},
     {"sequence", "a sequence", FAMILY_OBJECTS},
     {"value", "a tensor, a sequence or an optional", ~0},

@@ -33,6 +33,8 @@
   X(integer_products, "Quantised products")                                                        \
   X(packing, "Packed codes")                                                                       \
   X(gguf, "GGUF's blocks")                                                                         \
+  X(strings, "Strings")                                                                            \
+  X(machine_learning, "Classical machine learning")                                                \
   X(creation, "From sizes")
 
 #define X(table, title) extern const Operator table##_operators[];
@@ -66,9 +68,15 @@ static int64_t type_number(DType type) {
 
 void ops_install(Context *c) {
   Installation *installation = NEW(c, Installation);
-  OperatorTable table = {
-      find,        ops_rows,    NEW(c, OperatorList),     signature_read, definition_instantiate,
-      ops_compose, type_number, definition_instantiate_in};
+  OperatorTable table = {find,
+                         ops_rows,
+                         NEW(c, OperatorList),
+                         signature_read,
+                         definition_instantiate,
+                         ops_is_composed,
+                         ops_compose,
+                         type_number,
+                         definition_instantiate_in};
   *installation = (Installation){table, NEW(c, Map)};
   c->operators = &installation->table;
 }

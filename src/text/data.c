@@ -13,7 +13,7 @@ static int64_t byte_count(DType type, int64_t count) { return count * dtype_byte
 
 // The elements as a list, or NULL if that would not read back as the same bytes.
 static const char *print_numbers(Context *c, DType type, const void *bytes, int64_t count) {
-  Scalar row[MAX_LISTED], copy[MAX_LISTED];
+  Scalar *row = NEW_ARRAY(c, Scalar, count), *copy = NEW_ARRAY(c, Scalar, count);
   arithmetic_load(type, bytes, 1, row, count);
   arithmetic_store(type, copy, 1, row, count);
   if (count && memcmp(copy, bytes, (size_t)byte_count(type, count)) != 0) return NULL;
@@ -43,7 +43,7 @@ void print_data(Printer *p, StringList *arguments, const Binding *data) {
   const Type *type = data->results.items[0]->type;
   int64_t count = type_count(c, type);
   Bytes bytes = {data->data.bytes, (size_t)byte_count(type->element, count)};
-  if (count <= MAX_LISTED) {
+  if (count <= MAX_LISTED || type->element == DTYPE_STRING) { // whose bytes are only handles
     const char *numbers = print_numbers(c, type->element, bytes.data, count);
     PUSH(c, *arguments, numbers ? numbers : format(c, "hex=%s", print_hex(c, &bytes, 1)));
     return;
@@ -115,8 +115,10 @@ void read_data(ModuleReader *module, const Syntax *call, const Type *type, Bindi
   if (!!elements + !!hex + (file || offset) != 1)
     syntax_fail(c, call, "a constant has its elements, `hex=`, or `file=` with `offset=`");
   int64_t count = type->kind == TYPE_TENSOR ? type_count(c, type) : -1;
-  if (count < 0 || count > INT64_MAX / 128 || dtype_class(type->element) == CLASS_HANDLE)
-    syntax_fail(c, call, "a constant is a tensor of numbers, with constant extents");
+  if (count < 0 || count > INT64_MAX / 128 || !dtype_is_element(type->element))
+    syntax_fail(c, call, "a constant is a tensor of numbers or strings, with constant extents");
+  if (type->element == DTYPE_STRING && !elements)
+    syntax_fail(c, call, "strings are given as a list");
   int64_t size = byte_count(type->element, count);
   if (elements) draft->data.bytes = read_numbers(c, elements, type->element, count);
   if (hex) draft->data.bytes = read_bytes(c, hex, size);

@@ -13,8 +13,8 @@ Library *library_open(Context *c, SyntaxList statements);
 const Syntax *library_find(const Library *library, const char *function); // its `def`
 
 // Adds the bindings of the graph function that composes an operator, and gives what it returns.
-// `attributes` have their defaults filled in.
-ValueList library_compose(Library *library, Builder *b, const Binding *call,
-                          AttributeList attributes);
+// The call's attributes have their defaults filled in. `tables` has more arguments, by name.
+ValueList library_compose(Library *library, Builder *b, const char *name, const Binding *call,
+                          const Map *tables);
 
 #endif

@@ -181,7 +181,7 @@ static const Expr *read_cast(Names *names, const Syntax *s, DType type, int lane
   const Syntax *value = call_arguments(c, s, "value")[0];
   int bare = bareness(value);
   Draft draft = {.kind = EXPR_CAST, .type = type};
-  if (literal_is_number(value))
+  if (literal_is_number(value) || (type == DTYPE_STRING && value->kind == SYNTAX_STRING))
     draft.operands[0] = expr_constant(c, type, literal_number(c, value, type, true));
   else if (dtype_is_float(type) && !(bare & BARE_CHOICE)) // float32(1 / 3)
     draft.operands[0] = read_as(names, value, type);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ir/arithmetic.h"
+#include "ir/strings.h"
 #include "text/reader.h"
 
 static bool is_negated(const Syntax *s) { return s->kind == SYNTAX_UNARY && *s->word == '-'; }
@@ -33,6 +34,7 @@ static Scalar real_of(Context *c, const Syntax *s) {
 }
 
 Scalar literal_number(Context *c, const Syntax *s, DType type, bool cast) {
+  if (type == DTYPE_STRING) return string_handle(c, literal_string(c, s));
   if (!literal_is_number(s)) syntax_fail(c, s, "expected a number");
   if (dtype_class(type) == CLASS_HANDLE) syntax_fail(c, s, "no number is a %s", dtype_name(type));
   bool real = s->kind != SYNTAX_INTEGER;

@@ -50,6 +50,7 @@ void array_fill(DLTensor *array, FillMode mode, uint64_t seed) {
   for (int64_t i = 0, count = array_count(array); i < count; i++) {
     uint64_t random = hash_mix(hash_mix(hash_mix(1, seed), i), 0) >> 32;
     Scalar element = {.integer = mode == FILL_RANDOM ? (int64_t)(random & 1) : mode == FILL_ONES};
+    if (type == DTYPE_STRING) element.integer = (intptr_t)(element.integer ? "1" : "0");
     if (dtype_is_float(type))
       element.real = mode == FILL_RANDOM ? (double)(random % (2 * STEPS + 1)) / STEPS - 1
                                          : (double)element.integer;

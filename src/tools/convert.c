@@ -37,7 +37,8 @@ DLTensor convert_input(Context *c, const char *path, const TenonTensorInfo *port
       is_bytes ? "of a type of ml_dtypes that the file does not name" : array_type_text(c, &array),
       array_port_text(c, port));
   if (!are_of_one_kind(from, to))
-    fail(c, ERROR_INVALID, "%s; convert it with .astype(\"%s\")", mismatch, wanted);
+    fail(c, ERROR_INVALID, "%s; convert it with .astype(\"%s\")", mismatch,
+         to == DTYPE_STRING ? "str" : wanted);
   array_allocate(c, &result);
   for (int64_t i = 0, count = array_count(&array); i < count; i++) {
     Scalar given, made;

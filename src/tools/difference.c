@@ -5,8 +5,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "ir/spell.h"
+#include "tools/string_arrays.h"
+
 static bool is_exact(DLDataType dtype) {
-  return dtype.code == kDLInt || dtype.code == kDLUInt || dtype.code == DLPACK_BOOL;
+  return dtype.code == kDLInt || dtype.code == kDLUInt || dtype.code == DLPACK_BOOL ||
+         array_element(dtype) == DTYPE_STRING;
 }
 
 bool array_has_nan(const DLTensor *array) {
@@ -33,15 +37,31 @@ static const char *spell_position(Context *c, const DLTensor *array, int64_t fla
   return array->ndim ? format(c, "at [%s] ", join(c, indices, ", ")) : "";
 }
 
+// The error is 1 if any differs.
+static Difference difference_of_strings(Context *c, const DLTensor *actual,
+                                        const DLTensor *expected) {
+  for (int64_t i = 0, count = array_count(actual); i < count; i++) {
+    const char *a = array_strings(actual)[i], *b = array_strings(expected)[i];
+    if (string_equal(a, b)) continue;
+    return (Difference){.error = 1,
+                        .exact = true,
+                        .worst = format(c, "%sit is %s, not %s", spell_position(c, actual, i),
+                                        spell_string(c, a), spell_string(c, b))};
+  }
+  return (Difference){.exact = true};
+}
+
 Difference difference_of(Context *c, const DLTensor *actual, const DLTensor *expected) {
   Difference result = {.exact = is_exact(actual->dtype)};
   if (actual->ndim != expected->ndim ||
+      array_holds_strings(actual) != array_holds_strings(expected) ||
       memcmp(actual->shape, expected->shape, sizeof(int64_t) * (size_t)actual->ndim)) {
     result.error = INFINITY;
     result.worst =
         format(c, "it is %s, not %s", array_type_text(c, actual), array_type_text(c, expected));
     return result;
   }
+  if (array_holds_strings(actual)) return difference_of_strings(c, actual, expected);
   double largest = 0;
   int64_t worst = -1, count = array_count(actual);
   for (int64_t i = 0; i < count; i++) {

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "tools/string_arrays.h"
+
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the tools read arrays as little-endian");
 
 #define MAGIC "\x93NUMPY"
@@ -56,7 +58,7 @@ static _Noreturn void damaged(const Parser *parser, const char *evidence) {
 
 static _Noreturn void not_numbers(const Parser *parser, const char *type) {
   fail(parser->c, ERROR_UNSUPPORTED,
-       "%s holds %s, not plain numbers; save an array of floats, integers or booleans",
+       "%s holds %s, not plain numbers; save an array of floats, integers, booleans or strings",
        parser->what, type);
 }
 
@@ -127,10 +129,13 @@ static DLDataType parse_type(const Parser *parser, const char *type) {
   const char *bare = type + strspn(type, "<>|=");
   FOR_RANGE (i, COUNT_OF(types))
     if (string_equal(bare, types[i].spelling)) return types[i].dtype;
-  not_numbers(parser, *bare == 'O'                   ? "Python objects"
-                      : *bare == 'U' || *bare == 'S' ? "strings"
-                      : *bare == 'c'                 ? "complex numbers"
-                                                     : format(parser->c, "the type '%s'", type));
+  if (*bare == 'U' || *bare == 'S') return (DLDataType){kDLOpaqueHandle, 64, 1};
+  if (*bare == 'O')
+    fail(parser->c, ERROR_UNSUPPORTED,
+         "%s holds Python objects, which are pickled; if they are strings, save it as "
+         "ARRAY.astype(str)",
+         parser->what);
+  not_numbers(parser, *bare == 'c' ? "complex numbers" : format(parser->c, "the type '%s'", type));
 }
 
 // Steps through the source in its own order, in which the first axis is the fastest.
@@ -184,6 +189,8 @@ DLTensor npy_parse(Context *c, const char *what, Bytes file) {
   DLTensor array =
       array_describe(c, parse_type(&parser, header.type), header.shape.count, header.shape.items);
   size_t size = tenon_tensor_bytes(&array);
+  bool are_strings = array_holds_strings(&array) && size < SIZE_MAX;
+  if (are_strings) data = strings_from_numpy(c, what, header.type, data, array_count(&array));
   if (size > data.size)
     damaged(&parser,
             format(c, "%zu bytes are too few for %s", data.size, array_type_text(c, &array)));
@@ -192,7 +199,7 @@ DLTensor npy_parse(Context *c, const char *what, Bytes file) {
     copy_from_column_major(&array, data.data);
   else
     memcpy(array.data, data.data, size);
-  if (*header.type == '>') swap_byte_order(&array);
+  if (*header.type == '>' && !are_strings) swap_byte_order(&array);
   return array;
 }
 
@@ -201,6 +208,7 @@ Bytes npy_header(Context *c, const DLTensor *array) {
   FOR_RANGE (i, COUNT_OF(types))
     if (!memcmp(&types[i].dtype, &array->dtype, sizeof array->dtype)) type = types[i].spelling;
   if (dtype_is_tiny(array_element(array->dtype))) type = "V1";
+  if (array_holds_strings(array)) type = strings_numpy_type(c, array);
   if (!type) fail(c, ERROR_UNSUPPORTED, "NumPy has no type for %s", array_type_text(c, array));
 
   enum { START = MAGIC_SIZE + VERSION_SIZE + 2 };

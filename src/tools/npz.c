@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/npy.h"
+#include "tools/string_arrays.h"
 
 static const char *array_name(Context *c, const char *file_name) {
   const char *dot = strrchr(file_name, '.');
@@ -47,6 +48,7 @@ void npz_write(Context *c, const char *path, StringList names, const DLTensor *a
     members[i].name = format(c, "%s.npy", names.items[i]);
     members[i].head = npy_header(c, &arrays[i]);
     members[i].body = (Bytes){arrays[i].data, tenon_tensor_bytes(&arrays[i])};
+    if (array_holds_strings(&arrays[i])) members[i].body = strings_to_numpy(c, &arrays[i]);
   }
   zip_write(c, path, members, names.count);
 }

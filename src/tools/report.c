@@ -6,12 +6,23 @@
 #include <stdlib.h>
 
 #include "base/table.h"
+#include "ir/spell.h"
+#include "tools/string_arrays.h"
 
 static void start_section(Context *c, Text *out) {
   if (out->size) text_add(c, out, "\n");
 }
 
+static const char *describe_strings(Context *c, const DLTensor *array) {
+  enum { MAX_SHOWN = 4 };
+  StringList shown = {0};
+  for (int64_t i = 0; i < array_count(array) && i <= MAX_SHOWN; i++)
+    PUSH(c, shown, i < MAX_SHOWN ? spell_string(c, array_strings(array)[i]) : "...");
+  return shown.count ? join(c, shown, ", ") : "empty";
+}
+
 static const char *describe_values(Context *c, const DLTensor *array) {
+  if (array_holds_strings(array)) return describe_strings(c, array);
   int64_t count = array_count(array), nans = 0;
   if (count <= 1) return count ? format(c, "%.7g", array_get(array, 0)) : "empty";
   double min = NAN, max = NAN, sum = 0;
@@ -40,7 +51,7 @@ static void print_summary(Context *c, Text *out, const Session *session) {
 
 Rows report_rows(const DLTensor *output) {
   int64_t elements = array_count(output), count = output->ndim > 1 ? output->shape[0] : 1;
-  return elements ? (Rows){count, elements / count} : (Rows){0, 0};
+  return elements && !array_holds_strings(output) ? (Rows){count, elements / count} : (Rows){0, 0};
 }
 
 static void print_top(Context *c, Text *out, const Session *session, int wanted) {

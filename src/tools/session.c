@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "tools/string_arrays.h"
 
 static void check(Context *c, TenonStatus status) {
   if (status)
@@ -69,6 +70,7 @@ void session_bind(Context *c, Session *session, DLTensor *inputs) {
                                         session->outputs, signature->output_count));
   FOR_RANGE (i, signature->output_count) {
     DLTensor *output = &session->outputs[i];
+    session->sized_by_data[i] |= array_holds_strings(output);
     FOR_RANGE (axis, output->ndim) session->sized_by_data[i] |= output->shape[axis] < 0;
     if (!session->sized_by_data[i]) array_allocate(c, output);
   }

@@ -8,6 +8,7 @@
 #include "tools/inputs.h"
 #include "tools/npz.h"
 #include "tools/session.h"
+#include "tools/string_arrays.h"
 
 typedef struct Verifier {
   Context *c;
@@ -65,7 +66,7 @@ static const Graph *with_outputs(Context *c, const Graph *graph, OutputList outp
 }
 
 static bool holds_numbers(const Value *value) {
-  return value->type->kind == TYPE_TENSOR && dtype_class(value->type->element) != CLASS_HANDLE;
+  return value->type->kind == TYPE_TENSOR && dtype_is_element(value->type->element);
 }
 
 // Every value between the inputs and the outputs, in order. A subgraph that is read several times
@@ -99,6 +100,7 @@ static DLTensor *interpret(Verifier *v, OutputList wanted) {
     const DLTensor *input = &v->inputs[inputs.count];
     PUSH(c, inputs,
          (Array){parameter->type->element, {input->shape, input->ndim, NULL}, input->data});
+    if (array_holds_strings(input)) LAST(inputs).data = strings_to_handles(c, input);
   }
   ArrayList results = interpret_graph(
       c, graph_receiving_objects(c, v->passage.progress.module, with_outputs(c, v->graph, wanted)),
@@ -109,6 +111,7 @@ static DLTensor *interpret(Verifier *v, OutputList wanted) {
     DLDataType dtype = {(uint8_t)dtype_code(result.type), (uint8_t)dtype_bits(result.type), 1};
     arrays[i] = array_describe(c, dtype, result.shape.count, result.shape.items);
     arrays[i].data = result.data;
+    if (result.type == DTYPE_STRING) arrays[i].data = strings_from_handles(c, &arrays[i]);
   }
   return arrays;
 }

@@ -44,6 +44,11 @@ def run_program(*words, status=0, env=None, cwd=None):
     return process
 
 
+def unpickled(array):
+    """ONNX Runtime has strings as objects, and a file has them at a fixed width."""
+    return array.astype(str) if getattr(array, "dtype", None) == np.dtype(object) else array
+
+
 class Tenon:
     """The command at `path`, run in `folder`. A model is a ModelProto or the path of a file."""
 
@@ -70,7 +75,7 @@ class Tenon:
 
     def save_inputs(self, inputs):
         path = self._new_path("inputs", ".npz")
-        np.savez(path, **inputs)
+        np.savez(path, **{name: unpickled(array) for name, array in inputs.items()})
         return path
 
     def compile(self, model, *flags):
@@ -84,7 +89,7 @@ class Tenon:
         path = self._new_path("outputs", ".npz")
         self("run", artifact, "--inputs", self.save_inputs(inputs), "--outputs", path, *flags)
         with np.load(path) as outputs:
-            return dict(outputs)
+            return {k: a.astype(object) if a.dtype.kind == "U" else a for k, a in outputs.items()}
 
     def check(self, model, inputs, *flags, tolerance=1e-4):
         """Compiles with `flags`, runs, compares with ONNX Runtime, and returns the outputs."""

@@ -15,6 +15,7 @@ _CODES = {kind: code for code, kind in _KINDS.items()}
 # The types whose name says more than a kind and a width, with their code and bits.
 _NAMED = {
     "bool": (6, 8),
+    "string": (3, 64),
     "float8_e4m3fn": (10, 8),
     "float8_e4m3fnuz": (11, 8),
     "float8_e5m2": (12, 8),
@@ -25,7 +26,7 @@ _NAMED = {
     "float4_e2m1fn": (17, 4),
 }
 _NAMES = {(*fields, 1): name for name, fields in _NAMED.items()}
-_FROM_ML_DTYPES = {"bfloat16", "int2", "int4", "uint2", "uint4", *_NAMED} - {"bool"}
+_FROM_ML_DTYPES = {"bfloat16", "int2", "int4", "uint2", "uint4", *_NAMED} - {"bool", "string"}
 _NAME = re.compile(
     rf"(?:(?P<kind>{'|'.join(_CODES)})|code(?P<code>\d{{1,3}})_)"
     r"(?P<bits>\d{1,3})(?:x(?P<lanes>\d{1,5}))?"

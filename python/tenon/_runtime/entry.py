@@ -8,6 +8,7 @@ from ..errors import ArgumentError, NotFoundError
 from ..runtime import Module
 from .device import Device
 from .dtypes import DataType
+from .maps import Maps
 from .objects import ObjectInput
 from .ports import Input, Output, Port
 
@@ -35,15 +36,23 @@ class Entry:
         self.handle = _native.model_open(module._handle, name)
         self.signature = _native.model_signature(self.handle)
         self.device = Device.from_dlpack(*self.signature["device"])
-        self.inputs = tuple(_port(*port) for port in self.signature["inputs"])
-        self.outputs = tuple(_port(*port) for port in self.signature["outputs"])
+        inputs = [_port(*port) for port in self.signature["inputs"]]
+        outputs = [_port(*port) for port in self.signature["outputs"]]
+        self.input_maps, self.output_maps = Maps(inputs), Maps(outputs)
+        self.inputs, self.outputs = self.input_maps.ports, self.output_maps.ports
         self.input_names = tuple(port.name for port in self.inputs)
         self.output_names = tuple(port.name for port in self.outputs)
-        self.adapters = (*map(_input, self.inputs), *map(Output, self.outputs))
+        self.adapters = (*map(_input, inputs), *map(Output, outputs))
         self.optional = [port.name for port in self.inputs if port.optional]
 
     def bind(self, positional: tuple[object, ...], named: Mapping[str, Any]) -> tuple[object, ...]:
         """The inputs in the signature's order. An optional one may be left out."""
+        values = self._in_order(positional, named)
+        return self.input_maps.split(values) if self.input_maps.exist else values
+
+    def _in_order(
+        self, positional: tuple[object, ...], named: Mapping[str, Any]
+    ) -> tuple[object, ...]:
         count = len(positional)
         if self.optional and isinstance(named, Mapping):
             later = self.input_names[count:]
@@ -84,11 +93,11 @@ class Entry:
         """An array for each output, or None where one is to be allocated."""
         if isinstance(out, dict):
             self.output_indices(out)
-            return tuple(map(out.get, self.output_names))
+            out = tuple(map(out.get, self.output_names))
         arrays = tuple(out) if isinstance(out, (tuple, list)) else (out,)
         if len(arrays) != len(self.outputs):
             raise ArgumentError(
                 f"`out` needs an array or None for each of {listed(self.output_names)}, or a dict "
                 f"by name; it has {len(arrays)}"
             )
-        return arrays
+        return self.output_maps.spread(arrays) if self.output_maps.exist else arrays

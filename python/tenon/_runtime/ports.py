@@ -42,17 +42,20 @@ class Port:
     sequence: bool = False
     optional: bool = False
     any_rank: bool = False
+    keys: DataType | None = None  # their type, if the last axis is a dictionary
 
     @property
     def type(self) -> str:
         """As ONNX Runtime spells it: "tensor(float)"."""
         text = f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype.replace('_', ''))})"
-        text = f"seq({text})" if self.sequence else text
+        text = f"map({self.keys},{text})" if self.keys else text
+        text = f"seq({text})" if self.sequence or (self.keys and len(self.shape) > 1) else text
         return f"optional({text})" if self.optional else text
 
     def __str__(self) -> str:
         extents = ("?" if extent is None else str(extent) for extent in self.shape)
         text = f"{self.dtype}" if self.any_rank else f"{self.dtype}[{', '.join(extents)}]"
+        text = f"{text} by {self.keys} keys" if self.keys else text
         text = f"sequence[{text}]" if self.sequence else text
         return f"{self.name}: optional[{text}]" if self.optional else f"{self.name}: {text}"
 
@@ -110,6 +113,8 @@ class Input(Adapter):
     role = "input"
 
     def convert(self, value: Any) -> NDArray[Any]:
+        if self.port.dtype == "string":
+            return self.from_strings(value)
         if isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic):
             return self.from_numbers(value)
         array, given = as_array(value)
@@ -121,6 +126,12 @@ class Input(Adapter):
             return array.astype(native, order="C")
         except MemoryError:
             raise UnsupportedError(f"no memory for a dense copy of {array.shape}") from None
+
+    def from_strings(self, value: object) -> NDArray[Any]:
+        """Pointers, into a copy of the text that the array keeps."""
+        refuse_masked(value)
+        array = value if isinstance(value, np.ndarray) else np.array(value, object)
+        return np.ndarray(array.shape, np.uintp, _native.strings_pack(array.ravel().tolist()))
 
     def check_type(self, given: str, value: object) -> None:
         wanted = self.port.dtype
@@ -183,6 +194,9 @@ class Output(Adapter):
         if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
             raise InvalidError("`out` must be C-contiguous, aligned and in native byte order")
         return array
+
+    def hold(self, strings: list[str], shape: tuple[int, ...]) -> NDArray[Any]:
+        return np.array(strings, object).reshape(shape)
 
     def allocate(self, shape: tuple[int, ...]) -> NDArray[Any]:
         try:

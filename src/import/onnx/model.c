@@ -1,6 +1,7 @@
 // Decodes the messages of onnx.proto, a function each. Unknown fields are skipped. Subgraphs and
 // types nest, to a limit.
 #include "import/onnx/model.h"
+#include "import/onnx/maps.h"
 
 #include <string.h>
 
@@ -352,6 +353,7 @@ static const OnnxGraph *read_graph(Context *c, Wire message, Surroundings around
     if (tensor->name) map_put(c, &graph.initializers, tensor->name, tensor);
   FOR_EACH (input, inputs)
     if (!map_get(&graph.initializers, input->name)) PUSH(c, graph.inputs, input->name);
+  onnx_split_maps(c, &graph);
   index_values(c, &graph, initializers);
   return CLONE(c, &graph);
 }

@@ -62,6 +62,7 @@ typedef struct OnnxNode {
   Name domain, overload;
   bool standard;   // of the default domain
   int64_t version; // of its domain, where the node stands; 0 if that is not imported
+  bool reads_map;  // and cannot; see maps.h
   NameList inputs, outputs;
   NameList captures; // what its subgraphs read from around the node
   OnnxAttributeList attributes;

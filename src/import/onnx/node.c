@@ -10,6 +10,7 @@
 #include "ir/arithmetic.h"
 #include "ir/spell.h"
 #include "ops/ops.h"
+#include "ops/tables.h"
 #include "text/syntax.h"
 
 enum { MAX_ATTRIBUTE_ELEMENTS = 4096 };
@@ -87,20 +88,14 @@ const Value *importer_value(Importer *im, Name name, const OnnxNode *reader) {
   return map_get(&owner->values, name);
 }
 
-// The value of a Constant node that is written as a number or a list of them.
+// The value of a Constant node that is written as one element or a list of them.
 static TensorData plain_data(Context *c, Attribute value) {
-  bool integers = value.kind == ATTRIBUTE_INTEGERS, reals = value.kind == ATTRIBUTE_REALS;
-  DType type = integers || value.kind == ATTRIBUTE_INTEGER ? DTYPE_INT64 : DTYPE_FLOAT32;
-  int count = integers ? value.integers.count : reals ? value.reals.count : 1;
-  Scalar *row = NEW_ARRAY(c, Scalar, count);
-  FOR_RANGE (i, count) {
-    if (type == DTYPE_INT64) row[i].integer = integers ? value.integers.items[i] : value.integer;
-    if (type == DTYPE_FLOAT32) row[i].real = reals ? value.reals.items[i] : value.real;
-  }
-  void *bytes = allocate(c, (size_t)count * (size_t)dtype_bytes(type));
-  arithmetic_store(type, bytes, 1, row, count);
-  ExprList shape = integers || reals ? LIST_OF(c, ExprList, expr_index(c, count)) : (ExprList){0};
-  return (TensorData){.type = type_tensor(c, type, shape), .bytes = bytes};
+  Column column = column_of_attribute(c, &value);
+  void *bytes = allocate(c, (size_t)column.count * (size_t)dtype_bytes(column.type));
+  arithmetic_store(column.type, bytes, 1, column.items, column.count);
+  ExprList shape = {0};
+  if (value.kind >= ATTRIBUTE_INTEGERS) PUSH(c, shape, expr_index(c, column.count));
+  return (TensorData){.type = type_tensor(c, column.type, shape), .bytes = bytes};
 }
 
 static void add_constant(Context *c, void *data) {
@@ -110,9 +105,6 @@ static void add_constant(Context *c, void *data) {
     fail(c, ERROR_INVALID, "Constant takes one attribute and no input, and has one output");
   OnnxAttribute value = node->attributes.items[0];
   if (value.exotic) fail(c, ERROR_UNSUPPORTED, "a constant that is %s", value.exotic);
-  if (!value.tensor &&
-      (value.plain.kind == ATTRIBUTE_STRING || value.plain.kind == ATTRIBUTE_STRINGS))
-    fail(c, ERROR_UNSUPPORTED, "the type string");
   Name name = node->outputs.items[0];
   importer_define(im, name,
                   value.tensor ? add_tensor(im, name, value.tensor, "its value")
@@ -138,10 +130,31 @@ static bool names_a_type(Attribute attribute) {
          (string_equal(attribute.name, "to") || string_equal(attribute.name, "dtype"));
 }
 
+// A tensor may be as large as a model, so a row takes it as an argument of the attribute's name.
+// Gives that argument's position, or -1.
+static int argument_position(Context *c, const Operator *op, OnnxAttribute attribute) {
+  if (!attribute.tensor || !op->tables) return -1;
+  return formal_find(c->operators->signature(c, op)->arguments, attribute.plain.name);
+}
+
+static void add_tensor_arguments(Context *c, void *data) {
+  Task *task = data;
+  Importer *im = task->importer;
+  FOR_EACH (attribute, task->node->attributes) {
+    int position = argument_position(c, task->draft.call.op, attribute);
+    if (position < task->node->inputs.count) continue;
+    const char *what = format(c, "the attribute '%s'", attribute.plain.name);
+    while (task->draft.arguments.count <= position) PUSH(c, task->draft.arguments, NULL);
+    task->draft.arguments.items[position] =
+        add_tensor(im, attribute.plain.name, attribute.tensor, what);
+  }
+}
+
 static void convert_attributes(Context *c, void *data) {
   Task *task = data;
   const OnnxNode *node = task->node;
   FOR_EACH (attribute, node->attributes) {
+    if (argument_position(c, task->draft.call.op, attribute) >= 0) continue;
     Attribute plain = attribute.plain;
     DType type;
     if (attribute.reference)
@@ -187,8 +200,13 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
 static bool check_call(Importer *im, const OnnxNode *node, const Operator *op) {
   Context *c = im->c;
   NameList names = {0};
-  FOR_EACH (attribute, node->attributes) PUSH(c, names, attribute.plain.name);
+  FOR_EACH (attribute, node->attributes)
+    if (argument_position(c, op, attribute) < node->inputs.count)
+      PUSH(c, names, attribute.plain.name);
   MismatchList mismatches = ops_check_call(c, op, node->inputs.count, names);
+  if (node->reads_map)
+    PUSH(c, mismatches,
+         (Mismatch){ERROR_UNSUPPORTED, format(c, "a map as an input of %s", node->op)});
   FOR_EACH (mismatch, mismatches) importer_note(im, node, mismatch.kind, mismatch.text);
   return !mismatches.count;
 }
@@ -272,5 +290,5 @@ bool importer_add_node(Importer *im, const OnnxNode *node) {
   if (op) ready &= try_step(&task, convert_attributes);
   ready &= gather_arguments(&task);
   task.draft.site = structure_site(im->c, node);
-  return ready && try_step(&task, add_call);
+  return ready && try_step(&task, add_tensor_arguments) && try_step(&task, add_call);
 }

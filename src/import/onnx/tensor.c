@@ -9,10 +9,19 @@
 
 #include "import/diagnose.h"
 #include "ir/spell.h"
+#include "ir/strings.h"
 #include "ops/ops.h"
 
 // The field numbers of TensorProto, and of its entries about external data.
-enum { FLOAT_DATA = 4, INT32_DATA, INT64_DATA = 7, RAW_DATA = 9, DOUBLE_DATA, UINT64_DATA };
+enum {
+  FLOAT_DATA = 4,
+  INT32_DATA,
+  STRING_DATA,
+  INT64_DATA,
+  RAW_DATA = 9,
+  DOUBLE_DATA,
+  UINT64_DATA
+};
 enum { EXTERNAL_DATA = 13, DATA_LOCATION };
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
@@ -25,6 +34,7 @@ static uint32_t listing_field(DType type) {
   if (type == DTYPE_FLOAT32) return FLOAT_DATA;
   if (type == DTYPE_FLOAT64) return DOUBLE_DATA;
   if (type == DTYPE_INT64) return INT64_DATA;
+  if (type == DTYPE_STRING) return STRING_DATA;
   if (type == DTYPE_UINT32 || type == DTYPE_UINT64) return UINT64_DATA;
   return dtype_class(type) == CLASS_HANDLE ? 0 : INT32_DATA;
 }
@@ -112,6 +122,23 @@ static TensorData listed(const Reading *r) {
       FOR_RANGE (i, width) *next++ = (unsigned char)(bits >> (8 * i));
     }
   return (TensorData){.type = r->type, .bytes = bytes};
+}
+
+static TensorData strings(const Reading *r) {
+  Context *c = r->c;
+  LIST(Scalar) handles = {0};
+  Wire message = r->tensor->message;
+  for (Field field; wire_next(c, &message, &field);) {
+    if (field.number != STRING_DATA) continue;
+    Wire text = field_message(c, field);
+    if (memchr(wire_bytes(text), 0, wire_size(text)))
+      fail(c, ERROR_UNSUPPORTED, "a string that holds a NUL, in %s", r->what);
+    PUSH(c, handles, string_handle(c, field_name(c, field)));
+  }
+  if (handles.count != type_count(c, r->type))
+    fail(c, ERROR_INVALID, "%s holds %d strings, but is %s; export the model again", r->what,
+         handles.count, spell_tensor(c, r->type->element, r->type->shape));
+  return (TensorData){.type = r->type, .bytes = handles.items};
 }
 
 // The value of one entry about external data, or NULL.
@@ -231,6 +258,7 @@ TensorData onnx_stored_data(Context *c, const OnnxModel *model, Map *files,
   Reading r = {c, model, files, tensor, what, type_tensor(c, element, shape), 0};
   r.size = (size_t)(type_count(c, r.type) * dtype_bytes(element));
   if (tensor->values) return scattered(&r);
+  if (element == DTYPE_STRING) return strings(&r);
 
   Reading unpacked = r;
   r.size = (size_t)onnx_packed_size(c, r.type);

@@ -82,7 +82,8 @@ int32_t tenon_frame_spans(const TenonEntry *entry, const TenonFrame *frame, Teno
   }
   const int64_t *extent = frame->extents;
   for (int32_t i = 0; i < entry->output_count; i++) {
-    uintptr_t size = element_bytes(&entry->outputs[i]);
+    const TenonPort *port = &entry->outputs[i];
+    uintptr_t size = tenon_element_is_string(port->type) ? 0 : element_bytes(port);
     for (int32_t axis = 0; axis < entry->outputs[i].rank; axis++, extent++)
       size *= *extent > 0 ? (uintptr_t)*extent : 0;
     spans[count++] = (TenonSpan){(uintptr_t)frame->outputs[i], size, 0};

@@ -11,6 +11,11 @@ typedef struct {
   uint16_t lanes;
 } TenonElement;
 
+// DLPack's opaque handle. A caller's string is a pointer to UTF-8 that ends with a NUL.
+static inline int tenon_element_is_string(TenonElement type) {
+  return type.code == 3 && type.bits == 64;
+}
+
 // Has the layout of DLPack's DLTensor.
 typedef struct {
   void *data;

@@ -22,6 +22,7 @@ const char *tenon_element_name(TenonElement type) {
       {2, 64, "float64"},
       {4, 16, "bfloat16"},
       {6, 8, "bool"},
+      {3, 64, "string"},
       {0, 2, "int2"},
       {0, 4, "int4"},
       {1, 2, "uint2"},
@@ -42,6 +43,7 @@ const char *tenon_element_name(TenonElement type) {
 }
 
 bool tenon_port_is_sized_by_data(const TenonPort *port) {
+  if (tenon_element_is_string(port->type)) return true; // by the length of its text
   for (int32_t axis = 0; axis < port->rank; axis++)
     if (port->shape[axis].extent < 0 && !port->shape[axis].text) return true;
   return false;
@@ -164,7 +166,7 @@ static int32_t check_device(const TenonInstance *instance, const char *role, con
 
 int32_t tenon_signature_check_memory(const TenonInstance *instance, const char *role,
                                      const TenonPort *port, const TenonTensorView *tensor) {
-  if (port->contents && !tenon_view_is_on_host(tensor))
+  if ((port->contents || tenon_element_is_string(port->type)) && !tenon_view_is_on_host(tensor))
     return tenon_error_set("%s '%s' holds a pointer, so it must be on the CPU", role, port->name);
   if (!tenon_view_is_on_host(tensor) && check_device(instance, role, port, tensor)) return 1;
   if (!tenon_view_is_dense(tensor))

@@ -157,6 +157,8 @@ Term apply_infix(GraphReader *r, const Syntax *at, const char *word, Term a, Ter
   if (infix && term_is_tensor(a) && term_has_items(b)) b = operand_as(r, common_dtype(c, a, b), b);
   if (infix && term_is_tensor(b) && term_has_items(a)) a = operand_as(r, common_dtype(c, a, b), a);
   TermList operands = {0};
+  if (term_is_tensor(a) && b.kind == TERM_STRING) b = operand_as(r, term_dtype(a), b);
+  if (term_is_tensor(b) && a.kind == TERM_STRING) a = operand_as(r, term_dtype(b), a);
   Syntax step = {SYNTAX_BINARY, at->source, at->begin, at->end, .word = name_of(c, word)};
   step.left = operand_syntax(c, &operands, a);
   step.right = operand_syntax(c, &operands, b);

@@ -32,8 +32,9 @@ static Term placed(Term t, const Syntax *at) {
   return t;
 }
 
-static Term term_for(Context *c, const Syntax *parameter, const Binding *call,
-                     AttributeList attributes) {
+static Term term_for(Context *c, const Syntax *parameter, const Binding *call, const Map *tables) {
+  const Value *table = map_get(tables, parameter->word);
+  if (table) return term_value(parameter, table);
   const Formals *formals = c->operators->signature(c, call->call.op);
   Name name = parameter->word;
   Term none = {.kind = TERM_NONE, .at = parameter};
@@ -47,7 +48,7 @@ static Term term_for(Context *c, const Syntax *parameter, const Binding *call,
     const Value *given = position < call->arguments.count ? call->arguments.items[position] : NULL;
     return given ? term_value(parameter, given) : none;
   }
-  const Attribute *attribute = attribute_find(attributes, name);
+  const Attribute *attribute = attribute_find(call->call.attributes, name);
   if (attribute)
     return placed(term_of_argument(c, argument_of_attribute(c, *attribute), (TermList){0}),
                   parameter);
@@ -56,17 +57,17 @@ static Term term_for(Context *c, const Syntax *parameter, const Binding *call,
   return none;
 }
 
-ValueList library_compose(Library *library, Builder *b, const Binding *call,
-                          AttributeList attributes) {
+ValueList library_compose(Library *library, Builder *b, const char *name, const Binding *call,
+                          const Map *tables) {
   Context *c = b->c;
-  const Function *function = function_named(library, call->call.op->graph);
+  const Function *function = function_named(library, name);
   library->builder = b;
   library->steps = 0;
   GraphReader r = reader_for_function(library, 0);
   r.constant = call->constant;
   Call inner = {.at = function->def};
   FOR_EACH (parameter, function->def->items)
-    PUSH(c, inner.arguments, term_for(c, parameter, call, attributes));
+    PUSH(c, inner.arguments, term_for(c, parameter, call, tables));
   Term returned = call_function(&r, function, inner);
 
   TermList items = returned.kind == TERM_TUPLE ? returned.items : LIST_OF(c, TermList, returned);

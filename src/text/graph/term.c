@@ -2,6 +2,7 @@
 #include "text/graph/term.h"
 
 #include "ir/spell.h"
+#include "ir/strings.h"
 
 Term term_integer(Context *c, const Syntax *at, int64_t integer) {
   return (Term){TERM_NUMBER, at, .literal = true, .number = expr_index(c, integer)};
@@ -105,6 +106,8 @@ int64_t term_constant(Context *c, Term t) {
 }
 
 static const Expr *element_of(Context *c, Term t, DType type) {
+  if (t.kind == TERM_STRING && type == DTYPE_STRING)
+    return expr_constant(c, type, string_handle(c, t.string));
   if (t.kind != TERM_NUMBER) {
     if (term_is_tensor(t))
       syntax_fail(c, t.at, "a list that stands for a tensor holds numbers; Concat joins tensors");

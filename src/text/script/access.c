@@ -18,7 +18,9 @@ static const Expr *guarded(Context *c, ExprList checks, const Expr *value) {
   const Expr *reports = expr_index(c, 0);
   FOR_EACH (check, checks) reports = expr_add(c, reports, check);
   return expr_ternary(c, EXPR_CONDITIONAL, all_pass(c, checks), value,
-                      expr_cast(c, value->type, reports));
+                      value->type == DTYPE_STRING
+                          ? expr_bitcast(c, DTYPE_STRING, expr_cast(c, DTYPE_INT64, reports))
+                          : expr_cast(c, value->type, reports));
 }
 
 static void emit_guarded(ScriptReader *r, ExprList checks, StmtList action) {

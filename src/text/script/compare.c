@@ -39,8 +39,17 @@ static const Expr *compare_numbers(ScriptReader *r, const Syntax *at, ExprKind k
 
 static bool is_numeric(Object o) { return object_is_number(o) || o.kind == OBJECT_TENSOR; }
 
+static bool holds_string(Object o) {
+  if (o.kind == OBJECT_TENSOR) return o.view->buffer->type == DTYPE_STRING;
+  return o.kind == OBJECT_SCALAR && o.scalar->type == DTYPE_STRING;
+}
+
 static const Expr *equality(ScriptReader *r, const Syntax *at, Object a, Object b) {
   Context *c = r->c;
+  if (holds_string(a) || holds_string(b)) {
+    const Expr *left = as_type(r, at, a, DTYPE_STRING);
+    return expr_eq(c, left, as_type(r, at, b, DTYPE_STRING));
+  }
   if (is_numeric(a) && is_numeric(b)) {
     a = as_number(r, at, a);
     return compare_numbers(r, at, EXPR_EQ, a, as_number(r, at, b));

@@ -1,5 +1,6 @@
 // Takes an object as the kind of thing that its place in the script calls for.
 #include "ir/spell.h"
+#include "ir/strings.h"
 #include "text/script/reader.h"
 
 static _Noreturn void fail_expecting(ScriptReader *r, const Syntax *at, const char *wanted,
@@ -17,8 +18,17 @@ Object as_number(ScriptReader *r, const Syntax *at, Object o) {
   return object_scalar(view_load(r, o.view));
 }
 
+static const Expr *as_handle(ScriptReader *r, const Syntax *at, Object o) {
+  if (o.kind == OBJECT_STRING)
+    return expr_constant(r->c, DTYPE_STRING, string_handle(r->c, o.string));
+  o = as_number(r, at, o);
+  if (number_type(o).type != DTYPE_STRING) fail_expecting(r, at, "a string", o);
+  return o.scalar;
+}
+
 const Expr *as_cast(ScriptReader *r, const Syntax *at, Object o, DType type) {
   Context *c = r->c;
+  if (type == DTYPE_STRING) return as_handle(r, at, o);
   o = as_number(r, at, o);
   if (o.kind == OBJECT_INTEGER) {
     if (type == DTYPE_BOOL) return expr_bool(c, o.integer != 0);
@@ -36,6 +46,7 @@ const Expr *as_cast(ScriptReader *r, const Syntax *at, Object o, DType type) {
 
 const Expr *as_type(ScriptReader *r, const Syntax *at, Object o, DType type) {
   Context *c = r->c;
+  if (type == DTYPE_STRING) return as_handle(r, at, o);
   o = as_number(r, at, o);
   if (type == DTYPE_BOOL || number_fits(o, type)) return as_cast(r, at, o, type);
   if (type == DTYPE_INDEX)
@@ -81,7 +92,7 @@ DType as_dtype(ScriptReader *r, const Syntax *at, Object o) {
   if (o.kind == OBJECT_DTYPE) return o.dtype;
   if (o.kind != OBJECT_STRING) fail_expecting(r, at, "an element type, such as \"float32\"", o);
   StringList choices = {0};
-  for (DType type = DTYPE_BOOL; type <= DTYPE_FLOAT64; type++) {
+  for (DType type = DTYPE_BOOL; type <= DTYPE_STRING; type++) {
     if (string_equal(o.string, dtype_name(type))) return type;
     PUSH(r->c, choices, dtype_name(type));
   }

@@ -87,7 +87,7 @@ static Object read_name(ScriptReader *r, const Syntax *s) {
     return object_scalar(expr_bool(c, literal_bool(c, s)));
   if (syntax_is_name(s, "int")) found.dtype = DTYPE_INT64;
   if (syntax_is_name(s, "int") || syntax_is_name(s, "float")) return found;
-  if (dtype_parse(s->word, &found.dtype) && dtype_class(found.dtype) != CLASS_HANDLE) return found;
+  if (dtype_parse(s->word, &found.dtype) && dtype_is_element(found.dtype)) return found;
   const Syntax *attribute = syntax_attribute(c, s);
   if (!attribute) script_fail_unknown(r, s);
   return read_attribute_of(r, attribute);

@@ -4,8 +4,9 @@
 Object script_input(ScriptReader *r, Argument tensor, const char *wish) {
   Context *c = r->c;
   const Type *type = tensor.type;
-  if (type->kind != TYPE_TENSOR || dtype_class(type->element) == CLASS_HANDLE)
-    fail(c, ERROR_INVALID, "`%s` is no tensor of numbers, and a script takes no other", wish);
+  if (type->kind != TYPE_TENSOR || !dtype_is_element(type->element))
+    fail(c, ERROR_INVALID, "`%s` is no tensor of numbers or strings, and a script takes no other",
+         wish);
   Buffer draft = {script_fresh(r, wish), type->element, .shape = type->shape};
   PUSH(c, r->inputs, buffer_make(c, draft));
   PUSH(c, r->positions, tensor.position);

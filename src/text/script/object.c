@@ -120,6 +120,7 @@ static bool promote_integers(DType a, DType b, DType *result) {
 bool number_promote(NumberType a, NumberType b, NumberType *result) {
   *result = (NumberType){a.type, a.weak && b.weak};
   if (a.type == b.type) return true;
+  if (a.type == DTYPE_STRING || b.type == DTYPE_STRING) return false;
   if (a.type == DTYPE_BOOL || b.type == DTYPE_BOOL) {
     *result = a.type == DTYPE_BOOL ? b : a;
     result->weak &= result->type != DTYPE_INDEX;
