@@ -236,7 +236,7 @@ MISTAKES = [
     ("if n > 1: y = x\nreturn y + 1", "y + 1", "bound in only one branch"),
     ("if n > 1: x = v\nreturn x + 1", "x + 1", "float32[6] in one branch and float32[n, 6]"),
     ("if n > 1: return x", "if", "both ways must return"),
-    ("for i in range(n): v = v[1:]\nreturn v", "v[1:]", "float32[5] after an iteration"),
+    ("for i in range(n): v = v[1]\nreturn v", "v[1]", "float32[()] after an iteration"),
     ("for i in range(n): y = v\nreturn y + 1", "y + 1", "bind it before the loop"),
     ("for i in range(n): return v", "for", "a loop cannot return"),
     ("for i in [1, 2]:\n  if v[i] > 0: break\nreturn v", "for", "unrolled"),

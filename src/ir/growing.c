@@ -165,6 +165,7 @@ ValueList loop_begin(OpenLoop *l, ValueList drafts) {
   }
   FOR_EACH (row, SLICE(drafts, 1 + l->carried, drafts.count))
     PUSH(c, inputs, builder_parameter(b, (Value){row->name, row->label, NULL, NULL}));
+  EXPECT(c, inputs.items && inputs.count > l->carried);
   for (int i = 1; i <= l->carried; i++)
     inputs.items[i] =
         unboxed(maker_for(b, &l->given, drafts.items[i]), inputs.items[i], l->held[i - 1]);

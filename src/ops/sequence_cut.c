@@ -13,7 +13,7 @@ static bool plan_cut(Builder *b, const Value *whole, const Value *split, Cut *cu
   }
   cut->count = expr_index(c, cut->sizes.count);
   if (split && split->type->shape.count) return true;
-  cut->chunk = split ? cut->sizes.items[0] : expr_index(c, 1);
+  cut->chunk = cut->sizes.count ? cut->sizes.items[0] : expr_index(c, 1);
   if (!prove(c, b->facts, expr_lt(c, expr_index(c, 0), cut->chunk))) return false;
   cut->count = expr_ceil_div(c, whole->type->shape.items[cut->axis], cut->chunk);
   return true;

@@ -229,8 +229,9 @@ static ValueList take_step(Builder *b, const Binding *call, const Value *(*add)(
   Context *c = b->c;
   if (call->results.count < 1)
     fail(c, ERROR_INVALID, "%s is asked for no output", call->call.op->name);
-  const Value *given[3] = {0};
-  FOR_RANGE (i, 3) given[i] = i < call->arguments.count ? call->arguments.items[i] : NULL;
+  ValueList padded = call->arguments; // its signature has seen to those that are required
+  APPEND(c, padded, LIST_OF(c, ValueList, NULL, NULL, NULL));
+  const Value **given = padded.items;
   Step s = {c,        {b, call->site.origins, call->results.items[0]->name, NULL},
             call,     given[0],
             given[1], given[2]};

@@ -225,7 +225,7 @@ static int32_t joined_shape(TenonContext *context, const Object *object, int64_t
 }
 
 BUILTIN(joined_extents) { // (object) -> uint64[len(axes)], axis, stack, may_be_empty, rank, axes
-  int64_t shape[COUNTED_MAX_RANK];
+  int64_t shape[COUNTED_MAX_RANK] = {0};
   return joined_shape(context, pointer_in(a[0]), a[5].as.integer, a + 2, shape) ||
          give_extents(a[1], shape, a[6]);
 }
@@ -233,7 +233,7 @@ BUILTIN(joined_extents) { // (object) -> uint64[len(axes)], axis, stack, may_be_
 BUILTIN(join) { // (object) -> tensor, axis, stack, may_be_empty
   const Object *object = pointer_in(a[0]);
   const TenonTensorView *whole = tenon_argument_view(a[1]);
-  int64_t shape[COUNTED_MAX_RANK];
+  int64_t shape[COUNTED_MAX_RANK] = {0};
   if (joined_shape(context, object, whole->rank, a + 2, shape)) return 1;
   for (int32_t axis = 0; object->count && axis < whole->rank; axis++)
     if (shape[axis] != whole->shape[axis])
