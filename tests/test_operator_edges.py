@@ -6,6 +6,7 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 from support import assert_outputs_close, make_model, node, random_array, run_onnxruntime
 from support.batches import Constant, call, check_cases
@@ -77,6 +78,25 @@ def test_a_long_scan_whose_sizes_have_the_names_of_its_loops(tenon):
     tenon.check(model, {"x": random_array(2, 200_000, 3, dtype="i8")})
 
 
+def test_a_cumulative_log_sum_keeps_small_terms_and_special_values(check):
+    inf, nan = np.inf, np.nan
+    rows = np.float32(
+        [[-inf, -inf, 3, -200], [1, inf, -inf, 2], [0, nan, inf, 1], [-1e30, 9, 1e30, 9]]
+    )
+    long = np.zeros(300_000, "f4")
+    with np.errstate(all="ignore"):
+        expected = np.logaddexp.accumulate(rows, axis=1)
+    logs = np.float32(np.log(np.arange(len(long)) + 1))
+    cases = [call("LogCumSumExp", rows, axis=1, opset=29, expect=expected)]
+    check([*cases, call("LogCumSumExp", long, opset=29, expect=logs)], rtol=1e-5)
+
+
+def test_log_softmax_keeps_small_probabilities(check):
+    x = np.float32([[0, -18, -18], [5, 5, -np.inf], [np.nan, 0, 1]])
+    expected = np.float32([x[0] - 2 * np.exp(-18.0), x[1] - 5 - np.log(2), [np.nan] * 3])
+    check([call("LogSoftmax", x, expect=expected)], atol=0)
+
+
 def test_statistics_of_awkward_rows(check):
     inf, nan = np.inf, np.nan
     rows = np.float32([[1000, 1000, 999], [-inf, -inf, -inf], [inf, 0, 1], [1, nan, nan]])
@@ -119,9 +139,13 @@ def test_integer_arithmetic(check):
     cases = [call("Div", a, b), call("Mod", a, b), call("Mod", a, b, fmod=1)]
     cases += [case.with_constants(list(case.inputs)) for case in cases]
     bases, exponents = np.int64([3, -2, -1, 0, 7]), np.int64([39, 63, 101, 0, 1])
+    least, minus_one = np.full(19, INT64.min), np.full(19, -1)
     cases += [
         call("Pow", bases, exponents, expect=bases**exponents),
         call("Div", a, Constant(-3, "i4")),
+        call("Div", least, minus_one, expect=least),
+        call("Mod", least, minus_one, expect=least * 0),
+        call("Mod", least, minus_one, fmod=1, expect=least * 0),
         call("Clip", a, None, np.array(3, "i4")),
         call("BitwiseNot", np.uint8([0, 1, 255])),
         call("Cast", np.float32([0.5, -0.0, np.nan, -2]), to=9),
@@ -181,6 +205,40 @@ def test_pools(check):
     check(cases)
 
 
+def test_a_pool_on_whose_divisor_onnx_disagrees_is_refused(tenon):
+    window = {"kernel_shape": [2], "dilations": [2], "strides": [2], "count_include_pad": 1}
+    pool = call("AveragePool", random_array(1, 1, 6), ceil_mode=1, **window)
+    assert "implementations differ" in tenon.error("opt", tenon.save(pool.model))
+
+
+@pytest.mark.parametrize("level", [pytest.param("-O0", marks=pytest.mark.slow), "-O3"])
+def test_neighbours_that_must_not_be_folded(tenon, level):
+    """A border of zeros is not a pool's padding, and a sum that broadcasts is not a bias."""
+    nodes = [
+        node("Pad", "x border", "padded"),
+        node("MaxPool", "padded", "pooled", kernel_shape=[3, 3]),
+        node("Conv", "x filters", "h"),
+        node("Add", "h by_column", "shifted"),
+        node("Conv", "x other_filters", "g"),
+        node("Mul", "g by_row", "scaled"),
+        node("MatMul", "row matrix", "product"),
+        node("Add", "product stack", "widened"),
+    ]
+    # Channels, rows and columns are equally many, so that a wrong axis would fit too.
+    inputs = {"x": random_array(1, 4, 4, 4) - 5, "row": random_array(1, 6)}
+    constants = {
+        "border": np.int64([0, 0, 1, 1] * 2),
+        "filters": random_array(4, 4, 1, 1),
+        "other_filters": random_array(4, 4, 1, 1, seed=1),
+        "by_column": random_array(4),
+        "by_row": random_array(4, 1),
+        "matrix": random_array(6, 5),
+        "stack": random_array(2, 3, 5),
+    }
+    model = make_model(nodes, inputs, ["pooled", "shifted", "scaled", "widened"], constants)
+    tenon.check(model, inputs, level)
+
+
 def test_slices(check):
     x = random_array(5)
     bounds = [INT64.min, -7, -5, -2, 0, 3, 5, INT64.max]
@@ -223,6 +281,18 @@ def test_resizing(check):
         call("Upsample", x, scales=[1.0, 1.0, 2.0, 3.0], mode="linear", opset=7),
     ]
     check(cases)
+
+
+def test_attention_with_symbolic_heads_and_a_narrow_softmax(check):
+    q, k, v = random_array(2, 6, 3, 4), random_array(2, 2, 5, 4), random_array(2, 2, 5, 7)
+    check([call("Attention", q, k, v, is_causal=1, opset=23)], symbolic=1)
+    # With these values the result is the shares themselves, which bfloat16 must hold.
+    identity = np.eye(5, dtype="f4")[None, None]
+    q, k = np.ones((1, 1, 1, 1), "f4"), np.float32([0, 1, 2, 3, 4]).reshape(1, 1, 5, 1)
+    shares = np.exp(k.reshape(1, 1, 1, 5)) / np.exp(k).sum()
+    rounded = np.float32(shares.astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)))
+    narrow = {"softmax_precision": TensorProto.BFLOAT16, "opset": 23}
+    check([call("Attention", q, k, identity, expect=rounded, **narrow)], symbolic=0)
 
 
 def test_products(check):
@@ -296,6 +366,8 @@ def test_narrow_products_of_symbolic_depth(tenon, columns):
         ("Gather", np.ones((1, 2), "f4"), [INT64.min], f"index {INT64.min} is outside"),
         ("Gather", np.ones((0, 2), "f4"), [0], "axis 0, which is empty"),
         ("GatherND", np.ones((5, 2), "f4"), [[1, -3]], "index -3 is outside axis 1"),
+        ("GatherElements", np.ones((5, 2), "f4"), [[0, -6]], "index -6 is outside axis 0"),
+        ("MatMul", np.ones((3,), "i8"), [[1], [2]], "3 columns and the right one 2 rows"),
         ("Div", np.int64([1, 2]), [1, 0], "divided by 0"),
         ("Mod", np.int64([1, 2]), [0, 1], "divided by 0"),
     ],

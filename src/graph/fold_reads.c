@@ -29,6 +29,8 @@ static bool find_sizes(Builder *b, const Binding *read, ExprList *sizes) {
   }
   ExprList elements = value->type->elements;
   if (!value->type->known && !constant_elements(b->c, value, &elements)) return false;
+  FOR_EACH (element, elements)
+    if (element->size > LONGEST_READ_SIZE) return false;
   FOR_RANGE (i, elements.count)
     PUSH(b->c, *sizes, as_size(b, elements.items[i], read->read.symbols.items[i]));
   return true;
@@ -49,7 +51,8 @@ static void visit(Builder *b, const Binding *old, void *data) {
 
 static const Module *run(const PassContext *context, const Module *module) {
   if (!module_has_binding(context->c, module, BINDING_READ)) return module;
-  return module_rewrite(context->c, module, (Rewriter){.visit = visit, .data = NEW(context->c, Sizes)});
+  return module_rewrite(context->c, module,
+                        (Rewriter){.visit = visit, .data = NEW(context->c, Sizes)});
 }
 
 const Pass pass_fold_reads = {

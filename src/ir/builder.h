@@ -53,6 +53,10 @@ const Kernel *builder_kernel(Builder *b, const Kernel *kernel);
 // at an element beyond LARGEST_SIZE either way, unless it may be clamped to that.
 typedef enum Exactness { KNOWN_EXACTLY, KNOWN_CLAMPED } Exactness;
 const Value *builder_known(Builder *b, const Value *value, Exactness exactness, Site site);
+// A vector of int64 with these known elements.
+const Value *builder_sizes(Builder *b, const char *name, ExprList items, Site site);
+// A size of more nodes than this stays behind the symbol that is read for it, even if it is known.
+enum { LONGEST_READ_SIZE = 12 };
 // The bare read, with new symbols. `names` has a wish for each, or is empty.
 Binding builder_draft_read(Builder *b, const Value *value, const char *label, NameList names);
 // The binding that has read the value, if its symbols are in scope; or NULL.

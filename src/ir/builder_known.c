@@ -38,6 +38,16 @@ Binding draft_known(Context *c, const Value *value) {
   return draft;
 }
 
+const Value *builder_sizes(Builder *b, const char *name, ExprList items, Site site) {
+  Context *c = b->c;
+  ExprList elements = {0}, shape = LIST_OF(c, ExprList, expr_index(c, items.count));
+  FOR_EACH (item, items) PUSH(c, elements, expr_cast(c, DTYPE_INT64, item));
+  const Type *type = type_with_elements(c, type_tensor(c, DTYPE_INT64, shape), elements);
+  Binding draft = draft_known(c, builder_draft(b, name, NULL, type).items[0]);
+  if (draft.kind == BINDING_OPERATOR) draft.site = site;
+  return builder_add(b, draft)->results.items[0];
+}
+
 bool builder_has_sizes(const Builder *b, const Type *type) {
   ExprList own = symbols_variables(b->c, b->graph.symbols);
   FOR_EACH (extent, type_extents(b->c, type))

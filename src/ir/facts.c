@@ -211,6 +211,9 @@ static Interval interval_by_kind(Context *c, const Facts *facts, const Expr *e) 
     Interval last = interval_scale(facts_interval(c, facts, e->stride), e->lanes - 1);
     return interval_add(facts_interval(c, facts, e->base), interval_union(last, (Interval){0, 0}));
   }
+  if (choice_is_opaque(e))
+    return interval_union(facts_interval(c, facts, e->then),
+                          facts_interval(c, facts, e->otherwise));
   if (e->kind == EXPR_SELECT || e->kind == EXPR_CONDITIONAL || e->kind == EXPR_CHECKED) {
     const Facts *unless = facts_assume(c, facts, expr_unary(c, EXPR_NOT, e->condition));
     Interval otherwise = facts_interval(c, unless, e->otherwise);

@@ -54,6 +54,7 @@ static bool by_division(Proof *p, const Goal *goal, bool quotient) {
 static bool by_definition(Proof *p, const Goal *goal) {
   Context *c = p->c;
   const Expr *atom = goal->atom;
+  if (choice_is_opaque(atom)) return false;
   if (atom->kind == EXPR_MIN || atom->kind == EXPR_MAX) {
     bool needs_both = goal->rising == (atom->kind == EXPR_MIN);
     bool left = holds_at(p, goal, goal->facts, atom->left);

@@ -108,6 +108,9 @@ static const Expr *at_typical_size(Context *c, const Expr *e, void *data) {
 }
 
 int64_t expr_estimate(Context *c, const Expr *index) {
+  // The bits of a float that the run reads are no size; 1 is a typical scale.
+  FOR_EACH (real, expr_find(c, index, EXPR_BITCAST))
+    index = expr_replace(c, index, real, expr_splat(c, expr_number(c, real->type, 1), real->lanes));
   if (!expr_is_constant(index)) index = expr_transform(c, index, at_typical_size, NULL);
   return expr_is_constant(index) ? index->constant.integer : 1;
 }

@@ -1,7 +1,7 @@
 // Simplifies indices and conditions with what is known. The constructors have already done all that
 // needs no facts.
 #include "base/integer.h"
-#include "ir/facts.h"
+#include "ir/fact.h"
 #include "ir/polynomial.h"
 #include "ir/walk.h"
 
@@ -86,7 +86,10 @@ static const Expr *recombine(Simplifier *s, const Expr *e) {
       polynomial_divide(c, e, atom, &slope, &rest);
       const Expr *spelled = expr_sub(c, atom->left, expr_mul(c, quotient, atom->right));
       const Expr *whole = expr_add(c, expr_mul(c, slope, spelled), rest);
-      if (count_divisions(c, whole) < divisions) return recombine(s, whole);
+      // A dividend may bring quotients of its own, as its strides.
+      bool cancels = quotient->kind == EXPR_FLOOR_DIV && expr_uses(c, e, quotient) &&
+                     !expr_uses(c, whole, quotient);
+      if (cancels || count_divisions(c, whole) < divisions) return recombine(s, whole);
     }
   return e;
 }
@@ -138,7 +141,8 @@ static const Expr *simplify_condition(Simplifier *s, const Expr *e) {
 static const Expr *visit_operands(Simplifier *s, const Expr *e) {
   const Expr *changed[MAX_RANK];
   ExprList operands = expr_operands(e);
-  bool chooses = e->kind == EXPR_CONDITIONAL || (e->kind == EXPR_SELECT && expr_is_pure(e));
+  bool chooses = e->kind == EXPR_CONDITIONAL ||
+                 (e->kind == EXPR_SELECT && expr_is_pure(e) && !choice_is_opaque(e));
   FOR_RANGE (i, operands.count) {
     if (i && chooses)
       changed[i] = visit_assuming(s, changed[0], i == 1, operands.items[i]);

@@ -6,7 +6,7 @@
 #ifndef TENON_OPS_AXES_H
 #define TENON_OPS_AXES_H
 
-#include "ops/definition.h"
+#include "ops/naming.h"
 
 // Checked, counted from the front, and distinct.
 ExprList call_any_axes(Definition *d, const char *name, int axis_count);

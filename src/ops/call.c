@@ -110,20 +110,25 @@ static ExprList data_elements(Context *c, const Value *value, int64_t count) {
   return elements;
 }
 
+void call_take_symbols(Definition *d) {
+  Context *c = d->c;
+  const Builder *b = d->builder;
+  d->symbols = b->graph.symbols;
+  FOR_EACH (symbol, d->symbols) namer_reserve(c, &d->names, symbol.variable->name);
+  d->facts = b->facts;
+  FOR_EACH (requirement, d->requirements)
+    d->facts = facts_assume(c, d->facts, requirement.condition);
+}
+
 // The known tensor takes the argument's place, and its symbols come into scope.
 static void read_argument(Definition *d, int position, Exactness exactness) {
-  Context *c = d->c;
   Builder *b = d->builder;
   const Value *value = d->arguments.items[position];
   Site site = {.origins = d->origins};
   d->arguments.items[position] = dtype_is_float(value->type->element)
                                      ? reals_known(b, value, site)
                                      : builder_known(b, value, exactness, site);
-  d->symbols = b->graph.symbols;
-  FOR_EACH (symbol, d->symbols) namer_reserve(c, &d->names, symbol.variable->name);
-  d->facts = b->facts;
-  FOR_EACH (requirement, d->requirements)
-    d->facts = facts_assume(c, d->facts, requirement.condition);
+  call_take_symbols(d);
 }
 
 // Only where it `reads` may an argument be one that only the run knows.

@@ -1,6 +1,6 @@
 // Operators that make a tensor from sizes and constants, without reading any elements.
 #include "base/integer.h"
-#include "ops/definition.h"
+#include "ops/naming.h"
 
 static int clamp_axis(int64_t axis, int axis_count) {
   return (int)(axis < 0 ? integer_max(axis + axis_count, 0) : integer_min(axis, axis_count));
@@ -69,6 +69,7 @@ static void range(Definition *d) {
     require(d, quote(d->c, "_1 != 0", delta), "'delta' is {}; it must be positive or negative",
             delta);
   Tensor y = start && limit && delta ? whole_range(d, start, limit, delta) : real_range(d);
+  if (!delta || !expr_is_constant(delta)) y.shape = call_name_shape(d, y.shape);
   call_yield(d, tensor_cast(d, y, only_element(d, "start")->type));
 }
 
@@ -101,8 +102,8 @@ const Operator creation_operators[] = {
   {"Size",            1,  "x",                                            .build = size},
   {"ConstantOfShape", 9,  "shape: integer, *, value: exprs=None",
    .build = constant_of_shape},
-  {"Range",           11, "start: number, limit, delta",                  .build = range},
-  {"Range",           27, "start: number, limit, delta, *, stash_type=1", .build = range},
+  {"Range",           11, "start: number, limit, delta, *, " NAMED,      .build = range},
+  {"Range",           27, "start: number, limit, delta, *, stash_type=1, " NAMED, .build = range},
   {"EyeLike",         9,  "x, *, dtype: int=None, k=0",                   .build = eye_like},
   {"tensor",          1,  "*, dtype: str, shape: ints, elements: exprs",  .build = tensor},
   {0},

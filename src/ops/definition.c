@@ -3,6 +3,7 @@
 
 #include "ir/block.h"
 #include "ir/builder.h"
+#include "ops/naming.h"
 #include "ops/widening.h"
 
 static const Buffer *make_input(Definition *d, int position) {
@@ -35,6 +36,7 @@ void call_yield(Definition *d, Tensor t) {
 
 void call_yield_exactly(Definition *d, Tensor t) {
   if (d->results.count == d->result_count) return;
+  t.shape = sizes_as_named(d, t.shape); // even if the arguments have become constants since
   if (!is_stored(d, t) || CONTAINS(d->results, t.value->buffer))
     t = tensor_store(d, string_lower(d->c, d->op->name), t);
   PUSH(d->c, d->results, t.value->buffer);
@@ -133,7 +135,12 @@ const Instance *definition_instantiate(Context *c, SymbolList symbols, const Fac
 
 const Instance *definition_instantiate_in(Builder *b, Binding *call) {
   call->arguments = LIST_COPY(b->c, call->arguments);
-  Definition d = {b->c,         .arguments = call->arguments, .result_count = call->results.count,
-                  .builder = b, .symbols = b->graph.symbols,  .facts = b->facts};
+  Definition d = {b->c,
+                  .arguments = call->arguments,
+                  .result_count = call->results.count,
+                  .builder = b,
+                  .call = call,
+                  .symbols = b->graph.symbols,
+                  .facts = b->facts};
   return instantiate(d, call);
 }

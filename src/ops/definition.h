@@ -19,6 +19,7 @@ struct Definition {
 
   StringList origins;
   struct Builder *builder; // to read run-time arguments with; or NULL
+  Binding *call;           // as that builder will add it
   SymbolList symbols;
   const Facts *facts; // the graph's, and the requirements so far
   RequirementList requirements;
@@ -61,6 +62,9 @@ RealList call_reals(Definition *d, const char *name);
 int call_axis(Definition *d, const char *name, int axis_count);
 IntegerList call_axes(Definition *d, const char *name, int axis_count);
 IntegerList axes_normalise(Definition *d, const char *name, IntegerList axes, int axis_count);
+
+// Brings into scope what the builder has read.
+void call_take_symbols(Definition *d);
 
 // Adds the next result, if the call asks for it. The first rounds it as ops/widening.h says.
 void call_yield(Definition *d, Tensor t);

@@ -65,9 +65,6 @@ static void power(Definition *d) {
 }
 
 static void dropout(Definition *d) {
-  bool drops = !call_has(d, "ratio") || !expr_is(call_scalar(d, "ratio", DTYPE_FLOAT64), 0);
-  if (call_integer(d, "training_mode") && drops)
-    unsupported(d, "'training_mode' is true; export the model for inference");
   Tensor x = call_tensor(d, "x");
   call_yield(d, x);
   DType mask = d->op->since < 10 ? x.value->type : DTYPE_BOOL;
@@ -174,7 +171,7 @@ const Operator elementwise_operators[] = {
   {"Dropout",  7,  "x: real, *, ratio=0.5",           .build = dropout},
   {"Dropout",  10, "x: real, *, ratio=0.5",           .build = dropout},
   {"Dropout",  12, "x: real, ratio: real=None, training_mode: bool=None, *, seed: int=None",
-   .build = dropout},
+   .graph = "dropout"},
   {0},
 };
 // clang-format on

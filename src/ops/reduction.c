@@ -15,12 +15,14 @@ static Tensor reduce_any_axes(Definition *d, Tensor x, ExprList axes, bool keep)
     PUSH(c, summed, quote(c, "select(_1, _2, 1)", named, extent(x, axis)));
     PUSH(c, at, expr_add(c, place(d, axis), place(d, rank(x) + axis)));
   }
+  ExprList shape = call_name_shape(d, keep ? kept : shape_drop_axes(c, x.shape, axes));
+  if (keep) kept = shape;
   IntegerList inner = axes_between(c, rank(x), 2 * rank(x));
   Formula f = {.d = d, .drops_axes = true};
   formula_define(&f, "x", operand_typed(tensor_view(d, x, exprs_join(c, kept, summed), at)));
   formula_define(&f, "axes", (Operand){.axes = inner});
   Tensor y = tensor_drop_axes(d, formula_with(f, d->op->as, (OperandList){0}).tensor, inner);
-  return keep ? y : tensor_reshape(d, y, shape_drop_axes(c, x.shape, axes));
+  return keep ? y : tensor_reshape(d, y, shape);
 }
 
 static void reduction(Definition *d) {
@@ -135,8 +137,8 @@ static void cumulative_log_sum_exp(Definition *d) {
 // The axes were an attribute, and are an argument from opset `moved` on.
 #define REDUCTION(name, moved, x, formula)                                                         \
   {name, 1, x ", *, axes: ints=None, keepdims=1", .as = formula, .build = reduction},              \
-  {name, moved, x ", axes: integer=None, *, keepdims=1, noop_with_empty_axes=0", .as = formula,    \
-   .build = reduction}
+  {name, moved, x ", axes: integer=None, *, keepdims=1, noop_with_empty_axes=0, " NAMED,            \
+   .as = formula, .build = reduction}
 
 const Operator reduction_operators[] = {
   REDUCTION("ReduceSum",       13, "x: number", "sum(x, axes)"),

@@ -33,11 +33,13 @@ static const Expr *nearest_index(Definition *d, Stretch s) {
                       : "(_1 + select(_3, _2 - 1, 0)) // _2",
                  at.numerator, at.denominator, rounds_up(d, s));
   }
-  const Expr *index = quote(c,
-                            down ? "int64(ceil(_1 - 0.5))"
-                            : up ? "int64(floor(_1 + 0.5))"
-                                 : "int64(select(_2, ceil(_1), floor(_1)))",
-                            stretch_position(d, s, place(d, 0)), rounds_up(d, s));
+  // The shift makes a position positive, so a factor moves it off a tie in the right direction.
+  const Expr *ceils = down ? expr_bool(c, true) : rounds_up(d, s);
+  const Expr *shift = expr_number(c, DTYPE_FLOAT64, down ? 0.5 : up ? 1.5 : 1);
+  const Expr *index =
+      quote(c, "int64(select(_3, ceil((_1 + _2) * (1 - _4)), floor((_1 + _2) * (1 + _4))) - 1)",
+            stretch_position(d, s, place(d, 0)), shift, ceils,
+            expr_number(c, DTYPE_FLOAT64, SCALE_ERROR));
   return expr_cast(c, DTYPE_INDEX, tabulate(d, "source", s, index));
 }
 
@@ -95,8 +97,7 @@ static const Expr *half_width(Definition *d, Stretch s) {
       p->type == DTYPE_INDEX
           ? expr_ceil_div(c, expr_mul(c, reach, s.scale.denominator), quote(c, "max(_1, 1)", p))
           : quote(c, "index(ceil(float64(_1) / _2))", reach, p);
-  return quote(c, "select(_1, 1, select(_2, max(_3, 1), _4))", stretch_is_identity(c, s),
-               is_smoothed(d, s), wide, reach);
+  return quote(c, "select(_1, max(_2, 1), _3)", is_smoothed(d, s), wide, reach);
 }
 
 // [output, taps], for taps that start at `first`. Each row adds up to 1.
@@ -121,14 +122,16 @@ static Tensor filter_weights(Definition *d, Stretch s, Tensor position, const Ex
 // An axis that turns out to stay as it is has one tap, so no NaN reaches its neighbours along it.
 static Tensor filter(Definition *d, Tensor x, Stretch s) {
   Context *c = d->c;
-  const Expr *half = half_width(d, s);
-  const Expr *taps = quote(c, "select(_1, 1, 2 * _2)", stretch_is_identity(c, s), half);
+  const Expr *half = half_width(d, s), *same = stretch_is_identity(c, s);
+  const Expr *taps = quote(c, "select(_1, 1, 2 * _2)", same, half);
   // A crop may lie anywhere; outside the input its results are replaced.
   const Expr *near =
       quote(c, "min(max(_1, -1), float64(_2))", stretch_position(d, s, place(d, 0)), s.input);
   Tensor position = tensor_store(d, "position", tensor_of(LIST_OF(c, ExprList, s.output), near));
+  const Expr *start =
+      quote(c, "int64(floor(_1)) - int64(select(_2, 0, _3 - 1))", position.value, same, half);
   Tensor first =
-      tensor_of(position.shape, quote(c, "index(floor(_1)) + 1 - _2", position.value, half));
+      tensor_cast(d, tensor_store(d, "first", tensor_of(position.shape, start)), DTYPE_INDEX);
   Tensor weights = filter_weights(d, s, position, first.value, taps, x.value->type);
 
   const Expr *i = place(d, s.axis), *tap = place(d, rank(x));
@@ -154,8 +157,9 @@ static Tensor extrapolate(Definition *d, Tensor y, StretchList stretches) {
   const Expr *fill = call_scalar(d, "extrapolation_value", y.value->type);
   FOR_EACH (s, stretches) {
     if (!s.start) continue;
-    const Expr *inside =
-        quote(c, "0 <= _1 and _1 <= float64(_2 - 1)", stretch_position(d, s, place(d, 0)), s.input);
+    const Expr *inside = quote(c, "-_3 <= _1 and _1 <= float64(_2 - 1) * (1 + _3)",
+                               stretch_position(d, s, place(d, 0)), s.input,
+                               expr_number(c, DTYPE_FLOAT64, SCALE_ERROR));
     y.value = expr_ternary(c, EXPR_SELECT, tabulate(d, "inside", s, inside), y.value, fill);
   }
   return y;
@@ -180,7 +184,7 @@ static void resize(Definition *d) {
 }
 
 #define SAMPLING                                                                                   \
-  "*, mode='nearest'|'linear'|'cubic', cubic_coeff_a=-0.75, exclude_outside=0, "                   \
+  "*, " NAMED ", mode='nearest'|'linear'|'cubic', cubic_coeff_a=-0.75, exclude_outside=0, "        \
   "extrapolation_value=0.0, "                                                                      \
   "nearest_mode='round_prefer_floor'|'round_prefer_ceil'|'floor'|'ceil', "                         \
   "coordinate_transformation_mode='half_pixel'|'pytorch_half_pixel'|'align_corners'|'asymmetric'"  \
@@ -192,8 +196,8 @@ static void resize(Definition *d) {
 // clang-format off
 const Operator resize_operators[] = {
   {"Upsample", 7,  "x, *, scales: floats, mode='nearest'|'linear'", .build = resize},
-  {"Upsample", 9,  "x, scales: real, *, mode='nearest'|'linear'",   .build = resize},
-  {"Resize",   10, "x, scales: real, *, mode='nearest'|'linear'",   .build = resize},
+  {"Upsample", 9,  "x, scales: real, *, mode='nearest'|'linear', " NAMED, .build = resize},
+  {"Resize",   10, "x, scales: real, *, mode='nearest'|'linear', " NAMED, .build = resize},
   {"Resize",   11, RESIZE "|'tf_half_pixel_for_nn'",                .build = resize},
   {"Resize",   13, RESIZE,                                          .build = resize},
   {"Resize",   18, RESIZE FRAMING,                                  .build = resize},

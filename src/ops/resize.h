@@ -2,7 +2,11 @@
 #ifndef TENON_OPS_RESIZE_H
 #define TENON_OPS_RESIZE_H
 
-#include "ops/definition.h"
+#include "ops/naming.h"
+
+// How far, relative to itself, a float32 may be from the fraction that it stands for. A size or a
+// position that misses a whole number by no more is taken to be there, as it is with fractions.
+#define SCALE_ERROR 0x1p-24
 
 // Of indices, and so exact; or of float64, where it comes from floats that only the run knows.
 typedef struct Fraction {

@@ -6,9 +6,6 @@
 #include "ir/polynomial.h"
 #include "ops/resize.h"
 
-// How far, relative to itself, a float32 may be from the fraction that it stands for.
-static const double scale_error = 0x1p-24;
-
 #define SCALE_RANGE "a scale must be from 1/65536 to 65536"
 
 // The simplest fraction that rounds to this float32: 3/5 for 0.6.
@@ -57,7 +54,7 @@ static const Expr *scaled_size(Context *c, const Expr *size, Fraction scale) {
     return quote(c, "_1 * _2 // _3", size, scale.numerator, scale.denominator);
   const Expr *real = quote(c, "float64(_1) * _2", size, scale.numerator);
   return quote(c, "max(index(_1 + min(_1 * _2, 0.5)), 0)", real,
-               expr_number(c, DTYPE_FLOAT64, scale_error));
+               expr_number(c, DTYPE_FLOAT64, SCALE_ERROR));
 }
 
 // Gives every axis the least scale, or the greatest.
@@ -124,12 +121,16 @@ StretchList stretches_read(Definition *d, Tensor x) {
     PUSH(c, stretches, s);
   }
   bool least = call_string_is(d, "keep_aspect_ratio_policy", "not_larger");
-  if (stretches.count && sizes.count &&
-      (least || call_string_is(d, "keep_aspect_ratio_policy", "not_smaller")))
-    keep_aspect_ratio(d, stretches, least);
+  bool keeps_ratio =
+      sizes.count && (least || call_string_is(d, "keep_aspect_ratio_policy", "not_smaller"));
+  if (keeps_ratio) keep_aspect_ratio(d, stretches, least);
   if (transforms_by(d, "tf_crop_and_resize")) read_crop(d, stretches);
   ExprList shape = LIST_COPY(c, x.shape);
   FOR_EACH (s, stretches) shape.items[s.axis] = s.output;
+  bool involved = keeps_ratio;
+  FOR_EACH (s, stretches) involved |= s.scale.numerator->type != DTYPE_INDEX;
+  if (involved) shape = call_name_shape(d, shape);
+  FOR_RANGE (i, stretches.count) stretches.items[i].output = shape.items[stretches.items[i].axis];
   require_countable(d, shape);
   return stretches;
 }
@@ -169,10 +170,5 @@ const Expr *stretch_position(Definition *d, Stretch s, const Expr *i) {
     Fraction at = stretch_source(d, s, i);
     position = quote(c, "float64(_1) / float64(_2)", at.numerator, at.denominator);
   }
-  // A position that misses a whole or a half by a float's error is there, as it is with fractions.
-  if (!stretch_is_exact(s))
-    position = quote(c, "select(abs(_1 - _2) <= (abs(_2) + 1) * _3, _2, _1)", position,
-                     quote(c, "round(_1 * 2) * 0.5", position),
-                     expr_number(c, DTYPE_FLOAT64, scale_error));
   return quote(c, "select(_1, float64(_2), _3)", stretch_is_identity(c, s), i, position);
 }

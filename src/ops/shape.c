@@ -56,7 +56,7 @@ static const Expr *target_size(Definition *d, Tensor x, int axis, const Expr *si
   if (expr_is(size, 0) || !follows_from(d, size, x.shape))
     return simplify(c, d->facts, quote(c, "select(_1 == 0, _2, _1)", size, extent(x, axis)));
   if (size != extent(x, axis))
-    require(d, quote(c, "_1 != 0 or _2 == 0", size, extent(x, axis)),
+    require(d, quote(c, "_1 > 0 or _2 == 0", size, extent(x, axis)),
             "a size in 'shape' is {}, which would copy the input's {}; it must be positive", size,
             extent(x, axis));
   return size;
@@ -108,7 +108,7 @@ static void reshape(Definition *d) {
   if (placed >= 0) {
     shape.items[placed] = remaining_size(d, x.shape, shape);
   } else if (!LISTS_EQUAL(open, exprs_repeat(c, expr_bool(c, false), open.count))) {
-    shape = fill_open_size(d, x, shape, open);
+    shape = call_name_shape(d, fill_open_size(d, x, shape, open));
   } else {
     const Expr *before = shape_count(d, x.shape), *after = shape_count(d, shape);
     require_equal(d, before, after,
@@ -159,7 +159,7 @@ static void squeeze(Definition *d) {
   if (axes_are_fixed(c, axes, &fixed))
     call_yield(d, tensor_drop_axes(d, x, fixed.count ? fixed : unit_axes(d, x)));
   else
-    call_yield(d, tensor_reshape(d, x, shape_drop_axes(c, x.shape, axes)));
+    call_yield(d, tensor_reshape(d, x, call_name_shape(d, shape_drop_axes(c, x.shape, axes))));
 }
 
 static void unsqueeze(Definition *d) {
@@ -169,7 +169,7 @@ static void unsqueeze(Definition *d) {
   if (axes_are_fixed(d->c, axes, &fixed))
     call_yield(d, tensor_insert_axes(d, x, fixed));
   else
-    call_yield(d, tensor_reshape(d, x, shape_insert_axes(d->c, x.shape, axes)));
+    call_yield(d, tensor_reshape(d, x, call_name_shape(d, shape_insert_axes(d->c, x.shape, axes))));
 }
 
 static void transpose(Definition *d) {
@@ -252,13 +252,13 @@ static void space_to_depth(Definition *d) {
 
 // clang-format off
 const Operator shape_operators[] = {
-  {"Reshape",      5,  "x, shape: integer",                      .build = reshape},
-  {"Reshape",      14, "x, shape: integer, *, allowzero=0",      .build = reshape},
+  {"Reshape",      5,  "x, shape: integer, *, " NAMED,           .build = reshape},
+  {"Reshape",      14, "x, shape: integer, *, allowzero=0, " NAMED, .build = reshape},
   {"Flatten",      1,  "x, *, axis=1",                           .build = flatten},
   {"Squeeze",      1,  "x, *, axes: ints=None",                  .build = squeeze},
-  {"Squeeze",      13, "x, axes: integer=None",                  .build = squeeze},
+  {"Squeeze",      13, "x, axes: integer=None, *, " NAMED,       .build = squeeze},
   {"Unsqueeze",    1,  "x, *, axes: ints",                       .build = unsqueeze},
-  {"Unsqueeze",    13, "x, axes: integer",                       .build = unsqueeze},
+  {"Unsqueeze",    13, "x, axes: integer, *, " NAMED,            .build = unsqueeze},
   {"Transpose",    1,  "x, *, perm: ints=None",                  .build = transpose},
   {"Expand",       8,  "x, shape: integer",                      .build = expand},
   {"Tile",         6,  "x, repeats: integer",                    .build = tile},

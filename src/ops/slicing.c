@@ -79,6 +79,8 @@ static void slice(Definition *d) {
   require_length(d, "ends", ends.count, starts.count);
   require_length(d, "axes", axes.count, starts.count);
   require_length(d, "steps", steps.count, starts.count);
+  IntegerList fixed;
+  bool plain = axes_are_fixed(c, exprs_join(c, axes, steps), &fixed);
   Strides listed = {0};
   FOR_RANGE (i, starts.count)
     add_stride(d, &listed, shape_extent(c, x.shape, axes.items[i]), starts.items[i], ends.items[i],
@@ -87,7 +89,8 @@ static void slice(Definition *d) {
   steps = axes_spread(c, axes, listed.steps, exprs_repeat(c, expr_index(c, 1), rank(x)));
   FOR_RANGE (axis, rank(x))
     at.items[axis] = quote(c, "_1 + _2 * _3", at.items[axis], place(d, axis), steps.items[axis]);
-  call_yield(d, tensor_view(d, x, axes_spread(c, axes, listed.counts, x.shape), at));
+  ExprList shape = axes_spread(c, axes, listed.counts, x.shape);
+  call_yield(d, tensor_view(d, x, plain ? shape : call_name_shape(d, shape), at));
 }
 
 // From opset 18 the last part may be smaller.
@@ -191,17 +194,28 @@ static void pad(Definition *d) {
   require_length(d, "pads", pads.count, 2 * axes.count);
   ExprList before = axes_spread(c, axes, SLICE(pads, 0, axes.count), zeros_for(c, x));
   ExprList after = axes_spread(c, axes, SLICE(pads, axes.count, pads.count), zeros_for(c, x));
+  ExprList shape = {0};
+  FOR_RANGE (axis, rank(x))
+    PUSH(c, shape,
+         quote(c, "_1 + _2 + _3", before.items[axis], extent(x, axis), after.items[axis]));
+  IntegerList fixed;
+  if (!axes_are_fixed(c, axes, &fixed)) {
+    ExprList named = call_name_sizes(d, exprs_join(c, exprs_join(c, shape, before), after));
+    shape = SLICE(named, 0, rank(x));
+    before = SLICE(named, rank(x), 2 * rank(x));
+    after = SLICE(named, 2 * rank(x), named.count);
+  }
+  FOR_EACH (size, shape)
+    require(d, quote(c, "_1 >= 0", size),
+            "'pads' leaves an axis of size {}; it must leave at least 0", size);
+  require_countable(d, shape);
   if (call_string_is(d, "mode", "constant")) {
     x = tensor_pad(d, x, before, after, call_scalar(d, "value", x.value->type));
-    FOR_EACH (size, x.shape)
-      require(d, quote(c, "_1 >= 0", size),
-              "'pads' leaves an axis of size {}; it must leave at least 0", size);
   } else {
     x = crop(d, x, before, after);
     FOR_RANGE (axis, rank(x)) x = extend_axis(d, x, axis, before.items[axis], after.items[axis]);
   }
-  require_countable(d, x.shape);
-  call_yield(d, x);
+  call_yield(d, tensor_of(shape, x.value));
 }
 
 static void center_crop_pad(Definition *d) {
@@ -225,7 +239,7 @@ static void center_crop_pad(Definition *d) {
 // clang-format off
 const Operator slicing_operators[] = {
   {"Slice",  1,  "x, *, starts: ints, ends: ints, axes: ints=None",          .build = slice},
-  {"Slice",  10, "x, starts: integer, ends: integer, axes: integer=None, steps: integer=None",
+  {"Slice",  10, "x, starts: integer, ends: integer, axes: integer=None, steps: integer=None, *, " NAMED,
    .build = slice},
   {"Split",  2,  "x, *, axis=0, split: ints=None",                           .build = split},
   {"Split",  13, "x, split: integer=None, *, axis=0",                        .build = split},
@@ -233,8 +247,9 @@ const Operator slicing_operators[] = {
   {"Concat", 4,  "*x, axis: int",                                            .build = concat},
   {"Pad",    2,  "x: real, *, pads: ints, value=0.0, " PAD_MODE,             .build = pad},
   {"Pad",    11, "x, pads: integer, value=None, *, " PAD_MODE,               .build = pad},
-  {"Pad",    18, "x, pads: integer, value=None, axes: integer=None, *, " PAD_MODE, .build = pad},
-  {"Pad",    19, "x, pads: integer, value=None, axes: integer=None, *, " PAD_MODE "|'wrap'",
+  {"Pad",    18, "x, pads: integer, value=None, axes: integer=None, *, " NAMED ", " PAD_MODE,
+   .build = pad},
+  {"Pad",    19, "x, pads: integer, value=None, axes: integer=None, *, " NAMED ", " PAD_MODE "|'wrap'",
    .build = pad},
   {"CenterCropPad", 18, "x, shape: integer, *, axes: ints=None", .build = center_crop_pad},
   {0},

@@ -17,16 +17,6 @@ static const struct {
     {"Resize", "sizes", 1, 0},  {"Upsample", "scales", 1, 0},
 };
 
-static const Value *add_vector(Builder *b, Name name, ExprList items, Site site) {
-  Context *c = b->c;
-  ExprList elements = {0}, shape = LIST_OF(c, ExprList, expr_index(c, items.count));
-  FOR_EACH (item, items) PUSH(c, elements, expr_cast(c, DTYPE_INT64, item));
-  const Type *type = type_with_elements(c, type_tensor(c, DTYPE_INT64, shape), elements);
-  Binding draft = draft_known(c, builder_draft(b, name, NULL, type).items[0]);
-  if (draft.kind == BINDING_OPERATOR) draft.site = site;
-  return builder_add(b, draft)->results.items[0];
-}
-
 static void require_count(Builder *b, const Binding *call, const Expr *count, int expected,
                           const char *what) {
   Context *c = b->c;
@@ -47,7 +37,7 @@ static void fix_length(Builder *b, Binding *call, const char *name, int length) 
   if (!list || list->type->shape.count != 1 || type_count(c, list->type) >= 0) return;
   require_count(b, call, list->type->shape.items[0], length, format(c, "'%s' has {} values", name));
   ExprList shape = LIST_OF(c, ExprList, expr_index(c, length));
-  const Value *sizes = add_vector(b, format(c, "%s_length", list->name), shape, call->site);
+  const Value *sizes = builder_sizes(b, format(c, "%s_length", list->name), shape, call->site);
   Binding reshape = {BINDING_OPERATOR, .arguments = LIST_OF(c, ValueList, list, sizes),
                      .site = call->site,
                      .results = builder_draft(b, list->name, list->label, NULL)};
@@ -76,8 +66,8 @@ static void name_unit_axes(Builder *b, Binding *call, int count) {
   }
   if (count <= certain || count > possible.count) return;
   require_count(b, call, units, count, "'x' has {} axes of size 1");
-  const Value *named = add_vector(b, format(c, "%s_units", x->name),
-                                  count == possible.count ? possible : axes, call->site);
+  const Value *named = builder_sizes(b, format(c, "%s_units", x->name),
+                                     count == possible.count ? possible : axes, call->site);
   call->call.op = c->operators->find("Squeeze", OPS_NEWEST_OPSET);
   call->arguments = LIST_OF(c, ValueList, x, named);
 }
