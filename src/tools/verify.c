@@ -38,6 +38,10 @@ static Session *build(Verifier *v, const Graph *graph) {
   Module *module = CLONE(c, entry.passage.progress.module);
   module->graphs = LIST_COPY(c, module->graphs);
   LAST(module->graphs) = graph;
+  // A constant that was only an output is no longer part of the module.
+  Builder *trimmer = builder_create(c);
+  trimmer->module = *module;
+  module->constants = builder_finish(trimmer)->constants;
   entry.passage.progress.module = module;
   const char *path = format(c, "%s/model.so", folder_temporary(c));
   job_compile(LIST_OF(c, EntryJobList, entry), path);
