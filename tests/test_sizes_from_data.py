@@ -55,7 +55,7 @@ def stages(x, limits, width, end, index):
 
 @pytest.mark.parametrize(
     "flag",
-    ["-O3", *(pytest.param(flag, marks=pytest.mark.slow) for flag in ("-O0", "--target=opencl"))],
+    ["-O0", *(pytest.param(flag, marks=pytest.mark.slow) for flag in ("-O3", "--target=opencl"))],
 )
 def test_stages_and_regions(tenon, flag):
     artifact = tenon.compile(write(tenon, STAGES), flag)
@@ -70,7 +70,7 @@ def test_stages_and_regions(tenon, flag):
 
 
 def test_a_bad_size_is_an_error_that_names_its_node(tenon):
-    artifact = tenon.compile(write(tenon, FILLED))
+    artifact = tenon.compile(write(tenon, FILLED), "-O1")
     for shape, words in [
         ([-1, 1], "'shape' holds -1"),
         ([1, 2**62], "'shape[1]' is too large for a size"),

@@ -55,6 +55,21 @@ def test_a_lone_model_is_main_and_has_its_name(module):
         look_up(function)
 
 
+@pytest.mark.parametrize("count", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_outputs_that_are_sized_by_data_are_returned(tenon, count):
+    text = f"def main(x: float32[n], k: int64[1]):\n    return {'Tile(x, k), ' * count}-x\n"
+    (tenon.folder / "tiles.tns").write_text(text)
+    module = tvm_ffi.load_module(tenon.compile("tiles.tns", "-O0", "--abi", "tvm-ffi"))
+    x, negated = random_array(3), np.zeros(3, np.float32)
+    returned = module(x, np.array([2]), negated)
+    with pytest.raises(TypeError):
+        module(x, np.array([2]), np.zeros(3))
+    del module
+    tensors = [np.from_dlpack(each) for each in (returned if count > 1 else [returned])]
+    assert_close(np.stack(tensors), np.tile(x, (count, 2)), tolerance=0)
+    assert_close(negated, -x, tolerance=0)
+
+
 def test_tensor_objects(module):
     y = np.zeros((4, 64), np.float32)
     module(tvm_ffi.from_dlpack(ROWS), tvm_ffi.from_dlpack(y[1:]))

@@ -135,6 +135,11 @@ static void same_actions(Comparison *m, const Binding *a, const Binding *b) {
     SAME(a->check.condition, b->check.condition);
     same_messages(a->check.message, b->check.message);
     break;
+  case BINDING_READ:
+    same_texts(a->read.label, b->read.label);
+    assert_true(LISTS_EQUAL(symbols_variables(m->c, a->read.symbols),
+                            symbols_variables(m->c, b->read.symbols)));
+    break;
   case BINDING_DATA: {
     const Type *type = a->results.items[0]->type;
     int64_t size = (type_count(m->c, type) * dtype_bits(type->element) + 7) / 8;

@@ -23,6 +23,7 @@ typedef void FfiErrorSetRaisedFromCStr(const char *kind, const char *message);
 typedef int FfiFunctionGetGlobal(const FfiBytes *name, void **function);
 typedef int FfiFunctionCall(void *function, const TenonArgument *arguments, int32_t count,
                             TenonArgument *result);
+typedef int FfiTensorFromDLPack(void *managed, int32_t alignment, int32_t is_dense, void **tensor);
 typedef int FfiObjectDecRef(void *object);
 typedef void *FfiEnvGetStream(int32_t device_type, int32_t device_id);
 
@@ -115,9 +116,9 @@ static void tenon_tvm_ffi_close(TenonLazyInstance *lazy) {
 
 // The number of arguments, their kinds and their elements make a TypeError, as they do in NumPy.
 static bool ffi_is_mistyped(const TenonEntry *entry, const TenonArgument *tensors, int32_t count) {
-  for (int32_t i = 0; i < count; i++) {
-    const TenonPort *port =
-        i < entry->input_count ? &entry->inputs[i] : &entry->outputs[i - entry->input_count];
+  for (int32_t i = 0, next = 0; i < count; i++) {
+    const TenonPort *port = tenon_entry_port(entry, next++);
+    while (tenon_port_is_sized_by_data(port)) port = tenon_entry_port(entry, next++);
     const TenonTensorView *view = tensors[i].as.pointer;
     if (tensors[i].code != TENON_VALUE_TENSOR || !view ||
         memcmp(&view->type, &port->type, sizeof port->type) != 0)
@@ -126,12 +127,63 @@ static bool ffi_is_mistyped(const TenonEntry *entry, const TenonArgument *tensor
   return false;
 }
 
+// DLPack's managed tensor. Its shape and a copy of its data follow it, so that the C library can
+// delete it even after the artifact has been unloaded.
+typedef struct {
+  TenonTensorView view;
+  void *manager;
+  void (*deleter)(void *self);
+} FfiManagedTensor;
+
+static int ffi_make_tensor(TenonTensorView view, TenonArgument *tensor) {
+  FfiTensorFromDLPack *wrap = FFI(TensorFromDLPack);
+  size_t shape_bytes = (size_t)view.rank * sizeof *view.shape, bytes = (view.type.bits + 7U) / 8;
+  for (int32_t axis = 0; axis < view.rank; axis++) bytes *= (size_t)view.shape[axis];
+  size_t head = (sizeof(FfiManagedTensor) + shape_bytes) / TENON_ALIGNMENT * TENON_ALIGNMENT + TENON_ALIGNMENT;
+  FfiManagedTensor *managed = wrap ? tenon_memory_allocate((int64_t)(head + bytes)) : NULL;
+  if (!managed) {
+    tenon_error_set("%s", wrap ? "out of memory" : "an output that is sized by data needs tvm-ffi");
+    return ffi_raise("RuntimeError");
+  }
+  view.shape = memcpy(managed + 1, view.shape, shape_bytes);
+  view.data = memcpy((char *)managed + head, view.data, bytes);
+  *managed = (FfiManagedTensor){view, NULL, free};
+  *tensor = (TenonArgument){.code = FFI_TENSOR};
+  if (!wrap(managed, 0, 0, &tensor->as.pointer)) return 0;
+  free(managed);
+  return FFI_FAILED;
+}
+
+// Turns the packed function's views into one tensor, or an array of several.
+static int ffi_return(int32_t count, TenonArgument *result) {
+  TenonTensorView *views = result->as.pointer;
+  TenonArgument tensors[count];
+  int32_t made = 0;
+  while (made < count && !ffi_make_tensor(views[made], &tensors[made])) made++;
+  for (int32_t i = 0; i < count; i++) free(views[i].data);
+  free(views);
+  *result = made == 1 && count == 1 ? tensors[0] : (TenonArgument){0};
+  if (count == 1) return made ? 0 : FFI_FAILED;
+  void *array = NULL;
+  int status = FFI_FAILED;
+  if (made == count && !FFI(FunctionGetGlobal)(&(FfiBytes){"ffi.Array", strlen("ffi.Array")}, &array)) {
+    status = FFI(FunctionCall)(array, tensors, count, result);
+    FFI(ObjectDecRef)(array);
+  }
+  while (made) FFI(ObjectDecRef)(tensors[--made].as.pointer);
+  return status;
+}
+
 static int ffi_run(TenonCaller caller, const TenonArgument *arguments, int32_t count,
                    TenonArgument *result) {
   const TenonEntry *entry = tenon_caller_entry(&caller);
-  if (count != entry->input_count + entry->output_count) {
+  int32_t returned = 0;
+  for (int32_t i = 0; i < entry->output_count; i++)
+    returned += tenon_port_is_sized_by_data(&entry->outputs[i]);
+  int32_t expected = entry->input_count + entry->output_count - returned;
+  if (count != expected) {
     tenon_error_set("'%s' takes %" PRId32 " tensors, inputs and then outputs, but got %" PRId32,
-                    entry->name, entry->input_count + entry->output_count, count);
+                    entry->name, expected, count);
     return ffi_raise("TypeError");
   }
   TenonArgument tensors[count + 1];
@@ -140,7 +192,7 @@ static int ffi_run(TenonCaller caller, const TenonArgument *arguments, int32_t c
     tensors[i] =
         view ? (TenonArgument){TENON_VALUE_TENSOR, .as.pointer = (void *)view} : arguments[i];
   }
-  if (!tenon_packed_call(&caller, tensors, count, result)) return 0;
+  if (!tenon_packed_call(&caller, tensors, count, result)) return returned ? ffi_return(returned, result) : 0;
   if (ffi_is_mistyped(entry, tensors, count)) return ffi_raise("TypeError");
   const TenonInstance *instance = caller.instance;
   int32_t kind = tenon_error_kind();
