@@ -21,25 +21,30 @@ static const Stmt *guard_range(Context *c, Symbol symbol) {
 }
 
 // A float that is at least as large as `e` and as every step of computing it.
-static const Expr *magnitude(Context *c, const Expr *e) {
+static const Expr *magnitude(Context *c, ExprList signed_ones, const Expr *e) {
   if (expr_is_constant(e)) {
     double value = dtype_is_float(e->type) ? e->constant.real : (double)e->constant.integer;
     return expr_number(c, DTYPE_FLOAT64, fmax(1, fabs(value)));
   }
-  if (e->kind == EXPR_VARIABLE)
-    return expr_max(c, expr_unary(c, EXPR_ABS, expr_cast(c, DTYPE_FLOAT64, e)),
-                    expr_number(c, DTYPE_FLOAT64, 1));
-  if (e->kind == EXPR_FLOOR_DIV && expr_is_constant(e->right)) return magnitude(c, e->left);
+  if (e->kind == EXPR_VARIABLE) {
+    const Expr *real = expr_cast(c, DTYPE_FLOAT64, e);
+    if (CONTAINS(signed_ones, e)) real = expr_unary(c, EXPR_ABS, real);
+    return expr_max(c, real, expr_number(c, DTYPE_FLOAT64, 1));
+  }
+  if (e->kind == EXPR_FLOOR_DIV && expr_is_constant(e->right)) return magnitude(c, signed_ones, e->left);
   const Expr *bound = NULL;
   FOR_EACH (operand, expr_operands(e)) {
-    const Expr *part = magnitude(c, operand);
+    const Expr *part = magnitude(c, signed_ones, operand);
     bound = bound ? expr_binary(c, e->kind == EXPR_MUL ? EXPR_MUL : EXPR_ADD, bound, part) : part;
   }
   return bound;
 }
 
 const Stmt *guard_overflow(Context *c, SymbolList symbols, const Expr *size, const char *lead) {
-  const Expr *fits = expr_lt(c, magnitude(c, size), expr_number(c, DTYPE_FLOAT64, SIZE_LIMIT));
+  ExprList signed_ones = {0};
+  FOR_EACH (symbol, symbols)
+    if (symbol.low < 0) PUSH(c, signed_ones, symbol.variable);
+  const Expr *fits = expr_lt(c, magnitude(c, signed_ones, size), expr_number(c, DTYPE_FLOAT64, SIZE_LIMIT));
   ExprList variables = {0}, highs = {0};
   StringList words = {0};
   FOR_EACH (symbol, symbols) {

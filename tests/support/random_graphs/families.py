@@ -63,6 +63,27 @@ def optional(g, shape):
     return g.weights(shape) if g.chance(0.7) else None
 
 
+# Sizes from data
+
+
+@family(1)
+def sized_by_data(g, x):
+    """An extent that differs between the runs, as the elements of an input say."""
+    g.require(g.runs == 2)
+    axis = any_axis(g, x)
+    if g.chance(0.5):
+        mask = g.input([x.shape[axis]], lambda shape: g.numbers.random(shape) < 0.7)
+        y = g.add("Compress", x, mask, axis=axis)
+    else:
+        most = smallest(x.shape[axis])
+        k = g.input([1], lambda shape: g.numbers.integers(most // 2, most + 1, shape))
+        if g.chance(0.5):
+            y = g.add("Slice", x, g.integers([0]), k, g.integers([axis]))
+        else:
+            y = g.add_many("TopK", 2, x, k, axis=axis)[0]
+    g.require(not is_fixed(y.shape[axis]) and smallest(y.shape[axis]) > 0)
+
+
 # Element-wise
 
 
