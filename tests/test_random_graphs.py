@@ -70,6 +70,12 @@ def test_random_network(tenon, seed):
     check(tenon, random_network(seed), f"network{seed}", seed, ["-O3"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", seeds(6))
+def test_random_graph_with_sizes_from_data(tenon, seed):
+    check(tenon, random_graph(seed, data_sizes=True), f"sizes{seed}", seed, ["-O3"])
+
+
 def test_rare_networks(tenon):
     for number, network in enumerate(rare_networks()):
         check(tenon, network, f"rare{number}", number, ["-O3"])

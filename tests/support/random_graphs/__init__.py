@@ -11,7 +11,7 @@ import random
 
 from . import sampling as sampling  # importing these registers their families
 from . import spellings as spellings
-from .families import FAMILIES, WIDTHS, count
+from .families import FAMILIES, WIDTHS, count, sized_by_data
 from .graph import MAX_ELEMENTS, Graph, RejectedError
 from .networks import KINDS, RARE_KINDS
 
@@ -41,14 +41,16 @@ def family_graph(family, count):
     return graph
 
 
-def random_graph(seed):
+def random_graph(seed, data_sizes=False):
     """A graph of 2 to 30 nodes. About a third have symbolic dimensions, and two sets of inputs."""
     generator = random.Random(seed)
-    graph = Graph(generator, runs=2 if generator.random() < 0.35 else 1)
+    graph = Graph(generator, runs=2 if data_sizes or generator.random() < 0.35 else 1)
     graph.input(_first_shape(graph))
     wanted = generator.randint(2, MAX_NODES)
     for _ in range(100 * MAX_NODES):
         [family] = generator.choices(list(FAMILIES), list(FAMILIES.values()))
+        if data_sizes and graph.chance(0.25):
+            family = sized_by_data
         try:
             with graph.attempt():
                 family(graph, graph.pick())

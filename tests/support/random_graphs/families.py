@@ -66,10 +66,8 @@ def optional(g, shape):
 # Sizes from data
 
 
-@family(1)
 def sized_by_data(g, x):
     """An extent that differs between the runs, as the elements of an input say."""
-    g.require(g.runs == 2)
     axis = any_axis(g, x)
     if g.chance(0.5):
         mask = g.input([x.shape[axis]], lambda shape: g.numbers.random(shape) < 0.7)
