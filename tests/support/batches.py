@@ -101,7 +101,8 @@ def _difference(actual, expected, rtol, atol):
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
     if "float" in expected.dtype.name:
-        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        with np.errstate(invalid="ignore"):  # of a NaN that signals
+            actual, expected = actual.astype(np.float64), expected.astype(np.float64)
         agrees = np.isclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
     else:
         agrees = actual == expected
