@@ -182,8 +182,8 @@ TEST(a_file_has_only_what_it_uses) {
 }
 
 TEST(what_a_target_cannot_do_is_refused) {
-  assert_int_equal(c->error_kind, ERROR_UNSUPPORTED);
   assert_fails(c, "'c' has none", emit_body(c, "c", "int8", "y[ramp(0, 1, 8)] = x[ramp(0, 1, 8)]"));
+  assert_int_equal(c->error_kind, ERROR_UNSUPPORTED);
   assert_fails(c, "no 'threadIdx.x'",
                emit_body(c, "c", "int8", "for i in bind('threadIdx.x', 4): y[i] = 0"));
 }
