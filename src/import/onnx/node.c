@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "import/diagnose.h"
 #include "import/onnx/structure.h"
 #include "import/onnx/tensor.h"
 #include "ir/arithmetic.h"
@@ -180,7 +181,7 @@ static const Operator *find_operator(Importer *im, const OnnxNode *node) {
   const Operator *op = operator_find_node(c, node->op, version ? version : 1);
   if (!op && ours) op = c->operators->find(node->op, (int)integer_min(version, INT_MAX));
   if (op) return op;
-  const char *reason = format(c, "the operator %s", node->op);
+  const char *reason = format(c, "the operator %s%s", node->op, diagnose_omission(node->op));
   for (int opset = OPS_NEWEST_OPSET; ours && opset > version; opset--)
     if (c->operators->find(node->op, opset))
       reason = format(c, "the operator %s at opset %lld (it is supported from opset %d)", node->op,
