@@ -66,7 +66,7 @@ void require_countable(Definition *d, ExprList sizes) {
   bool from_data = false;
   FOR_EACH (size, sizes) {
     from_data |= size_is_from_data(d, size);
-    if (!expr_is(size, 1)) count = quote(c, "_1 * float64(max(_2, 1))", count, size);
+    if (!expr_is(size, 1)) count = quote(c, "_1 * max(float64(_2), 1)", count, size);
   }
   if (from_data)
     require_that(d, expr_le(c, count, expr_number(c, DTYPE_FLOAT64, (double)LARGEST_SIZE)),

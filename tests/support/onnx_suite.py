@@ -19,9 +19,9 @@ STORE = ROOT / f".pytest_cache/onnx-{onnx.__version__}-suite.pickle"
 
 # By a pattern for the tests' names, what the refusal must say.
 REFUSED = {
-    "test_image_decoder_": "ImageDecoder (Tenon has no image codecs",
-    "test_regex_full_match_": "RegexFullMatch (Tenon has no regular expressions",
-    "test_adagrad": "Adagrad (Tenon does not train",
+    "test_image_decoder_": "ImageDecoder .Tenon has no image codecs",
+    "test_regex_full_match_": "RegexFullMatch .Tenon has no regular expressions",
+    "test_adagrad": "Adagrad .Tenon does not train",
     "test_adam": "Adam",
     "test_(nesterov_)?momentum": "Momentum",
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "differ",
