@@ -21,6 +21,10 @@ static const struct {
     {"gelu_as", "tanh_gelu(_1) if _2 == 'tanh' else gelu(_1)"},
     {"average", "div(sum(_1, _2), count(_1, _2))"},
     {"variance", "average(square(_1 - _2), _3)"}, // about a mean
+    // The greatest element's own 1 stays out of the sum, where it would drown the others.
+    {"log_softmax", "top = amax(_1, _2); ties = sum(like(_1 - top == 0, _1), _2);"
+                    "offset = log1p(sum(0 if _1 - top == 0 else exp(_1 - top), _2) + (ties - 1));"
+                    "_1 - top - offset"},
 };
 
 static const char *label(Operand operand) { return operand.name ? operand.name : "the operand"; }

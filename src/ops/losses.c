@@ -44,14 +44,9 @@ static Tensor read_scores(Definition *d) {
 
 static void negative_log_likelihood(Definition *d) { yield_loss(d, read_scores(d)); }
 
-// The greatest score's own 1 is kept out of the sum, where it would drown a small loss. The
-// logarithms are a view, so unless the call asks for them only the labels' are computed.
+// The logarithms are a view, so unless the call asks for them only the labels' are computed.
 static void softmax_cross_entropy(Definition *d) {
-  Tensor logarithms = compute(d,
-                              "top = amax(_1, 1); ties = sum(like(_1 == top, top), 1) - 1;"
-                              "shift = log1p(sum(exp(_1 - top) if _1 < top else 0, 1) + ties);"
-                              "_1 - top - shift",
-                              read_scores(d));
+  Tensor logarithms = compute(d, "log_softmax(_1, 1)", read_scores(d));
   yield_loss(d, logarithms);
   call_yield(d, logarithms);
 }

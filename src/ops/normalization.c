@@ -152,10 +152,6 @@ static void mean_variance_normalization(Definition *d) {
 }
 
 #define SOFTMAX "e = exp(x - amax(x, axes)); share = 1 / sum(e, axes); e * share"
-// The greatest term is 1, and is left out of the sum so that it does not swallow the small ones.
-#define LOG_SOFTMAX                                                                                \
-  "top = amax(x, axes); ties = sum(like(x - top == 0, x), axes);"                                  \
-  "offset = log1p(sum(0 if x - top == 0 else exp(x - top), axes) + (ties - 1)); x - top - offset"
 #define MOMENTUM "*, epsilon=1e-5, momentum=0.9"
 #define STANDARD "mean = average(x, axes); deviation = sqrt(variance(x, mean, axes));"
 
@@ -163,8 +159,8 @@ static void mean_variance_normalization(Definition *d) {
 const Operator normalization_operators[] = {
   {"Softmax",    1,  "x: real, *, axis=1",  .as = "axes = onward(x, axis);" SOFTMAX},
   {"Softmax",    13, "x: real, *, axis=-1", .as = "axes = axis;" SOFTMAX},
-  {"LogSoftmax", 1,  "x: real, *, axis=1",  .as = "axes = onward(x, axis);" LOG_SOFTMAX},
-  {"LogSoftmax", 13, "x: real, *, axis=-1", .as = "axes = axis;" LOG_SOFTMAX},
+  {"LogSoftmax", 1,  "x: real, *, axis=1",  .as = "log_softmax(x, onward(x, axis))"},
+  {"LogSoftmax", 13, "x: real, *, axis=-1", .as = "log_softmax(x, axis)"},
 
   // ONNX Runtime wrote it long before opset 17 had it.
   {"LayerNormalization", 1, "x: real, scale, bias=None, *, axis=-1, epsilon=1e-5, stash_type=1",
