@@ -48,7 +48,7 @@ void tables_add_dictionary(Tables *t, const char *name, Column keys, bool last_w
 // `state * tokens + token`, where a token is the first place in the pool that holds it.
 typedef struct Trie {
   Context *c;
-  Column pool, edges, columns; // the last has the output for each edge, or -1
+  Column pool, edges, ngrams; // the last has the n-gram that each edge ends, or -1
   Set tokens, keys;
 } Trie;
 
@@ -65,19 +65,19 @@ static int first_equal(Context *c, Set *seen, Column column, int position) {
   return (int)(found - column.items);
 }
 
-static void add_ngram(Trie *trie, int begin, int length, int64_t column) {
+static void add_ngram(Trie *trie, int begin, int length, int ngram) {
   int edge = -1;
   FOR_RANGE (i, length) {
     int token = first_equal(trie->c, &trie->tokens, trie->pool, begin + i);
     int fresh = trie->edges.count;
     trie->edges.items[fresh].integer = (edge + INT64_C(1)) * trie->pool.count + token;
-    trie->columns.items[fresh].integer = -1;
+    trie->ngrams.items[fresh].integer = -1;
     edge = first_equal(trie->c, &trie->keys, trie->edges, fresh);
     trie->edges.count += edge == fresh;
   }
-  if (trie->columns.items[edge].integer >= 0)
+  if (trie->ngrams.items[edge].integer >= 0)
     fail(trie->c, ERROR_INVALID, "'%s' repeats an n-gram, at item %d", trie->pool.name, begin);
-  trie->columns.items[edge].integer = column;
+  trie->ngrams.items[edge].integer = ngram;
 }
 
 static int64_t count_columns(Context *c, Column indexes) {
@@ -99,7 +99,7 @@ void tables_of_ngrams(Tables *t) {
   if (!pool.count) fail(c, ERROR_INVALID, "there is no 'pool_int64s' or 'pool_strings'");
   tables_add_integer(t, "width", count_columns(c, indexes));
   Trie trie = {c, pool, column_create(c, "edges", DTYPE_INT64, pool.count),
-               .columns = column_create(c, "columns", DTYPE_INT64, pool.count)};
+               .ngrams = column_create(c, "ngrams", DTYPE_INT64, pool.count)};
   trie.edges.count = 0;
   int ngrams = 0;
   for (int length = 1; length <= starts.count; length++) {
@@ -114,13 +114,13 @@ void tables_of_ngrams(Tables *t) {
       if (ngrams == indexes.count)
         fail(c, ERROR_INVALID, "'ngram_indexes' has %d items; it needs one for each n-gram",
              ngrams);
-      add_ngram(&trie, (int)begin, length, indexes.items[ngrams++].integer);
+      add_ngram(&trie, (int)begin, length, ngrams++);
     }
   }
-  trie.columns.count = trie.edges.count;
+  trie.ngrams.count = trie.edges.count;
   tables_add_integer(t, "tokens", pool.count);
   tables_add_dictionary(t, "token", pool, false);
   tables_add_dictionary(t, "edge", trie.edges, false);
-  tables_add(t, "columns", trie.columns);
+  tables_add(t, "ngrams", trie.ngrams);
   tables_of_lists(t);
 }

@@ -181,7 +181,7 @@ static const Expr *read_cast(Names *names, const Syntax *s, DType type, int lane
   const Syntax *value = call_arguments(c, s, "value")[0];
   int bare = bareness(value);
   Draft draft = {.kind = EXPR_CAST, .type = type};
-  if (literal_is_number(value) || (type == DTYPE_STRING && value->kind == SYNTAX_STRING))
+  if (literal_is_number(value))
     draft.operands[0] = expr_constant(c, type, literal_number(c, value, type, true));
   else if (dtype_is_float(type) && !(bare & BARE_CHOICE)) // float32(1 / 3)
     draft.operands[0] = read_as(names, value, type);
@@ -261,6 +261,8 @@ static const Expr *read_as(Names *names, const Syntax *s, DType bare) {
     bool cast = names->formula && s->kind != SYNTAX_REAL;
     return expr_constant(c, bare, literal_number(c, s, bare, cast));
   }
+  if (s->kind == SYNTAX_STRING)
+    return expr_constant(c, DTYPE_STRING, literal_number(c, s, DTYPE_STRING, false));
   if (s->kind == SYNTAX_NAME) return read_name(names, s);
   if (s->kind == SYNTAX_SUBSCRIPT) return read_load(names, s);
   Form form = form_of(s);

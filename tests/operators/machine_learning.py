@@ -4,7 +4,14 @@ import numpy as np
 from onnx import numpy_helper
 
 from support import random_array
-from support.forests import MODES, features, named_forest, numbered_forest, with_tensors
+from support.forests import (
+    MODES,
+    features,
+    named_forest,
+    numbered_forest,
+    walk_numbered,
+    with_tensors,
+)
 
 from .cases import case, run_reference
 from .strings import WORDS, words
@@ -45,8 +52,14 @@ def forests():
     yield classifier(doubles, forest, [3, 2, 1], post_transform="SOFTMAX", version=3)
     forest = with_tensors(named_forest("target", 1, [0], least=0, modes=MODES[:1]), np.float32)
     yield ml("TreeEnsembleRegressor", x, n_targets=1, post_transform="PROBIT", version=3, **forest)
-    yield ml("TreeEnsemble", x, **numbered_forest(10, 3), version=5)
-    yield ml("TreeEnsemble", doubles, **numbered_forest(4, 1, dtype=np.float64), version=5)
+    yield ml("TreeEnsemble", x, **numbered_forest(10, 3), version=5, reference=walk_numbered)
+    yield ml(
+        "TreeEnsemble",
+        doubles,
+        **numbered_forest(4, 1, dtype=np.float64),
+        version=5,
+        reference=walk_numbered,
+    )
 
 
 def linear_models():

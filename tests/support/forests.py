@@ -1,7 +1,9 @@
 """Seeded random forests, as the attributes of ai.onnx.ml's operators."""
 
+import itertools
+
 import numpy as np
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 MODES = ["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"]
 # Few enough for features to meet thresholds exactly.
@@ -81,3 +83,25 @@ def numbered_forest(trees, targets, depth=4, dtype=np.float32):
         "nodes_falseleafs": above_leaves,
         "leaf_targetids": generator.integers(targets, size=leaves),
     }
+
+
+def walk_numbered(model, inputs):
+    """The reference for one TreeEnsemble that sums. ONNX Runtime takes only integers as members,
+    and onnx.reference hands the sets out in another order than the text says."""
+    given = {a.name: helper.get_attribute_value(a) for a in model.graph.node[0].attribute}
+    a = {k: numpy_helper.to_array(v) if hasattr(v, "dims") else v for k, v in given.items()}
+    members = np.split(a["membership_values"], np.flatnonzero(np.isnan(a["membership_values"])))
+    set_of = np.cumsum(a["nodes_modes"] == 6) - 1
+    tests = [np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal, np.isin]
+    x = inputs["x0"]
+    y = np.zeros((len(x), a["n_targets"]), x.dtype)
+    for row, root in itertools.product(range(len(x)), a["tree_roots"]):
+        at, is_leaf = root, False
+        while not is_leaf:
+            mode, value = a["nodes_modes"][at], x[row, a["nodes_featureids"][at]]
+            passes = tests[mode](value, members[set_of[at]] if mode == 6 else a["nodes_splits"][at])
+            missing = np.isnan(value) and a["nodes_missing_value_tracks_true"][at]
+            side = "true" if passes or missing else "false"
+            at, is_leaf = a[f"nodes_{side}nodeids"][at], a[f"nodes_{side}leafs"][at]
+        y[row, a["leaf_targetids"][at]] += a["leaf_weights"][at]
+    return {"y0": y}

@@ -204,7 +204,7 @@ static int read_number(const char *text, const TenonTensorView *numbers, int64_t
 }
 
 static int32_t read_numbers(TenonContext *context, const TenonArgument *arguments, int32_t count) {
-  const TenonTensorView *numbers = tenon_argument_view(arguments[count - 1]);
+  const TenonTensorView *numbers = tenon_argument_view(arguments[count - 2]);
   for (int64_t i = 0, end = tenon_view_count(numbers); i < end; i++) {
     const char *text = text_at(context, arguments[0], i);
     if (read_number(text, numbers, i)) continue;
@@ -223,7 +223,7 @@ static int32_t print(TenonContext *context, const TenonArgument *arguments, int3
   return in_locale("C", write_numbers, context, arguments, count);
 }
 
-// texts -> numbers
+// texts -> numbers; ONNX's number for their type
 static int32_t parse(TenonContext *context, const TenonArgument *arguments, int32_t count) {
   return in_locale("C", read_numbers, context, arguments, count);
 }
