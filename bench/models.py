@@ -30,6 +30,7 @@ from .inputs import (
     text_inputs,
 )
 from .tabular import table, write_forest
+from .recurrent import export_lstm, frames
 
 Write = Callable[[Path, Arrays], None]
 
@@ -161,6 +162,8 @@ GROUPS = {
         "detr": published(
             export_open("detector", DETR), lambda: {"pixel_values": pictures(size=512)["input"]}
         ),
+        "lstm": published(export_lstm, partial(frames, batch=1)),
+        "lstm-batch8": published("lstm", partial(frames, batch=8)),
         "t5-encoder": published(export_open("encoder", T5), partial(translation, "source")),
         "t5-decoder": published(export_open("decoder", T5), partial(translation, "whole_target")),
         "t5-step": published(export_open("decoder_step", T5), partial(translation, "next_token")),

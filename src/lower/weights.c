@@ -1,7 +1,8 @@
 // Lays out the weights. Two constants are equal if they have the same bytes in the model, or come
 // from the same work on equal constants. Only where different work on equal constants gives results
-// of one size, as when two entries pack a weight, are they evaluated and compared. Trainable data
-// equals only its like in another module: training would part two that are equal within one.
+// of one size, as when two entries or variants pack a weight, are they evaluated and compared.
+// Trainable data equals only its like in another module: training would part two that are equal
+// within one.
 #include "lower/weights.h"
 
 #include <string.h>
@@ -153,12 +154,19 @@ static bool same_bytes(Context *c, Weights *weights, const Value *a, const Value
   return !memcmp(weights->room, weights->room + bytes, bytes);
 }
 
-// The constant of an earlier module that has the same bytes, or else this one.
+// Whether both are the whole of one constant, rearranged, as by two variants of a kernel.
+static bool repack_one(Context *c, const Value *a, const Value *b) {
+  ValueList sources = a->definition->arguments;
+  return sources.count == 1 && LISTS_EQUAL(sources, b->definition->arguments) &&
+         type_count(c, a->type) >= type_count(c, sources.items[0]->type);
+}
+
+// A constant with the same bytes, of an earlier module or another packing; or else this one.
 static const Value *twin(Context *c, Weights *weights, const Value *constant) {
   Kin *kin = kin_of(c, weights, constant);
   FOR_EACH (member, kin->members) {
     const Weight *part = map_get(&weights->offsets, member);
-    if (part->offset < weights->inherited_bytes &&
+    if ((part->offset < weights->inherited_bytes || repack_one(c, member, constant)) &&
         same_bytes(c, weights, member, constant, kin->bytes))
       return member;
   }

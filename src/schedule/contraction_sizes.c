@@ -59,6 +59,7 @@ ValueList contraction_weights(const Schedule *s, const Stage *stage) {
 static Tile best_tile(const Contraction *p) {
   Schedule *s = p->s;
   int64_t width = precedent_find(s->c, s->precedents, "columns", contraction_weights(s, p->stage));
+  if (p->stage->width) width = p->stage->width;
   int64_t fixed = width % p->lanes ? 0 : width / p->lanes;
   int64_t fewest = fixed ? fixed : 1, most = fixed ? fixed : MOST_VECTORS;
   Tile best = {1, fewest};
@@ -95,6 +96,7 @@ Contraction contraction_describe(Schedule *s, const Stage *stage, Name at) {
       p.row_count = expr_mul(c, p.row_count, loop_extent(s, axis.loop));
     }
   }
+  if (stage->width) p.row_count = expr_index(c, 1);
   p.known_depth = true;
   FOR_EACH (axis, stage->anchor->axes) {
     if (axis.reduces && !known_extent(axis.extent)) p.known_depth = false;
@@ -106,6 +108,22 @@ Contraction contraction_describe(Schedule *s, const Stage *stage, Name at) {
   p.tile = best_tile(&p);
   p.panel_bytes = p.depth * p.tile.vectors * p.lanes * dtype_bytes(shape.panel->type);
   return p;
+}
+
+static void schedule_stage(Schedule *s, const void *stage) { rule_alone(s, stage); }
+
+void contraction_specialize(Schedule *s, const Stage *stage) {
+  if (!stage->anchor || stage->shape.kind != BLOCK_CONTRACTION) return;
+  Context *c = s->c;
+  Contraction p = contraction_describe(s, stage, NULL);
+  if (!p.constant || p.row_count->kind != EXPR_VARIABLE) return;
+  // `== 1` would turn the size into a number, and the stage into another.
+  const Expr *few = expr_le(c, p.row_count, expr_index(c, 1));
+  Interval range = facts_interval(c, s->facts, p.row_count);
+  if (range.low > 0 || range.high <= 1 || !choose_whether(s, "one row", true)) return;
+  Stage narrow = *stage;
+  narrow.width = p.tile.vectors * p.lanes;
+  schedule_variant(s, few, schedule_stage, &narrow);
 }
 
 bool contraction_wants_slices(const Contraction *p) {

@@ -158,7 +158,10 @@ static void cpu_rules(Schedule *s) {
     rule_stages(s, stages);
     return;
   }
-  if (contraction_split_sum(s, &stages.items[0])) stages = stages_with_epilogues(s);
+  if (contraction_split_sum(s, &stages.items[0]))
+    stages = stages_with_epilogues(s);
+  else
+    contraction_specialize(s, &stages.items[0]);
   FOR_EACH (stage, stages) rule_alone(s, &stage);
 }
 

@@ -11,6 +11,7 @@ typedef struct Stage {
   BlockShape shape;    // the anchor's
   BlockList blocks;    // as they were defined; the last stores the stage's result
   Name result;
+  int64_t width; // in a contraction's variant for one row: that of the general one's panels
 } Stage;
 
 typedef LIST(Stage) StageList;
@@ -39,6 +40,9 @@ enum { LONG_KERNEL = 1700000, ENOUGH_TASKS = 16 };
 
 // The width of the panels that a contraction with so many rows would use.
 int64_t contraction_width(Schedule *s, const Stage *stage, int64_t rows);
+// Gives a layer whose rows are a lone symbol a variant for one row, over the same packed weights.
+// Such a size is a batch, which is often 1, and a padded tile would do several times the work.
+void contraction_specialize(Schedule *s, const Stage *stage);
 // Splits the sum of a long contraction that has too few panels for the threads, and says if it did.
 bool contraction_split_sum(Schedule *s, const Stage *stage);
 // Orders and vectorizes one block's loops inside `at`, and returns loops that threads could share.
@@ -58,6 +62,10 @@ Choice choose(Schedule *s, const char *name, IntegerList candidates, int64_t pre
   choose(s, name, LIST_OF((s)->c, IntegerList, __VA_ARGS__), preferred)
 // A yes or no, recorded as a step of its own.
 bool choose_whether(Schedule *s, const char *name, bool preferred);
+
+// Gives the sizes that meet the condition a variant, which has the steps that `take` does.
+void schedule_variant(Schedule *s, const Expr *condition,
+                      void (*take)(Schedule *s, const void *data), const void *data);
 
 // trials.c: the primitives are the judge of what is legal.
 

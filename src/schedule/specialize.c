@@ -5,8 +5,10 @@
 //       split(j, 64)                 ->          for j.o ...
 //   split(i, 6)                              else:
 //                                                for i.o ...
+#include <string.h>
+
 #include "ir/spell.h"
-#include "schedule/primitives.h"
+#include "schedule/rules.h"
 
 enum { MOST_VARIANTS = 4 };
 
@@ -75,6 +77,20 @@ Schedule *primitive_specialize(Schedule *s, const Expr *condition) {
   s->replaced = expr_is(condition, true);
   if (!s->replaced) s->facts = facts_assume(c, s->facts, expr_unary(c, EXPR_NOT, condition));
   return fork;
+}
+
+void schedule_variant(Schedule *s, const Expr *condition,
+                      void (*take)(Schedule *s, const void *data), const void *data) {
+  Context *c = s->c;
+  Schedule *variant = primitive_specialize(s, condition);
+  if (!variant) return;
+  take(variant, data);
+  variant->settled = true;
+  s->decider = variant->decider;
+  text_format(c, &s->trace, "with specialize(%s):\n", spell_expr(c, condition));
+  for (const char *line = text_string(&variant->trace), *end; (end = strchr(line, '\n'));
+       line = end + 1)
+    text_format(c, &s->trace, "    %.*s\n", (int)(end - line), line);
 }
 
 void join_variants(Schedule *s) {

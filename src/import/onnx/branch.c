@@ -31,9 +31,9 @@ static bool add_only(const Choice *choice, int branch, const char *why, ValueLis
   const Value *condition = builder_known(b, choice->condition, KNOWN_CLAMPED, site);
   const char *text = format(c, "node '%s' (If): the condition picks '%s', %s", choice->node->name,
                             branch_names[!branch], why);
-  builder_add(
-      b, (Binding){BINDING_CHECK, .site = site,
-                   .check = {takes(c, condition, branch), {.text = spell_literally(c, text)}}});
+  Message message = {.text = spell_literally(c, text)};
+  // It has no origin, as a user's `assert` has none, so it stays although no size depends on it.
+  builder_add(b, (Binding){BINDING_CHECK, .check = {takes(c, condition, branch), message}});
   return add_inline(choice, branch, results);
 }
 

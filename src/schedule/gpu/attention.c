@@ -134,7 +134,7 @@ static Stage with_copy(Schedule *s, const Block *product) {
   const Block *copy = block_of_nest(s->c, statements_after(s, own_root(s->c, &nest)).items[0]);
   EXPECT(s->c, copy);
   return (Stage){nest.block, block_shape(s->c, s->kernel, nest.block),
-                 LIST_OF(s->c, BlockList, nest.block, copy), copy->name};
+                 LIST_OF(s->c, BlockList, nest.block, copy), .result = copy->name};
 }
 
 // A thread takes a whole row of a reduction: rows are short, and a team would need an axis of its
