@@ -29,8 +29,8 @@ from .inputs import (
     spectrogram,
     text_inputs,
 )
-from .tabular import table, write_forest
 from .recurrent import export_lstm, frames
+from .tabular import table, write_forest
 
 Write = Callable[[Path, Arrays], None]
 

@@ -43,7 +43,8 @@ bool ops_is_composed(const Binding *call) {
   return call->call.op->graph || call->call.op->compose || ops_row_for_strings(call);
 }
 
-// A composition in text is widened and rounded as a whole, as any other definition is.
+// A composition in text is widened and rounded as a whole, as any other definition is. One that
+// takes its arguments as they are chooses its results' types itself.
 ValueList ops_compose(Builder *b, const Binding *call) {
   Context *c = b->c;
   const Operator *op = ops_row_for_strings(call);
@@ -61,7 +62,8 @@ ValueList ops_compose(Builder *b, const Binding *call) {
       wide.arguments.items[i] = ops_add_cast(b, call, call->arguments.items[i], DTYPE_FLOAT32);
   ValueList results = library_compose(library(c), b, op->graph, &wide, &tables.constants);
   DType type = widening_result_type(call->call.op, call->arguments, attributes);
-  FOR_RANGE (i, results.count)
+  bool widened = !LISTS_EQUAL(wide.arguments, call->arguments);
+  FOR_RANGE (i, widened ? results.count : 0)
     if (results.items[i]->type->element == DTYPE_FLOAT32)
       results.items[i] = ops_add_cast(b, call, results.items[i], type);
   return results;

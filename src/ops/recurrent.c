@@ -11,8 +11,9 @@
 #define GRU INPUTS ATTRIBUTES ", linear_before_reset=0"
 #define LSTM INPUTS ", initial_c=None, peepholes=None" ATTRIBUTES ", input_forget=0"
 
+// Its state may be wider than its other arguments, so it does its own widening.
 #define LINEAR_ATTENTION                                                                           \
-  "query: real, key, value, past_state: any=None, decay=None, beta=None, *, q_num_heads: int, "    \
+  "query: any, key, value, past_state: any=None, decay=None, beta=None, *, q_num_heads: int, "     \
   "kv_num_heads: int, update_rule='gated_delta'|'linear'|'gated'|'delta', scale=0.0, "             \
   "chunk_size=64"
 

@@ -2,11 +2,12 @@
 // between the steps in ops/control.tns, so they fuse as any other operators do.
 #include "import/onnx/structure.h"
 
+// The subgraphs see the scores in their own precision, so these steps do their own widening.
 static const Operator scores = {
-    .signature = "q: real, k, v, *, scale: float=None, softmax_precision: int=None",
+    .signature = "q: any, k, v, *, scale: float=None, softmax_precision: int=None",
     .graph = "flex_scores"};
 static const Operator softmax = {.signature = "scores: real", .graph = "flex_softmax"};
-static const Operator output = {.signature = "weights: real, v: real", .graph = "flex_output"};
+static const Operator output = {.signature = "weights: any, v: any", .graph = "flex_output"};
 
 // NULL past an obstacle.
 static const Value *modified(Importer *im, const OnnxNode *node, const char *name, const Value *x) {
