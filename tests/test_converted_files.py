@@ -9,7 +9,9 @@ import pytest
 from onnx import TensorProto, helper
 
 from bench import models
+from operators.microsoft_attention import further_cases
 from support import assert_outputs_close, make_model, node, random_array, run_onnxruntime
+from support.batches import check_cases
 
 FIRST, LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
@@ -141,6 +143,20 @@ def test_an_optimised_minilm_has_no_more_kernels_than_the_plain_one(tenon, tmp_p
     for file, fused in ((offline, "Attention"), (extended, "FusedMatMul")):
         assert fused in {step.op_type for step in onnx.load(file).graph.node}
         assert count_calls(tenon, file, inputs) <= most
+
+
+@pytest.mark.slow
+def test_attention_with_every_kind_of_mask_and_cache(tenon):
+    check_cases(tenon, [case.solved() for case in further_cases()], rtol=1e-3, atol=1e-4)
+
+
+def test_no_limit_on_the_boxes_of_a_symbolic_detector(tenon):
+    """PyTorch writes the greatest integer for that, which is no size."""
+    inputs = {"boxes": ("float32", [1, "n", 4]), "scores": ("float32", [1, 1, "n"])}
+    nodes = [node("NonMaxSuppression", "boxes scores most overlap", "kept")]
+    limits = {"most": np.int64([2**63 - 1]), "overlap": np.float32([0.3])}
+    arrays = {"boxes": random_array(1, 9, 4), "scores": random_array(1, 1, 9)}
+    tenon.check(make_model(nodes, inputs, ["kept"], limits), arrays, "-O0")
 
 
 def microsoft_model(operator, arguments, domain="com.microsoft", **attributes):

@@ -90,7 +90,7 @@ const Operator microsoft_operators[] = {
    " cache_indirection: integer=None, " HEADS,
    .graph = "multi_head_attention"},
   {MS("GroupQueryAttention"), 1,
-   "query: real, key=None, value=None, past_key: any=None, past_value: past_key=None,"
+   "query: real, key=None, value=None, past_key: number=None, past_value: past_key=None,"
    " seqlens_k: integer, total_sequence_length: integer, cos=None, sin=None,"
    " position_ids: integer=None, attention_bias=None, head_sink=None, k_scale: real=None,"
    " v_scale: real=None, q_norm_weight=None, k_norm_weight=None, query_seqlens: integer=None, *,"

@@ -23,13 +23,13 @@ def projecting():
         x = noise(2, LENGTH, 23)
         return fused("Attention", x, weights, bias, *rest, num_heads=HEADS, **settings)
 
+    past = noise(2, 2, HEADS, PAST, 16)
+    yield attention(padding(2, PAST + LENGTH), past, unidirectional=1, outputs=2)
     yield attention(
         np.int32([LENGTH, 7]), width=2 * WIDTH + 20, qkv_hidden_sizes=[WIDTH, WIDTH, 20]
     )
     yield attention(np.int32([LENGTH, 7, 3, 0]), scale=0.1, mask_filter_value=-2.0)
     yield attention(padding(2, LENGTH, LENGTH), None, noise(1, HEADS, LENGTH, LENGTH))
-    past = noise(2, 2, HEADS, PAST, 16)
-    yield attention(padding(2, PAST + LENGTH), past, unidirectional=1, outputs=2)
 
 
 def multi_head():
@@ -60,14 +60,14 @@ def multi_head():
 OPTIONAL = "cos sin position_ids bias sink k_scale v_scale q_norm k_norm counts"
 
 
-def grouped(length, totals, room, packed=False, outputs=3, **given):
+def grouped(length, totals, room, packed=False, total=Constant, outputs=3, **given):
     """A step of `length` tokens, after which the rows have `totals`, with a past of `room`."""
     batch = len(totals)
     q, (k, v) = noise(batch, length, WIDTH), noise(2, batch, length, WIDTH // 2)
     operands = [np.concatenate([q, k, v], axis=2), None, None] if packed else [q, k, v]
     past = [None, None] if room is None else noise(2, batch, 2, room, 16, seed=3)
     rest = [given.pop(name, None) for name in OPTIONAL.split()]
-    sizes = np.int32(totals) - 1, np.int32(max(totals))
+    sizes = np.int32(totals) - 1, total(np.int32(max(totals)))
     settings = {"num_heads": HEADS, "kv_num_heads": 2, "outputs": outputs} | given
     return fused("GroupQueryAttention", *operands, *past, *sizes, *rest, **settings)
 
@@ -98,10 +98,10 @@ def only_specified(step, rows, cached):
 def group_query():
     cos, sin = noise(2, 40, 8)
     rotary = {"cos": cos, "sin": sin, "do_rotary": 1}
+    yield grouped(1, [21, 9], 20, packed=True, total=np.asarray, rotary_interleaved=1, **rotary)
     yield grouped(LENGTH, [LENGTH] * 2, 0, **rotary)
     yield grouped(LENGTH, [LENGTH] * 2, None, packed=True, softcap=2.0, local_window_size=6)
     yield only_specified(grouped(LENGTH, [LENGTH, 11], 30, **rotary), 11, 11)
-    yield grouped(1, [21, 9], 20, packed=True, rotary_interleaved=1, **rotary)
     yield grouped(1, [21, 9], 37, local_window_size=12, sink=noise(HEADS), scale=0.1)
     places = np.int64([[3, 1, 4, 1, 5, 9, 2]])
     yield grouped(7, [12], PAST, position_ids=places, bias=noise(1, HEADS, 7, 12), **rotary)
@@ -111,6 +111,13 @@ def group_query():
     yield grouped(1, [6, 6], PAST, **norms, **rotary)
 
 
+GROUPS = projecting, multi_head, group_query
+
+
 def cases():
-    for group in (projecting, multi_head, group_query):
-        yield from group()
+    """Attention is slow to compile, so all but the first of each kind are left to a slow test."""
+    return (next(group()) for group in GROUPS)
+
+
+def further_cases():
+    return (each for group in GROUPS for each in list(group())[1:])

@@ -12,6 +12,7 @@ def cases():
     yield from _transforms()
     signal, window = random_array(3, 1031, 1) / 8, random_array(100)
     yield case("STFT", signal, Constant(37), window, reference=run_reference)
+    yield case("STFT", signal[..., 0], Constant(37), window)
     frames = np.int64(29), None, np.int64(64)
     yield case("STFT", random_array(2, 523, 2), *frames, onesided=0, reference=run_reference)
 
