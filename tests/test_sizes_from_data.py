@@ -112,6 +112,24 @@ def main(x: float32[n], k: int64[2]):
     np.testing.assert_array_equal(outputs["output0"], 2 * x[:5] + 630)
 
 
+def test_only_what_decides_a_size_is_held_to_one(tenon):
+    text = """
+def main(x: float32[n], k: int64[2]):
+    for i in range(2):
+        count = int(known(k[:1] - i + i)[0])
+        assert count == n
+        x = compute((count,), lambda j: x[j] + 1)
+    return x, Tile(x, k[:1]), Tile(x, int64(int8(k[1:])))
+"""
+    artifact = tenon.compile(write(tenon, text), "-O1")
+    x = np.float32([1, 2, 3])
+    outputs = tenon.run(artifact, {"x": x, "k": np.array([3, 2**62 + 2])})
+    for actual, repeats in zip(outputs.values(), [1, 3, 2], strict=True):
+        np.testing.assert_array_equal(actual, np.tile(x + 2, repeats))
+    wrong = tenon.save_inputs({"x": x, "k": np.array([2, 2])})
+    assert "`count == n` does not hold" in tenon.error("run", artifact, "--inputs", wrong)
+
+
 def test_orders_with_ties_and_nan(tenon):
     text = """
 def main(x: float32[n], k: int64[1]):

@@ -124,9 +124,12 @@ bool signature_returns(Context *c, const Signature *s, Argument output) {
 }
 
 void signature_settle(Context *c, Signature *s, const Graph *lowered) {
-  FOR_RANGE (i, s->outputs.count)
-    if (signature_allocates(c, s, s->outputs.items[i]))
-      s->outputs.items[i].type = lowered->outputs.items[i].value->type;
+  FOR_RANGE (i, s->outputs.count) {
+    Argument settled = s->outputs.items[i];
+    settled.type = lowered->outputs.items[i].value->type;
+    if (signature_allocates(c, s, s->outputs.items[i]) || signature_allocates(c, s, settled))
+      s->outputs.items[i] = settled;
+  }
 }
 
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent) {

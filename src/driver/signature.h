@@ -29,7 +29,8 @@ bool signature_is_late(Context *c, const Signature *s, const Expr *extent); // t
 bool signature_allocates(Context *c, const Signature *s, Argument output);
 // The same as the caller sees it, to whom strings come in a block of their own too.
 bool signature_returns(Context *c, const Signature *s, Argument output);
-// A size that seemed to depend on data may have turned out constant in the `lowered` graph.
+// The `lowered` graph has the last word on which outputs the data sizes: a size may have turned out
+// constant, or be spelled with an equal one from data.
 void signature_settle(Context *c, Signature *s, const Graph *lowered);
 // An extent in the model's own words.
 const char *signature_extent(Context *c, const Signature *s, const Expr *extent);

@@ -116,14 +116,20 @@ typedef struct Trace {
 
 static const Type *trace_value(Trace *t, const Value *value, int depth);
 
+// Whether it is a variable, cast only to types that hold all of its range.
+static bool is_moved(Context *c, const Facts *facts, const Expr *element) {
+  if (element->kind == EXPR_VARIABLE) return true;
+  if (element->kind != EXPR_CAST || !dtype_is_integer(element->type)) return false;
+  const Expr *variable = element;
+  while (variable->kind == EXPR_CAST) variable = variable->value;
+  if (!is_moved(c, facts, element->value)) return false;
+  Symbol room = symbol_of_element(c, element->type, variable->name);
+  return prove(c, facts, symbol_admits(c, room, variable));
+}
+
 static bool only_moves(Context *c, const Trace *t, const Type *type) {
-  FOR_EACH (element, type->elements) {
-    const Expr *moved = element;
-    while (moved->kind == EXPR_CAST && dtype_is_integer(moved->type) &&
-           (moved->value->type == DTYPE_INDEX || dtype_bits(moved->type) == 64))
-      moved = moved->value;
-    if (moved->kind != EXPR_VARIABLE && expr_uses_any(c, element, t->stand_ins)) return false;
-  }
+  FOR_EACH (element, type->elements)
+    if (expr_uses_any(c, element, t->stand_ins) && !is_moved(c, t->facts, element)) return false;
   return true;
 }
 
@@ -189,12 +195,13 @@ static const Type *trace_value(Trace *t, const Value *value, int depth) {
   return type;
 }
 
-static void require_exact(Builder *b, const Binding *read, Site site) {
+static void require_exact(Builder *b, SymbolList symbols, ExprList elements, Site site) {
   Context *c = b->c;
   const char *node =
       site.origins.count ? format(c, "node '%s': ", spell_literally(c, site.origins.items[0])) : "";
-  FOR_EACH (symbol, read->read.symbols) {
+  FOR_EACH (symbol, symbols) {
     const Expr *size = symbol.variable;
+    if (!exprs_use(c, elements, size)) continue;
     const Expr *fits = expr_and(c, expr_lt(c, expr_index(c, -LARGEST_SIZE), size),
                                 expr_lt(c, size, expr_index(c, LARGEST_SIZE)));
     const char *text =
@@ -204,7 +211,7 @@ static void require_exact(Builder *b, const Binding *read, Site site) {
   }
 }
 
-static SymbolList read_symbols(Builder *b, const Value *value, Exactness exactness, Site site) {
+static SymbolList read_symbols(Builder *b, const Value *value, Site site) {
   if (!type_count(b->c, value->type)) return (SymbolList){0};
   const Binding *read = builder_earlier_read(b, value);
   if (!read) {
@@ -212,7 +219,6 @@ static SymbolList read_symbols(Builder *b, const Value *value, Exactness exactne
     draft.site = site;
     read = builder_add(b, draft);
   }
-  if (exactness == KNOWN_EXACTLY) require_exact(b, read, site);
   return read->read.symbols;
 }
 
@@ -228,10 +234,10 @@ const Value *builder_known(Builder *b, const Value *value, Exactness exactness, 
   } else {
     Trace t = {b, b->graph.symbols, b->facts, .sources = {0}};
     const Type *traced = trace_value(&t, value, 0);
-    ExprList read = {0};
-    FOR_EACH (source, t.sources)
-      APPEND(c, read, symbols_variables(c, read_symbols(b, source, exactness, site)));
-    known.type = type_substitute(c, traced, t.stand_ins, read);
+    SymbolList read = {0};
+    FOR_EACH (source, t.sources) APPEND(c, read, read_symbols(b, source, site));
+    known.type = type_substitute(c, traced, t.stand_ins, symbols_variables(c, read));
+    if (exactness == KNOWN_EXACTLY) require_exact(b, read, known.type->elements, site);
   }
   Binding draft = draft_known(c, CLONE(c, &known));
   if (draft.kind == BINDING_OPERATOR) draft.site = site;

@@ -40,7 +40,7 @@ static Shape binding_kind_shape(Context *c, BindingKind kind) {
 ONE(Binding, "scanned", control.scanned, INT),
 ONE(Binding, "stacked", control.stacked, INT),
                                   MANY_FIXED(Binding, "regions", control.regions, GRAPH))};
-  case BINDING_READ: return (Shape){.kind = "read"};
+  case BINDING_READ: return (Shape){"read", FIELDS(MANY_FIXED(Binding, "sizes", read.symbols, SYMBOL))};
   case BINDING_TUPLE: return (Shape){.kind = "tuple"};
   case BINDING_DATA: return (Shape){.kind = "data"};
   case BINDING_STORAGE: return (Shape){.kind = "storage"};
