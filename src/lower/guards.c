@@ -20,6 +20,13 @@ static const Stmt *guard_range(Context *c, Symbol symbol) {
   return stmt_assert(c, symbol_admits(c, symbol, n), (Message){text, LIST_OF(c, ExprList, n)});
 }
 
+// Whether a constant can only bring a minimum or a maximum nearer to 0. Exporters write the
+// greatest integer for "no limit".
+static bool only_limits(const Expr *e, const Expr *operand) {
+  if (!expr_is_constant(operand) || dtype_is_float(operand->type)) return false;
+  return operand->constant.integer > 0 ? e->kind == EXPR_MIN : e->kind == EXPR_MAX;
+}
+
 // A float that is at least as large as `e` and as every step of computing it.
 static const Expr *magnitude(Context *c, ExprList signed_ones, const Expr *e) {
   if (expr_is_constant(e)) {
@@ -31,9 +38,11 @@ static const Expr *magnitude(Context *c, ExprList signed_ones, const Expr *e) {
     if (CONTAINS(signed_ones, e)) real = expr_unary(c, EXPR_ABS, real);
     return expr_max(c, real, expr_number(c, DTYPE_FLOAT64, 1));
   }
-  if (e->kind == EXPR_FLOOR_DIV && expr_is_constant(e->right)) return magnitude(c, signed_ones, e->left);
+  if (e->kind == EXPR_FLOOR_DIV && expr_is_constant(e->right))
+    return magnitude(c, signed_ones, e->left);
   const Expr *bound = NULL;
   FOR_EACH (operand, expr_operands(e)) {
+    if (only_limits(e, operand)) continue;
     const Expr *part = magnitude(c, signed_ones, operand);
     bound = bound ? expr_binary(c, e->kind == EXPR_MUL ? EXPR_MUL : EXPR_ADD, bound, part) : part;
   }
@@ -44,7 +53,8 @@ const Stmt *guard_overflow(Context *c, SymbolList symbols, const Expr *size, con
   ExprList signed_ones = {0};
   FOR_EACH (symbol, symbols)
     if (symbol.low < 0) PUSH(c, signed_ones, symbol.variable);
-  const Expr *fits = expr_lt(c, magnitude(c, signed_ones, size), expr_number(c, DTYPE_FLOAT64, SIZE_LIMIT));
+  const Expr *fits =
+      expr_lt(c, magnitude(c, signed_ones, size), expr_number(c, DTYPE_FLOAT64, SIZE_LIMIT));
   ExprList variables = {0}, highs = {0};
   StringList words = {0};
   FOR_EACH (symbol, symbols) {
