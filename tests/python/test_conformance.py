@@ -11,7 +11,7 @@ import pytest
 from onnx.backend.test.runner import Runner
 
 import tenon.backend
-from support.onnx_suite import DRAWN, refusal, suite_case, suite_names
+from support.onnx_suite import ABSOLUTE_TOLERANCES, DRAWN, refusal, suite_case, suite_names
 
 NODE_TESTS = suite_names("node")
 
@@ -40,12 +40,13 @@ def check(name, device):
             tenon.backend.prepare(case.model, device)
         return
     prepared = tenon.backend.prepare(case.model, device)
+    atol = ABSOLUTE_TOLERANCES.get(name, case.atol)
     for inputs, expected in case.data_sets:
         outputs = list(prepared.run(inputs))
         assert outline(outputs) == outline(expected)
         if not DRAWN.match(name):
             Runner.assert_similar_outputs(
-                list(tensors(expected)), list(tensors(outputs)), case.rtol, case.atol
+                list(tensors(expected)), list(tensors(outputs)), case.rtol, atol
             )
 
 

@@ -31,6 +31,9 @@ REFUSED = {
 # The expected values are the draws of NumPy's generator, so only types and shapes can agree.
 DRAWN = re.compile("test_bernoulli|test_training_dropout(_default)?(_mask)?$")
 
+# The expected values hold the noise of NumPy's float32 transform: 1.9e-7 where the exact one is 0.
+ABSOLUTE_TOLERANCES = {"test_dft_inverse": 1e-6, "test_dft_inverse_opset19": 1e-6}
+
 CONTAINERS = {
     "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
     "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
