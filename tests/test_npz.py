@@ -189,7 +189,6 @@ def test_unused_arrays_may_hold_anything(tenon, echo):
 @pytest.mark.parametrize(
     ("array", "words"),
     [
-        (np.array(["a"]), "holds strings"),
         (np.array([{}]), "holds Python objects"),
         (np.array([1j]), "holds complex numbers"),
         (np.zeros(1, [("a", "f4")]), "holds records"),

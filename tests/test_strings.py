@@ -157,4 +157,5 @@ def test_weights_with_other_strings_do_not_fit(tenon):
 
     artifact = tenon.compile(labelled(["a", "b"]), "--weights", "separate")
     tenon("repack", artifact, tenon.save(labelled(["b", "a"])), "-o", "new.weights")
-    assert tenon.error("repack", artifact, tenon.save(labelled(["a", "c"])), "-o", "new.weights")
+    other = tenon.save(labelled(["a", "c"]))
+    assert "other constant strings" in tenon.error("repack", artifact, other, "-o", "new.weights")

@@ -270,6 +270,9 @@ typedef struct {
 
 // An input or output. A dimension is a number, with a NULL name; or it is -1, and its name is a
 // symbol ("batch"), an expression ("past + seq"), or "?" if it depends on data.
+//
+// Strings have the type {kDLOpaqueHandle, 64, 1}: each points to UTF-8 that ends with a NUL. The
+// model allocates such an output, as one block that holds the text too.
 typedef struct {
   const char *name;
   DLDataType dtype;

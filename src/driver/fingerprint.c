@@ -139,5 +139,7 @@ const char *fingerprint_difference(Context *c, const Fingerprint *recorded,
   if (!found) found = code_difference(c, recorded, fresh);
   if (!found) found = port_difference(c, "output", recorded->outputs, fresh->outputs);
   if (!found) found = place_difference(c, recorded, fresh);
-  return found ? found : "its layers are alike, but they are connected or checked differently";
+  return found ? found
+               : "its layers are alike, but they are connected or checked differently, or have "
+                 "other constant strings";
 }

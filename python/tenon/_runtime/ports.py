@@ -92,6 +92,8 @@ class Adapter:
         """The tensor that a value exports, if it does."""
         if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
             return None
+        if self.port.dtype == "string":  # nothing vouches for a tensor's pointers
+            return None
         try:
             return from_dlpack(value)._handle
         except Error:
