@@ -28,7 +28,16 @@ static int64_t combine(Point *point, ExprKind kind, int64_t a, int64_t b) {
   if (kind == EXPR_MAX) return integer_max(a, b);
   if (kind == EXPR_FLOOR_DIV && b > 0) return integer_floor_div(a, b);
   if (kind == EXPR_FLOOR_MOD && b > 0) return integer_floor_mod(a, b);
+  if (kind == EXPR_LT) return a < b;
+  if (kind == EXPR_EQ || kind == EXPR_NE) return (a == b) == (kind == EXPR_EQ);
+  if (kind == EXPR_AND || kind == EXPR_OR) return kind == EXPR_AND ? a && b : a || b;
   return give_up(point);
+}
+
+// The prover knows nothing of floats, so to it what follows from one may be anything.
+static bool is_of_floats(const Expr *e) {
+  bool converts = e->kind == EXPR_CAST || expr_info(e->kind)->flags & IS_COMPARISON;
+  return converts && expr_is_pure(e) && dtype_is_float(e->operands[0]->type);
 }
 
 static int64_t value_at(Point *point, const Expr *e) {
@@ -39,7 +48,14 @@ static int64_t value_at(Point *point, const Expr *e) {
     value = e->constant.integer;
   } else if (e->kind == EXPR_NEG) {
     value = -value_at(point, e->value);
-  } else if (expr_info(e->kind)->arity == 2) {
+  } else if (is_of_floats(e)) {
+    value = ((point->random >> 16) + (uint32_t)e->size) % (e->type == DTYPE_BOOL ? 2 : 8);
+  } else if (e->kind == EXPR_SELECT) {
+    value = value_at(point, value_at(point, e->condition) ? e->then : e->otherwise);
+  } else if (e->kind == EXPR_CAST && e->value->type == DTYPE_BOOL) {
+    value = value_at(point, e->value);
+  } else if (expr_info(e->kind)->arity == 2 &&
+             (e->left->type == DTYPE_INDEX || e->left->type == DTYPE_BOOL)) {
     int64_t left = value_at(point, e->left);
     value = combine(point, e->kind, left, value_at(point, e->right));
   } else {
@@ -52,6 +68,8 @@ static int64_t value_at(Point *point, const Expr *e) {
 static int64_t draw(Point *point, int64_t low, int64_t high) {
   point->random = point->random * 1664525 + 1013904223;
   uint32_t bits = point->random >> 16;
+  // A number that the run reads may be far below 0, but the facts seldom hold there.
+  if (low == -largest_value && high > 0) low = bits % 16 == 5 ? -2 : 1;
   if (bits % 4 == 0 && high < largest_value) return high;
   return low + (bits / 4) % integer_min(high - low + 1, bits % 4 == 1 ? 3 : 40);
 }

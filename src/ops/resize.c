@@ -1,6 +1,5 @@
-// Resampling, one axis after another. An axis with an exact scale has its taps written out. Any
-// other, and one that is smoothed as it shrinks, sums over a table of weights whose width the run
-// decides.
+// Resampling, one axis after another. The taps are written out, but an axis that is smoothed as it
+// shrinks sums over a table of weights, whose width follows from the scale.
 #include "ops/resize.h"
 #include "ops/widening.h"
 
@@ -62,13 +61,17 @@ static const Expr *tap_weight(Definition *d, int tap, const Expr *fraction) {
   return cubic_weight(d, distance, tap == 0 || tap == 1);
 }
 
-static Tensor interpolate(Definition *d, Tensor x, Stretch s) {
+// A crop may lie anywhere; outside the input its results are replaced.
+static Tensor positions(Definition *d, Stretch s) {
+  const Expr *near =
+      quote(d->c, "min(max(_1, -1), float64(_2))", stretch_position(d, s, place(d, 0)), s.input);
+  return tensor_store(d, "position", tensor_of(LIST_OF(d->c, ExprList, s.output), near));
+}
+
+// `base` is the neighbour at or before the source.
+static const Expr *sum_taps(Definition *d, Tensor x, Stretch s, const Expr *base,
+                            const Expr *fraction) {
   Context *c = d->c;
-  DType type = x.value->type;
-  Fraction at = stretch_source(d, s, place(d, s.axis));
-  const Expr *base = expr_floor_div(c, at.numerator, at.denominator);
-  const Expr *past = expr_cast(c, type, expr_floor_mod(c, at.numerator, at.denominator));
-  const Expr *fraction = expr_binary(c, EXPR_DIV, past, expr_cast(c, type, at.denominator));
   int reach = filter_reach(d);
   bool excludes = call_integer(d, "exclude_outside");
   const Expr *sum = NULL, *weights = NULL;
@@ -79,8 +82,26 @@ static Tensor interpolate(Definition *d, Tensor x, Stretch s) {
     sum = sum ? expr_add(c, sum, term) : term;
     weights = weights ? expr_add(c, weights, weight) : weight;
   }
-  if (excludes) sum = expr_binary(c, EXPR_DIV, sum, weights);
-  return tensor_store(d, "resized", tensor_of(exprs_with(c, x.shape, s.axis, s.output), sum));
+  return excludes ? expr_binary(c, EXPR_DIV, sum, weights) : sum;
+}
+
+static const Expr *interpolate_exactly(Definition *d, Tensor x, Stretch s) {
+  Context *c = d->c;
+  DType type = x.value->type;
+  Fraction at = stretch_source(d, s, place(d, s.axis));
+  const Expr *past = expr_cast(c, type, expr_floor_mod(c, at.numerator, at.denominator));
+  const Expr *fraction = expr_binary(c, EXPR_DIV, past, expr_cast(c, type, at.denominator));
+  return sum_taps(d, x, s, expr_floor_div(c, at.numerator, at.denominator), fraction);
+}
+
+// An axis that turns out to stay as it is is copied, so no NaN reaches its neighbours along it.
+static const Expr *interpolate_by_table(Definition *d, Tensor x, Stretch s) {
+  Context *c = d->c;
+  const Expr *position = tensor_at(d, positions(d, s), places(d, s.axis, s.axis + 1));
+  const Expr *base = quote(c, "index(floor(_1))", position);
+  const Expr *fraction = expr_cast(c, x.value->type, quote(c, "_1 - floor(_1)", position));
+  return quote(c, "select(_1, _2, _3)", stretch_is_identity(c, s), read_clamped(d, x, s, base),
+               sum_taps(d, x, s, base, fraction));
 }
 
 // The condition that the filter is stretched, so that every element of the input counts.
@@ -119,15 +140,12 @@ static Tensor filter_weights(Definition *d, Stretch s, Tensor position, const Ex
   return tensor_store(d, "weights", tensor_cast(d, shares, type));
 }
 
-// An axis that turns out to stay as it is has one tap, so no NaN reaches its neighbours along it.
+// An axis that turns out to stay as it is has one tap.
 static Tensor filter(Definition *d, Tensor x, Stretch s) {
   Context *c = d->c;
   const Expr *half = half_width(d, s), *same = stretch_is_identity(c, s);
   const Expr *taps = quote(c, "select(_1, 1, 2 * _2)", same, half);
-  // A crop may lie anywhere; outside the input its results are replaced.
-  const Expr *near =
-      quote(c, "min(max(_1, -1), float64(_2))", stretch_position(d, s, place(d, 0)), s.input);
-  Tensor position = tensor_store(d, "position", tensor_of(LIST_OF(c, ExprList, s.output), near));
+  Tensor position = positions(d, s);
   const Expr *start =
       quote(c, "int64(floor(_1)) - int64(select(_2, 0, _3 - 1))", position.value, same, half);
   Tensor first =
@@ -147,9 +165,10 @@ static Tensor resize_axis(Definition *d, Tensor x, Stretch s) {
   if (call_string_is(d, "mode", "nearest"))
     return tensor_of(exprs_with(d->c, x.shape, s.axis, s.output),
                      read_clamped(d, x, s, nearest_index(d, s)));
-  bool plain =
-      stretch_is_exact(s) && expr_is(is_smoothed(d, s), false) && !size_is_from_data(d, s.output);
-  return plain ? interpolate(d, x, s) : filter(d, x, s);
+  if (!expr_is(is_smoothed(d, s), false)) return filter(d, x, s);
+  bool exact = stretch_is_exact(s) && !size_is_from_data(d, s.output);
+  const Expr *value = exact ? interpolate_exactly(d, x, s) : interpolate_by_table(d, x, s);
+  return tensor_store(d, "resized", tensor_of(exprs_with(d->c, x.shape, s.axis, s.output), value));
 }
 
 static Tensor extrapolate(Definition *d, Tensor y, StretchList stretches) {
