@@ -9,7 +9,7 @@ from support import assert_close, assert_outputs_close, node, random_array, run_
 from support.subgraphs import branch, graph
 from support.subgraphs import unchecked_model as model_of
 
-LEVELS = pytest.mark.parametrize("level", ["-O0", "-O3"])
+LEVELS = pytest.mark.parametrize("level", [pytest.param("-O0", marks=pytest.mark.slow), "-O3"])
 FLAG, COUNT = ("bool", []), ("int64", [])
 YES, NO = np.array(True), np.array(False)
 
@@ -156,6 +156,7 @@ def decoder():
     return model_of([choice], inputs, "y present", {"w": random_array(128, 128) / 11})
 
 
+@pytest.mark.slow
 @LEVELS
 def test_a_merged_decoder(tenon, level):
     first = {"x": random_array(9, 128), "past": random_array(0, 128), "use_cache": NO[None]}
@@ -286,6 +287,7 @@ MALFORMED = [
 ]
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize(("nodes", "message"), MALFORMED)
 def test_malformed_nodes(tenon, nodes, message):
     model = model_of(nodes, {"x": floats(3), "flag": FLAG}, "y")

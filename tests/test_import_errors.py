@@ -13,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from support import make_model, node, random_array
 from support.command import SANITIZER_OPTIONS
+from support.subgraphs import graph
 
 pytestmark = pytest.mark.sanitize
 
@@ -171,7 +172,7 @@ def test_impossible_tensors(refused, dims, words):
 
 
 def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
-    branch = helper.make_graph([], "branch", [], [helper.make_empty_tensor_value_info("x")])
+    branch = graph([node("Hidden", "x", "z", name="inside")], "", "z")
     nodes = [
         node("Frobnicate", "x", "a", name="first"),
         node("Frobnicate", "a", "b", name="second"),
@@ -198,7 +199,7 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
         "'slope'": "'leaky'",
         "type complex128": "'narrow'",
         "type complex64": "'halved'",
-        "operator If": "'branch'",
+        "operator Hidden": "'inside'",
     }.items():
         (position,) = [i for i, line in enumerate(lines) if reason in line]
         assert lines[position + 1].endswith(names)

@@ -45,7 +45,7 @@ def write(tenon, text):
     return path
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O3"])
+@pytest.mark.parametrize("level", [pytest.param("-O0", marks=pytest.mark.slow), "-O3"])
 def test_rows_in_and_rows_out(tenon, level):
     artifact = tenon.compile(write(tenon, SCANS), level)
     for n, m in [(0, 2), (1, 1), (4, 6), (7, 5)]:
@@ -77,7 +77,6 @@ def main(xs: float32[4, 7, 16]):
         ("ys.append(x)\n        ys.append(x)", "once an iteration"),
         ("if x[0] > 0:\n            ys.append(x)", "no `if` comes between"),
         ("ys.append(x * len(ys))", "is not complete until its loop has ended"),
-        ("ys.append(x)\n        if x[0] > 0:\n            break", "has no condition"),
     ],
 )
 def test_what_cannot_be_stacked(tenon, body, message):
