@@ -35,7 +35,7 @@ static Code read_code(Definition *d) {
             code.radix, code.digits);
   while ((power - 1) >> code.width) code.width++;
   code.type = code.width <= 32 ? DTYPE_UINT32 : DTYPE_UINT64;
-  code.powers = tensor_list(d, code.type, powers);
+  code.powers = tensor_store(d, "powers", tensor_list(d, code.type, powers));
   return code;
 }
 
@@ -54,13 +54,20 @@ static const Expr *word_count(Context *c, Code code, const Expr *count, int bits
                        expr_index(c, bits));
 }
 
+// `t` at a position along `axis`, or 0 past its end.
+static const Expr *or_zero(Definition *d, Tensor t, int axis, const Expr *index) {
+  Context *c = d->c;
+  const Expr *inside = quote(c, "min(_1, _2 - 1)", index, extent(t, axis));
+  return quote(c, "select(_1 < _2, _3, 0)", index, extent(t, axis),
+               expr_replace(c, t.value, place(d, axis), inside));
+}
+
 // Fields of `from` bits lie along `axis` of `t`, whose type holds them. This gives field
 // number `position` of the same stream, cut into fields of `to` bits. The stream ends in zeros.
 static const Expr *recut(Definition *d, Tensor t, int axis, int from, int to,
                          const Expr *position) {
   Context *c = d->c;
   DType type = t.value->type;
-  const Expr *zero = expr_integer(c, type, 0);
   const Expr *start = expr_scale(c, position, to), *size = expr_index(c, from);
   const Expr *first = expr_floor_div(c, start, size);
   const Expr *skipped = expr_cast(c, type, expr_floor_mod(c, start, size));
@@ -68,9 +75,7 @@ static const Expr *recut(Definition *d, Tensor t, int axis, int from, int to,
   const Expr *bits =
       expr_binary(c, EXPR_SHIFT_RIGHT, expr_replace(c, t.value, place(d, axis), first), skipped);
   for (int part = 1; part < parts; part++) {
-    const Expr *index = expr_offset(c, first, part);
-    const Expr *next = expr_ternary(c, EXPR_CONDITIONAL, expr_lt(c, index, extent(t, axis)),
-                                    expr_replace(c, t.value, place(d, axis), index), zero);
+    const Expr *next = or_zero(d, t, axis, expr_offset(c, first, part));
     bits = quote(c, "_1 | _2 << _3 - _4", bits, next, expr_integer(c, type, (int64_t)part * from),
                  skipped);
   }
@@ -83,9 +88,8 @@ static Tensor join_digits(Definition *d, Tensor x, int axis, Code code) {
   if (code.digits == 1) return x;
   const Expr *digit = place(d, rank(x)), *digits = expr_index(c, code.digits);
   const Expr *index = quote(c, "_1 * _2 + _3", place(d, axis), digits, digit);
-  Tensor terms = tensor_along(d, x, axis, field_count(c, code, extent(x, axis)), index);
-  terms.value = expr_ternary(c, EXPR_CONDITIONAL, expr_lt(c, index, extent(x, axis)), terms.value,
-                             expr_integer(c, code.type, 0));
+  Tensor terms = tensor_of(exprs_with(c, x.shape, axis, field_count(c, code, extent(x, axis))),
+                           or_zero(d, x, axis, index));
   terms.value = expr_mul(c, terms.value, tensor_at(d, code.powers, LIST_OF(c, ExprList, digit)));
   PUSH(c, terms.shape, digits);
   return tensor_fold(d, "fields", EXPR_ADD, terms, rank(x));
