@@ -35,7 +35,8 @@ const Value *ops_add_cast(Builder *b, const Binding *reason, const Value *value,
       .arguments = LIST_OF(c, ValueList, value),
       .results = builder_draft(b, format(c, "%s_%s", value->name, dtype_name(type)), NULL, NULL),
       .site.origins = reason->site.origins,
-      .call = {c->operators->find("Cast", OPS_NEWEST_OPSET), LIST_OF(c, AttributeList, to)}};
+      .call = {.op = c->operators->find("Cast", OPS_NEWEST_OPSET),
+               .attributes = LIST_OF(c, AttributeList, to)}};
   return builder_add(b, cast)->results.items[0];
 }
 

@@ -18,7 +18,9 @@ static TenonStatus import(const DLTensor *view, uint64_t flags, TenonFinaliser *
                            "the tensor packs its %d-bit elements; give each a byte of its own",
                            view->dtype.bits);
   TenonStatus status = tenon_tensor_check("the DLPack tensor", view);
-  return status ? status : tenon_tensor_wrap(view, finalise, managed, tensor);
+  if (!status) status = tenon_tensor_wrap(view, finalise, managed, tensor);
+  if (*tensor) (*tensor)->read_only = flags & DLPACK_FLAG_BITMASK_READ_ONLY;
+  return status;
 }
 
 static void delete_imported(void *owner) {
@@ -46,10 +48,7 @@ TenonStatus tenon_tensor_from_dlpack_versioned(DLManagedTensorVersioned *managed
                            "the tensor is of DLPack %" PRIu32 ".%" PRIu32
                            ", and this runtime reads major version %d",
                            managed->version.major, managed->version.minor, MAJOR_VERSION);
-  TenonStatus status =
-      import(&managed->dl_tensor, managed->flags, delete_imported_versioned, managed, tensor);
-  if (!status) (*tensor)->read_only = managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY;
-  return status;
+  return import(&managed->dl_tensor, managed->flags, delete_imported_versioned, managed, tensor);
 }
 
 static void delete_exported(DLManagedTensor *managed) {
