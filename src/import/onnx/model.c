@@ -1,9 +1,11 @@
-// Decodes the messages of onnx.proto, a function each. Unknown fields are skipped. Subgraphs and
-// types nest, to a limit.
+// Decodes the messages of onnx.proto, a function each. Unknown fields are skipped. Subgraphs
+// nest, to a limit.
 #include "import/onnx/model.h"
 #include "import/onnx/maps.h"
 
 #include <string.h>
+
+#include "import/onnx/declaration.h"
 
 // The field numbers of onnx.proto.
 enum { MODEL_IR_VERSION = 1, MODEL_PRODUCER, MODEL_PRODUCER_VERSION };
@@ -21,14 +23,6 @@ enum { HAS_STRINGS = 9, HAS_TENSORS, HAS_GRAPHS, HAS_TYPE_PROTO = 14, HAS_TYPE_P
 enum { HAS_KIND = 20, HAS_REFERENCE, HAS_SPARSE_TENSOR, HAS_SPARSE_TENSORS };
 enum { TENSOR_DIMS = 1, TENSOR_TYPE, TENSOR_NAME = 8 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
-enum { INFO_NAME = 1, INFO_TYPE };
-enum { OF_TENSOR = 1, OF_SEQUENCE = 4, OF_MAP, OF_OPAQUE = 7, OF_SPARSE, OF_OPTIONAL };
-enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE };
-enum { CONTAINER_ITEM = 1, MAP_KEY = 1, MAP_VALUE };
-enum { SHAPE_DIMENSION = 1 };
-enum { DIMENSION_VALUE = 1, DIMENSION_PARAM };
-
-#define FOR_FIELDS(field, message) for (Field field; wire_next(c, &(message), &(field));)
 
 enum { MAX_NESTING = 32 };
 
@@ -81,72 +75,6 @@ static const OnnxTensor *read_sparse_tensor(Context *c, Wire message) {
   tensor.name = tensor.values->name;
   tensor.element = tensor.values->element;
   return CLONE(c, &tensor);
-}
-
-static OnnxDimension read_dimension(Context *c, Wire message) {
-  static const char *const anonymous[] = {"", "?", "*", "-1", "None"};
-  OnnxDimension dimension = {-1, NULL};
-  FOR_FIELDS(field, message) {
-    if (field.number == DIMENSION_VALUE) dimension = (OnnxDimension){field_integer(c, field), NULL};
-    if (field.number == DIMENSION_PARAM) dimension = (OnnxDimension){-1, field_name(c, field)};
-  }
-  if (dimension.extent < 0) dimension.extent = -1;
-  FOR_RANGE (i, COUNT_OF(anonymous)) {
-    const char *name = dimension.name;
-    if (name && string_equal(name + strspn(name, " "), anonymous[i])) dimension.name = NULL;
-  }
-  return dimension;
-}
-
-static void read_tensor_type(Context *c, Wire message, OnnxDeclaration *declaration) {
-  FOR_FIELDS(field, message) {
-    if (field.number == TENSOR_TYPE_ELEMENT) declaration->element = field_integer(c, field);
-    if (field.number != TENSOR_TYPE_SHAPE) continue;
-    declaration->has_shape = true;
-    Wire shape = field_message(c, field);
-    FOR_FIELDS(axis, shape)
-    if (axis.number == SHAPE_DIMENSION)
-      PUSH(c, declaration->shape, read_dimension(c, field_message(c, axis)));
-  }
-}
-
-const char *onnx_kind_name(OnnxKind kind) {
-  static const char *const names[] = {"tensor", "sequence",      "optional",
-                                      "map",    "sparse tensor", "opaque"};
-  return names[kind];
-}
-
-static OnnxDeclaration *read_type(Context *c, Wire message, Name name, int depth) {
-  static const OnnxKind kinds[] = {[OF_SEQUENCE] = ONNX_SEQUENCE,
-                                   [OF_MAP] = ONNX_MAP,
-                                   [OF_OPAQUE] = ONNX_OPAQUE,
-                                   [OF_SPARSE] = ONNX_SPARSE_TENSOR,
-                                   [OF_OPTIONAL] = ONNX_OPTIONAL};
-  if (depth > MAX_NESTING) fail(c, ERROR_UNSUPPORTED, "nests types more than %d deep", MAX_NESTING);
-  OnnxDeclaration type = {.name = name};
-  FOR_FIELDS(field, message) {
-    if (field.number == OF_TENSOR) read_tensor_type(c, field_message(c, field), &type);
-    if (field.number > OF_OPTIONAL || !kinds[field.number]) continue;
-    type.kind = kinds[field.number];
-    if (type.kind == ONNX_OPAQUE || type.kind == ONNX_SPARSE_TENSOR) continue;
-    Wire container = field_message(c, field);
-    FOR_FIELDS(part, container) {
-      if (type.kind == ONNX_MAP && part.number == MAP_KEY) type.element = field_integer(c, part);
-      if (part.number == (type.kind == ONNX_MAP ? MAP_VALUE : CONTAINER_ITEM))
-        type.inner = read_type(c, field_message(c, part), name, depth + 1);
-    }
-  }
-  return CLONE(c, &type);
-}
-
-static OnnxDeclaration *read_declaration(Context *c, Wire message) {
-  Name name = name_of(c, "");
-  Wire type = {message.file, 0, 0};
-  FOR_FIELDS(field, message) {
-    if (field.number == INFO_NAME) name = field_name(c, field);
-    if (field.number == INFO_TYPE) type = field_message(c, field);
-  }
-  return read_type(c, type, name, 0);
 }
 
 // Writers omit a zero or an empty list, and old ones omit the kind, so either may tell the field.
@@ -214,7 +142,7 @@ static OnnxAttribute read_attribute(Context *c, Wire message, Surroundings aroun
     return (OnnxAttribute){.plain.name = name, .exotic = "a list of tensors"};
   case HAS_TYPE_PROTO:
     return (OnnxAttribute){
-        .plain.name = name, .type = read_type(c, nested, name, 0), .exotic = "a type"};
+        .plain.name = name, .type = onnx_read_type(c, nested, name, 0), .exotic = "a type"};
   case HAS_TYPE_PROTOS: return (OnnxAttribute){.plain.name = name, .exotic = "a list of types"};
   default:
     if (tensor) return (OnnxAttribute){.plain.name = name, .tensor = tensor};
@@ -267,33 +195,7 @@ const OnnxAttribute *onnx_attribute(const OnnxNode *node, const char *name) {
   return NULL;
 }
 
-typedef LIST(OnnxDeclaration *) DeclarationList;
 typedef LIST(const OnnxTensor *) OnnxTensorList;
-
-static OnnxShape innermost_shape(const OnnxDeclaration *declaration) {
-  while (declaration->inner) declaration = declaration->inner;
-  return declaration->shape;
-}
-
-// Indexes the declarations, of which the last for each name counts, and names unknown dimensions.
-static void declare(Context *c, OnnxGraph *graph, DeclarationList declarations) {
-  Namer names = {0};
-  FOR_EACH (declaration, declarations) {
-    OnnxShape shape = innermost_shape(declaration);
-    FOR_EACH (dimension, shape)
-      if (dimension.name) namer_reserve(c, &names, dimension.name);
-    map_put(c, &graph->declarations, declaration->name, declaration);
-  }
-  FOR_EACH (declaration, declarations) {
-    if (map_get(&graph->declarations, declaration->name) != declaration) continue;
-    OnnxShape shape = innermost_shape(declaration);
-    FOR_RANGE (axis, shape.count) {
-      OnnxDimension *dimension = &shape.items[axis];
-      if (dimension->extent < 0 && !dimension->name)
-        dimension->name = namer_fresh(c, &names, format(c, "%s_dim%d", declaration->name, axis));
-    }
-  }
-}
 
 static void define(Context *c, OnnxGraph *graph, Name name) {
   if (map_get(&graph->defined, name))
@@ -342,13 +244,13 @@ static const OnnxGraph *read_graph(Context *c, Wire message, Surroundings around
     if (number == GRAPH_INITIALIZER) PUSH(c, initializers, read_tensor(c, field_message(c, field)));
     if (number == GRAPH_SPARSE_INITIALIZER)
       PUSH(c, initializers, read_sparse_tensor(c, field_message(c, field)));
-    if (number == GRAPH_INPUT) PUSH(c, inputs, read_declaration(c, field_message(c, field)));
+    if (number == GRAPH_INPUT) PUSH(c, inputs, onnx_read_declaration(c, field_message(c, field)));
     if (number == GRAPH_OUTPUT || number == GRAPH_VALUE_INFO)
-      PUSH(c, declarations, read_declaration(c, field_message(c, field)));
+      PUSH(c, declarations, onnx_read_declaration(c, field_message(c, field)));
     if (number == GRAPH_OUTPUT) PUSH(c, graph.outputs, LAST(declarations)->name);
   }
   APPEND(c, declarations, inputs);
-  declare(c, &graph, declarations);
+  onnx_declare(c, &graph, declarations);
   FOR_EACH (tensor, initializers)
     if (tensor->name) map_put(c, &graph.initializers, tensor->name, tensor);
   FOR_EACH (input, inputs)
@@ -391,11 +293,11 @@ static const OnnxFunction *read_function(Context *c, Wire message) {
     if (number == FUNCTION_OUTPUT) PUSH(c, body.outputs, field_name(c, field));
     if (number == FUNCTION_NODE) PUSH(c, body.nodes, read_node(c, field_message(c, field), around));
     if (number == FUNCTION_VALUE_INFO)
-      PUSH(c, declarations, read_declaration(c, field_message(c, field)));
+      PUSH(c, declarations, onnx_read_declaration(c, field_message(c, field)));
     if (number == FUNCTION_DEFAULT)
       PUSH(c, function.defaults, read_attribute(c, field_message(c, field), around));
   }
-  declare(c, &body, declarations);
+  onnx_declare(c, &body, declarations);
   index_values(c, &body, (OnnxTensorList){0});
   function.op = qualify(c, domain, name);
   function.body = CLONE(c, &body);

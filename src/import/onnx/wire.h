@@ -29,6 +29,7 @@ static inline const void *wire_bytes(Wire wire) { return wire.file->data + wire.
 
 // Takes the next field, and returns false if there is none.
 bool wire_next(Context *c, Wire *message, Field *field);
+#define FOR_FIELDS(field, message) for (Field field; wire_next(c, &(message), &(field));)
 
 // A field's value, which must have the matching wire type.
 Wire field_message(Context *c, Field field);
