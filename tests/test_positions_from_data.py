@@ -102,6 +102,13 @@ def test_a_scatter_of_known_sizes_is_known(tenon):
 
 
 @pytest.mark.slow
+def test_a_product_of_sizes_from_data_compiles_for_a_gpu(tenon):
+    model = case("DFT", random_array(2, 3, 4, 1), np.int64(5), np.int64(1)).model
+    tenon("compile", tenon.save(model), "-o", "out", "-f", "source", "--target", "opencl")
+    assert list((tenon.folder / "out").glob("*.cl"))
+
+
+@pytest.mark.slow
 def test_empty_tensors(tenon, level):
     def empty(*shape, dtype=np.float32):
         return np.zeros(shape, dtype)

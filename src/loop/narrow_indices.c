@@ -202,14 +202,25 @@ static Bound bound_indices(Context *c, const Kernel *kernel) {
   return survey.is_unbounded ? (Bound){0} : survey.all;
 }
 
-// Whether `fits` holds at the top of each size's range, or at a typical size where it has none.
-static bool fits_as_expected(Context *c, const Kernel *kernel, const Expr *fits) {
-  FOR_EACH (size, kernel->sizes) {
+typedef struct Trial {
+  const Kernel *kernel;
+  const Expr *fits;
+} Trial;
+
+// Puts each size at the top of its range, or at a typical value where it has none.
+static void try_sizes(Context *c, void *data) {
+  Trial *trial = data;
+  FOR_EACH (size, trial->kernel->sizes) {
     int64_t typical = integer_max(expr_estimate(c, size.variable), size.low);
     const Expr *value = expr_index(c, size.high == INT64_MAX ? typical : size.high);
-    fits = expr_replace(c, fits, size.variable, value);
+    trial->fits = expr_replace(c, trial->fits, size.variable, value);
   }
-  return expr_is(fits, true);
+}
+
+// A product of sizes that come from data may not even fit 64 bits there.
+static bool fits_as_expected(Context *c, const Kernel *kernel, const Expr *fits) {
+  Trial trial = {kernel, fits};
+  return attempt(c, try_sizes, &trial) && expr_is(trial.fits, true);
 }
 
 static const Stmt *check(Context *c, const Kernel *kernel, const Expr *fits) {
