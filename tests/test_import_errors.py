@@ -213,9 +213,11 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
 
 
 def test_refusals_that_need_types_join_the_list(refused):
-    model = make_model([], {"x": X, "axes": np.int64([0])}, [])
+    model = make_model([], {"x": X}, [])
+    settings = {"domain": "com.microsoft", "transB": 1, "activation": "Cosine"}
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     model.graph.node.extend(
-        [node("Frobnicate", "x", "a"), node("Unsqueeze", "a axes", "y", name="late")]
+        [node("Frobnicate", "x", "a"), node("FusedGemm", "a a", "y", name="late", **settings)]
     )
     model.graph.value_info.append(helper.make_tensor_value_info("a", TensorProto.FLOAT, [3, 5]))
     model.graph.output.append(helper.make_empty_tensor_value_info("y"))
