@@ -201,7 +201,7 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
         "type complex64": "'halved'",
         "operator Hidden": "'inside'",
     }.items():
-        (position,) = [i for i, line in enumerate(lines) if reason in line]
+        (position,) = [i for i, line in enumerate(lines) if reason in line and "input" not in line]
         assert lines[position + 1].endswith(names)
     assert "Unneeded" not in message
     assert "--output-names" in message
