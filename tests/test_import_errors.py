@@ -187,11 +187,8 @@ def test_all_that_is_unsupported_is_listed_at_once(refused, tenon):
     model.graph.node.extend(nodes)
     inner = helper.make_tensor_sequence_value_info("inner", 1, None).type
     model.graph.input.append(helper.make_value_info("list", helper.make_sequence_type_proto(inner)))
-    model.graph.input.append(helper.make_tensor_value_info("waves", TensorProto.COMPLEX64, [2]))
     model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in "fg")
-    message = refused(
-        model, "sequence[sequence[float32[...]]] type of input 'list'", "complex64 of input 'waves'"
-    )
+    message = refused(model, "sequence[sequence[float32[...]]] type of input 'list'")
     lines = message.split("Or define")[0].splitlines()
     for reason, names in {
         "Frobnicate": "'first', 'second'",

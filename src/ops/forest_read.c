@@ -142,6 +142,7 @@ static void read_named_nodes(const Tables *t, Forest *forest, const char *kind) 
   Context *c = t->c;
   Column tests = read_named_tests(t), trees = beside(t, "nodes_treeids", tests);
   read_tests(t, forest, tests, "nodes_values nodes_values_as_tensor");
+  if (!forest->nodes.items) fail(c, ERROR_INVALID, "'nodes_modes' is empty; a tree has a node");
   Directory directory = read_names(c, forest, trees, beside(t, "nodes_nodeids", tests));
   Column passed = beside(t, "nodes_truenodeids", tests);
   Column failed = beside(t, "nodes_falsenodeids", tests);

@@ -1,4 +1,4 @@
-"""The domain ai.onnx.ml. Maps have no arrays to compare, so tests/python/test_maps.py runs them."""
+"""The domain ai.onnx.ml."""
 
 import numpy as np
 from onnx import numpy_helper
@@ -111,7 +111,24 @@ def encoders():
     yield ml("LabelEncoder", whole.astype(np.int16), version=4, reference=run_reference, **tensors)
 
 
+def giving(*outputs):
+    return lambda *_: {f"y{i}": output for i, output in enumerate(outputs)}
+
+
+def maps():
+    """In the form that the importer gives them: values, and then keys."""
+    scores, keys = random_array(ROWS, 3), np.random.default_rng(0).permutation(ROWS) * 2
+    labels = giving(scores, np.int64([4, 1, 9]))
+    yield ml("ZipMap", scores, outputs=2, classlabels_int64s=[4, 1, 9], reference=labels)
+    values = scores[:, 0].copy()
+    yield ml("CastMap", values, keys, reference=giving(values[None, keys.argsort()]))
+    found = dict(zip(keys, values, strict=True))
+    row = giving(np.float32([[found.get(key, 0) for key in range(300, 0, -3)]]))
+    yield ml("DictVectorizer", values, keys, int64_vocabulary=range(300, 0, -3), reference=row)
+
+
 def cases():
+    yield from maps()
     yield from forests()
     yield from linear_models()
     yield from support_vector_machines()

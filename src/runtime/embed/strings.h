@@ -94,7 +94,8 @@ TENON_HELPER int tenon_strings_make_room(TenonStrings *strings) {
     if (strings->slots[i].handle)
       *tenon_strings_slot(&grown, strings->slots[i].handle) = strings->slots[i];
   free(strings->slots);
-  *strings = grown;
+  strings->slots = grown.slots;
+  strings->capacity = grown.capacity;
   return 1;
 }
 
