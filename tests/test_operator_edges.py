@@ -134,6 +134,13 @@ def test_statistics_of_awkward_rows(check):
     )
 
 
+def test_an_rms_norm_has_the_type_of_its_scale(check):
+    x, scale = random_array(3, 8).astype("f2"), random_array(8)
+    wide = np.float32(x)
+    expected = wide / np.sqrt(np.mean(wide * wide, 1, keepdims=True) + 1e-5) * scale
+    check([call("RMSNormalization", x, scale, opset=23, expect=expected)], symbolic=0, rtol=2e-3)
+
+
 def test_integer_arithmetic(check):
     a, b = np.int32([7, -7, 7, -7, 0]), np.int32([2, 2, -2, -2, 5])
     cases = [call("Div", a, b), call("Mod", a, b), call("Mod", a, b, fmod=1)]

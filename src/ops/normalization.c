@@ -139,6 +139,19 @@ static void local_response_normalization(Definition *d) {
   call_yield(d, compute(d, "_1 / power(bias + alpha / size * _2, beta)", x, energy));
 }
 
+static void layer_normalization(Definition *d) {
+  if (d->result_count > 1 && call_integer(d, "stash_type") != 1)
+    unsupported(d, "'stash_type' is %" PRId64 "; the mean and the deviation are given only as float32",
+                call_integer(d, "stash_type"));
+  formula_yield(d);
+}
+
+// The result has the type of the scale.
+static void rms_normalization(Definition *d) {
+  Tensor y = formula_compute(d, d->op->as, (TensorList){0});
+  call_yield_exactly(d, tensor_cast(d, y, call_type(d, "scale")));
+}
+
 static void lp_normalization(Definition *d) {
   int64_t p = call_integer(d, "p");
   if (p != 1 && p != 2) invalid(d, "'p' is %" PRId64 "; it must be 1 or 2", p);
@@ -167,10 +180,11 @@ const Operator normalization_operators[] = {
    .as = "axes = onward(x, axis); mean = average(x, axes);"
          "inverse = 1 / sqrt(variance(x, mean, axes) + epsilon);"
          "(fma((x - mean) * inverse, fit(scale, x), fit(bias, x)) if given(bias)"
-         " else (x - mean) * inverse * fit(scale, x), float32(mean), float32(inverse))"},
+         " else (x - mean) * inverse * fit(scale, x), float32(mean), float32(inverse))",
+   .build = layer_normalization},
   {"RMSNormalization", 23, "x: real, scale: real, *, axis=-1, epsilon=1e-5, stash_type=1",
    .as = "inverse = 1 / sqrt(average(x * x, onward(x, axis)) + epsilon);"
-         "like(x * inverse, scale) * fit(scale, x)"},
+         "like(x * inverse, scale) * fit(scale, x)", .build = rms_normalization},
   {"LpNormalization", 1, "x: real, *, axis=-1, p=2", .build = lp_normalization,
    .as = "norm = sum(abs(x), axis) if p == 1 else sqrt(sum(x * x, axis));"
          "0 if norm == 0 else x / norm"},

@@ -19,7 +19,8 @@ static bool is_onnx(const Operator *op) {
 static const char *formal_names(Context *c, FormalList formals, const char *optional) {
   StringList names = {0};
   FOR_EACH (formal, formals)
-    PUSH(c, names, format(c, "%s%s", formal.name, formal.required ? "" : optional));
+    if (!string_equal(formal.name, "named")) // the compiler's own; see ops/naming.h
+      PUSH(c, names, format(c, "%s%s", formal.name, formal.required ? "" : optional));
   return join(c, names, ", ");
 }
 
