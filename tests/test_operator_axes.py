@@ -125,6 +125,7 @@ def test_slicing(feed):
     feed([node("Slice", "x starts ends axes steps", "y")], feeds, bad, reference=sliced)
 
 
+@pytest.mark.slow
 def test_padding(feed):
     nodes = [
         node("Pad", ["x", "pads", "", "axes"], m, mode=m) for m in ("constant", "edge", "reflect")

@@ -27,6 +27,8 @@ KINDS = {
     "STRINGS": ["strs"],
     "TENSOR": ["exprs"],
 }
+# The importer reads the first, and the definition fills in the second's default.
+SETTLED_ELSEWHERE = {("Optional", "type"), ("RNN", "activations")}
 FAMILIES = {
     "any": "",
     "number": r"tensor\((u?int|b?float|double)",
@@ -34,6 +36,13 @@ FAMILIES = {
     "integer": r"tensor\(u?int",
     "bool": r"tensor\(bool",
 }
+
+
+def parse_signature(text):
+    """A required argument may follow an optional one, so each gets `...` as its default."""
+    parts = [part.strip() for part in re.split(r",(?![^[]*\])", text) if part]
+    listed = ", ".join(part if "=" in part or "*" in part else f"{part}=..." for part in parts)
+    return ast.parse(f"def row({listed}): pass").body[0].args
 
 
 def read_rows():
@@ -45,7 +54,7 @@ def read_rows():
     rows = {}
     for name, since, parts in re.findall(r'\{"([\w.]+)",\s*(\d+),((?:\s*"[^"]*")+)', plain):
         text = "".join(re.findall(r'"([^"]*)"', parts))
-        rows.setdefault(name, {})[int(since)] = ast.parse(f"def row({text}): pass").body[0].args
+        rows.setdefault(name, {})[int(since)] = parse_signature(text)
     return rows
 
 
@@ -68,8 +77,9 @@ def argument_faults(row, schema):
     allowed = {rule.type_param_str: rule.allowed_type_strs for rule in schema.type_constraints}
     names = [argument.arg for argument in ours]
     for position, (argument, formal) in enumerate(zip(ours, schema.inputs, strict=False)):
-        optional = len(row.args) - len(row.defaults) <= position < len(row.args)
-        if formal.option == OPTIONAL and not optional:
+        if formal.option == OPTIONAL and (
+            argument is row.vararg or row.defaults[position].value is ...
+        ):
             yield f"needs '{argument.arg}'"
         if (formal.option == VARIADIC) != (argument is row.vararg):
             yield f"differs on whether '{argument.arg}' repeats"
@@ -103,6 +113,8 @@ def kind_of(parameter, default):
 def attribute_faults(row, schema):
     ours = {p.arg: (p, node) for p, node in zip(row.kwonlyargs, row.kw_defaults, strict=True)}
     for name, formal in schema.attributes.items():
+        if (schema.name, name) in SETTLED_ELSEWHERE:
+            continue
         if name not in ours:
             yield f"lacks the attribute '{name}'"
             continue
@@ -110,9 +122,9 @@ def attribute_faults(row, schema):
         default = default_of(node)
         if kind_of(parameter, default) not in KINDS.get(formal.type.name, []):
             yield f"takes '{name}', a {formal.type.name}, as {kind_of(parameter, default)}"
-        if node is None and not formal.required:
+        if default is ... and not formal.required:
             yield f"needs the attribute '{name}'"
-        if formal.default_value.name:
+        if formal.default_value.name and default is not ...:
             theirs = onnx.helper.get_attribute_value(formal.default_value)
             theirs = theirs.decode() if isinstance(theirs, bytes) else theirs
             if (np.float32(default) if isinstance(default, float) else default) != theirs:

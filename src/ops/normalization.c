@@ -141,7 +141,8 @@ static void local_response_normalization(Definition *d) {
 
 static void layer_normalization(Definition *d) {
   if (d->result_count > 1 && call_integer(d, "stash_type") != 1)
-    unsupported(d, "'stash_type' is %" PRId64 "; the mean and the deviation are given only as float32",
+    unsupported(d,
+                "'stash_type' is %" PRId64 "; the mean and the deviation are given only as float32",
                 call_integer(d, "stash_type"));
   formula_yield(d);
 }
