@@ -106,13 +106,14 @@ def test_a_text_is_imported_as_its_last_function(tenon, dense):
 
 
 def test_a_model_that_needs_fixed_sizes_gets_those_of_the_call(tenon):
-    resize = node("Resize", ["x", "", "", "sizes"], "y", keep_aspect_ratio_policy="not_larger")
-    model = make_model([resize], {"x": ("float32", ["h", "w"])}, ["y"], {"sizes": np.array([4, 4])})
+    inputs = {"x": random_array(6, 12), "s": np.array([8, 9])}
+    types = {"x": inputs["x"], "s": ("int64", ["rank"])}
+    model = make_model([node("Reshape", "x s", "y")], types, ["y"])
     onnx.save(model, tenon.folder / "fit.onnx")
-    write(tenon, 'fit = import_model("fit.onnx")\ndef main(x: float32[h, w]): return fit(x)')
+    main = "def main(x: float32[6, 12], s: int64[rank]): return fit(x, s)"
+    write(tenon, f'fit = import_model("fit.onnx")\n{main}')
     assert "known at compile time" in tenon.error("inspect", "program.tns")
-    inputs = {"x": random_array(6, 12)}
-    outputs = tenon.run(tenon.compile("program.tns", "--input-shapes", "x:[6,12]"), inputs)
+    outputs = tenon.run(tenon.compile("program.tns", "--input-shapes", "s:[2]"), inputs)
     assert_close(outputs["y"], run_onnxruntime(model, inputs)["y"])
 
 
