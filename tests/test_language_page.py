@@ -37,6 +37,13 @@ def decay(x, limit):
     return {"output0": total, "output1": np.array(steps)}
 
 
+def recur(xs, w):
+    states = [np.zeros(8, np.float32)]
+    for x in xs @ w:
+        states.append(np.tanh(states[-1] + x))
+    return np.stack(states[1:])
+
+
 def positives(x):
     """For one positive element, since the order of several is free."""
     return {"output0": np.int32([3, 0, 0]), "output1": np.int32([1])}
@@ -59,6 +66,7 @@ CASES = {
     ),
     "layer": ({"x": A, "w": W, "b": W[0]}, lambda x, w, b: np.maximum(x @ w + b, 0)),
     "classify": ({"pixels": PIXELS, "w": W[:, :10] / 8}, classify),
+    "recur": ({"xs": A[:, :8], "w": W[:8, :8]}, recur),
     "decay": ({"x": 99 * A[:, :4], "limit": np.int64(3)}, decay),
     "doublings": ({"x": V, "times": np.int64(3)}, lambda x, times: np.tile(x, 14)),
     "affine": (
