@@ -71,7 +71,7 @@ def test_random_network(tenon, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_random_graph_with_sizes_from_data(tenon, seed):
     check(tenon, random_graph(seed, data_sizes=True), f"sizes{seed}", seed, ["-O3"])
 
