@@ -243,6 +243,7 @@ const Binding *builder_add(Builder *b, Binding draft) {
   if (draft.kind == BINDING_CHECK) {
     if (prove(c, b->facts, draft.check.condition)) return NULL;
     b->facts = facts_assume(c, b->facts, draft.check.condition);
+    builder_narrow_symbol(b, draft.check.condition);
   }
   if (draft.constant && !binding_can_be_constant(draft.kind))
     fail(c, ERROR_INVALID, "a tuple, a call of a graph, an `if` or a loop belongs in a function");

@@ -16,9 +16,9 @@ typedef struct Builder {
   Namer names;
   Set kernels;
   Map added_kernels, replacements;
-  Map reads;                // the latest binding that read each value, by the value's name
-  struct Frame *frame;      // if the graph is a region: what surrounds it
-  Map regions;              // those that were built here
+  Map reads;           // the binding that read each symbol, and the latest for each value's name
+  struct Frame *frame; // if the graph is a region: what surrounds it
+  Map regions;         // those that were built here
   const Binding *composing; // the outermost call of a composition whose parts are being added
   StaleList stale;          // the bindings whose regions are still an older module's
 } Builder;

@@ -80,8 +80,23 @@ Binding builder_draft_read(Builder *b, const Value *value, const char *label, Na
 }
 
 void builder_bind_symbols(Builder *b, const Binding *read) {
-  FOR_EACH (symbol, read->read.symbols) builder_symbol(b, symbol);
+  FOR_EACH (symbol, read->read.symbols) {
+    builder_symbol(b, symbol);
+    map_put(b->c, &b->reads, symbol.variable, read);
+  }
   map_put(b->c, &b->reads, read->arguments.items[0]->name, read);
+}
+
+// A kernel knows nothing of a size but its range, and divides more cheaply if that is not negative.
+void builder_narrow_symbol(Builder *b, const Expr *condition) {
+  Context *c = b->c;
+  ExprList variables = expr_find(c, condition, EXPR_VARIABLE);
+  if (variables.count != 1 || !map_get(&b->reads, variables.items[0])) return;
+  int position = INDEX_OF(symbols_variables(c, b->graph.symbols), variables.items[0]);
+  if (position < 0 || b->graph.symbols.items[position].low >= 0) return;
+  if (facts_interval(c, facts_assume(c, NULL, condition), variables.items[0]).low < 0) return;
+  b->graph.symbols = LIST_COPY(c, b->graph.symbols);
+  b->graph.symbols.items[position].low = 0;
 }
 
 const Binding *builder_earlier_read(const Builder *b, const Value *value) {

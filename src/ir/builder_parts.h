@@ -22,6 +22,7 @@ typedef struct Stale {
 
 const Binding *builder_compose(Builder *b, Binding draft);
 void builder_bind_symbols(Builder *b, const Binding *read);
+void builder_narrow_symbol(Builder *b, const Expr *condition); // of a check that has been added
 // The graph being built, as it is kept: without the symbols that it reads itself.
 Graph *builder_close_graph(Builder *b);
 
