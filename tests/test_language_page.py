@@ -69,6 +69,10 @@ CASES = {
     "recur": ({"xs": A[:, :8], "w": W[:8, :8]}, recur),
     "decay": ({"x": 99 * A[:, :4], "limit": np.int64(3)}, decay),
     "doublings": ({"x": V, "times": np.int64(3)}, lambda x, times: np.tile(x, 14)),
+    "repeated": (
+        {"x": V, "times": np.array([3])},
+        lambda x, times: {"output0": np.float32([[0], [1], [2]]) * x, "output1": np.tile(x, 3)},
+    ),
     "affine": (
         {"input:0": A[:, :2]},
         lambda x: x @ np.float32([[1, 2], [-2, -1]]) - np.float32([0.5, -1]),
