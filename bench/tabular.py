@@ -25,8 +25,8 @@ def table(rows: int) -> Arrays:
     return _table(rows, seed=1)[0]
 
 
-def write_forest(path: Path, _: Arrays, zipmap: bool = False) -> None:
-    """Scaling, one-hot encoding, and 100 trees that are fully grown on 10,000 rows."""
+def write_forest(path: Path, _: Arrays) -> None:
+    """Scaling, one-hot encoding, and 100 deep trees that are grown on 10,000 rows."""
     from skl2onnx import convert_sklearn
     from skl2onnx.common.data_types import FloatTensorType, StringTensorType
     from sklearn.compose import ColumnTransformer
@@ -41,11 +41,13 @@ def write_forest(path: Path, _: Arrays, zipmap: bool = False) -> None:
             ("regions", OneHotEncoder(handle_unknown="ignore"), [COLUMNS, COLUMNS + 1]),
         ]
     )
-    pipeline = make_pipeline(columns, RandomForestClassifier(100, random_state=0))
+    # Pure leaves would make ties, which ONNX Runtime breaks differently on each number of threads.
+    forest = RandomForestClassifier(100, min_samples_leaf=2, random_state=0)
+    pipeline = make_pipeline(columns, forest)
     pipeline.fit(np.hstack([part.astype(object) for part in features.values()]), labels)
     inputs = [
         ("numbers", FloatTensorType([None, COLUMNS])),
         ("regions", StringTensorType([None, 2])),
     ]
-    model = convert_sklearn(pipeline, initial_types=inputs, options={"zipmap": zipmap})
+    model = convert_sklearn(pipeline, initial_types=inputs, options={"zipmap": False})
     path.write_bytes(model.SerializeToString())
