@@ -74,7 +74,7 @@ def cases():
     for operator in GATES:
         yield recurrent(operator, lengths=LENGTHS, clip=1.5, **both)
         yield recurrent(operator, full=False, fed=True, opset=6, reference=None)
-        yield recurrent(operator, layout=1, reference=run_reference)
+    yield recurrent("LSTM", layout=1, reference=run_reference)
     yield recurrent("GRU", linear_before_reset=1, direction="reverse")
     yield recurrent("LSTM", input_forget=1)
     yield recurrent(

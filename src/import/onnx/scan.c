@@ -96,6 +96,7 @@ static ValueList arranged(const Scan *scan, const Operator *how, ValueList value
 // One item of opset 8's batch: its states, its inputs, and then its length, if it has one.
 static bool read_item(const Scan *scan, ValueList inputs, ValueList *outputs) {
   Context *c = scan->im->c;
+  EXPECT(c, scan->body->inputs.count > 0);
   const Value *length = inputs.count > scan->body->inputs.count ? LAST(inputs) : NULL;
   inputs = SLICE(inputs, 0, scan->body->inputs.count);
   const Value *whole = LAST(inputs);
