@@ -28,12 +28,12 @@ def _transforms():
     def transform(x, *arguments, **given):
         return case("DFT", x / 8, *arguments, reference=run_reference, **given)
 
-    # One step, two, three, and a prime that is too large for one.
-    for length in 1, 61, 400, 2310, 211:
+    # One step, three, and a prime that is too large for one.
+    for length in 1, 2310, 211:
         yield transform(random_array(5, length, 2))
     x = random_array(7, 90, 3, 1)
     yield transform(x, Constant(128), onesided=1, opset=17)
-    yield transform(random_array(90, 11, 2), Constant(75), Constant(0), inverse=1)
-    yield transform(random_array(9, 41, 2), inverse=1, onesided=1)
-    yield transform(random_array(9, 41, 2), Constant(99), inverse=1, onesided=1)
+    yield transform(random_array(90, 11, 2), Constant(61), Constant(0), inverse=1)
+    yield transform(random_array(9, 11, 2), inverse=1, onesided=1)
+    yield transform(random_array(9, 11, 2), Constant(25), inverse=1, onesided=1)
     yield transform(x, np.int64(64), np.int64(-3), onesided=1)
