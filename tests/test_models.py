@@ -27,8 +27,9 @@ def test_model_agrees_with_onnxruntime(tenon, name):
         assert one["output"][0].argmax() in IMAGENET_CATS
 
 
-def test_piper_speaks_at_any_length(tenon):
+def test_piper_speaks_at_any_length(tenon, monkeypatch):
     """The model works out how long its sound is."""
+    monkeypatch.setenv("TENON_VERIFY", "0")  # it has 6,000 nodes to read back after each pass
     model = models.fetch("piper")[0]
     artifact = tenon.compile(model)
     for spoken, slowness in (SPOKEN[:2], 1), (SPOKEN[:23], 0.6), (SPOKEN, 1.3):

@@ -115,6 +115,7 @@ static StringList output_pointers(Context *c, const Variant *v) {
 static void add_run(Context *c, const Variant *v, Text *text) {
   StringList pointers = {0}, results = output_pointers(c, v);
   int inputs = 0, outputs = 0;
+  EXPECT(c, results.items);
   FOR_EACH (parameter, v->program.entry->parameters) {
     bool on_device = parameter.buffer->scope == SCOPE_DEVICE;
     const char *port = on_device ? "*(const TenonAddress *)" : "";
