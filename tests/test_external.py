@@ -268,6 +268,7 @@ KERNEL = "def f(x: float32[n, 3], y: output(float32[n, 3]%s)):\n    pass\n"
     [
         ("@external\ndef f(x) -> x: ...", "needs the name of a function"),
         ('@external("")\ndef f(x) -> x: ...', "needs the name of a function"),
+        ('@external("tenon.objects.length")\ndef f(x) -> int64[()]: ...', "are Tenon's own"),
         ('@external("f")\ndef f(x): ...', "states its results"),
         ('@external("f")\ndef f(x) -> float32: ...', "expected a type"),
         ('@external("f")\ndef f(x) -> (): ...', "it has 0"),

@@ -39,7 +39,7 @@ static Buffer read_result(Formula *f, const Syntax *s) {
   if (s->kind == SYNTAX_SUBSCRIPT) element = user_evaluate_known(f, s->value);
   if (element.kind != ARGUMENT_DTYPE)
     syntax_fail(c, s, "expected a type, such as `float32[m, n]` or `x.dtype[()]`, or an input");
-  if (!external_is_builtin(f->d->op->external) && !external_takes_elements(element.dtype))
+  if (!external_takes_elements(element.dtype))
     syntax_fail(c, s, "an external function gives bools, and numbers of 8 to 64 bits");
   Buffer result = {.type = element.dtype};
   FOR_EACH (item, s->items) add_extents(f, item, user_evaluate_known(f, item), &result.shape);

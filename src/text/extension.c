@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "ir/external.h"
 #include "ir/spell.h"
 #include "text/reader.h"
 #include "text/script/script.h"
@@ -114,6 +115,9 @@ static Name read_external(Context *c, const Syntax *def, const Syntax *function)
   if (!function || !*literal_string(c, function))
     syntax_fail(c, def->decorators.items[0],
                 "this needs the name of a function, as in `@external(\"blas.matmul\")`");
+  if (external_is_builtin(literal_string(c, function)))
+    syntax_fail(c, function, "names that start with `%s` are Tenon's own; choose another",
+                BUILTIN_PREFIX);
   if (!def->annotation)
     syntax_fail(c, def, "an external function states its results, as in `-> float32[m, n]`");
   return literal_string(c, function);
