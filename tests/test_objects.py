@@ -96,7 +96,9 @@ def test_a_sequence_that_is_known_leaves_nothing(tenon):
     [
         ("xs: sequence[float32]", "SequenceAt(xs, 0)", [], "a tensor of unknown rank from 'xs'"),
         ("xs: sequence[float32]", "Relu(xs)", [], "is sequence[float32]; it must be a tensor"),
-        ("xs: sequence[float32]", "xs", ["--abi=tvm-ffi"], "tvm-ffi passes only tensors, but 'xs'"),
+        ("xs: sequence[float32]", "xs", ["--abi=tvm-ffi"], "and numbers, but 'xs' is sequence"),
+        ("x: string[2]", "Shape(x)", ["--abi=tvm-ffi"], "and numbers, but 'x' is string[2]"),
+        ("x: int8[2]", "Cast(x, to=8)", ["--abi=tvm-ffi"], "but 'output0' is string[2]"),
         ("xs: sequence[string]", "xs", [], "holds bools or numbers"),
         ("xs: sequence[int8], x: float32[2]", "SequenceInsert(xs, x)", [], "sequence holds int8"),
         ("x: optional[int8[2]]", "SequenceLength(x)", [], "it must be a sequence"),

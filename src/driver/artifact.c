@@ -17,6 +17,17 @@ enum { MAX_KERNEL_FILES = 16 };
 // Code reaches its data by 32-bit offsets, so a library cannot be much larger than this.
 #define MAX_WEIGHTS_INSIDE (INT64_C(1) << 30)
 
+// Its tensors own nothing that their elements point to.
+static void check_for_tvm_ffi(Context *c, const Signature *s) {
+  ArgumentList ports = LIST_COPY(c, s->inputs);
+  APPEND(c, ports, s->outputs);
+  FOR_EACH (port, ports)
+    if (dtype_class(port.type->element) == CLASS_HANDLE)
+      fail(c, ERROR_UNSUPPORTED,
+           "--abi tvm-ffi passes only tensors of bools and numbers, but '%s' is %s", port.label,
+           type_spell(c, port.type));
+}
+
 static Sources describe_entries(Context *c, EntryJobList entries) {
   const Options *options = entries.items[0].job.options;
   Sources sources = {c, .name = options->name, .tvm_ffi = options->tvm_ffi};
@@ -26,10 +37,7 @@ static Sources describe_entries(Context *c, EntryJobList entries) {
   FOR_EACH (entry, entries) {
     const Graph *graph = LAST(module_flatten_tuples(c, entry.passage.progress.module)->graphs);
     PUSH(c, sources.entries, signature_of(c, graph, sources.name, entry.name));
-    const Argument *object = signature_find_object(&LAST(sources.entries));
-    if (object && sources.tvm_ffi)
-      fail(c, ERROR_UNSUPPORTED, "--abi tvm-ffi passes only tensors, but '%s' is %s", object->label,
-           type_spell(c, object->type));
+    if (sources.tvm_ffi) check_for_tvm_ffi(c, &LAST(sources.entries));
     PUSH(c, sources.models, path_base(entry.job.model));
   }
   return sources;

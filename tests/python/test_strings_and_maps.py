@@ -86,3 +86,8 @@ def test_no_other_operator_takes_a_map():
     model = ml_model([node("Shape", "x", "y")], [map_of("x", TensorProto.INT64)], outputs)
     with pytest.raises(tenon.UnsupportedError, match="a map as an input of Shape"):
         tenon.compile(model)
+
+
+def test_no_tensor_of_wild_pointers_can_be_made():
+    with pytest.raises(tenon.UnsupportedError, match="Tensor of strings"):
+        tenon.Tensor.empty((2,), "string")

@@ -37,6 +37,8 @@ class Tensor(Object):
         except (AttributeError, OverflowError, TypeError):
             raise ArgumentError(f"a shape is a sequence of 64-bit ints, not {shape!r}") from None
         fields = DataType(dtype).to_dlpack(), Device(device).to_dlpack()
+        if fields[0] == DataType("string").to_dlpack():  # nothing would own their text
+            raise UnsupportedError("a Tensor of strings cannot be made or copied; use tenon.load")
         return cls._wrap(_native.tensor_create(extents, *fields))
 
     @property
