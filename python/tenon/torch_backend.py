@@ -7,6 +7,7 @@ module, unlike the rest of the package, needs `torch` and `onnxscript`.
 import contextlib
 import ctypes
 import tempfile
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
@@ -144,17 +145,23 @@ class _Compiled:
         check_keywords("the backend", self.flags, CompileFlags)
         (results,) = graph.graph.output_node().args
         self.gives_tensor = [torch.is_tensor(node.meta["example_value"]) for node in results]
-        self.models: OrderedDict[Hashable, Model] = OrderedDict()
+        self.models: OrderedDict[Hashable, tuple[Model, object]] = OrderedDict()
 
     def _model(self, arguments: Sequence[Any]) -> Model:
         key = self.plan.key(arguments)
         if key not in self.models:
             with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
                 _export(self.graph, self.plan, arguments, path := Path(folder, "graph.onnx"))
-                self.models[key] = compile(path, **self.flags)
+                model = compile(path, **self.flags)
+            # A model goes with its weights, since others may then come to have their addresses.
+            watches = [
+                weakref.ref(arguments[i], lambda _: self.models.pop(key, None))
+                for i in self.plan.weights
+            ]
+            self.models[key] = model, watches
             if len(self.models) > MOST_MODELS:
                 self.models.popitem(last=False)
-        return self.models[key]
+        return self.models[key][0]
 
     def _run(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         model = self._model(arguments)

@@ -1,6 +1,8 @@
 """`torch.compile(backend="tenon")`."""
 
+import gc
 import tomllib
+import weakref
 from importlib.metadata import EntryPoint
 
 import pytest
@@ -112,6 +114,24 @@ def test_changed_weights_take_effect(torch, compilations, freeze):
             compiled = torch.compile(module, backend="tenon", options={"freeze": freeze})
             assert_same(compiled(x), module(x))
     assert len(compilations) == (4 if freeze else 1)
+
+
+def test_a_model_goes_with_its_weights(torch, monkeypatch):
+    models = []
+
+    def watching(path, **flags):
+        model = tenon.compile(path, **flags)
+        models.append(weakref.ref(model))
+        return model
+
+    monkeypatch.setattr("tenon.torch_backend.compile", watching)
+    first, second, x = torch.nn.Linear(5, 3), torch.nn.Linear(5, 3), torch.randn(2, 5)
+    with torch.no_grad():
+        torch.compile(first, backend="tenon")(x)
+        torch.compile(second, backend="tenon")(x)
+    del second
+    gc.collect()
+    assert [model() is None for model in models] == [False, True]
 
 
 def test_outputs_may_repeat_or_be_bfloat16(torch):
