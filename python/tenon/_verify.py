@@ -6,7 +6,7 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -54,10 +54,27 @@ class Verdict:
         return self.report.rstrip()
 
 
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, np.ndarray) for item in value)
+
+
+def _members(arrays: Arrays) -> Iterator[tuple[str, Any]]:
+    """Sequences and optionals, as an .npz file has them."""
+    for name, value in arrays.items():
+        if _is_sequence(value):
+            items = [(f"{name}[{i}]", item) for i, item in enumerate(value)]
+            yield from items or [(f"{name}[]", ())]
+        elif value is not None:
+            yield name, value
+
+
 def _save(path: Path, arrays: Arrays) -> bytes:
     with ZipFile(path, "w") as archive:  # numpy.savez keeps some names for its own parameters
-        for name, value in arrays.items():
-            array = np.asarray(value)
+        for name, value in _members(arrays):
+            try:
+                array = np.asarray(value)
+            except ValueError as error:
+                raise ArgumentError(f"'{name}' is no array: {error}") from None
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array.astype(str) if array.dtype == object else array)
     return os.fsencode(path)
@@ -92,7 +109,10 @@ def _onnxruntime_values(model: Any, inputs: Arrays, base_dir: StrPath | None) ->
         session = onnxruntime.InferenceSession(
             exposed.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
-        values = session.run(None, {name: np.asarray(value) for name, value in inputs.items()})
+        given = {name: value for name, value in inputs.items() if value is not None}
+        values = session.run(
+            None, {name: x if _is_sequence(x) else np.asarray(x) for name, x in given.items()}
+        )
     except Exception as error:  # its own have no common base
         raise UnsupportedError(f"ONNX Runtime cannot run this model: {error}") from error
     return {

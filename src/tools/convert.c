@@ -23,14 +23,23 @@ static bool survives(DType from, Scalar given, DType to, Scalar made) {
   return isfinite(made.real) && !(given.real < 0 && made.real > 0);
 }
 
+static bool is_unnamed(DLDataType dtype) {
+  return dtype.code == kDLOpaqueHandle && dtype.bits == 8;
+}
+
+DLTensor convert_unnamed(DLTensor array, DLDataType wanted) {
+  if (is_unnamed(array.dtype) && dtype_is_tiny(array_element(wanted))) array.dtype = wanted;
+  return array;
+}
+
 DLTensor convert_input(Context *c, const char *path, const TenonTensorInfo *port, DLTensor array,
                        StringList *notes) {
+  array = convert_unnamed(array, port->dtype);
   if (!memcmp(&array.dtype, &port->dtype, sizeof port->dtype)) return array;
   DType from = array_element(array.dtype), to = array_element(port->dtype);
   DLTensor result = array;
   result.dtype = port->dtype;
-  bool is_bytes = array.dtype.code == kDLOpaqueHandle && array.dtype.bits == 8;
-  if (is_bytes && dtype_is_tiny(to)) return result;
+  bool is_bytes = is_unnamed(array.dtype);
   const char *wanted = tenon_dtype_name(port->dtype);
   const char *mismatch = format(
       c, "input '%s' in '%s' is %s, but the model takes %s", port->name, path,

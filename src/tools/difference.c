@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ir/spell.h"
+#include "tools/convert.h"
 #include "tools/string_arrays.h"
 
 static bool is_exact(DLDataType dtype) {
@@ -53,6 +54,14 @@ static Difference difference_of_strings(Context *c, const DLTensor *actual,
 
 Difference difference_of(Context *c, const DLTensor *actual, const DLTensor *expected) {
   Difference result = {.exact = is_exact(actual->dtype)};
+  DLTensor named = convert_unnamed(*expected, actual->dtype);
+  expected = &named;
+  if (!dtype_is_element(array_element(expected->dtype))) {
+    result.error = INFINITY;
+    result.worst =
+        format(c, "it is %s, not of a one-byte type of ml_dtypes", array_type_text(c, actual));
+    return result;
+  }
   if (actual->ndim != expected->ndim ||
       array_holds_strings(actual) != array_holds_strings(expected) ||
       memcmp(actual->shape, expected->shape, sizeof(int64_t) * (size_t)actual->ndim)) {

@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -29,8 +30,26 @@ def test_a_difference_is_a_result():
     assert (verdict.first_mismatch, verdict.layers[0].error) == ("y", math.inf)
 
 
+def test_a_sequence_and_types_that_a_file_does_not_name():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        g(seq(float[n]) xs) => (float[m] x, float8e4m3fn[m] y) {
+            x = ConcatFromSequence<axis=0>(xs)
+            y = Cast<to=17>(x)
+        }""")
+    y = X[0].astype(ml_dtypes.float8_e4m3fn)
+    verdict = tenon.verify(model, {"xs": [X[0, :9], X[0, 9:]]}, against={"x": y, "y": y})
+    assert {layer.name: layer.error for layer in verdict.layers} == {"x": math.inf, "y": 0}
+
+
 @pytest.mark.parametrize(
-    "wrong", [{"against": "torch"}, {"against": "onnxruntime"}, {"rtol": 0}, {"inputs": [X]}]
+    "wrong",
+    [
+        {"against": "torch"},
+        {"against": "onnxruntime"},
+        {"rtol": 0},
+        {"inputs": [X]},
+        {"inputs": {"file": [[1], [2, 3]]}},
+    ],
 )
 def test_wrong_arguments(wrong):
     with pytest.raises(tenon.ArgumentError):
