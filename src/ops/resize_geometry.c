@@ -60,6 +60,7 @@ static const Expr *scaled_size(Context *c, const Expr *size, Fraction scale) {
 // Gives every axis the least scale, or the greatest.
 static void keep_aspect_ratio(Definition *d, StretchList stretches, bool least) {
   Context *c = d->c;
+  EXPECT(c, stretches.count > 0);
   Fraction common = stretches.items[0].scale;
   const Expr *input = expr_index(c, 1), *output = input;
   FOR_EACH (s, stretches) {
