@@ -75,7 +75,9 @@ def test_every_operator_has_a_case_and_every_row_is_run():
     assert not rows.keys() - {name for name, _ in ours}
     names = suite_names("node") + suite_names("simple")
     reached = ours.union(rows_reached((suite_case(name).model for name in names), rows))
-    assert not {(name, since) for name, opsets in rows.items() for since in opsets} - reached
+    assert [
+        (n, since) for n, opsets in rows.items() for since in opsets if (n, since) not in reached
+    ] == []
 
 
 def structural_inputs(graph, opset):

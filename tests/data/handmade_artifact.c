@@ -80,12 +80,12 @@ static TenonCost cost(const int64_t *sizes) {
 
 static const TenonSymbol symbols[] = {{"batch", 1, 100000}};
 static const TenonPort inputs[] = {
-    {"x", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}, 0},
-    {"rows", {0, 64, 1}, 1, (const TenonDimension[]){{-1, 0, "batch"}}, 0},
+    {"x", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}, 0, NULL},
+    {"rows", {0, 64, 1}, 1, (const TenonDimension[]){{-1, 0, "batch"}}, 0, NULL},
 };
 static const TenonPort outputs[] = {
-    {"y", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}, 0},
-    {"positive", {2, 32, 1}, 1, (const TenonDimension[]){{-1, -1, NULL}}, 0},
+    {"y", {2, 32, 1}, 2, (const TenonDimension[]){{-1, 0, "batch"}, {4, -1, NULL}}, 0, NULL},
+    {"positive", {2, 32, 1}, 1, (const TenonDimension[]){{-1, -1, NULL}}, 0, NULL},
 };
 static const TenonCall calls[] = {{"gather_add", "pick, shift", cost},
                                   {"scale", "double, \"keep\"", cost}};

@@ -32,6 +32,8 @@ def cases():
     yield case("BitShift", whole.astype(np.uint32), divisors.astype(np.uint32), direction="LEFT")
     yield case("Where", row > 0, x, row)
     yield case("Clip", x, Constant(-0.5, np.float32), np.float32(0.7))
+    yield case("Clip", x, opset=7, min=-0.5, max=0.7)
+    yield case("Dropout", x, opset=7)
     yield case("Cast", x * 50, to=TensorProto.INT16)
     yield case("CastLike", whole, row)
 

@@ -74,10 +74,10 @@ static LazyFunction *const functions[] = {scale, increment};
 static const TenonProgram program = {.image = functions, .function_count = 2};
 static const TenonSymbol symbol = {"n", 0, INT64_MAX};
 static const TenonDimension shape = {-1, 0, "n"};
-static const TenonPort ports[] = {{"x", {0, 32, 1}, 1, &shape, 0},
-                                  {"y", {0, 32, 1}, 1, &shape, 0},
-                                  {"x", {0, 32, 1}, 1, &shape, 1},
-                                  {"y", {0, 32, 1}, 1, &shape, 1}};
+static const TenonPort ports[] = {{"x", {0, 32, 1}, 1, &shape, 0, NULL},
+                                  {"y", {0, 32, 1}, 1, &shape, 0, NULL},
+                                  {"x", {0, 32, 1}, 1, &shape, 1, NULL},
+                                  {"y", {0, 32, 1}, 1, &shape, 1, NULL}};
 
 #define ENTRY(port, ...)                                                                           \
   { "main", 1, 1, 1, 2, &symbol, &ports[port], &ports[(port) + 1], .measure = measure, __VA_ARGS__ }

@@ -154,87 +154,11 @@ static void expect_error(Context *c, const char *text, ErrorKind kind, const cha
   assert_int_equal(c->error_kind, kind);
 }
 
-// What the rows are called with, by "Operator.name" or by name; anything else gets an image.
-static const char *const samples[][2] = {
-    {"Conv.weight", "float32[6, 4, 3, 3]"},
-    {"Conv.bias", "float32[6]"},
-    {"winograd.weight", "float32[4, 4, 3, 3]"},
-    {"ConvTranspose.weight", "float32[4, 4, 3, 3]"},
-    {"EyeLike.x", "float32[n, 3]"},
-    {"MatMul.b", "float32[m, 2]"},
-    {"Gemm.a", "float32[n, 4]"},
-    {"Gemm.b", "float32[4, 4]"},
-    {"LayerNormalization.scale", "float32[m]"},
-    {"LayerNormalization.bias", "float32[m]"},
-    {"RMSNormalization.scale", "float32[m]"},
-    {"GatherND.indices", "int64[x, 2]"},
-    {"Reshape.shape", "[0, -1]"},
-    {"Expand.shape", "[2, 1, 1, 1, 1]"},
-    {"tensor.shape", "[1]"},
-    {"Unsqueeze.axes", "[0]"},
-    {"shape", "[2, 3, 4, 5]"},
-    {"repeats", "[2, 1, 1, 3]"},
-    {"scale", "float32[4]"},
-    {"bias", "float32[4]"},
-    {"mean", "float32[4]"},
-    {"variance", "float32[4]"},
-    {"values", "float32[2]"},
-    {"depth", "5"},
-    {"Upsample.scales", "[1, 1, 2, 2]"},
-    {"scales", "[1.0, 1.0, 2.0, 0.5]"},
-    {"starts", "[1]"},
-    {"ends", "[-1]"},
-    {"pads", "[0, 0, 1, 2, 0, 0, 2, 1]"},
-    {"start", "0"},
-    {"limit", "100"},
-    {"delta", "1"},
-    {"axis", "1"},
-    {"to", "6"},
-    {"kernel_shape", "[3, 3]"},
-    {"blocksize", "2"},
-    {"size", "3"},
-    {"num_groups", "4"},
-    {"direction", "'LEFT'"},
-    {"equation", "'abcd->db'"},
-    {"dtype", "'int64'"},
-    {"elements", "[int64(n)]"},
-};
-
-static const char *sample(Context *c, const Operator *op, Name name) {
-  const char *qualified = format(c, "%s.%s", op->name, name);
-  // As an argument, these scales need to be floats.
-  if (string_equal(qualified, "Upsample.scales") && op->since > 7) qualified = name;
-  FOR_RANGE (i, COUNT_OF(samples))
-    if (string_equal(samples[i][0], qualified) || string_equal(samples[i][0], name))
-      return samples[i][1];
-  return NULL;
-}
-
-static const char *image(Context *c, const Operator *op, Formal formal) {
-  Name owner = signature_read(c, op)->arguments.items[formal.same_as].name;
-  const char *type = strstr(op->signature, format(c, "%s: integer", owner)) ? "int32"
-                     : strstr(op->signature, format(c, "%s: bool", owner))  ? "bool"
-                                                                            : "float32";
-  return format(c, "%s[n, 4, 6, m]", type);
-}
-
-TEST(every_row_instantiates) {
+// tests/test_operators.py runs every row.
+TEST(every_row_is_found_and_has_a_signature) {
   FOR_EACH (op, ops_rows(c)) {
     assert_ptr_equal(c->operators->find(op->name, op->since), op);
-    const Formals *signature = signature_read(c, op);
-    StringList items = {0};
-    FOR_EACH (formal, signature->arguments) {
-      bool given = formal.required || string_equal(formal.name, "bias") ||
-                   string_equal(formal.name, "scales");
-      const char *text = sample(c, op, formal.name);
-      PUSH(c, items, !given ? "None" : text ? text : image(c, op, formal));
-    }
-    FOR_EACH (formal, signature->attributes)
-      if (formal.required)
-        PUSH(c, items, format(c, "%s=%s", formal.name, sample(c, op, formal.name)));
-    const char *text = format(c, "%s(%s)", op->name, join(c, items, ", "));
-    const Kernel *first = run_at(c, text, op->since, 1).instance->kernel;
-    assert_true(kernel_equal(first, run_at(c, text, op->since, 1).instance->kernel));
+    assert_non_null(signature_read(c, op));
   }
 }
 
@@ -379,10 +303,10 @@ TEST(all_mismatches_are_listed) {
 }
 
 int main(void) {
-  return RUN_TESTS(cmocka_unit_test(every_row_instantiates), cmocka_unit_test(a_scan_is_a_script),
-                   cmocka_unit_test(several_results), cmocka_unit_test(sizes_broadcast),
-                   cmocka_unit_test(shapes_are_symbolic), cmocka_unit_test(elements_are_known),
-                   cmocka_unit_test(blocks_are_plain), cmocka_unit_test(data_is_checked),
-                   cmocka_unit_test(bad_calls_are_explained),
+  return RUN_TESTS(cmocka_unit_test(every_row_is_found_and_has_a_signature),
+                   cmocka_unit_test(a_scan_is_a_script), cmocka_unit_test(several_results),
+                   cmocka_unit_test(sizes_broadcast), cmocka_unit_test(shapes_are_symbolic),
+                   cmocka_unit_test(elements_are_known), cmocka_unit_test(blocks_are_plain),
+                   cmocka_unit_test(data_is_checked), cmocka_unit_test(bad_calls_are_explained),
                    cmocka_unit_test(all_mismatches_are_listed));
 }
