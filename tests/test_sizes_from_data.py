@@ -130,6 +130,58 @@ def main(x: float32[n], k: int64[2]):
     assert "`count == n` does not hold" in tenon.error("run", artifact, "--inputs", wrong)
 
 
+# Each has a kernel that would write far out of bounds if it relied on the checks after it.
+TRUSTING = {
+    "output": """
+    y = Relu(x)
+    count = int(known(k)[0])
+    assert count == n, "refused"
+    assert count == m
+    return Reshape(y, [m])
+""",
+    "carried": """
+    for i in range(k[1]):
+        y = x + ReduceSum(z)
+        count = int(known(k + i)[0])
+        assert count == n, "refused"
+        assert count == m
+        z = y
+    return z
+""",
+    "placed": """
+    before = int(known(k)[0])
+    y = Relu(x)
+    other = int(known(k + k)[1])
+    assert before >= 0, message("refused {} and {}", before, other)
+    return Pad(y, [before, 0])
+""",
+    "spare": """
+    y = Softmax(x)
+    count = int(known(k + int64(ReduceSum(y) > 5))[0])
+    assert count >= 2 ** 30, "refused"
+    assert count <= n
+    h = y[2 ** 30 :]
+    for i in range(k[1]):
+        h = h + 1
+    return ReduceSum(h)
+""",
+}
+
+
+@pytest.mark.parametrize("case", TRUSTING)
+def test_nothing_is_written_on_the_word_of_a_later_check(tenon, case):
+    text = "def main(x: float32[n], z: float32[m], k: int64[2]):" + TRUSTING[case]
+    artifact = tenon.compile(write(tenon, text), "-O1")
+    inputs = {"x": np.ones(2**19, np.float32), "z": np.float32([1]), "k": np.array([-(2**18), 1])}
+    assert "refused" in tenon.error("run", artifact, "--inputs", tenon.save_inputs(inputs))
+
+
+def test_an_argument_is_checked_although_no_size_depends_on_it(tenon):
+    text = "def main(x: float32[6], axis: int64[()]):\n    return CumSum(x, axis)\n"
+    wrong = tenon.save_inputs({"x": random_array(6), "axis": np.array(5)})
+    assert "names axis 5" in tenon.error("run", write(tenon, text), "--inputs", wrong)
+
+
 def test_orders_with_ties_and_nan(tenon):
     text = """
 def main(x: float32[n], k: int64[1]):

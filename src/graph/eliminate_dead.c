@@ -1,6 +1,6 @@
 // Drops the bindings that no output needs, and the results of an `if` or a loop that none does.
 // Checks stay, since later bindings rely on their facts, and so does whatever has one in a region.
-// But a size from data that nothing uses goes, with what an operator requires of it alone.
+// But a size from data that nothing uses goes, with what a dead node requires of it alone.
 //
 //   a = Exp(x)
 //   y = Relu(x)      becomes      y = Relu(x)
@@ -10,7 +10,7 @@
 
 typedef struct Liveness {
   Context *c;
-  Map live; // values, bindings and symbols
+  Map live; // values, bindings, symbols, and the names of nodes
   bool has_reads;
   ExprList unread; // the symbols of dead reads
   Map dead_results;
@@ -30,10 +30,12 @@ static void need_sizes(Liveness *l, ExprList sizes) {
       map_put(l->c, &l->live, variable, variable);
 }
 
-// It can tell nothing about any other symbol, and is no user's `assert`.
-static bool only_bounds(Context *c, const Binding *check) {
+// It can tell nothing about any other symbol, is no user's `assert`, and its node does nothing more.
+static bool only_bounds(const Liveness *l, const Binding *check) {
+  FOR_EACH (origin, check->site.origins)
+    if (is_live(l, name_of(l->c, origin))) return false;
   return check->site.origins.count &&
-         expr_find(c, check->check.condition, EXPR_VARIABLE).count == 1;
+         expr_find(l->c, check->check.condition, EXPR_VARIABLE).count == 1;
 }
 
 static void mark_symbols(Liveness *l, const Binding *binding) {
@@ -51,12 +53,14 @@ static void mark_symbols(Liveness *l, const Binding *binding) {
       if (attribute.kind == ATTRIBUTE_EXPRESSIONS) need_sizes(l, attribute.expressions);
   if (binding_regions(binding).count && binding->control.expression)
     need_sizes(l, LIST_OF(c, ExprList, binding->control.expression));
+  FOR_EACH (origin, binding->results.count ? binding->site.origins : (StringList){0})
+    map_put(c, &l->live, name_of(c, origin), binding);
   if (binding->kind != BINDING_CHECK) return;
   const Expr *condition = binding->check.condition;
   FOR_EACH (value, binding->check.message.values)
     FOR_EACH (variable, expr_find(c, value, EXPR_VARIABLE))
       if (!expr_uses(c, condition, variable)) need_sizes(l, LIST_OF(c, ExprList, variable));
-  if (!only_bounds(c, binding)) need_sizes(l, LIST_OF(c, ExprList, condition));
+  if (!only_bounds(l, binding)) need_sizes(l, LIST_OF(c, ExprList, condition));
 }
 
 static bool is_needed_anyway(const Liveness *l, const Binding *binding) {

@@ -55,15 +55,18 @@ static bool can_move(Context *c, const Placer *p, const Value *value, const Valu
   return innermost_axis(value->type) == innermost_axis(into->type);
 }
 
+static bool are_read_by(Context *c, const Placer *p, ExprList sizes, int64_t position) {
+  FOR_EACH (size, sizes)
+    FOR_EACH (variable, expr_find(c, size, EXPR_VARIABLE))
+      if (map_get_integer(&p->births, variable) > position) return false;
+  return true;
+}
+
 // Whether the sizes of the place have been read by the time that the value is made.
 static bool is_ready(Context *c, const Placer *p, Place place, const Value *value) {
   ExprList sizes = exprs_join(c, place.owner->type->shape, place.strides);
   PUSH(c, sizes, place.offset);
-  FOR_EACH (size, sizes)
-    FOR_EACH (variable, expr_find(c, size, EXPR_VARIABLE))
-      if (map_get_integer(&p->births, variable) > map_get_integer(&p->births, value->definition))
-        return false;
-  return true;
+  return are_read_by(c, p, sizes, map_get_integer(&p->births, value->definition));
 }
 
 // A part whose extent is cut off at 0 is then empty, and fits anywhere.
@@ -144,12 +147,18 @@ static void place_operands(Context *c, Placer *p, const Facts *facts, const Bind
   if (!own) map_put(c, &p->places, result, CLONE(c, &whole));
 }
 
-// With the checks that bound one symbol from data, since those are made as soon as it is read.
-static const Facts *facts_of_reads(Builder *b, const Graph *graph) {
+// Whether a check bounds one symbol, and is made as soon as that is read. It waits for any other
+// that its message shows.
+static bool follows_its_read(Context *c, const Placer *p, const Binding *check) {
+  ExprList bounded = expr_find(c, check->check.condition, EXPR_VARIABLE);
+  return bounded.count == 1 &&
+         are_read_by(c, p, check->check.message.values, map_get_integer(&p->births, bounded.items[0]));
+}
+
+static const Facts *facts_of_reads(Builder *b, const Placer *p, const Graph *graph) {
   const Facts *facts = b->facts;
   FOR_EACH (binding, graph->bindings)
-    if (binding->kind != BINDING_CHECK ||
-        expr_find(b->c, binding->check.condition, EXPR_VARIABLE).count == 1)
+    if (binding->kind != BINDING_CHECK || follows_its_read(b->c, p, binding))
       facts = binding_facts(b->c, facts, binding);
   return facts;
 }
@@ -165,7 +174,7 @@ static void enter(Builder *b, const Graph *graph, void *data) {
     FOR_EACH (symbol, binding_symbols(binding))
       map_put_integer(b->c, &p->births, symbol.variable, i);
   }
-  const Facts *facts = graph_reads_sizes(b->c, graph) ? facts_of_reads(b, graph) : b->facts;
+  const Facts *facts = graph_reads_sizes(b->c, graph) ? facts_of_reads(b, p, graph) : b->facts;
   for (int i = graph->bindings.count - 1; i >= 0; i--)
     place_operands(b->c, p, facts, graph->bindings.items[i]);
 }

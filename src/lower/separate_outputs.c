@@ -11,21 +11,14 @@
 #include "lower/passes.h"
 #include "lower/storage.h"
 
-// The sizes may agree only by a check on data, which comes after the storage has been written.
-static bool has_symbols_of(Context *c, const Type *type, const Type *whole, Late late) {
-  FOR_EACH (variable, late)
-    if (exprs_use(c, layout_sizes(c, whole), variable) && !exprs_use(c, type->shape, variable))
-      return false;
-  return true;
+static bool sizes_agree(Context *c, const Facts *facts, const Type *first, const Type *second) {
+  return prove_equal(c, facts, storage_size(c, facts, first), storage_size(c, facts, second));
 }
 
-static bool fills_its_storage(Builder *b, Late read, const Value *value) {
-  Context *c = b->c;
+static bool fills_its_storage(Builder *b, const Value *value) {
   const Type *type = value->type, *whole = value_storage(value)->type;
-  return type_is_row_major(c, type) && expr_is(type->layout.offset, 0) &&
-         type->element == whole->element && has_symbols_of(c, type, whole, read) &&
-         prove_equal(c, b->facts, storage_size(c, b->facts, type),
-                     storage_size(c, b->facts, whole));
+  return type_is_row_major(b->c, type) && expr_is(type->layout.offset, 0) &&
+         type->element == whole->element && sizes_agree(b->c, b->facts, type, whole);
 }
 
 static const Value *dense_copy(Builder *b, const Value *value, Side side) {
@@ -35,10 +28,13 @@ static const Value *dense_copy(Builder *b, const Value *value, Side side) {
 typedef struct Separator {
   Sides sides;
   Map controls; // the binding of each old region
+  const Facts *on_entry;
 } Separator;
 
 static void enter(Builder *b, const Graph *graph, void *data) {
-  if (!b->frame) ((Separator *)data)->sides = sides_of(b->c, graph);
+  Separator *s = data;
+  if (!b->frame) s->sides = sides_of(b->c, graph);
+  s->on_entry = b->facts;
 }
 
 static void keep(Builder *b, const Binding *old, void *data) {
@@ -57,15 +53,20 @@ static void keep(Builder *b, const Binding *old, void *data) {
   builder_add_for(b, old, draft);
 }
 
+// What the caller of a graph has room for: the output, or what a region's binding makes of it.
+static const Type *room_for(Context *c, const Binding *control, int position, const Type *output) {
+  if (!control) return output;
+  ExprList shape = control->results.items[position]->type->shape; // a stacked one has one more axis
+  return type_tensor(c, output->element,
+                     SLICE(shape, shape.count - output->shape.count, shape.count));
+}
+
 // A region's output may be spelled with a size that the region reads, and that its checks show to
 // agree with the result. It is copied after those checks, and takes the result's extents.
-static const Value *as_result(Builder *b, const Value *value, const Value *result, Side side) {
+static const Value *as_result(Builder *b, const Value *value, const Type *room, Side side) {
   Context *c = b->c;
   const Value *copy = dense_copy(b, value, side);
-  ExprList shape = result->type->shape; // that of a stacked result has one more axis
-  shape = SLICE(shape, shape.count - value->type->shape.count, shape.count);
-  const Type *type = type_tensor(c, value->type->element, shape);
-  type = type_with_layout(c, type, (Layout){copy, NULL, type->layout.strides});
+  const Type *type = type_with_layout(c, room, (Layout){copy, NULL, room->layout.strides});
   Binding view = {BINDING_VIEW, .arguments = LIST_OF(c, ValueList, copy),
                   .results = builder_draft(b, value->name, NULL, type)};
   return builder_add(b, view)->results.items[0];
@@ -76,18 +77,24 @@ static void separate(Builder *b, const Graph *old, void *data) {
   const Separator *s = data;
   const Binding *control = map_get(&s->controls, old);
   Late read = symbols_variables(c, graph_read_symbols(c, &b->graph));
+  const Facts *early = read.count ? late_excluded(c, read, s->on_entry, &b->graph) : NULL;
   Map claimed = {0};
   b->graph.outputs = LIST_COPY(c, b->graph.outputs);
   FOR_RANGE (i, b->graph.outputs.count) {
     Output *output = &b->graph.outputs.items[i];
-    const Value *storage = value_storage(output->value);
+    const Value *value = output->value, *storage = value_storage(value);
+    const Type *room = room_for(c, control, i, value->type);
     Side side = sides_output(&s->sides, old, i);
-    if (control && late_has_type(c, read, output->value->type))
-      output->value = as_result(b, output->value, control->results.items[i], side);
-    else if (storage_is_temporary(&claimed, storage) && fills_its_storage(b, read, output->value))
+    bool is_late = late_has_type(c, read, value->type);
+    // A check on data may come after the storage has been written, so it cannot vouch for the room.
+    // The entry's late output has a block of its storage's size.
+    bool has_room = !read.count || is_late || sizes_agree(c, early, room, storage->type);
+    if (control && is_late)
+      output->value = as_result(b, value, room, side);
+    else if (has_room && storage_is_temporary(&claimed, storage) && fills_its_storage(b, value))
       map_put_integer(c, &claimed, storage, i + 1);
     else
-      output->value = dense_copy(b, output->value, side);
+      output->value = dense_copy(b, value, side);
   }
 }
 

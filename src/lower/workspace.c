@@ -19,7 +19,11 @@ static const Expr *lodge(Arranger *a, const Facts *facts, const Value *value, co
     return expr_index(a->c, 0);
   map_put(a->c, &a->workspace.offsets, value, offset);
   a->workspace.used = true;
-  return storage_align(a->c, storage_size(a->c, facts, value->type));
+  const Expr *bytes = storage_size(a->c, facts, value->type);
+  // What shows that it is no negative size may be a check on data.
+  if (a->late.count && !prove_nonnegative(a->c, facts, bytes))
+    bytes = expr_max(a->c, bytes, expr_index(a->c, 0));
+  return storage_align(a->c, bytes);
 }
 
 static const Expr *arrange_graph(Arranger *a, const Facts *facts, const Graph *graph,
