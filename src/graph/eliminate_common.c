@@ -7,6 +7,7 @@
 
 #include "graph/passes.h"
 #include "ir/external.h"
+#include "ir/object.h"
 
 // Larger data is not read here, which would bring every weight into memory.
 enum { SMALL_BYTES = 512 };
@@ -70,6 +71,11 @@ static bool add_action(Context *c, Text *key, const Binding *binding) {
   return false;
 }
 
+// One call makes an optional or a sequence of a tensor, or an empty sequence of any type.
+static void add_contents(Context *c, Text *key, const Contents *contents) {
+  text_format(c, key, "%s %d %d;", contents_spell(c, contents), contents->empty, contents->absent);
+}
+
 static bool make_key(Builder *b, Text *key, const Binding *old) {
   Context *c = b->c;
   ADD_FIELD(c, key, old->kind);
@@ -84,6 +90,7 @@ static bool make_key(Builder *b, Text *key, const Binding *old) {
     ADD_FIELD(c, key, result->type->element);
     ADD_LIST(c, key, result->type->shape);
     ADD_LIST(c, key, result->type->layout.strides);
+    if (result->type->contents) add_contents(c, key, result->type->contents);
   }
   return add_action(c, key, old);
 }

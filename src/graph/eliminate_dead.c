@@ -30,7 +30,8 @@ static void need_sizes(Liveness *l, ExprList sizes) {
       map_put(l->c, &l->live, variable, variable);
 }
 
-// It can tell nothing about any other symbol, is no user's `assert`, and its node does nothing more.
+// It can tell nothing about any other symbol, is no user's `assert`, and its node does nothing
+// more.
 static bool only_bounds(const Liveness *l, const Binding *check) {
   FOR_EACH (origin, check->site.origins)
     if (is_live(l, name_of(l->c, origin))) return false;

@@ -151,8 +151,8 @@ static void place_operands(Context *c, Placer *p, const Facts *facts, const Bind
 // that its message shows.
 static bool follows_its_read(Context *c, const Placer *p, const Binding *check) {
   ExprList bounded = expr_find(c, check->check.condition, EXPR_VARIABLE);
-  return bounded.count == 1 &&
-         are_read_by(c, p, check->check.message.values, map_get_integer(&p->births, bounded.items[0]));
+  return bounded.count == 1 && are_read_by(c, p, check->check.message.values,
+                                           map_get_integer(&p->births, bounded.items[0]));
 }
 
 static const Facts *facts_of_reads(Builder *b, const Placer *p, const Graph *graph) {
