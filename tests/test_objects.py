@@ -37,6 +37,14 @@ def test_from_c_with_every_allocation_failing_in_turn(tenon):
     assert run_program(tenon.folder / "user").stdout == ""
 
 
+def test_an_optional_and_a_sequence_of_one_tensor_stay_apart(tenon):
+    text = "def main(x: float32[3]):\n    return Optional(x), SequenceConstruct(x)\n"
+    x = random_array(3)
+    outputs = tenon.run(tenon.compile(write(tenon, text), "-O1"), {"x": x})
+    np.testing.assert_array_equal(outputs["output0"], x)
+    np.testing.assert_array_equal(outputs["output1[0]"], x)
+
+
 @pytest.mark.sanitize
 def test_arrays_are_named_after_their_places(tenon):
     artifact = tenon.compile(write(tenon, GROWING))
