@@ -161,6 +161,12 @@ def test_integer_arithmetic(check):
     check(cases)
 
 
+def test_quantising_takes_ties_to_even_and_uses_the_whole_range(check):
+    x = np.float32([1, 3, 5, -1, -3, -5, -255, -257, -1000, 253, 255])
+    expected = np.int8([0, 2, 2, 0, -2, -2, -128, -128, -128, 126, 127])
+    check([call("QuantizeLinear", x, Constant(2, "f4"), Constant(0, "i1"), expect=expected)])
+
+
 def test_a_chain_of_casts_keeps_each_step(tenon):
     nodes = [node("Cast", "x", "whole", to=6), node("Cast", "whole", "y", to=9)]
     inputs = {"x": np.float32([0.5, -0.9, 1.5, 0])}
