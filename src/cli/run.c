@@ -174,6 +174,10 @@ void command_run(Context *c, Invocation *invocation) {
   Profile profile = profiled ? session_profile(c, session, repeat) : (Profile){0};
   if (!timed && !profiled)
     FOR_RANGE (run, repeat ? repeat : 1) session_run(c, session);
+  if (seeded && (timed || profiled)) { // the clock chose how many runs have drawn
+    tenon_model_seed(session->model, seed);
+    session_run(c, session);
+  }
   if (outputs) save_outputs(c, session, outputs);
 
   report.session = session;

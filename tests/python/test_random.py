@@ -156,6 +156,8 @@ def test_a_seed_means_the_same_everywhere(command, repeats):
     expected = model(np.int64(2))[0]
     inputs = {"steps": np.int64(2)}
     np.testing.assert_array_equal(command.run(repeats, inputs, "--seed", 12)["output0"], expected)
+    timed = command.run(repeats, inputs, "--seed", 12, "--print-time", "--repeat", 2)
+    np.testing.assert_array_equal(timed["output0"], expected)
     assert "--seed takes a whole number" in command("run", repeats, "--seed=-1", status=2).stderr
 
     source = command.folder / "seeded.c"
