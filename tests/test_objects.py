@@ -61,6 +61,7 @@ def test_arrays_are_named_after_their_places(tenon):
         ({"xs[]": a[:0]}, "the sequence is empty"),
         ({"xs": a}, "has no array named 'xs[0]'"),
         ({"xs[0]": a, "extra": b}, "the extent 5 along axis 0; it must have 2"),
+        ({"xs[0]": a, "xs[2]": a}, "has 'xs[2]' but no 'xs[1]'"),
         ({"xs[0]": a.astype(np.int8)}, "but the model takes sequence[float32[None]]"),
     ]:
         assert words in tenon.error("run", artifact, "--inputs", tenon.save_inputs(arrays | counts))

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ from .errors import ArgumentError, UnsupportedError
 from .ir import Source, prepare
 
 Arrays = Mapping[str, Any]
+
+# ONNX Runtime gives NumPy no array of these types, or only its bytes.
+_NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]e|int[24]\)")
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,13 @@ def _is_sequence(value: object) -> bool:
 
 
 def _members(arrays: Arrays) -> Iterator[tuple[str, Any]]:
-    """Sequences and optionals, as an .npz file has them."""
+    """Sequences, optionals and maps, as an .npz file has them."""
     for name, value in arrays.items():
         if _is_sequence(value):
             items = [(f"{name}[{i}]", item) for i, item in enumerate(value)]
             yield from items or [(f"{name}[]", ())]
+        elif isinstance(value, Mapping):
+            yield from [(name, list(value.values())), (f"keys({name})", list(value))]
         elif value is not None:
             yield name, value
 
@@ -80,8 +86,20 @@ def _save(path: Path, arrays: Arrays) -> bytes:
     return os.fsencode(path)
 
 
+def _onnxruntime_input(value: Any, declared: Any) -> Any:
+    """Tenon's side converts numbers of another width, so this side does too."""
+    import onnx
+
+    if _is_sequence(value) or isinstance(value, Mapping):
+        return value
+    array = np.asarray(value)
+    if element := declared and declared.tensor_type.elem_type:
+        return array.astype(onnx.helper.tensor_dtype_to_np_dtype(element), casting="same_kind")
+    return array
+
+
 def _onnxruntime_values(model: Any, inputs: Arrays, base_dir: StrPath | None) -> Arrays:
-    """Every tensor that a node of the main graph gives."""
+    """Every tensor that a node of the main graph gives, and the outputs of other kinds."""
     try:
         import onnx
         import onnxruntime
@@ -109,16 +127,24 @@ def _onnxruntime_values(model: Any, inputs: Arrays, base_dir: StrPath | None) ->
         session = onnxruntime.InferenceSession(
             exposed.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
-        given = {name: value for name, value in inputs.items() if value is not None}
-        values = session.run(
-            None, {name: x if _is_sequence(x) else np.asarray(x) for name, x in given.items()}
-        )
+        declared = {port.name: port.type for port in graph.input}
+        given = {
+            name: _onnxruntime_input(value, declared.get(name))
+            for name, value in inputs.items()
+            if value is not None
+        }
+        names = [port.name for port in session.get_outputs() if not _NOT_IN_NUMPY.search(port.type)]
+        values = dict(zip(names, session.run(names, given), strict=True))
     except Exception as error:  # its own have no common base
         raise UnsupportedError(f"ONNX Runtime cannot run this model: {error}") from error
+    for node in graph.node:  # its dictionaries are sorted, but its input has Tenon's columns
+        if node.op_type == "ZipMap" and node.output[0] in taken and node.input[0] in values:
+            scores = values[node.input[0]] if node.input[0] in taken else values.pop(node.input[0])
+            values[node.output[0]] = np.atleast_2d(scores)
     return {
-        output.name: value
-        for output, value in zip(session.get_outputs(), values, strict=True)
-        if isinstance(value, np.ndarray)
+        name: value
+        for name, value in values.items()
+        if isinstance(value, np.ndarray) or (name in taken and _is_sequence(value))
     }
 
 

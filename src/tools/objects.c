@@ -2,6 +2,8 @@
 #include "tools/objects.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "tools/convert.h"
 
@@ -46,6 +48,17 @@ NamedArrays objects_spread(Context *c, const TenonTensorInfo *ports, const DLTen
   return all;
 }
 
+// The tensors after a gap would be dropped, and the run would look right.
+static void refuse_gap(Context *c, const Npz *npz, const TenonTensorInfo *port, int count) {
+  FOR_EACH (name, npz->names) {
+    const char *bracket = strrchr(name, '[');
+    int64_t position = bracket ? strtoll(bracket + 1, NULL, 10) : 0;
+    if (position > count && string_equal(name, item_name(c, port, position)))
+      fail(c, ERROR_INVALID, "'%s' has '%s' but no '%s'; number the arrays from 0, without gaps",
+           npz->path, name, item_name(c, port, count));
+  }
+}
+
 StringList object_names(Context *c, const Npz *npz, const TenonTensorInfo *port) {
   if (npz->lone_array.data) return LIST_OF(c, StringList, name_of(c, item_name(c, port, 0)));
   Map held = {0};
@@ -56,6 +69,7 @@ StringList object_names(Context *c, const Npz *npz, const TenonTensorInfo *port)
     if (!map_get(&held, next)) break;
     PUSH(c, names, next);
   } while (port->contents.is_sequence);
+  if (port->contents.is_sequence) refuse_gap(c, npz, port, names.count);
   Name empty = name_of(c, empty_name(c, port));
   if (!names.count && port->contents.is_sequence && map_get(&held, empty)) PUSH(c, names, empty);
   return names;
@@ -73,10 +87,14 @@ static DLTensor holding_items(Context *c, const TenonTensorInfo *port, TenonSequ
                  port->contents.is_sequence ? (const void *)CLONE(c, &sequence) : sequence.tensors);
 }
 
+int object_count(Context *c, const TenonTensorInfo *port, StringList names) {
+  return names.count && string_equal(names.items[0], empty_name(c, port)) ? 0 : names.count;
+}
+
 DLTensor object_read(Context *c, const Npz *npz, const TenonTensorInfo *port, StringList names,
                      StringList *notes) {
   if (!names.count) return holding(c, port, NULL);
-  int count = string_equal(names.items[0], empty_name(c, port)) ? 0 : names.count;
+  int count = object_count(c, port, names);
   TenonItem *items = NEW_ARRAY(c, TenonItem, count);
   FOR_RANGE (i, count) {
     DLTensor array;

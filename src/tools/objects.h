@@ -15,6 +15,8 @@ NamedArrays objects_spread(Context *c, const TenonTensorInfo *ports, const DLTen
                            int count);
 // The names under which a file has the arrays of such a port, in order; none if it lacks them.
 StringList object_names(Context *c, const Npz *npz, const TenonTensorInfo *port);
+// How many tensors those names stand for.
+int object_count(Context *c, const TenonTensorInfo *port, StringList names);
 // An input that holds those arrays, converted as any input is.
 DLTensor object_read(Context *c, const Npz *npz, const TenonTensorInfo *port, StringList names,
                      StringList *notes);

@@ -1,6 +1,9 @@
 // Builds and runs both sides of a verification, and compares them.
 #include "tools/verify.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "base/system.h"
 #include "graph/passes.h"
 #include "ir/interpret.h"
@@ -145,6 +148,7 @@ typedef struct Selection {
   OutputList values;
   int layers;
   LIST(const DLTensor *) actual;
+  LayerList miscounted; // the sequences and optionals that hold another number of tensors
 } Selection;
 
 static bool is_wanted(Verifier *v, const Npz *file, Output value, bool is_output) {
@@ -154,9 +158,30 @@ static bool is_wanted(Verifier *v, const Npz *file, Output value, bool is_output
   return file->lone_array.size && is_output && v->graph->outputs.count == 1;
 }
 
+// Each tensor of a sequence or an optional is compared under the name that it has in a file.
+static void select_object(Context *c, Selection *s, const Npz *file, const Session *session,
+                          int position, Output output) {
+  const TenonTensorInfo *port = &session->signature->outputs[position];
+  StringList expected = object_names(c, file, port);
+  if (!expected.count) return;
+  NamedArrays held = objects_spread(c, port, &session->outputs[position], 1);
+  int count = object_count(c, port, held.names), wanted = object_count(c, port, expected);
+  if (count != wanted) {
+    Layer layer = {output.label, array_port_text(c, port), .is_output = true, .differs = true};
+    layer.difference = (Difference){.error = INFINITY,
+                                    .worst = format(c, "its length is %d, not %d", count, wanted)};
+    PUSH(c, s->miscounted, layer);
+  }
+  FOR_RANGE (i, count < wanted ? count : wanted) {
+    PUSH(c, s->values, (Output){name_of(c, held.names.items[i]), output.value});
+    PUSH(c, s->actual, &held.arrays.items[i]);
+  }
+}
+
 static Selection run_compiled(Verifier *v, const Npz *file) {
   Context *c = v->c;
-  const DLTensor *outputs = run(v, build(v, v->graph));
+  Session *session = build(v, v->graph);
+  const DLTensor *outputs = run(v, session);
   Selection s = {0};
   FOR_EACH (value, inner_values(c, v->graph))
     if (is_wanted(v, file, value, false)) PUSH(c, s.values, value);
@@ -165,6 +190,10 @@ static Selection run_compiled(Verifier *v, const Npz *file) {
   FOR_RANGE (i, s.layers) PUSH(c, s.actual, &layers[i]);
   FOR_RANGE (i, v->graph->outputs.count) {
     Output output = v->graph->outputs.items[i];
+    if (file && !file->lone_array.size && tenon_port_is_object(&session->signature->outputs[i])) {
+      select_object(c, &s, file, session, i, output);
+      continue;
+    }
     if (!is_wanted(v, file, output, true)) continue;
     if (!holds_numbers(output.value)) {
       job_note(v->job,
@@ -180,7 +209,7 @@ static Selection run_compiled(Verifier *v, const Npz *file) {
 static DLTensor *read_expected(Verifier *v, const Npz *file, OutputList values) {
   Context *c = v->c;
   DLTensor *arrays = NEW_ARRAY(c, DLTensor, values.count);
-  Map known = {0};
+  Map known = {0}, sequences = {0};
   FOR_RANGE (i, values.count) {
     EXPECT(c, npz_read(c, file, values.items[i].label, &arrays[i]));
     map_put(c, &known, name_of(c, values.items[i].label), file);
@@ -189,13 +218,16 @@ static DLTensor *read_expected(Verifier *v, const Npz *file, OutputList values) 
   StringList names = {0};
   FOR_EACH (output, v->graph->outputs) {
     map_put(c, &known, name_of(c, output.label), file);
+    if (!holds_numbers(output.value)) map_put(c, &sequences, name_of(c, output.label), file);
     PUSH(c, names, output.label);
   }
   FOR_EACH (value, inner_values(c, v->graph)) PUSH(c, names, value.label);
-  FOR_EACH (name, file->names)
-    if (!map_get(&known, name_of(c, name)))
+  FOR_EACH (name, file->names) {
+    Name whole = name_format(c, "%.*s", (int)strcspn(name, "["), name); // of a sequence's tensor
+    if (!map_get(&known, name_of(c, name)) && !map_get(&sequences, whole))
       job_note(v->job, format(c, "'%s' is not compared: the model computes no such value%s", name,
                               suggest(c, name, names)));
+  }
   return arrays;
 }
 
@@ -245,7 +277,7 @@ Verdict verify_model(const Job *job, const TenonVerification *request) {
 
   Selection s = run_compiled(&v, file);
   const DLTensor *expected = file ? read_expected(&v, file, s.values) : interpret(&v, s.values);
-  if (!s.values.count)
+  if (!s.values.count && !s.miscounted.count)
     fail(c, ERROR_INVALID, "there is nothing to compare: %s",
          file ? format(c, "no array of '%s' has the name of a value of the model", file->path)
               : "the model computes no tensor of numbers");
@@ -259,6 +291,7 @@ Verdict verify_model(const Job *job, const TenonVerification *request) {
     layer.differs = layer.difference.error > (layer.difference.exact ? 0 : tolerance);
     PUSH(c, verdict.layers, layer);
   }
+  APPEND(c, verdict.layers, s.miscounted);
   for (int i = verdict.layers.count; i--;)
     if (verdict.layers.items[i].differs) verdict.mismatch = &verdict.layers.items[i];
   verdict.nan = first_nan(&v, s, verdict.layers);

@@ -41,6 +41,37 @@ def test_a_sequence_and_types_that_a_file_does_not_name():
     assert {layer.name: layer.error for layer in verdict.layers} == {"x": math.inf, "y": 0}
 
 
+def test_the_tensors_of_a_sequence_are_compared():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        g(float[n] x) => (seq(float[n]) short, seq(float[n]) wrong) {
+            short = SequenceConstruct(x)
+            wrong = SequenceConstruct(x, x)
+        }""")
+    verdict = tenon.verify(model, {"x": X[0]}, against={"short": [X[0]] * 2, "wrong": [*X[:2]]})
+    assert {layer.name: layer.differs for layer in verdict.layers} == {
+        "short": True,
+        "short[0]": False,
+        "wrong[0]": False,
+        "wrong[1]": True,
+    }
+
+
+def test_maps_and_narrow_types_against_onnxruntime():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>
+        g(map(string, float) d, float factor) => (seq(map(int64, float)) y) {
+            x = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "b"]>(d)
+            byte = Cast<to=17>(x)
+            half = Cast<to=16>(byte)
+            wide = Cast<to=1>(half)
+            scores = Mul(wide, factor)
+            y = ai.onnx.ml.ZipMap<classlabels_int64s=[7, 3]>(scores)
+        }""")
+    inputs = {"d": {"b": 2.0, "a": -5.0}, "factor": 0.5}
+    verdict = tenon.verify(model, inputs, against="onnxruntime")
+    assert verdict, verdict
+    assert [layer.name for layer in verdict.layers if layer.is_output] == ["y"]
+
+
 @pytest.mark.parametrize(
     "wrong",
     [
