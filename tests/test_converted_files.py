@@ -186,6 +186,12 @@ ONE_HEAD = {"num_heads": 1, "kv_num_heads": 1}
             ONE_HEAD | {"sliding_window_cache": 1},
             "sliding_window_cache",
         ),
+        (
+            "GroupQueryAttention",
+            [X, X, X, CACHE, CACHE, ONE, ONE],
+            ONE_HEAD | {"local_window_size": 0},
+            "local_window_size",
+        ),
     ],
 )
 def test_what_is_not_implemented_is_refused_by_name(tenon, operator, arguments, attributes, word):

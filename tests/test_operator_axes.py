@@ -193,6 +193,8 @@ def test_dropout_draws_only_in_training(tenon):
     np.testing.assert_allclose(drawn["y"], drawn["mask"] * 4)
     kept = tenon.run(artifact, inputs | {"training": np.array(False)})
     assert_outputs_close(kept, {"y": x, "mask": x > 0})
+    bad = tenon.save_inputs(inputs | {"ratio": np.array(1, "f4")})
+    assert "'ratio' must be" in tenon.error("run", artifact, "--inputs", bad)
 
 
 @pytest.mark.slow

@@ -37,6 +37,7 @@ FAULTS = [
     ("only", 1, "'labels' holds 1; it must be from 0 to 0"),
     ("image", 2**40, "the image 1099511627776 is not one of the batch's 1"),
     ("box", -1, "the image -1 is not one of the batch's 1"),
+    ("box", np.nan, "is not one of the batch's 1"),
     ("group", 1, "the group 1 is not one of the 1 given"),
 ]
 
@@ -57,6 +58,13 @@ def test_an_index_out_of_range_is_an_error(tenon, level):
         bad = tenon.save_inputs(inputs | {name: np.full_like(inputs[name], value)})
         error = tenon.error("run", artifact, "--inputs", bad)
         assert message in error and "checked.tns:" in error
+
+
+def test_microsoft_positions_do_not_count_from_the_end(tenon):
+    table, ids = Constant(random_array(3, 2)), np.int64([[0, -1]])
+    rotary = case("com.microsoft.RotaryEmbedding", random_array(1, 2, 4), ids, table, table)
+    model, inputs = tenon.save(rotary.model), tenon.save_inputs(rotary.inputs)
+    assert "an id is -1" in tenon.error("run", model, "--inputs", inputs)
 
 
 def test_wild_coordinates_read_only_the_image(tenon, level):

@@ -31,6 +31,8 @@ static void cache_after(Definition *d) {
 #define TURNING "*, alpha=1.0, transA=0, transB=0"
 #define GROUPS "*, groups: int, activation: int, epsilon=1e-5, channels_last=1"
 #define HEADS "*, num_heads: int, unidirectional=0, scale=0.0, mask_filter_value=-10000.0"
+// Its results' types do not follow from that of `x`, so RMSNormalization does the widening.
+#define SIMPLIFIED "x: any, scale: any, *, axis=-1, epsilon=1e-5, stash_type=1"
 
 // clang-format off
 const Operator microsoft_operators[] = {
@@ -56,12 +58,8 @@ const Operator microsoft_operators[] = {
   {MS("GemmFastGelu"),    1, "x: real, weight, bias=None", .graph = "gemm_fast_gelu"},
 
   // ONNX Runtime writes this one in the default domain.
-  {"SimplifiedLayerNormalization", 1,
-   "x: real, scale: real, *, axis=-1, epsilon=1e-5, stash_type=1",
-   .graph = "simplified_layer_norm"},
-  {MS("SimplifiedLayerNormalization"), 1,
-   "x: real, scale: real, *, axis=-1, epsilon=1e-5, stash_type=1",
-   .graph = "simplified_layer_norm"},
+  {"SimplifiedLayerNormalization",     1, SIMPLIFIED, .graph = "simplified_layer_norm"},
+  {MS("SimplifiedLayerNormalization"), 1, SIMPLIFIED, .graph = "simplified_layer_norm"},
   {MS("SkipLayerNormalization"), 1, "x: real, skip, gamma, beta=None, bias=None, *, epsilon=1e-12",
    .graph = "skip_layer_norm"},
   {MS("SkipSimplifiedLayerNormalization"), 1, "x: real, skip, gamma, bias=None, *, epsilon=1e-12",

@@ -101,6 +101,7 @@ def encoders():
         yield ml("LabelEncoder", x, classes_strings=known, default_string="?")
     yield ml("OneHotEncoder", text, cats_strings=known)
     yield ml("OneHotEncoder", whole.astype(np.float32), cats_int64s=range(8, -3, -1), zeros=0)
+    yield ml("OneHotEncoder", np.float32([np.nan, 0, 1.5]), cats_int64s=[0, 1])
     given = {"keys_strings": known, "values_floats": weights(len(known))}
     yield ml("LabelEncoder", text, version=2, default_float=7.0, **given)
     given = {"keys_floats": [1.5, np.nan, 0.0, -np.inf, -2.0], "values_strings": WORDS[:5]}

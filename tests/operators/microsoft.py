@@ -81,6 +81,7 @@ def norms():
     x, skip = noise(3, 37, 67), noise(3, 37, 67, seed=2)
     gamma, beta, bias = (Constant(noise(67, seed=seed)) for seed in range(3))
     yield case("SimplifiedLayerNormalization", x, gamma, outputs=2, epsilon=0.1, opset=14)
+    yield case("SimplifiedLayerNormalization", x.astype(np.float16), gamma, outputs=2, opset=14)
     plain = spelled("y0 = RMSNormalization<axis=1>(x0, x1)")
     yield fused("SimplifiedLayerNormalization", x, skip[0], axis=1, reference=plain)
     yield case("LayerNormalization", x, gamma, beta, opset=11)

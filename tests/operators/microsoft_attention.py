@@ -104,6 +104,7 @@ def group_query():
     yield only_specified(grouped(LENGTH, [LENGTH, 11], 30, **rotary), 11, 11)
     yield grouped(1, [21, 9], 37, local_window_size=12, sink=noise(HEADS), scale=0.1)
     places = np.int64([[3, 1, 4, 1, 5, 9, 2]])
+    yield grouped(7, [7, 7], 0, position_ids=np.vstack([places, places + 2]), **rotary)
     yield grouped(7, [12], PAST, position_ids=places, bias=noise(1, HEADS, 7, 12), **rotary)
     yield grouped(7, [12], PAST, causal=0, smooth_softmax=1)
     yield only_specified(grouped(7, [12, 9], 30, counts=np.int32([7, 4]), **rotary), 4, 9)

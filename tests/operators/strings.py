@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import TensorProto
 
-from support import random_array
+from support import make_model, node, random_array
 
-from .cases import Constant, case
+from .cases import Constant, case, model_case, run_reference
 
 WORDS = ["the", "", "Straße", "ÉTÉ", "été", "日本語", 'a "b"\\', "??/ */", "🙂", "The", "x" * 1500]
 
@@ -56,4 +56,11 @@ def cases():
         yield case("Cast", numbers, to=TensorProto.STRING)
     texts = np.array(["1.5", " -3", "1e-3", "NaN", "+INF", "-inf", "16777217"], object)
     yield case("Cast", texts, to=TensorProto.FLOAT)
+    beyond = {"x": np.array(["1000", "3"], object)}
+    casts = [
+        node("Cast", "x", "narrow", to=TensorProto.FLOAT8E4M3FN, saturate=0),
+        node("Cast", "narrow", "y", to=TensorProto.FLOAT),
+    ]
+    yield model_case(make_model(casts, beyond, ["y"]), beyond)
+    yield case("NonZero", np.array(["a", "", "0"], object), reference=run_reference)
     yield case("CastLike", np.array(["9223372036854775807", "-7", "2.9"], object), np.int64([0]))
