@@ -58,9 +58,9 @@ static bool add_action(Context *c, Text *key, const Binding *binding) {
     text_add_bytes(c, key, binding->data.bytes, (size_t)size);
     return true;
   }
-  case BINDING_CALL: ADD_FIELD(c, key, binding->callee); return true;
   case BINDING_ITEM: ADD_FIELD(c, key, binding->item); return true;
   case BINDING_TUPLE: return true;
+  case BINDING_CALL: // its function may draw; once that is inlined, the rest of it merges
   case BINDING_IF:
   case BINDING_LOOP:
   case BINDING_CHECK:
