@@ -39,6 +39,12 @@ def test_the_layers_are_what_fusion_leaves(tenon):
     assert report.endswith("Every value agrees with the interpreter.\n")
 
 
+def test_the_conclusion_names_the_outputs_that_it_left_out(tenon):
+    nodes = [node("Neg", "x", "y"), node("SequenceConstruct", "x", "ys")]
+    found = verify(tenon, make_model(nodes, {"x": X}, ["y", "ys"]), {"x": X}, "-O0")
+    assert found["report"].endswith("the interpreter, but the output 'ys' was not compared.\n")
+
+
 def test_a_wrong_rewrite_is_found_at_its_layer(tenon, tmp_path):
     (tmp_path / "wrong.tns").write_text("rewrite(Relu(x), Abs(x))\n")
     found = verify(tenon, MODEL, {"x": X}, "--include", "wrong.tns", status=1)

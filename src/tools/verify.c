@@ -148,6 +148,7 @@ typedef struct Selection {
   OutputList values;
   int layers;
   LIST(const DLTensor *) actual;
+  StringList skipped;
   LayerList miscounted; // the sequences and optionals that hold another number of tensors
 } Selection;
 
@@ -163,7 +164,10 @@ static void select_object(Context *c, Selection *s, const Npz *file, const Sessi
                           int position, Output output) {
   const TenonTensorInfo *port = &session->signature->outputs[position];
   StringList expected = object_names(c, file, port);
-  if (!expected.count) return;
+  if (!expected.count) {
+    PUSH(c, s->skipped, output.label);
+    return;
+  }
   NamedArrays held = objects_spread(c, port, &session->outputs[position], 1);
   int count = object_count(c, port, held.names), wanted = object_count(c, port, expected);
   if (count != wanted) {
@@ -194,10 +198,8 @@ static Selection run_compiled(Verifier *v, const Npz *file) {
       select_object(c, &s, file, session, i, output);
       continue;
     }
-    if (!is_wanted(v, file, output, true)) continue;
-    if (!holds_numbers(output.value)) {
-      job_note(v->job,
-               format(c, "'%s' is no tensor of numbers, so it is not compared", output.label));
+    if (!is_wanted(v, file, output, true) || !holds_numbers(output.value)) {
+      PUSH(c, s.skipped, output.label);
       continue;
     }
     PUSH(c, s.values, output);
@@ -283,7 +285,8 @@ Verdict verify_model(const Job *job, const TenonVerification *request) {
               : "the model computes no tensor of numbers");
 
   double tolerance = request->tolerance > 0 ? request->tolerance : default_tolerance(&v);
-  Verdict verdict = {.reference = file ? "the expected arrays" : "the interpreter"};
+  Verdict verdict = {.reference = file ? "the expected arrays" : "the interpreter",
+                     .skipped = s.skipped};
   FOR_RANGE (i, s.values.count) {
     Layer layer = describe(c, s.values.items[i], s.actual.items[i]);
     layer.is_output = i >= s.layers;

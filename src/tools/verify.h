@@ -22,6 +22,7 @@ typedef LIST(Layer) LayerList;
 typedef struct Verdict {
   const char *reference; // "the interpreter"
   LayerList layers;      // in the model's order, then the outputs
+  StringList skipped;    // the outputs that were not compared
   const Layer *mismatch; // the first that differs; or NULL
   const Layer *nan;      // the first value that holds a NaN, which need be no layer; or NULL
 } Verdict;

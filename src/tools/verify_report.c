@@ -11,6 +11,13 @@ static const char *introduce(Context *c, const Layer *layer) {
                      : format(c, "'%s'", layer->name);
 }
 
+static const char *exception(Context *c, const Verdict *verdict) {
+  StringList names = verdict->skipped;
+  if (!names.count) return "";
+  return format(c, ", but the %s '%s' %s not compared", names.count > 1 ? "outputs" : "output",
+                join(c, names, "', '"), names.count > 1 ? "were" : "was");
+}
+
 static const char *conclusion(Context *c, const Verdict *verdict) {
   const Layer *first = verdict->mismatch;
   int outputs = 0, wrong_outputs = 0;
@@ -18,10 +25,11 @@ static const char *conclusion(Context *c, const Verdict *verdict) {
     outputs += layer.is_output;
     wrong_outputs += layer.is_output && layer.differs;
   }
-  if (!first) return format(c, "Every value agrees with %s.", verdict->reference);
+  const char *but = exception(c, verdict);
+  if (!first) return format(c, "Every value agrees with %s%s.", verdict->reference, but);
   return format(c, "The first that differs from %s is %s: %s.%s", verdict->reference,
                 introduce(c, first), first->difference.worst,
-                outputs && !wrong_outputs ? " The outputs agree." : "");
+                outputs && !wrong_outputs ? format(c, " The outputs agree%s.", but) : "");
 }
 
 const char *verdict_text(Context *c, const Verdict *verdict) {
