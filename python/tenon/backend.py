@@ -57,9 +57,7 @@ class _RepForRanks(base.BackendRep):
             inputs = _named([each.name for each in graph.input if each.name not in weights], inputs)
         ranks = tuple((name, _rank(inputs.get(name))) for name in _without_ranks(self._model))
         if ranks not in self._compiled:
-            shapes = {name: [None] * rank for name, rank in ranks}
-            shapes.update(self._flags.get("input_shapes") or {})
-            flags: dict[str, Any] = {**self._flags, "input_shapes": shapes}
+            flags = _with_ranks(self._flags, dict(ranks))
             self._compiled[ranks] = BackendRep(compile(self._model, **flags))
         return self._compiled[ranks].run(inputs)
 
@@ -71,13 +69,35 @@ def _without_ranks(model: Any) -> list[str]:
         held = declared.type
         while (kind := held.WhichOneof("value")) in ("sequence_type", "optional_type"):
             held = getattr(held, kind).elem_type
-        if not declared.type.HasField("tensor_type") and not held.tensor_type.HasField("shape"):
+        is_held = kind == "tensor_type" and not declared.type.HasField("tensor_type")
+        if is_held and not held.tensor_type.HasField("shape"):
             names.append(declared.name)
     return names
 
 
-def _needs_ranks(model: Any, error: UnsupportedError) -> bool:
-    return "a tensor of unknown rank" in str(error) and bool(_without_ranks(model))
+def _with_ranks(flags: dict[str, Any], ranks: Mapping[str, int]) -> dict[str, Any]:
+    shapes = {name: [None] * rank for name, rank in ranks.items()}
+    return {**flags, "input_shapes": {**shapes, **(flags.get("input_shapes") or {})}}
+
+
+def _is_supported(model: Any, flags: dict[str, Any]) -> bool:
+    reading = {key: flags[key] for key in flags.keys() & ModelFlags.__annotations__.keys()}
+    try:
+        ir.load(model, **reading)
+    except UnsupportedError:
+        return False
+    return True
+
+
+def _needs_ranks(model: Any, flags: dict[str, Any]) -> bool:
+    """Whether the model is refused as it is declared, but not once its inputs have ranks."""
+    names = _without_ranks(model)
+    if not names or _is_supported(model, flags):
+        return False
+    try:
+        return _is_supported(model, _with_ranks(flags, dict.fromkeys(names, 1)))
+    except InvalidError:  # it takes other ranks
+        return True
 
 
 def _rank(value: Any) -> int:
@@ -117,13 +137,8 @@ class Backend(base.Backend):
     @classmethod
     def is_compatible(cls, model: Any, device: str = "CPU", **flags: Any) -> bool:
         """Whether all that the model uses is supported. One that is invalid raises an error."""
-        reading = {key: flags[key] for key in flags.keys() & ModelFlags.__annotations__.keys()}
-        try:
-            ir.load(model, **reading)
-        except UnsupportedError as error:
-            if not _needs_ranks(model, error):
-                return False
-        return cls.supports_device(device)
+        supported = _is_supported(model, flags) or _needs_ranks(model, flags)
+        return supported and cls.supports_device(device)
 
     @classmethod
     def prepare(cls, model: Any, device: str = "CPU", **flags: Any) -> base.BackendRep:
@@ -133,12 +148,9 @@ class Backend(base.Backend):
                 f"there is no device '{device}' here; use 'CPU', 'OPENCL' or 'CUDA'"
             )
         flags["device"] = device.lower()
-        try:
-            return BackendRep(compile(model, **flags))
-        except UnsupportedError as error:
-            if not _needs_ranks(model, error):
-                raise
-        return _RepForRanks(model, flags)
+        if _needs_ranks(model, flags):
+            return _RepForRanks(model, flags)
+        return BackendRep(compile(model, **flags))
 
     @classmethod
     def run_model(

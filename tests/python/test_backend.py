@@ -30,6 +30,17 @@ def test_run_node_skips_omitted_inputs():
     assert_close(y, np.minimum(X, 0))
 
 
+@pytest.mark.parametrize(
+    ("step", "compatible"),
+    [(node("Transpose", "x", "y", perm=[1, 0]), True), (node("Frob", "x", "y"), False)],
+)
+def test_a_missing_rank_excuses_no_other_refusal(step, compatible):
+    nodes = [node("SequenceAt", "xs first", "x"), step]
+    model = make_model(nodes, {}, ["y"], {"first": np.int64(0)})
+    model.graph.input.append(onnx.helper.make_tensor_sequence_value_info("xs", 1, None))
+    assert tenon.backend.is_compatible(model) == compatible
+
+
 def test_devices_and_compatibility():
     relu, other = (make_model([node(op, "x", "y")], {"x": X}, {"y": X}) for op in ("Relu", "Frob"))
     assert tenon.backend.is_compatible(relu)
