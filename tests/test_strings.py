@@ -139,6 +139,7 @@ def test_a_cast_names_the_string_that_is_no_number(tenon):
         (node("RegexFullMatch", "x", "y", pattern="a"), "the operator RegexFullMatch"),
         (node("StringNormalizer", "x", "y", locale="tr_TR.UTF-8"), "the locale tr_TR.UTF-8"),
         (node("Constant", "", "y", value=TensorProto(data_type=8, string_data=[b"a\0"])), "NUL"),
+        (node("Constant", "", "y", value_strings=[b"a\0b"]), "NUL"),
         (node("Constant", "", "y", value=TensorProto(data_type=8, dims=[2])), "holds 0 strings"),
     ],
 )

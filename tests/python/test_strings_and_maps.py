@@ -88,6 +88,23 @@ def test_no_other_operator_takes_a_map():
         tenon.compile(model)
 
 
+def test_no_map_crosses_the_border_of_a_branch():
+    def model_with(step, source):
+        results = [helper.make_empty_tensor_value_info("inner")]
+        branch = helper.make_graph([step], "branch", [], results)
+        choice = node("If", "c", "y", then_branch=branch, else_branch=branch)
+        inputs = [helper.make_tensor_value_info("c", TensorProto.BOOL, []), source]
+        return ml_model([choice], inputs, [helper.make_empty_tensor_value_info("y")])
+
+    scores = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 2])
+    with pytest.raises(tenon.UnsupportedError, match="ZipMap inside a subgraph"):
+        tenon.compile(
+            model_with(ml_node("ZipMap", "x", "inner", classlabels_int64s=[3, 4]), scores)
+        )
+    with pytest.raises(tenon.UnsupportedError, match="a map as an input of If"):
+        tenon.compile(model_with(node("Identity", "x", "inner"), map_of("x", TensorProto.INT64)))
+
+
 def test_no_tensor_of_wild_pointers_can_be_made():
     with pytest.raises(tenon.UnsupportedError, match="Tensor of strings"):
         tenon.Tensor.empty((2,), "string")

@@ -69,3 +69,10 @@ void onnx_split_maps(Context *c, OnnxGraph *graph) {
   graph->inputs = with_keys(c, graph->inputs, maps);
   graph->outputs = with_keys(c, graph->outputs, maps);
 }
+
+const char *onnx_misuse_of_map(Context *c, const OnnxNode *node, bool is_nested) {
+  if (node->reads_map) return format(c, "a map as an input of %s", node->op);
+  if (is_nested && string_equal(node->op, "ai.onnx.ml.ZipMap"))
+    return "ZipMap inside a subgraph or a function";
+  return NULL;
+}

@@ -6,8 +6,10 @@
 
 #include "import/onnx/model.h"
 
-// Rewrites a graph that has its declarations, and is still to be indexed. A node that cannot take
-// a map, and reads one, is marked.
+// Rewrites the model's graph, which has its declarations and is still to be indexed. A node that
+// cannot take a map, and reads one, is marked.
 void onnx_split_maps(Context *c, OnnxGraph *graph);
+// Why a node is refused, or NULL. No map enters or leaves a subgraph or a function.
+const char *onnx_misuse_of_map(Context *c, const OnnxNode *node, bool is_nested);
 
 #endif

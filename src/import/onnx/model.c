@@ -106,6 +106,7 @@ static OnnxAttribute read_attribute(Context *c, Wire message, Surroundings aroun
   RealList reals = {0};
   NameList strings = {0};
   uint32_t declared = 0, present = 0;
+  bool is_cut = false; // by a NUL that does not merely end a string
   FOR_FIELDS(field, message) {
     uint32_t number = field.number;
     if (number == HAS_NAME) name = field_name(c, field);
@@ -120,10 +121,12 @@ static OnnxAttribute read_attribute(Context *c, Wire message, Surroundings aroun
     if (number == HAS_STRING || number == HAS_STRINGS) {
       Wire text = field_message(c, field);
       string = name_of_bytes(c, wire_bytes(text), strnlen(wire_bytes(text), wire_size(text)));
+      is_cut |= strlen(string) + 1 < wire_size(text);
       PUSH(c, strings, string);
     }
   }
   if (reference) return (OnnxAttribute){.plain.name = name, .reference = reference};
+  if (is_cut) return (OnnxAttribute){.plain.name = name, .exotic = "a string that holds a NUL"};
   int64_t integer = integers.count ? LAST(integers) : 0;
   double real = reals.count ? LAST(reals) : 0;
   switch (declared ? declared : present) {
@@ -255,7 +258,7 @@ static const OnnxGraph *read_graph(Context *c, Wire message, Surroundings around
     if (tensor->name) map_put(c, &graph.initializers, tensor->name, tensor);
   FOR_EACH (input, inputs)
     if (!map_get(&graph.initializers, input->name)) PUSH(c, graph.inputs, input->name);
-  onnx_split_maps(c, &graph);
+  if (around.depth == 1) onnx_split_maps(c, &graph);
   index_values(c, &graph, initializers);
   return CLONE(c, &graph);
 }

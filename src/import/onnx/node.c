@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "import/diagnose.h"
+#include "import/onnx/maps.h"
 #include "import/onnx/structure.h"
 #include "import/onnx/tensor.h"
 #include "ir/arithmetic.h"
@@ -205,9 +206,6 @@ static bool check_call(Importer *im, const OnnxNode *node, const Operator *op) {
     if (argument_position(c, op, attribute) < node->inputs.count)
       PUSH(c, names, attribute.plain.name);
   MismatchList mismatches = ops_check_call(c, op, node->inputs.count, names);
-  if (node->reads_map)
-    PUSH(c, mismatches,
-         (Mismatch){ERROR_UNSUPPORTED, format(c, "a map as an input of %s", node->op)});
   FOR_EACH (mismatch, mismatches) importer_note(im, node, mismatch.kind, mismatch.text);
   return !mismatches.count;
 }
@@ -277,6 +275,11 @@ static bool gather_arguments(Task *task) {
 
 bool importer_add_node(Importer *im, const OnnxNode *node) {
   node = importer_bind_node(im, node);
+  const char *misuse = onnx_misuse_of_map(im->c, node, im->scope->depth > 0);
+  if (misuse) {
+    importer_note(im, node, ERROR_UNSUPPORTED, misuse);
+    return false;
+  }
   Task task = {.importer = im, .node = node, .draft = {BINDING_OPERATOR, .constant = im->constant}};
   if (string_equal(node->op, "Constant")) return try_step(&task, add_constant);
   if (structure_find(im, node)) {
