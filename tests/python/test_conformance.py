@@ -53,3 +53,17 @@ def check(name, device):
 @pytest.mark.parametrize("name", with_a_quarter_quick(NODE_TESTS + suite_names("simple")))
 def test_cpu(name):
     check(name, "CPU")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NODE_TESTS)
+def test_opencl(name):
+    check(name, "OPENCL")
+
+
+def test_the_manual_counts_what_passes():
+    """Another tolerance, or shapes alone, is no pass."""
+    lenient = [n for n in NODE_TESTS if DRAWN.match(n) or n in ABSOLUTE_TOLERANCES]
+    passed = len(NODE_TESTS) - len(lenient) - sum(bool(refusal(n)) for n in NODE_TESTS)
+    page = (ROOT / "docs/onnx.md").read_text()
+    assert f"{passed:,} of the {len(NODE_TESTS):,} node tests" in page

@@ -25,6 +25,7 @@ REFUSED = {
     "test_adam": "Adam",
     "test_(nesterov_)?momentum": "Momentum",
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "differ",
+    "test_affine_grid_3d_align_corners_expanded": "branches differ in rank",
     "test_gradient_of_": "Gradient",
 }
 
