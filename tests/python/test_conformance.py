@@ -11,6 +11,7 @@ import pytest
 from onnx.backend.test.runner import Runner
 
 import tenon.backend
+from support import ROOT
 from support.onnx_suite import ABSOLUTE_TOLERANCES, DRAWN, refusal, suite_case, suite_names
 
 NODE_TESTS = suite_names("node")
