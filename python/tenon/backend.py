@@ -31,15 +31,24 @@ __all__ = [
 class BackendRep(base.BackendRep):
     """A compiled model, which runs any number of times."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, listed: Sequence[str] = ()) -> None:
+        """An artifact has each output once, and a graph may have `listed` one several times."""
         self.model = model
-        self._outputs = base.namedtupledict("Outputs", [port.name for port in model.outputs])
+        names = [port.name for port in model.outputs]
+        self._names = list(listed) if set(listed) == set(names) else names
+        self._outputs = base.namedtupledict("Outputs", self._names)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """Takes a list, a dict by name, or a lone array. Outputs go by position or by name."""
         if not isinstance(inputs, Mapping):
             inputs = _named([port.name for port in self.model.inputs], inputs)
-        return self._outputs(*self.model.run(None, inputs))
+        return self._outputs(*self.model.run(self._names, inputs))
+
+
+def _compiled(model: Any, flags: Mapping[str, Any]) -> BackendRep:
+    is_whole = isinstance(model, onnx.ModelProto) and not flags.get("output_names")
+    listed = [output.name for output in model.graph.output] if is_whole else []
+    return BackendRep(compile(model, **flags), listed)
 
 
 class _RepForRanks(base.BackendRep):
@@ -58,7 +67,7 @@ class _RepForRanks(base.BackendRep):
         ranks = tuple((name, _rank(inputs.get(name))) for name in _without_ranks(self._model))
         if ranks not in self._compiled:
             flags = _with_ranks(self._flags, dict(ranks))
-            self._compiled[ranks] = BackendRep(compile(self._model, **flags))
+            self._compiled[ranks] = _compiled(self._model, flags)
         return self._compiled[ranks].run(inputs)
 
 
@@ -150,7 +159,7 @@ class Backend(base.Backend):
         flags["device"] = device.lower()
         if _needs_ranks(model, flags):
             return _RepForRanks(model, flags)
-        return BackendRep(compile(model, **flags))
+        return _compiled(model, flags)
 
     @classmethod
     def run_model(

@@ -24,6 +24,13 @@ def test_prepare_compiles_before_it_sees_an_input(monkeypatch):
         prepared.run(X)
 
 
+def test_an_output_that_is_listed_twice_has_both_places():
+    model = make_model([node("Neg", "x", "y")], {"x": X}, {"y": X, "x": X})
+    model.graph.output.append(model.graph.output[0])
+    outputs = tenon.backend.run_model(model, [X])
+    assert_close(np.stack(outputs), np.stack([-X, X, -X]))
+
+
 def test_run_node_skips_omitted_inputs():
     clip = node("Clip", ["x", "", "most"], "y")
     (y,) = tenon.backend.run_node(clip, [X, np.float32(0)], opset_version=13)
