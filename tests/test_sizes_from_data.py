@@ -69,6 +69,12 @@ def test_stages_and_regions(tenon, flag):
     assert "node 'program.tns:15'" in tenon.error("run", artifact, "--inputs", wrong)
 
 
+def test_a_device_that_holds_only_what_the_data_sizes(tenon):
+    program = write(tenon, "def main(n: int64[()]):\n    return float32(Range(0, n, 1)) / 2\n")
+    outputs = tenon.run(tenon.compile(program, "--target=opencl"), {"n": np.array(300)})
+    np.testing.assert_array_equal(outputs["output0"], np.arange(300) / 2)
+
+
 def test_a_bad_size_is_an_error_that_names_its_node(tenon):
     artifact = tenon.compile(write(tenon, FILLED), "-O1")
     for shape, words in [

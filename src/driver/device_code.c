@@ -4,9 +4,12 @@
 #include "driver/nvrtc.h"
 #include "driver/sources.h"
 
+// Memory that the data sizes is no parameter of the entry, so the kernels are asked too.
 static bool uses_device(const Program *program) {
   FOR_EACH (parameter, program->entry->parameters)
     if (parameter.buffer->scope == SCOPE_DEVICE) return true;
+  FOR_EACH (kernel, program->kernels)
+    if (kernel->on_device || kernel_is_transfer(kernel)) return true;
   return false;
 }
 
