@@ -36,7 +36,9 @@ def windows():
     yield case("MaxPool", x, outputs=2, storage_order=1, dilations=[2, 1], **window)
     yield case("LpPool", x, **window)
     yield from (case(f"Global{name}Pool", x, opset=21) for name in ("Average", "Max", "Lp"))
-    yield case("AveragePool", x[:1, :2, :5, :4], **window, opset=6, reference=run_reference)
+    yield case(
+        "AveragePool", x[:1, :2, :5, :4], kernel_shape=[3, 2], opset=6, reference=run_reference
+    )
     older = {"MaxPool": (7, 8), "AveragePool": (7, 10), "LpPool": (7,)}
     for name, opsets in older.items():
         yield from (case(name, x[:1, :2, :5, :4], **window, opset=opset) for opset in opsets)
