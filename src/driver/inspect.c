@@ -63,8 +63,7 @@ static const char *amount(Context *c, const Expr *e, const char *unit, SymbolLis
   FOR_EACH (symbol, symbols) {
     bool is_first = symbol.variable == symbols.items[0].variable;
     if (!expr_uses(c, e, symbol.variable)) continue;
-    int64_t size =
-        integer_min(integer_max(is_first ? 1 : EXAMPLE_SIZE, symbol.low), symbol.high);
+    int64_t size = integer_min(integer_max(is_first ? 1 : EXAMPLE_SIZE, symbol.low), symbol.high);
     e = expr_replace(c, e, symbol.variable, expr_index(c, size));
     PUSH(c, sizes, format(c, "%s=%" PRId64, symbol_label(symbol), size));
   }

@@ -136,7 +136,8 @@ static HostLoop begin_loop(Host *host, const Binding *loop, StmtList *list) {
     if (!type_is_row_major(c, first->type))
       fail(c, ERROR_INTERNAL, "'%s' is not row-major: run separate-outputs", first->name);
   int carried = control_carried(loop).count;
-  ExprList own = host_addresses(host, SLICE(loop->control.regions.items[0]->parameters, 0, 1 + carried));
+  ExprList own =
+      host_addresses(host, SLICE(loop->control.regions.items[0]->parameters, 0, 1 + carried));
   EXPECT(c, own.items);
   HostLoop l = {.trips_address = own.items[0]};
   FOR_RANGE (i, carried) {

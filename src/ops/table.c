@@ -18,7 +18,7 @@
   X(slicing, "Cutting and joining")                                                                \
   X(known, "Known floats")                                                                         \
   X(indexing, "Indexing")                                                                          \
-  X(selection, "Selecting by value") \
+  X(selection, "Selecting by value")                                                               \
   X(scatter, "Scattering")                                                                         \
   X(random, "Random")                                                                              \
   X(sampling, "Sampling")                                                                          \

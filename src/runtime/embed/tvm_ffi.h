@@ -139,7 +139,8 @@ static int ffi_make_tensor(TenonTensorView view, TenonArgument *tensor) {
   FfiTensorFromDLPack *wrap = FFI(TensorFromDLPack);
   size_t shape_bytes = (size_t)view.rank * sizeof *view.shape, bytes = (view.type.bits + 7U) / 8;
   for (int32_t axis = 0; axis < view.rank; axis++) bytes *= (size_t)view.shape[axis];
-  size_t head = (sizeof(FfiManagedTensor) + shape_bytes) / TENON_ALIGNMENT * TENON_ALIGNMENT + TENON_ALIGNMENT;
+  size_t head = (sizeof(FfiManagedTensor) + shape_bytes) / TENON_ALIGNMENT * TENON_ALIGNMENT +
+                TENON_ALIGNMENT;
   FfiManagedTensor *managed = wrap ? tenon_memory_allocate((int64_t)(head + bytes)) : NULL;
   if (!managed) {
     tenon_error_set("%s", wrap ? "out of memory" : "an output that is sized by data needs tvm-ffi");
@@ -166,7 +167,8 @@ static int ffi_return(int32_t count, TenonArgument *result) {
   if (count == 1) return made ? 0 : FFI_FAILED;
   void *array = NULL;
   int status = FFI_FAILED;
-  if (made == count && !FFI(FunctionGetGlobal)(&(FfiBytes){"ffi.Array", strlen("ffi.Array")}, &array)) {
+  if (made == count &&
+      !FFI(FunctionGetGlobal)(&(FfiBytes){"ffi.Array", strlen("ffi.Array")}, &array)) {
     status = FFI(FunctionCall)(array, tensors, count, result);
     FFI(ObjectDecRef)(array);
   }
@@ -192,7 +194,8 @@ static int ffi_run(TenonCaller caller, const TenonArgument *arguments, int32_t c
     tensors[i] =
         view ? (TenonArgument){TENON_VALUE_TENSOR, .as.pointer = (void *)view} : arguments[i];
   }
-  if (!tenon_packed_call(&caller, tensors, count, result)) return returned ? ffi_return(returned, result) : 0;
+  if (!tenon_packed_call(&caller, tensors, count, result))
+    return returned ? ffi_return(returned, result) : 0;
   if (ffi_is_mistyped(entry, tensors, count)) return ffi_raise("TypeError");
   const TenonInstance *instance = caller.instance;
   int32_t kind = tenon_error_kind();

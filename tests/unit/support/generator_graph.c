@@ -134,7 +134,8 @@ static void add_read(Grapher *r) {
   Generator *g = r->g;
   Context *c = g->c;
   ExprList shape = LIST_OF(c, ExprList, expr_index(c, draw(g, 1, 3)));
-  const Value *value = add_storage(r, type_tensor(c, draw_one_in(g, 2) ? DTYPE_UINT8 : DTYPE_UINT64, shape));
+  const Value *value =
+      add_storage(r, type_tensor(c, draw_one_in(g, 2) ? DTYPE_UINT8 : DTYPE_UINT64, shape));
   Binding read = builder_draft_read(r->b, value, draw_text(g), (NameList){0});
   read.site.origins = draw_site(g).origins;
   builder_add(r->b, read);
