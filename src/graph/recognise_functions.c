@@ -52,7 +52,7 @@ static const char *const RULES[] = {
      " when=is_number(s) and fits(s, x))"),
     BY_SIX(RELU6_OF_SHIFTED, "HardSigmoid(x, alpha=" SIXTH ", beta=0.5)"),
     BY_SIX("Mul(x, " RELU6_OF_SHIFTED ")", "HardSwish(x)"),
-    "rewrite(Mul(x, HardSigmoid(x, alpha=near(" SIXTH "), beta=None | 0.5)), HardSwish(x))",
+    ("rewrite(Mul(x, HardSigmoid(x, alpha=near(" SIXTH "), beta=None | 0.5)), HardSwish(x))"),
 
     // A layer norm is the RMS norm of a centred value; the scale and the bias join one at a time.
     ("rewrite(Div(x, Sqrt(" POWER("x") ")), " RMS_NORM ")"),

@@ -69,6 +69,7 @@ static void print_region(Printer *p, const Map *functions, const Graph *region) 
 
 static const char *print_inputs(Context *c, const char *word, ValueList inputs, ValueList sources) {
   StringList names = value_names(c, sources), pairs = {0};
+  EXPECT(c, inputs.count >= names.count);
   FOR_RANGE (i, names.count)
     PUSH(c, pairs, format(c, "%s=%s", spell_undotted(c, inputs.items[i]->name), names.items[i]));
   return print_call(c, word, pairs);
