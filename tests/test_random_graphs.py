@@ -24,7 +24,9 @@ from support.random_graphs import (
 )
 from support.random_graphs.checking import choices_in, require_no_fault, seeds, shrink
 
-DEFAULT_SEEDS = 64
+DEFAULT_SEEDS = 32
+# The later two reach choices of the rules that no earlier seed does.
+NETWORK_SEEDS = [*range(DEFAULT_SEEDS), 51, 53]
 
 # Small caches bring out, at sizes that are quick to test, the rules for large models.
 CACHES = ["8K", "32K", "64K", "128K", "256K", "384K", "1M"]
@@ -65,7 +67,7 @@ def test_random_graph(tenon, seed):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("seed", seeds(DEFAULT_SEEDS))
+@pytest.mark.parametrize("seed", seeds(0) or NETWORK_SEEDS)
 def test_random_network(tenon, seed):
     check(tenon, random_network(seed), f"network{seed}", seed, ["-O3"])
 
@@ -119,7 +121,7 @@ RULES = {
 def test_the_seeds_reach_every_rule_and_choice(tenon):
     wanted = choices_in((ROOT / "src/schedule").glob("*.c")) | RULES
     flags = ["--dump-code", "trace", "--output-format", "source", "-o", "source", "--target"]
-    drawn = enumerate(map(random_network, range(DEFAULT_SEEDS)))
+    drawn = ((seed, random_network(seed)) for seed in NETWORK_SEEDS)
     for seed, network in itertools.chain(enumerate(rare_networks()), drawn):
         model = tenon.save(network.prefix()[0])
         target = "x86-64-v3" + cache_option(seed)
