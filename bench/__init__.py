@@ -8,6 +8,9 @@ import sys
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 
+# Of an output's error, relative to its largest value.
+TOLERANCE = 1e-4
+
 
 class BenchError(Exception):
     """A measurement could not be made, or would have been of a wrong result."""

@@ -13,12 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from . import BenchError
+from . import TOLERANCE, BenchError
 from .contenders import Job
 from .inputs import Arrays
 from .worker import LONG_RUN_SECONDS, Worker
 
-TOLERANCE = 1e-4
 OURS = ("tenon", "control", "static", "operator")
 FEWEST_ROUNDS = 5
 # After so many rounds, a peer whose best time is so many times another's best takes no more turns.
@@ -72,7 +71,7 @@ class Comparison:
         return [peer for peer in best if best[peer] > cut * min(best.values())]
 
 
-def checked_error(outputs: Arrays, expected: Arrays) -> float:
+def checked_error(outputs: Arrays, expected: Arrays, tolerance: float = TOLERANCE) -> float:
     """The largest difference, relative to the largest expected value of the same output.
 
     Outputs that are not floats must be equal.
@@ -86,7 +85,7 @@ def checked_error(outputs: Arrays, expected: Arrays) -> float:
         if wanted.dtype.kind != "f":
             raise BenchError(f"it has wrong elements in {name}")
         error = float(np.abs(outputs[name] - wanted).max() / np.abs(wanted).max())
-        if not error <= TOLERANCE:  # NaN fails too
+        if not error <= tolerance:  # NaN fails too
             raise BenchError(f"it has an error of {error:.1e} in {name}")
         errors.append(error)
     return max(errors)
@@ -130,6 +129,7 @@ def compare(
     threads: int,
     seconds: float,
     allocates: bool = False,
+    tolerance: float = TOLERANCE,
 ) -> Comparison:
     """`files` maps "tenon" and each other contender to the file that it loads."""
     comparison, workers = Comparison(), {}
@@ -140,7 +140,7 @@ def compare(
             read_into_page_cache(file)
             try:
                 start_seconds = worker.start()
-                error = checked_error(worker.outputs(), expected)
+                error = checked_error(worker.outputs(), expected, tolerance)
             except BenchError as failure:
                 if name in OURS:
                     raise
@@ -150,7 +150,7 @@ def compare(
         time_rounds(comparison, workers, seconds)
         for name, worker in workers.items():
             comparison.results[name].peak_bytes = worker.peak_bytes()
-            checked_error(worker.outputs(), expected)  # the timed runs did the same work
+            checked_error(worker.outputs(), expected, tolerance)  # the timed runs did as much
     for name in {"tenon", "onnxruntime"} & set(comparison.results):
         job = Job(files[name], inputs, list(expected), threads, allocates)
         steady_start(comparison.results[name], name, job)

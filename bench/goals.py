@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .compare import TOLERANCE
+from . import TOLERANCE
 from .models import GROUPS, MAIN_GROUPS, MODELS
 from .results import Record
 

@@ -97,7 +97,15 @@ class Bench:
                 unconverted[peer] = str(error)
         allocates = MODELS[name].as_published
         for threads in self.plan.threads:
-            comparison = compare(files, inputs, expected, threads, self.plan.seconds, allocates)
+            comparison = compare(
+                files,
+                inputs,
+                expected,
+                threads,
+                self.plan.seconds,
+                allocates,
+                MODELS[name].tolerance,
+            )
             comparison.failures |= unconverted
             record["threads"][str(threads)] = describe_comparison(comparison)
         if not allocates and all(len(array) == 1 for array in inputs.values()):

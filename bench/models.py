@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
+from . import TOLERANCE
 from .inputs import (
     Arrays,
     clips,
@@ -105,10 +106,13 @@ class Model:
     # Only ONNX Runtime is its peer. Both get the file as it is, and allocate the outputs in each
     # call, so these may have any type, and sizes that depend on the data.
     as_published: bool = False
+    tolerance: float = TOLERANCE
 
 
-def published(source: Write | str, inputs: Callable[[], Arrays]) -> Model:
-    return Model(source, inputs, specialists=(), as_published=True)
+def published(
+    source: Write | str, inputs: Callable[[], Arrays], tolerance: float = TOLERANCE
+) -> Model:
+    return Model(source, inputs, specialists=(), as_published=True, tolerance=tolerance)
 
 
 def transformer(maker: str, repository: str, inputs: Callable[[str], Arrays], **how: bool) -> Model:
@@ -167,7 +171,8 @@ GROUPS = {
         "t5-encoder": published(export_open("encoder", T5), partial(translation, "source")),
         "t5-decoder": published(export_open("decoder", T5), partial(translation, "whole_target")),
         "t5-step": published(export_open("decoder_step", T5), partial(translation, "next_token")),
-        "piper": published(download(*PIPER), partial(phonemes, *PIPER)),
+        # It magnifies rounding: ONNX Runtime differs from itself by 1e-4 between its levels.
+        "piper": published(download(*PIPER), partial(phonemes, *PIPER), tolerance=1e-3),
         "forest": published(write_forest, partial(table, 1000)),
         "forest-row": published("forest", partial(table, 1)),
     },
