@@ -223,7 +223,7 @@ def load_numpy(job: Job) -> Loaded:
 
 def load_torch(backend: str | None, job: Job) -> Loaded:
     """The file is a pickled module. Inductor may take the weights for constants, as Tenon does."""
-    os.environ["TORCHINDUCTOR_FREEZING"] = "1"
+    os.environ["TORCHINDUCTOR_FREEZING"] = str(int(backend == "inductor"))
     import torch
 
     from tenon import torch_backend

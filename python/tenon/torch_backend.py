@@ -6,6 +6,7 @@ module, unlike the rest of the package, needs `torch` and `onnxscript`.
 
 import contextlib
 import ctypes
+import operator
 import tempfile
 import weakref
 from collections import OrderedDict
@@ -40,6 +41,25 @@ def _identity(weight: Any) -> Hashable:
     version = 0 if weight.is_inference() else weight._version
     size = min(weight.nbytes, SAMPLED_BYTES) if weight.is_contiguous() else weight.itemsize
     return id(weight), weight.data_ptr(), version, ctypes.string_at(weight.data_ptr(), size)
+
+
+def _lift_attributes(module: Any) -> list[Any]:
+    """Under Inductor's freezing, weights are attributes. This makes them the last arguments."""
+    graph, held = module.graph, []
+    for node in list(graph.find_nodes(op="get_attr")):
+        value = operator.attrgetter(node.target)(module)
+        if not isinstance(value, torch.Tensor):
+            continue
+        with graph.inserting_before(next(n for n in graph.nodes if n.op != "placeholder")):
+            argument = graph.placeholder(f"held{len(held)}")
+        argument.meta["example_value"] = value
+        node.replace_all_uses_with(argument)
+        graph.erase_node(node)
+        with contextlib.suppress(AttributeError):  # several nodes may read one
+            delattr(module, node.target)
+        held.append(value)
+    module.recompile()
+    return held
 
 
 class _Plan:
@@ -141,7 +161,8 @@ class _Inference(torch.autograd.Function):  # type: ignore[misc]
 class _Compiled:
     def __init__(self, graph: Any, examples: Sequence[Any], options: Mapping[str, Any]) -> None:
         self.graph, self.flags = graph, {"threads": torch.get_num_threads(), **options}
-        self.plan = _Plan(graph, examples, self.flags.pop("freeze", True))
+        self.held = _lift_attributes(graph)
+        self.plan = _Plan(graph, [*examples, *self.held], self.flags.pop("freeze", True))
         check_keywords("the backend", self.flags, CompileFlags)
         (results,) = graph.graph.output_node().args
         self.gives_tensor = [torch.is_tensor(node.meta["example_value"]) for node in results]
@@ -173,6 +194,7 @@ class _Compiled:
         )
 
     def __call__(self, *arguments: Any) -> Any:
+        arguments = *arguments, *self.held
         if torch.is_grad_enabled():
             return _Inference.apply(self._run, *arguments)
         return self._run(arguments)

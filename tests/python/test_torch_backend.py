@@ -134,6 +134,13 @@ def test_a_model_goes_with_its_weights(torch, monkeypatch):
     assert [model() is None for model in models] == [False, True]
 
 
+def test_weights_that_inductors_freezing_keeps_in_the_graph(torch):
+    module = torch.nn.Sequential(torch.nn.Linear(5, 3), torch.nn.BatchNorm1d(3)).eval()
+    x = torch.randn(2, 5)
+    with torch._inductor.config.patch(freezing=True), torch.no_grad():
+        assert_same(torch.compile(module, backend="tenon", fullgraph=True)(x), module(x))
+
+
 def test_outputs_may_repeat_or_be_bfloat16(torch):
     def function(x):
         y = x.relu()
