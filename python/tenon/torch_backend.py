@@ -5,6 +5,7 @@ module, unlike the rest of the package, needs `torch` and `onnxscript`.
 """
 
 import contextlib
+import copy
 import ctypes
 import operator
 import tempfile
@@ -45,7 +46,8 @@ def _identity(weight: Any) -> Hashable:
 
 def _lift_attributes(module: Any) -> list[Any]:
     """Under Inductor's freezing, weights are attributes. This makes them the last arguments."""
-    graph, held = module.graph, []
+    graph = module.graph
+    held: list[Any] = []
     for node in list(graph.find_nodes(op="get_attr")):
         value = operator.attrgetter(node.target)(module)
         if not isinstance(value, torch.Tensor):
@@ -208,5 +210,6 @@ def backend(
     for example in examples:
         if isinstance(example, torch.Tensor) and example.device.type != "cpu":
             raise UnsupportedError(f"the backend takes tensors on the CPU, not on {example.device}")
+    graph = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))  # Dynamo still reads its own
     spell_out_fused_calls(graph)
     return _Compiled(graph, examples, options or {})
