@@ -3,7 +3,7 @@
 //   p[a, k, v] = w[a * 16 + v, k] if a * 16 + v < 1000 else 0
 //
 // The box of iterations is halved until every condition is decided within it. Each piece is then
-// one copy or one fill.
+// one copy or one fill. A block that sums products of floats goes to `products_add`, whole.
 #include <stdlib.h>
 
 #include "base/integer.h"
@@ -11,6 +11,7 @@
 #include "ir/block.h"
 #include "ir/interpret_machine.h"
 #include "ir/polynomial.h"
+#include "ir/products.h"
 
 // origin + slopes[0] * loop 0 + ..., measured each time that the nest runs.
 typedef struct Affine {
@@ -32,6 +33,7 @@ typedef struct Source {
 
 typedef struct CopyPlan {
   const Source *target, *source;
+  const Source *factor; // if it is not NULL, source * factor is added to the target
   AffineList affines;
 } CopyPlan;
 
@@ -117,6 +119,26 @@ const CopyPlan *copy_plan(Planner *p, ExprList variables, const Block *block) {
   return matcher.refused ? NULL : CLONE(c, &matcher.plan);
 }
 
+const CopyPlan *products_plan(Planner *p, ExprList variables, const Block *block) {
+  Context *c = p->m->c;
+  if (block->body.count != 1 || !expr_is(block->predicate, true)) return NULL;
+  const Stmt *store = block->body.items[0];
+  const Expr *term = store->kind == STMT_STORE ? store_update(store) : NULL;
+  if (!term || store->store.value->kind != EXPR_ADD || term->kind != EXPR_MUL ||
+      term->type != DTYPE_FLOAT32)
+    return NULL;
+  ExprList loads = LIST_OF(c, ExprList, store->store.target, term->left, term->right);
+  Matcher matcher = {.p = p, .variables = variables};
+  const Source **sources[] = {&matcher.plan.target, &matcher.plan.source, &matcher.plan.factor};
+  FOR_RANGE (i, COUNT_OF(sources)) {
+    if (loads.items[i]->kind != EXPR_LOAD) return NULL;
+    *sources[i] =
+        match_source(&matcher, expr_substitute(c, loads.items[i], block_variables(c, block),
+                                               block_bindings(c, block)));
+  }
+  return matcher.refused ? NULL : CLONE(c, &matcher.plan);
+}
+
 typedef struct Box {
   int rank;
   int64_t begin[MAX_NEST_DEPTH], extents[MAX_NEST_DEPTH];
@@ -193,6 +215,12 @@ static void copy_pieces(Machine *m, const Source *target, const Source *source, 
   if (source) copy_piece(m, target, source, &box);
 }
 
+static Strand strand_of(Machine *m, const Source *source, const Box *box) {
+  Strand strand = {0};
+  strand.first = source_locate(m, source, box, strand.strides);
+  return strand;
+}
+
 void copy_run(Machine *m, const Nest *nest, const int64_t *extents) {
   Box box = {.rank = nest->levels.count};
   FOR_EACH (affine, nest->copy->affines) affine->origin = formula_integer(m, affine->formula);
@@ -203,5 +231,11 @@ void copy_run(Machine *m, const Nest *nest, const int64_t *extents) {
       affine->slopes[i] = formula_integer(m, affine->formula) - affine->origin;
     node_set(nest->levels.items[i].variable, 0, 0);
   }
-  copy_pieces(m, nest->copy->target, nest->copy->source, box);
+  const CopyPlan *plan = nest->copy;
+  context_poll(m->c);
+  if (plan->factor)
+    products_add(strand_of(m, plan->target, &box), strand_of(m, plan->source, &box),
+                 strand_of(m, plan->factor, &box), box.extents, box.rank);
+  else
+    copy_pieces(m, plan->target, plan->source, box);
 }

@@ -129,7 +129,7 @@ typedef struct Nest {
   bool by_rows;
   FormulaList probes; // offsets of elements that iterations must not share, to run together
   TensorList written, touched;
-  const struct CopyPlan *copy; // if the body only copies
+  const struct CopyPlan *copy; // if the body only copies, or only sums products
 } Nest;
 
 typedef struct Address {
@@ -224,6 +224,7 @@ void nest_run(Machine *m, const Nest *nest);
 
 // NULL unless `block` only copies or fills, at addresses that are affine in `variables`.
 const struct CopyPlan *copy_plan(Planner *p, ExprList variables, const Block *block);
+const struct CopyPlan *products_plan(Planner *p, ExprList variables, const Block *block);
 void copy_run(Machine *m, const Nest *nest, const int64_t *extents);
 
 #endif

@@ -83,6 +83,7 @@ static void plan_moves(Planner *p, Nest *nest, const Block *block) {
     if (reduces && !expr_is(level->extent->result->e, 1)) innermost = false;
   }
   if (!reductions.count) nest->copy = copy_plan(p, variables, block);
+  if (reductions.count && !nest->probes.count) nest->copy = products_plan(p, variables, block);
 }
 
 void nest_analyse(Planner *p, Nest *nest, StmtList body) {

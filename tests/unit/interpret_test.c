@@ -44,6 +44,28 @@ TEST(multiplies_matrices_with_any_loop_as_the_row) {
   }
 }
 
+TEST(products_of_floats_round_as_a_plain_loop_does) {
+  const char *text =
+      "@kernel\ndef f(x: float32[m, n], w: float32[n, p], y: output(float32[m, p])):\n"
+      "  for i in range(m):\n    for j in range(p):\n      for k in range(n):\n"
+      "        with block('y', spatial(r=i, s=j), reduce(t=k)):\n"
+      "          with init(): y[r, s] = 1\n"
+      "          y[r, s] = y[r, s] + x[r, t] * w[n - 1 - t, s]\n";
+  const int shapes[][3] = {{2, 3, 2}, {37, 5, 1}, {2, 37, 3}, {3, 29, 37}, {2, 0, 9}};
+  FOR_RANGE (shape, COUNT_OF(shapes)) {
+    int m = shapes[shape][0], n = shapes[shape][1], p = shapes[shape][2];
+    float x[256], w[2048], y[128];
+    FOR_RANGE (i, COUNT_OF(x)) x[i] = sinf((float)i);
+    FOR_RANGE (i, COUNT_OF(w)) w[i] = tanf((float)i);
+    run(c, text, MEMORY(x, w, y), SIZES(m, n, p));
+    FOR_RANGE (i, m * p) {
+      float sum = 1;
+      FOR_RANGE (k, n) sum += x[i / p * n + k] * w[(n - 1 - k) * p + i % p];
+      assert_true(y[i] == sum);
+    }
+  }
+}
+
 TEST(sums_floats_in_the_order_of_the_loops) {
   float x[40][2], y = NAN, expected = 0;
   FOR_RANGE (i, 80) expected += x[i / 2][i % 2] = i == 1 ? 0x1p24f : 1;
@@ -234,6 +256,7 @@ TEST(the_arena_does_not_grow_with_the_work) {
 int main(void) {
   return RUN_TESTS(
       cmocka_unit_test(multiplies_matrices_with_any_loop_as_the_row),
+      cmocka_unit_test(products_of_floats_round_as_a_plain_loop_does),
       cmocka_unit_test(sums_floats_in_the_order_of_the_loops),
       cmocka_unit_test(init_precedes_the_first_reduction_loop_and_heeds_spatial_guards_only),
       cmocka_unit_test(a_reduction_carries_several_values),
