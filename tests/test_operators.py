@@ -19,7 +19,7 @@ SUBJECTS.remove("cases")
 # The arguments that give shapes, by their names in ONNX's schemas.
 STRUCTURAL = re.compile(
     "shape|axes|axis|starts|ends|steps|split|repeats|pads|scales|sizes|depth|start|limit|delta"
-    "|training_mode|ratio"
+    "|training_mode|ratio|image_shape|block_shape"
 )
 
 # Cases in which a size decides the result's rank, or another size by way of a comparison; and
